@@ -1,0 +1,1 @@
+//! Lowerings from compilers' output to programs.

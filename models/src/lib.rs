@@ -1,0 +1,1 @@
+//! Chips as data, and the cost formulas over them.

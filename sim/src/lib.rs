@@ -1,0 +1,1 @@
+//! The simulated world: values, checks and time.

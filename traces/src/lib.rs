@@ -1,0 +1,1 @@
+//! Results of runs, and the forms in which people read them.
