@@ -4,6 +4,7 @@
 mod named;
 
 mod dtype;
+pub mod num;
 
 pub use dtype::{DType, Rounding};
 pub use named::Named;

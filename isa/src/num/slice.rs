@@ -1,0 +1,292 @@
+//! Whole arrays to and from `f32`, fast, and with the results of the scalar routines.
+
+use std::sync::OnceLock;
+
+use super::exact::overflows_to_infinity;
+use super::float::Format;
+use super::{Overflow, canonical, convert, load, simd, store};
+use crate::{DType, Rounding};
+
+const MAGNITUDE: u32 = 0x7FFF_FFFF;
+const INFINITY: u32 = 0x7F80_0000;
+
+/// Fills `values` with the first elements of `bytes`. A value that `f32` cannot hold rounds to nearest even, and a
+/// NaN may keep its sign and payload.
+///
+/// # Panics
+/// If `bytes` has fewer elements than `values`.
+pub fn decode_slice(dtype: DType, bytes: &[u8], values: &mut [f32]) {
+    let bytes = &bytes[..dtype.bytes_for(values.len() as u64) as usize];
+    match dtype {
+        DType::F32 | DType::Hf32 => widen(bytes, values, f32::from_le_bytes),
+        DType::F16 => {
+            let done = f16c::decode(bytes, values);
+            widen(&bytes[2 * done..], &mut values[done..], f16_value);
+        }
+        DType::Bf16 => {
+            widen(bytes, values, |code| f32::from_bits(u32::from(u16::from_le_bytes(code)) << 16))
+        }
+        DType::I32 => widen(bytes, values, |code| i32::from_le_bytes(code) as f32),
+        DType::I16 => widen(bytes, values, |code| i16::from_le_bytes(code).into()),
+        DType::I8 => widen(bytes, values, |code| i8::from_le_bytes(code).into()),
+        _ if dtype.bits() == 8 => {
+            let table = value_table(dtype);
+            values
+                .iter_mut()
+                .zip(bytes)
+                .for_each(|(value, &code)| *value = table[usize::from(code)]);
+        }
+        _ if dtype.bits() == 4 => {
+            let table = value_table(dtype);
+            let (pairs, last) = values.as_chunks_mut::<2>();
+            for (pair, &codes) in pairs.iter_mut().zip(bytes) {
+                *pair = [table[usize::from(codes & 0xF)], table[usize::from(codes >> 4)]];
+            }
+            if let [last] = last {
+                *last = table[usize::from(bytes[pairs.len()] & 0xF)];
+            }
+        }
+        _ => values
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, value)| *value = value_of(dtype, load(dtype, bytes, i))),
+    }
+}
+
+/// Rounds `values` into the first elements of `bytes`, exactly as [`encode`](super::encode) does.
+///
+/// # Panics
+/// If `bytes` has fewer elements than `values`.
+pub fn encode_slice(
+    dtype: DType,
+    values: &[f32],
+    bytes: &mut [u8],
+    rounding: Rounding,
+    overflow: Overflow,
+) {
+    let bytes = &mut bytes[..dtype.bytes_for(values.len() as u64) as usize];
+    let plain = (rounding, overflow) == (Rounding::NearestEven, Overflow::Ieee);
+    let to = |format| Narrower::new(format, rounding, overflow);
+    match dtype {
+        DType::F32 if overflow == Overflow::Ieee => {
+            narrow(values, bytes, |value| canonical(value).to_le_bytes())
+        }
+        DType::Hf32 => to(Format::HF32).run::<4>(values, bytes, Format::HF32_PADDING),
+        DType::F16 => {
+            let done = if plain { f16c::encode(values, bytes) } else { 0 };
+            to(Format::F16).run::<2>(&values[done..], &mut bytes[2 * done..], 0);
+        }
+        DType::Bf16 if plain => narrow(values, bytes, |value| {
+            let bits = canonical(value).to_bits();
+            (((bits + 0x7FFF + (bits >> 16 & 1)) >> 16) as u16).to_le_bytes()
+        }),
+        DType::Bf16 => to(Format::BF16).run::<2>(values, bytes, 0),
+        DType::E4m3 => to(Format::E4M3).run::<1>(values, bytes, 0),
+        DType::E5m2 => to(Format::E5M2).run::<1>(values, bytes, 0),
+        _ => {
+            for (i, value) in values.iter().enumerate() {
+                store(
+                    dtype,
+                    bytes,
+                    i,
+                    convert(DType::F32, dtype, value.to_bits().into(), rounding, overflow),
+                );
+            }
+        }
+    }
+}
+
+fn value_of(dtype: DType, bits: u64) -> f32 {
+    f32::from_bits(convert(dtype, DType::F32, bits, Rounding::NearestEven, Overflow::Ieee) as u32)
+}
+
+/// The value of each code of a type of at most 8 bits.
+fn value_table(dtype: DType) -> &'static [f32; 256] {
+    static TABLES: [OnceLock<[f32; 256]>; 32] = [const { OnceLock::new() }; 32];
+    TABLES[dtype as usize].get_or_init(|| std::array::from_fn(|code| value_of(dtype, code as u64)))
+}
+
+#[inline(always)]
+fn f16_value(code: [u8; 2]) -> f32 {
+    let code = u32::from(u16::from_le_bytes(code));
+    let magnitude = code & 0x7FFF;
+    let bits = match magnitude {
+        ..0x400 => (magnitude as f32 / (1 << 24) as f32).to_bits(),
+        0x400..0x7C00 => (magnitude << 13) + ((127 - 15) << 23),
+        0x7C00 => INFINITY,
+        _ => magnitude << 13 | 0x7FC0_0000,
+    };
+    f32::from_bits(bits | (code & 0x8000) << 16)
+}
+
+#[inline(always)]
+fn widen<const N: usize>(bytes: &[u8], values: &mut [f32], value_of: impl Fn([u8; N]) -> f32) {
+    simd::dispatch(
+        #[inline(always)]
+        || {
+            for (value, code) in values.iter_mut().zip(bytes.as_chunks().0) {
+                *value = value_of(*code);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn narrow<const N: usize>(values: &[f32], bytes: &mut [u8], code_of: impl Fn(f32) -> [u8; N]) {
+    simd::dispatch(
+        #[inline(always)]
+        move || {
+            for (code, value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
+                *code = code_of(*value);
+            }
+        },
+    );
+}
+
+/// Branch-free rounding of an `f32` to a narrower format. Each mode is a choice of what to add before truncating.
+#[derive(Clone, Copy)]
+struct Narrower {
+    dropped_bits: u32,
+    /// The `f32` exponent field of the format's smallest normal value.
+    min_field: u32,
+    sign_bit: u32,
+    nan: u32,
+    infinity: u32,
+    rounding: Rounding,
+    /// The code of a positive and of a negative finite value that is out of range.
+    limits: (u32, u32),
+}
+
+impl Narrower {
+    fn new(format: Format, rounding: Rounding, overflow: Overflow) -> Self {
+        let (nan, infinity) = format.specials(overflow);
+        let limit = |negative| {
+            if overflows_to_infinity(rounding, negative) { infinity } else { format.largest }
+        };
+        Self {
+            dropped_bits: Format::F32.mantissa_bits - format.mantissa_bits,
+            min_field: (format.min_exponent + 127) as u32,
+            sign_bit: format.sign_bit,
+            nan: nan as u32,
+            infinity: infinity as u32,
+            rounding,
+            limits: (limit(false) as u32, limit(true) as u32),
+        }
+    }
+
+    /// Writes codes of `N` bytes, each with `padding` zero bits below it.
+    fn run<const N: usize>(self, values: &[f32], bytes: &mut [u8], padding: u32) {
+        let when = |modes: &[Rounding]| if modes.contains(&self.rounding) { u32::MAX } else { 0 };
+        let nearest = when(&[Rounding::NearestEven, Rounding::NearestAway, Rounding::NearestZero]);
+        let [even, away, floor, ceil, odd] = [
+            Rounding::NearestEven,
+            Rounding::NearestAway,
+            Rounding::Floor,
+            Rounding::Ceil,
+            Rounding::Odd,
+        ]
+        .map(|mode| when(&[mode]));
+        narrow::<N>(
+            values,
+            bytes,
+            #[inline(always)]
+            move |value| {
+                let magnitude = value.to_bits() & MAGNITUDE;
+                let negative = (value.to_bits() as i32 >> 31) as u32;
+                // Rebias a normal result; for a subnormal one, bare the significand and drop more bits.
+                let field = (magnitude >> 23).max(1).min(self.min_field);
+                let rebiased = magnitude - ((field - 1) << 23);
+                let shift = (self.dropped_bits + self.min_field - field).min(25);
+                let rest = (1 << shift) - 1;
+                let last = rebiased >> shift & 1;
+                let upward = negative & floor | !negative & ceil | last.wrapping_sub(1) & odd;
+                let addend = (rest >> 1 & nearest | rest & upward) + (last & even | 1 & away);
+                let limit = negative & self.limits.1 | !negative & self.limits.0;
+                let code = if magnitude < INFINITY {
+                    ((rebiased + addend) >> shift).min(limit)
+                } else {
+                    self.infinity
+                };
+                let code = if magnitude > INFINITY {
+                    self.nan
+                } else {
+                    code | (negative & 1) << self.sign_bit
+                };
+                std::array::from_fn(|byte| (code << padding >> (8 * byte)) as u8)
+            },
+        );
+    }
+}
+
+/// The x86 half-precision instructions. Each routine converts a prefix and returns its length.
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod f16c {
+    use std::arch::x86_64::*;
+
+    use super::simd::{Level, dispatch};
+
+    pub fn decode(bytes: &[u8], values: &mut [f32]) -> usize {
+        if Level::current() < Level::Avx2 {
+            return 0;
+        }
+        dispatch(
+            #[inline(always)]
+            || {
+                for (values, codes) in
+                    values.as_chunks_mut::<8>().0.iter_mut().zip(bytes.as_chunks::<16>().0)
+                {
+                    // SAFETY: this level has F16C, and each array is as long as its access.
+                    unsafe {
+                        _mm256_storeu_ps(
+                            values.as_mut_ptr(),
+                            _mm256_cvtph_ps(_mm_loadu_si128(codes.as_ptr().cast())),
+                        );
+                    }
+                }
+            },
+        );
+        values.len() / 8 * 8
+    }
+
+    pub fn encode(values: &[f32], bytes: &mut [u8]) -> usize {
+        if Level::current() < Level::Avx2 {
+            return 0;
+        }
+        dispatch(
+            #[inline(always)]
+            || {
+                for (codes, values) in
+                    bytes.as_chunks_mut::<16>().0.iter_mut().zip(values.as_chunks::<8>().0)
+                {
+                    // SAFETY: this level has F16C, and each array is as long as its access.
+                    unsafe {
+                        let lanes = _mm256_loadu_ps(values.as_ptr());
+                        let is_nan = _mm256_cmp_ps::<_CMP_UNORD_Q>(lanes, lanes);
+                        let lanes = _mm256_blendv_ps(
+                            lanes,
+                            _mm256_set1_ps(super::canonical(f32::NAN)),
+                            is_nan,
+                        );
+                        _mm_storeu_si128(
+                            codes.as_mut_ptr().cast(),
+                            _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes),
+                        );
+                    }
+                }
+            },
+        );
+        values.len() / 8 * 8
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod f16c {
+    pub fn decode(_: &[u8], _: &mut [f32]) -> usize {
+        0
+    }
+
+    pub fn encode(_: &[f32], _: &mut [u8]) -> usize {
+        0
+    }
+}
