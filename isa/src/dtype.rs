@@ -74,8 +74,6 @@ named_enum! {
     pub enum Rounding {
         NearestEven = "nearest_even",
         NearestAway = "nearest_away",
-        /// To nearest, ties toward zero: one of the cube's two HF32 modes.
-        NearestZero = "nearest_zero",
         Floor = "floor",
         Ceil = "ceil",
         TowardZero = "toward_zero",

@@ -38,7 +38,6 @@ impl Finite {
         let up = match rounding {
             Rounding::NearestEven => rest > half || (rest == half && odd),
             Rounding::NearestAway => rest >= half,
-            Rounding::NearestZero => rest > half,
             Rounding::Floor => rest != 0 && self.negative,
             Rounding::Ceil => rest != 0 && !self.negative,
             Rounding::TowardZero => false,
@@ -52,7 +51,7 @@ impl Finite {
 #[inline(always)]
 pub(super) fn overflows_to_infinity(rounding: Rounding, negative: bool) -> bool {
     match rounding {
-        Rounding::NearestEven | Rounding::NearestAway | Rounding::NearestZero => true,
+        Rounding::NearestEven | Rounding::NearestAway => true,
         Rounding::Floor => negative,
         Rounding::Ceil => !negative,
         Rounding::TowardZero | Rounding::Odd => false,

@@ -11,6 +11,8 @@ pub mod math;
 mod scalar;
 pub mod simd;
 mod slice;
+#[cfg(test)]
+mod tests;
 
 pub use scalar::{convert, decode, encode, load, store, wrap};
 pub use slice::{decode_slice, encode_slice};

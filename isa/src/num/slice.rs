@@ -177,7 +177,7 @@ impl Narrower {
     /// Writes codes of `N` bytes, each with `padding` zero bits below it.
     fn run<const N: usize>(self, values: &[f32], bytes: &mut [u8], padding: u32) {
         let when = |modes: &[Rounding]| if modes.contains(&self.rounding) { u32::MAX } else { 0 };
-        let nearest = when(&[Rounding::NearestEven, Rounding::NearestAway, Rounding::NearestZero]);
+        let nearest = when(&[Rounding::NearestEven, Rounding::NearestAway]);
         let [even, away, floor, ceil, odd] = [
             Rounding::NearestEven,
             Rounding::NearestAway,
