@@ -1,10 +1,40 @@
 //! Number formats, layouts, programs and instructions of tile NPUs.
+//!
+//! There are two levels. A [`Program`] is what the scalar units of a block run: variables, loops,
+//! branches, and statements that issue instructions with computed operands. An
+//! [`Instr`](instr::Instr) is one of those instructions once it is resolved, and declares the bytes
+//! that it touches. Front ends and Rust users make programs with a [`Builder`].
 
 #[macro_use]
 mod named;
 
+mod builder;
 mod dtype;
+pub mod eval;
+mod expr;
+mod finding;
+mod hardware;
+pub mod instr;
 pub mod num;
+mod outcome;
+mod pattern;
+mod pointer;
+mod program;
+pub mod simd;
+mod stmt;
 
+pub use builder::{Builder, OuterBody};
 pub use dtype::{DType, Rounding};
+pub use expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};
+pub use finding::{Code, Finding, Label, Severity, Unsupported};
+pub use hardware::{CoreKind, Pipe, Space};
 pub use named::Named;
+pub use outcome::{MemoryUse, Outcome, PipeUse, Status};
+pub use pattern::{Dim, Pattern};
+pub use pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE};
+pub use program::{
+    Buffer, Class, CoreProgram, Program, Scalar, Site, SiteId, Tensor, TensorRole, Variable,
+};
+pub use stmt::{
+    Action, Atomic, AtomicOp, Fence, PrintPart, Stmt, VectorFunction, VectorKind, Warp, WarpOp,
+};

@@ -1,1 +1,3 @@
 //! The simulated world: values, checks and time.
+
+mod values;

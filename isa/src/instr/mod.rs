@@ -1,0 +1,93 @@
+//! Instructions: what a scalar unit queues on its pipes.
+//!
+//! Each is declared once, and from that follow its resolved struct, its builder, its text form and
+//! its verification. In a program an instruction is an [`Issue`], whose operands are expressions;
+//! running that statement yields an [`Instr`]. Mode registers (atomics, padding, HF32) are operands
+//! here, since the hardware captures them when it queues the instruction. A count of zero makes
+//! any instruction do nothing.
+
+#[macro_use]
+mod define;
+#[macro_use]
+mod operand;
+
+mod cube;
+mod footprint;
+mod moves;
+mod sync;
+
+pub use cube::*;
+pub use footprint::{Access, AccessKind, Footprint};
+pub use moves::*;
+pub use operand::{BadOperand, Bits, Field, Operand, OperandKind, OperandValue};
+pub use sync::*;
+
+use crate::Expr;
+
+/// The unit in which on-chip memories are addressed by most instructions.
+pub const BLOCK_BYTES: u64 = 32;
+/// The rows of a fractal, each of one block.
+pub const FRACTAL_ROWS: u64 = 16;
+/// The size of a fractal of cube operands.
+pub const FRACTAL_BYTES: u64 = FRACTAL_ROWS * BLOCK_BYTES;
+
+/// The description of an instruction.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Schema {
+    /// Its name in the text form.
+    pub mnemonic: &'static str,
+    /// What it does.
+    pub doc: &'static str,
+    /// Its operands.
+    pub fields: &'static [Field],
+}
+
+/// An instruction whose operands are still expressions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Issue {
+    /// The instruction.
+    pub opcode: Opcode,
+    /// One entry for each field of the schema; `None` takes the field's default.
+    pub operands: Vec<Option<Expr>>,
+}
+
+instruction_set! {
+    BurstCopy,
+    Fill,
+    Nd2Nz,
+    LoadTile,
+    LoadScales,
+    Mmad,
+    Fixpipe,
+    SetFlag,
+    WaitFlag,
+    Barrier,
+    BarrierAll,
+    GetBuffer,
+    ReleaseBuffer,
+    SetCross,
+    WaitCross,
+}
+
+impl Instr {
+    /// Appends the bytes that this instruction reads and writes to `out`.
+    pub fn footprint(&self, out: &mut Footprint) {
+        match self {
+            Instr::BurstCopy(instr) => instr.footprint(out),
+            Instr::Fill(instr) => instr.footprint(out),
+            Instr::Nd2Nz(instr) => instr.footprint(out),
+            Instr::LoadTile(instr) => instr.footprint(out),
+            Instr::LoadScales(instr) => instr.footprint(out),
+            Instr::Mmad(instr) => instr.footprint(out),
+            Instr::Fixpipe(instr) => instr.footprint(out),
+            Instr::SetFlag(_)
+            | Instr::WaitFlag(_)
+            | Instr::Barrier(_)
+            | Instr::BarrierAll(_)
+            | Instr::GetBuffer(_)
+            | Instr::ReleaseBuffer(_)
+            | Instr::SetCross(_)
+            | Instr::WaitCross(_) => {}
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Instructions that move bytes between memories. The two memories decide the pipe.
+
+use super::{AccessKind, BLOCK_BYTES, Bits, FRACTAL_BYTES, Footprint};
+use crate::{Address, DType, Pattern};
+
+named_enum! {
+    /// How a store to global memory combines with what is there.
+    pub enum Reduce {
+        /// It overwrites.
+        None = "none",
+        Add = "add",
+        Max = "max",
+        Min = "min",
+    }
+}
+
+impl Reduce {
+    pub(super) const fn access(self) -> AccessKind {
+        if matches!(self, Reduce::None) { AccessKind::Write } else { AccessKind::Atomic }
+    }
+}
+
+named_enum! {
+    /// What surrounds each row that a [`BurstCopy`] writes.
+    pub enum Pad {
+        /// Nothing: exactly the row is written.
+        None = "none",
+        /// The row's first element, up to a whole 32-byte block.
+        First = "first",
+        /// `pad_value`, on both sides and then up to a whole 32-byte block.
+        Value = "value",
+    }
+}
+
+choice_operands!(Reduce, Pad);
+
+instruction! {
+    /// Copies rows of bytes.
+    BurstCopy / BurstCopyIssue = "copy" {
+        /// The first row written.
+        dst: Address,
+        /// The first row read.
+        src: Address,
+        /// The length of a row.
+        bytes: u64,
+        /// The number of rows.
+        rows: u32 = 1,
+        /// Bytes between the starts of rows written.
+        dst_stride: u64 = 0,
+        /// Bytes between the starts of rows read.
+        src_stride: u64 = 0,
+        /// How often the rows are repeated.
+        planes: u32 = 1,
+        /// Bytes between the starts of planes written.
+        dst_plane_stride: u64 = 0,
+        /// Bytes between the starts of planes read.
+        src_plane_stride: u64 = 0,
+        /// The element type, which matters to padding and atomics.
+        dtype: DType = DType::U8,
+        /// What surrounds each row written.
+        pad: Pad = Pad::None,
+        /// Bytes of padding before each row.
+        pad_left: u32 = 0,
+        /// Bytes of padding after each row.
+        pad_right: u32 = 0,
+        /// The padding element.
+        pad_value: Bits = 0,
+        /// How a store to global memory combines with what is there.
+        atomic: Reduce = Reduce::None,
+        /// Whether global memory is reached without allocating in L2.
+        bypass_l2: bool = false,
+    }
+}
+
+impl BurstCopy {
+    /// The bytes written for each row, padding included.
+    pub fn padded_bytes(&self) -> u64 {
+        if self.pad == Pad::None || self.bytes == 0 {
+            return self.bytes;
+        }
+        (self.bytes + u64::from(self.pad_left + self.pad_right)).next_multiple_of(BLOCK_BYTES)
+    }
+
+    pub(super) fn footprint(&self, out: &mut Footprint) {
+        let planes = |bytes, stride, plane_stride| {
+            let rows = Pattern::run(bytes).repeat(self.rows.into(), stride);
+            rows.repeat(self.planes.into(), plane_stride)
+        };
+        let read = planes(self.bytes, self.src_stride, self.src_plane_stride);
+        let written = planes(self.padded_bytes(), self.dst_stride, self.dst_plane_stride);
+        out.add(AccessKind::Read, self.src, read);
+        out.add(self.atomic.access(), self.dst, written);
+    }
+}
+
+instruction! {
+    /// Fills rows of a cube core's memory with one element.
+    Fill / FillIssue = "fill" {
+        /// The first row.
+        dst: Address,
+        /// The length of a row.
+        bytes: u64,
+        /// The element's type.
+        dtype: DType,
+        /// The element.
+        value: Bits = 0,
+        /// The number of rows.
+        rows: u32 = 1,
+        /// Bytes between the starts of rows.
+        stride: u64 = 0,
+    }
+}
+
+impl Fill {
+    pub(super) fn footprint(&self, out: &mut Footprint) {
+        let rows = Pattern::run(self.bytes).repeat(self.rows.into(), self.stride);
+        out.add(AccessKind::Write, self.dst, rows);
+    }
+}
+
+instruction! {
+    /// Loads a matrix from global memory into L1, in the NZ layout. The last block of each row is
+    /// filled up with zeros; rows past the last are not written.
+    Nd2Nz / Nd2NzIssue = "nd2nz" {
+        /// The first 32-byte block written.
+        dst: Address,
+        /// The first element read.
+        src: Address,
+        /// The element type, of a byte or more: 4-bit data moves as bytes.
+        dtype: DType,
+        /// The rows of the result.
+        rows: u32,
+        /// The columns of the result.
+        cols: u32,
+        /// Bytes between the starts of the source's rows.
+        src_stride: u64,
+        /// Blocks between the result's 32-byte wide panels.
+        pitch: u32,
+        /// Whether the source is `cols` by `rows`, so that it is transposed on the way.
+        transpose: bool = false,
+        /// Blocks between the rows of a panel.
+        row_step: u32 = 1,
+        /// The number of matrices.
+        matrices: u32 = 1,
+        /// Bytes between matrices written.
+        dst_matrix_stride: u64 = 0,
+        /// Bytes between matrices read.
+        src_matrix_stride: u64 = 0,
+        /// Whether global memory is reached without allocating in L2.
+        bypass_l2: bool = false,
+    }
+}
+
+impl Nd2Nz {
+    pub(super) fn footprint(&self, out: &mut Footprint) {
+        let (rows, cols) = (u64::from(self.rows), u64::from(self.cols));
+        let (lines, width) = if self.transpose { (cols, rows) } else { (rows, cols) };
+        let read = Pattern::run(self.dtype.bytes_for(width)).repeat(lines, self.src_stride);
+        let panels = self.dtype.bytes_for(cols).div_ceil(BLOCK_BYTES);
+        let written = Pattern::run(BLOCK_BYTES)
+            .repeat(rows, u64::from(self.row_step) * BLOCK_BYTES)
+            .repeat(panels, u64::from(self.pitch) * BLOCK_BYTES);
+        let matrices = self.matrices.into();
+        out.add(AccessKind::Read, self.src, read.repeat(matrices, self.src_matrix_stride));
+        out.add(AccessKind::Write, self.dst, written.repeat(matrices, self.dst_matrix_stride));
+    }
+}
+
+instruction! {
+    /// Loads a grid of 512-byte fractals (16 rows of 32 bytes) from L1 into L0A or L0B. On each
+    /// side, fractal (i, j) lies `i * row_step + j * pitch` fractals from the pointer.
+    LoadTile / LoadTileIssue = "load_tile" {
+        /// The first fractal written.
+        dst: Address,
+        /// The first fractal read.
+        src: Address,
+        /// The element type, which matters when transposing.
+        dtype: DType,
+        /// The height of the source window, in fractals.
+        down: u32,
+        /// The width of the source window, in fractals.
+        across: u32,
+        /// Fractals between the source's columns of fractals.
+        src_pitch: u32,
+        /// Fractals between the result's columns of fractals.
+        dst_pitch: u32,
+        /// Whether the result is the transposed window. That must be whole fractals too.
+        transpose: bool = false,
+        /// Fractals between the source's rows of fractals.
+        src_row_step: u32 = 1,
+        /// Fractals between the result's rows of fractals.
+        dst_row_step: u32 = 1,
+    }
+}
+
+impl LoadTile {
+    /// The height and width of the result, in fractals.
+    pub fn result_fractals(&self) -> (u64, u64) {
+        let (down, across) = (u64::from(self.down), u64::from(self.across));
+        let bits = u64::from(self.dtype.bits());
+        if self.transpose {
+            ((across * 16).div_ceil(bits), (down * bits).div_ceil(16))
+        } else {
+            (down, across)
+        }
+    }
+
+    pub(super) fn footprint(&self, out: &mut Footprint) {
+        let grid = |(down, across), row_step: u32, pitch: u32| {
+            Pattern::run(FRACTAL_BYTES)
+                .repeat(down, u64::from(row_step) * FRACTAL_BYTES)
+                .repeat(across, u64::from(pitch) * FRACTAL_BYTES)
+        };
+        let window = (self.down.into(), self.across.into());
+        out.add(AccessKind::Read, self.src, grid(window, self.src_row_step, self.src_pitch));
+        let written = grid(self.result_fractals(), self.dst_row_step, self.dst_pitch);
+        out.add(AccessKind::Write, self.dst, written);
+    }
+}
+
+instruction! {
+    /// Loads MX scales from L1 into the slots of an L0A or L0B tile, in 32-byte units of 16 rows
+    /// by 64 of K. The slots lie at the tile's address divided by 16.
+    LoadScales / LoadScalesIssue = "load_scales" {
+        /// The data tile whose slots are written.
+        tile: Address,
+        /// The first unit read.
+        src: Address,
+        /// The number of 16-row groups.
+        down: u32,
+        /// The units along K in each group.
+        across: u32,
+        /// Units between the source's groups.
+        src_stride: u32,
+        /// Units between the groups written.
+        dst_stride: u32,
+    }
+}
+
+impl LoadScales {
+    pub(super) fn footprint(&self, out: &mut Footprint) {
+        let groups = |stride: u32| {
+            Pattern::run(u64::from(self.across) * BLOCK_BYTES)
+                .repeat(self.down.into(), u64::from(stride) * BLOCK_BYTES)
+        };
+        out.add(AccessKind::Read, self.src, groups(self.src_stride));
+        if let Some(slots) = self.tile.scale_slots() {
+            out.add(AccessKind::Write, slots, groups(self.dst_stride));
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A kernel: its parameters, its buffers and the code of each kind of core.
+
+use std::sync::Arc;
+
+use crate::{CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
+
+/// A line of a user's source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site {
+    /// The file's path.
+    pub file: Arc<str>,
+    /// The line, counted from 1.
+    pub line: u32,
+}
+
+impl std::fmt::Display for Site {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// An index into [`Program::sites`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SiteId(pub u32);
+
+impl SiteId {
+    /// Stands for code that has no source line.
+    pub const NONE: SiteId = SiteId(u32::MAX);
+}
+
+/// A kernel, ready to be launched on a chip.
+///
+/// Expressions in declarations (shapes, addresses, the number of blocks) may read scalar
+/// parameters and constants only.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    /// The kernel's name.
+    pub name: String,
+    /// The number of blocks to launch.
+    pub blocks: Expr,
+    /// The tensors in global memory.
+    pub tensors: Vec<Tensor>,
+    /// The scalar parameters.
+    pub scalars: Vec<Scalar>,
+    /// The named ranges of on-chip memory.
+    pub buffers: Vec<Buffer>,
+    /// Every variable. Each core has its own copy, and all start at zero.
+    pub variables: Vec<Variable>,
+    /// The code of a block, one entry for each kind of core that it occupies.
+    pub cores: Vec<CoreProgram>,
+    /// The source lines that statements refer to.
+    pub sites: Vec<Site>,
+    /// What a front end found wrong while lowering; every launch reports it.
+    pub findings: Vec<Finding>,
+}
+
+impl Program {
+    /// The source line behind `id`.
+    pub fn site(&self, id: SiteId) -> Option<&Site> {
+        self.sites.get(id.0 as usize)
+    }
+
+    /// The declaration of `var`.
+    ///
+    /// # Panics
+    /// If the program does not declare it; the verifier rules that out.
+    pub fn variable(&self, var: VarId) -> &Variable {
+        &self.variables[var.0 as usize]
+    }
+}
+
+named_enum! {
+    /// Who provides a tensor.
+    pub enum TensorRole {
+        /// The caller.
+        Argument = "tensor",
+        /// The launch, with undefined contents.
+        Workspace = "workspace",
+        /// The launch, filled with zeros.
+        Zeroed = "zeroed",
+    }
+}
+
+/// A tensor in global memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tensor {
+    /// Its name.
+    pub name: String,
+    /// Its element type.
+    pub dtype: DType,
+    /// Its shape, where the kernel states one. A dimension that is just a scalar parameter sets
+    /// that parameter from the array given.
+    pub shape: Option<Vec<Expr>>,
+    /// Who provides it.
+    pub role: TensorRole,
+}
+
+/// A scalar parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scalar {
+    /// The variable that starts with its value, and gives its name and type.
+    pub var: VarId,
+    /// Its value when the caller gives none.
+    pub default: Option<Expr>,
+}
+
+/// A named range of an on-chip memory. Buffers may share bytes when their lives do not meet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    /// Its name in the user's source.
+    pub name: String,
+    /// The memory.
+    pub space: Space,
+    /// The address of its first byte.
+    pub address: Expr,
+    /// The bytes that it takes, with padding and all copies.
+    pub bytes: Expr,
+    /// Its element type.
+    pub dtype: DType,
+    /// The shape of one copy.
+    pub shape: Vec<Expr>,
+    /// How many copies rotate in it; 2 for double buffering.
+    pub copies: u32,
+    /// Whether the compiler or a library made it, rather than the user.
+    pub hidden: bool,
+    /// The name of the MX scale handle bound to this tile. The handle has no storage of its own.
+    pub scale_handle: Option<String>,
+    /// Where it was allocated.
+    pub site: SiteId,
+}
+
+impl Buffer {
+    /// A plain buffer of one copy, just large enough for `shape`.
+    pub fn new(name: &str, space: Space, address: Expr, dtype: DType, shape: Vec<Expr>) -> Buffer {
+        let widened = shape.iter().map(|dim| dim.clone().cast(DType::I64));
+        let bits = widened.fold(Expr::from(dtype.bits()), |bits, dim| bits * dim);
+        Buffer {
+            name: name.to_owned(),
+            space,
+            address,
+            bytes: (bits + 7) / 8,
+            dtype,
+            shape,
+            copies: 1,
+            hidden: false,
+            scale_handle: None,
+            site: SiteId::NONE,
+        }
+    }
+}
+
+/// What a [`Variable`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A scalar. Pointers are `i64`.
+    Scalar(DType),
+    /// A vector register of a SIMD function.
+    Vector,
+    /// A mask register of a SIMD function.
+    Mask,
+}
+
+/// A mutable variable, or a fixed-size array of them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// What it holds.
+    pub class: Class,
+    /// The number of elements, for an array.
+    pub len: Option<u32>,
+}
+
+/// The code that one kind of core runs in each block.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CoreProgram {
+    /// The kind of core.
+    pub kind: CoreKind,
+    /// How many cores of a block run it.
+    pub count: u8,
+    /// The statements.
+    pub body: Vec<Stmt>,
+}

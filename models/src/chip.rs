@@ -1,0 +1,197 @@
+//! A chip, as plain data. Times are in core cycles and sizes in bytes unless a name says otherwise.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tiletime_isa::instr::FractalOrder;
+use tiletime_isa::{CoreKind, DType, Pipe, Space, named_enum};
+
+/// Everything that the simulator knows of one chip.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chip {
+    /// The name that results carry.
+    pub name: String,
+    /// One line for listings.
+    pub description: String,
+    /// The core clock.
+    pub clock_mhz: f64,
+    /// What a launch adds to the time between the first instruction and the last.
+    pub launch_us: f64,
+    /// The number of groups. A group (Ascend's AI Core) holds cores that can signal one another.
+    pub groups: u32,
+    /// The cores of a group.
+    pub cores: BTreeMap<CoreKind, Core>,
+    /// The on-chip memories.
+    pub memories: BTreeMap<Space, Memory>,
+    /// The ways in which bytes can move, by source and then by destination.
+    pub paths: BTreeMap<Space, BTreeMap<Space, Path>>,
+    /// L2 and HBM, which all cores share.
+    pub global: Global,
+    /// The scalar unit of every core.
+    pub scalar: Scalar,
+    /// The matrix unit.
+    pub cube: Cube,
+    /// Flags, locks and counters.
+    pub sync: Sync,
+}
+
+/// One kind of core.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Core {
+    /// How many a group has.
+    pub per_group: u8,
+    /// Its pipes, the scalar unit among them.
+    pub pipes: BTreeMap<Pipe, PipeRules>,
+}
+
+/// One pipe of a core.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PipeRules {
+    /// The instructions that can wait to start before the scalar unit stalls.
+    pub queue_depth: u32,
+    /// Whether an instruction sees the effects of earlier ones on this pipe without a barrier.
+    pub ordered: bool,
+}
+
+named_enum! {
+    /// What has one of a memory.
+    pub enum Owner {
+        Cube = "cube",
+        Vector = "vector",
+        /// The cores of a group share it.
+        Group = "group",
+    }
+}
+
+/// One kind of on-chip memory.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// What has one.
+    pub owner: Owner,
+    /// The bytes that a kernel may use.
+    pub capacity: u64,
+    /// What the addresses of instructions' operands must be a multiple of.
+    pub alignment: u64,
+    /// Whether the scalar unit can load and store here.
+    #[serde(default)]
+    pub scalar_access: bool,
+    /// The pipe that fills it with a constant, if one can.
+    #[serde(default)]
+    pub fill_pipe: Option<Pipe>,
+}
+
+/// A way from one memory to another. An isolated move takes `latency + bytes / bytes_per_cycle`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Path {
+    /// The kind of core that issues the move.
+    pub core: CoreKind,
+    /// The pipe that makes it.
+    pub pipe: Pipe,
+    /// The rate of one core, with no other in its way.
+    pub bytes_per_cycle: f64,
+    /// The rate when the move transposes, if that is lower.
+    #[serde(default)]
+    pub transposing_bytes_per_cycle: Option<f64>,
+    /// From the last byte's issue to its arrival; the next move need not wait for it. For global
+    /// memory, that of an L2 hit.
+    pub latency: f64,
+    /// What each move adds to the time for which it holds the pipe.
+    #[serde(default)]
+    pub overhead: f64,
+    /// The least time for which a move holds the pipe.
+    #[serde(default)]
+    pub min_interval: f64,
+}
+
+/// L2 and HBM.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Global {
+    /// The size of HBM.
+    pub hbm_capacity: u64,
+    /// What HBM sustains for all cores together, in 10^9 bytes a second.
+    pub hbm_gb_per_s: f64,
+    /// What a read that misses L2 adds to a path's latency.
+    pub hbm_latency: f64,
+    /// The size of L2.
+    pub l2_capacity: u64,
+    /// What L2 sustains for all cores together, in 10^9 bytes a second.
+    pub l2_gb_per_s: f64,
+    /// Each row of a move is cut into aligned requests of a multiple of this.
+    pub request_bytes: u64,
+    /// The bytes of a long move that are served before other cores get a turn.
+    pub burst_bytes: u64,
+}
+
+/// A scalar unit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scalar {
+    /// One arithmetic operation or branch.
+    pub operation: f64,
+    /// Handing one instruction to a pipe.
+    pub dispatch: f64,
+    /// A load or store on chip, or in the data cache.
+    pub access: f64,
+    /// A load from global memory that misses or bypasses the data cache.
+    pub miss: f64,
+    /// The size of a line of the data cache.
+    pub cache_line: u64,
+    /// The size of the data cache.
+    pub cache_capacity: u64,
+    /// From a block's start to its first instruction.
+    pub block_start: f64,
+}
+
+/// The matrix unit. An isolated mmad takes `latency` plus a cost for each product of two fractals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cube {
+    /// The fixed part of an mmad's time.
+    pub latency: f64,
+    /// How much of that holds the pipe.
+    pub overhead: f64,
+    /// The cost of one product of fractals, for each operand type that the unit takes.
+    pub cycles_per_fractal: BTreeMap<DType, f64>,
+    /// The same for operands with MX scales.
+    #[serde(default)]
+    pub scaled_cycles_per_fractal: BTreeMap<DType, f64>,
+    /// The order of fractals in L0A.
+    pub a_order: FractalOrder,
+    /// What an mmad's destination must be a multiple of.
+    pub result_alignment: u64,
+    /// What a scaled operand's address should be a multiple of, for each type.
+    #[serde(default)]
+    pub scaled_alignment: BTreeMap<DType, u64>,
+    /// The most elements that the fixpipe takes from L0C in a cycle, for each destination.
+    pub fixpipe_elements_per_cycle: f64,
+}
+
+/// Flags, locks and counters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sync {
+    /// The flags of each pair of pipes.
+    pub flags: u8,
+    /// The buffer locks of each core; 0 where there are none.
+    pub buffer_locks: u8,
+    /// The cross-core counters of each core.
+    pub counters: u8,
+    /// The highest value of a counter.
+    pub counter_limit: u32,
+    /// Whether one core can signal exactly one other (mode 4).
+    pub direct_signals: bool,
+    /// Whether a cross-core wait stops the scalar unit, rather than the pipe that it names.
+    pub cross_wait_stops_dispatch: bool,
+    /// From a set or release to the end of the wait for it, within a core.
+    pub flag_latency: f64,
+    /// The same between the cores of a group.
+    pub group_latency: f64,
+    /// The same between all the cores of a launch.
+    pub launch_latency: f64,
+}
