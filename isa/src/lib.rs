@@ -15,6 +15,7 @@ mod expr;
 mod finding;
 mod hardware;
 pub mod instr;
+pub mod layout;
 pub mod num;
 mod outcome;
 mod pattern;

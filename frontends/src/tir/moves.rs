@@ -83,7 +83,7 @@ impl<'k> Lowerer<'k> {
             }
             "set_hf32_mode" => {
                 let [code] = self.wide(self.args(call)?.each_ref())?;
-                let known = [(0, Hf32Mode::Off), (1, Hf32Mode::TiesToZero)];
+                let known = [(0, Hf32Mode::Off), (1, Hf32Mode::TiesAway)];
                 modes.hf32.set(&mut self.out, decode(&code, &known, Hf32Mode::TiesToEven));
             }
             _ => modes.atomic.set(&mut self.out, Reduce::None),

@@ -22,7 +22,7 @@ named_enum! {
     /// Whether fp32 operands of an [`Mmad`] are first rounded to HF32, and how ties go.
     pub enum Hf32Mode {
         Off = "off",
-        TiesToZero = "ties_to_zero",
+        TiesAway = "ties_away",
         TiesToEven = "ties_to_even",
     }
 }
