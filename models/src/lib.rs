@@ -2,8 +2,10 @@
 
 pub mod chip;
 mod cost;
+mod load;
 mod time;
 
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement};
+pub use load::{Basis, Citation, Constant, Model, ModelError};
 pub use time::Ticks;
