@@ -1,0 +1,129 @@
+//! The result of one launch.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tiletime_isa::{Finding, Outcome, Severity, Status, Unsupported};
+use tiletime_models::Chip;
+
+/// The result of one launch. `docs/results.md` defines each field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The chip's name.
+    pub chip: String,
+    /// How the launch ended.
+    pub status: Status,
+    /// Core cycles from the first instruction to the last, if it finished.
+    pub cycles: Option<u64>,
+    /// Those cycles plus [`launch_us`](Self::launch_us): a profiler's task duration.
+    pub time_us: Option<f64>,
+    /// The fixed cost of a launch on this chip.
+    pub launch_us: f64,
+    /// The number of blocks launched.
+    #[serde(default)]
+    pub blocks: u64,
+    /// The instructions issued to pipes; a vector function counts as one.
+    pub instructions: u64,
+    /// The wall time that the simulation took.
+    pub host_seconds: f64,
+    /// The use of each kind of pipe, under names such as `vector.MTE2`.
+    pub pipes: BTreeMap<String, PipeStats>,
+    /// The use of each kind of on-chip memory, under names such as `UB`.
+    pub memories: BTreeMap<String, MemoryStats>,
+    /// The kernel's faults, one for each cause.
+    #[serde(with = "crate::json::findings")]
+    pub findings: Vec<Finding>,
+    /// The lines that the kernel printed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub printed: Vec<String>,
+    /// What is not modelled, if the status is [`Status::Unsupported`].
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "crate::json::unsupported")]
+    pub unsupported: Option<Unsupported>,
+    /// What the framework's compiler said, if the status is [`Status::NotCompiled`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler_error: Option<String>,
+}
+
+/// How much of a launch one kind of pipe worked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PipeStats {
+    /// The cycles in which it held unfinished work, as a mean over the cores where it got any.
+    pub busy_cycles: u64,
+}
+
+/// How full one kind of memory was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// One past the highest byte allocated or touched, on any core.
+    pub peak_bytes: u64,
+    /// The bytes that a kernel may use.
+    pub capacity_bytes: u64,
+}
+
+impl Run {
+    /// The result of a launch that the engine took `host_time` to simulate.
+    pub fn new(kernel: &str, chip: &Chip, outcome: Outcome, host_time: Duration) -> Run {
+        let pipes = outcome.pipes.iter().map(|used| {
+            (format!("{}.{}", used.core, used.pipe), PipeStats { busy_cycles: used.busy_cycles })
+        });
+        let memories = outcome.memories.iter().map(|used| {
+            let (peak_bytes, capacity_bytes) = (used.peak_bytes, used.capacity_bytes);
+            (used.space.to_string(), MemoryStats { peak_bytes, capacity_bytes })
+        });
+        Run {
+            cycles: outcome.cycles,
+            time_us: outcome.cycles.map(|cycles| cycles as f64 / chip.clock_mhz + chip.launch_us),
+            blocks: outcome.blocks,
+            instructions: outcome.instructions,
+            host_seconds: host_time.as_secs_f64(),
+            pipes: pipes.collect(),
+            memories: memories.collect(),
+            findings: outcome.findings,
+            printed: outcome.printed,
+            unsupported: outcome.unsupported,
+            ..Run::unstarted(kernel, chip, outcome.status)
+        }
+    }
+
+    /// The result of a launch whose kernel could not be loaded, as it uses what is not modelled.
+    pub fn unsupported(kernel: &str, chip: &Chip, unsupported: Unsupported) -> Run {
+        Run { unsupported: Some(unsupported), ..Run::unstarted(kernel, chip, Status::Unsupported) }
+    }
+
+    /// The result of a launch whose kernel the framework's compiler rejected with `message`.
+    pub fn not_compiled(kernel: &str, chip: &Chip, message: &str) -> Run {
+        let compiler_error = Some(message.to_owned());
+        Run { compiler_error, ..Run::unstarted(kernel, chip, Status::NotCompiled) }
+    }
+
+    /// The findings of severity `error`.
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+    }
+
+    fn unstarted(kernel: &str, chip: &Chip, status: Status) -> Run {
+        Run {
+            kernel: kernel.to_owned(),
+            chip: chip.name.clone(),
+            status,
+            cycles: None,
+            time_us: None,
+            launch_us: chip.launch_us,
+            blocks: 0,
+            instructions: 0,
+            host_seconds: 0.0,
+            pipes: BTreeMap::new(),
+            memories: BTreeMap::new(),
+            findings: Vec::new(),
+            printed: Vec::new(),
+            unsupported: None,
+            compiler_error: None,
+        }
+    }
+}
