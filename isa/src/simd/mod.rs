@@ -1,8 +1,15 @@
 //! Register operations of SIMD vector functions.
 
+mod modes;
 mod op;
+mod signature;
 
-pub use op::SimdOp;
+pub use modes::{
+    Arrange, Barrier, Histogram, LaneBinary, LanePattern, LaneUnary, Load, MaskOp, Reduce, Store,
+    Wide,
+};
+pub use op::{Conversion, SimdOp, UnknownSimdOp};
+pub use signature::{ArgClass, Signature};
 
 use crate::{DType, Expr, Place};
 
