@@ -12,6 +12,7 @@ from typing import Any
 from tilelang.ir import get_prim_func_span, get_stmt_span
 from tvm import tirx
 
+from .host import dense_strides
 from .placement import ACCESS_PTR, Placed, Placement, scope_of
 from .sites import Json, Location, fill_sites, user_location
 
@@ -188,12 +189,28 @@ class Exporter:
         return {"unknown": f"the TIR node `{kind}`"}
 
 
+def _fixed_shapes(source: Any) -> dict[str, list[int]]:
+    """The shape of each dense tensor parameter whose extents are constants, by name."""
+    buffers = list(source.buffer_map.values())
+    names = [str(buffer.data.name) for buffer in buffers]
+    shapes = {}
+    for name, buffer in zip(names, buffers, strict=True):
+        if names.count(name) == 1 and all(isinstance(n, tirx.IntImm) for n in (*buffer.shape, *buffer.strides)):
+            shape = [int(extent) for extent in buffer.shape]
+            if [int(stride) for stride in buffer.strides] in ([], dense_strides(shape)):
+                shapes[name] = shape
+    return shapes
+
+
 def export_kernel(name: str, func: Any, placement: Placement, source: Any, fast_math: bool) -> Json:
     """The hand-off of one device function. `source` is the user's PrimFunc."""
     exporter = Exporter(placement)
     params = [exporter.var(param) for param in func.params]
+    shapes = _fixed_shapes(source)
     taken: set[str] = set()
     for entry in exporter.vars:
+        if "element" in entry and entry["name"] in shapes:
+            entry["shape"] = shapes[entry["name"]]
         while entry["name"] in taken:
             entry["name"] += "_"
         taken.add(entry["name"])

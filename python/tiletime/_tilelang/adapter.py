@@ -1,0 +1,71 @@
+"""The object behind a `JITKernel` that launches on the simulator."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable
+from typing import Any
+
+from tilelang.engine.lower import extrac_params
+from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
+from tilelang.jit.adapter.base import BaseKernelAdapter
+
+from .. import _launch
+from .._errors import UnsupportedError
+from . import cache
+from .host import Host
+from .signature import Signature
+
+DEFAULT_CHIP = "ascend950pr"
+
+
+class _DeviceFunction:
+    """One `T.Kernel` of a PrimFunc. It is loaded at its first launch, so that its C can be read even if it is refused."""
+
+    def __init__(self, handoff: str) -> None:
+        self._handoff = handoff
+
+    @functools.cached_property
+    def _loaded(self) -> tuple[Any, list[str]]:
+        handoff = json.loads(self._handoff)
+        return _launch.load("tilelang", self._handoff), [handoff["vars"][var]["name"] for var in handoff["params"]]
+
+    def launch(self, arguments: list[Any]) -> None:
+        kernel, names = self._loaded
+        named = dict(zip(names, arguments, strict=True))
+        if missing := [name for name, value in named.items() if value is None]:
+            raise RuntimeError(f"input {missing[0]} is used by the kernel, so it cannot be None")
+        _launch.launch(kernel, named, default_chip=DEFAULT_CHIP)
+
+
+class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has no type information.
+    """Compiles the PrimFunc of a `JITKernel`, and runs it when called."""
+
+    def __init__(self, kernel: Any, func: Any, out_idx: list[int] | int | None) -> None:
+        if "pto" in kernel.target.keys:
+            raise UnsupportedError('target="pto" is not modelled; use target="ascend"')
+        self.prim_func = func
+        self._lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
+        self._functions = {symbol: _DeviceFunction(handoff) for symbol, handoff in self._lowered.kernels.items()}
+        _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
+        super().__init__(None, extrac_params(func), outputs)
+        self._signature = Signature(str(func.attrs["global_symbol"]), self._lowered.host["params"], self.result_idx)
+
+    def _convert_torch_func(self) -> Callable[..., Any]:
+        return lambda *arguments: self._call(arguments)
+
+    def _call(self, arguments: tuple[Any, ...]) -> Any:
+        host = Host(self._lowered.host)
+        outputs = self._signature.bind(host, arguments)
+        host.run(self._lowered.host["body"], {symbol: function.launch for symbol, function in self._functions.items()})
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def get_kernel_source(self, kernel_only: bool = True) -> str:
+        """The Ascend C that TileLang generated."""
+        source = self._lowered.kernel_source
+        return source if kernel_only else f"{source}\n\n{self.get_host_source()}"
+
+    def get_host_source(self) -> str:
+        """The host function, as TIR: no host code is generated for the simulator."""
+        return self._lowered.host_source
