@@ -34,6 +34,8 @@ named_enum! {
         Nz = "nz",
         /// Across first.
         Zz = "zz",
+        /// Across first, with K padded to 16 elements even in fp32: the 910B's `kDirectionAlign`.
+        ZzPadded = "zz_padded",
     }
 }
 
@@ -107,6 +109,12 @@ impl Mmad {
         [u64::from(self.m).div_ceil(FRACTAL_ROWS), deep, u64::from(self.n).div_ceil(FRACTAL_ROWS)]
     }
 
+    /// The depth that the left tile's layout has room for, before rounding up to whole fractals.
+    pub fn a_depth(&self) -> u64 {
+        let step = if self.a_order == FractalOrder::ZzPadded { 16 } else { 1 };
+        u64::from(self.k).next_multiple_of(step)
+    }
+
     /// The scale units along K that each 16 rows of a scaled operand have.
     pub fn scale_units(&self) -> u64 {
         u64::from(self.k).div_ceil(64)
@@ -117,13 +125,14 @@ impl Mmad {
         if high * deep == 0 || wide == 0 {
             return;
         }
-        let a_bytes = if self.gemv && self.m == 1 {
-            self.a_type.bytes_for(self.k.into())
+        let a = if self.gemv && self.m == 1 {
+            Pattern::run(self.a_type.bytes_for(self.k.into()))
         } else {
-            high * deep * FRACTAL_BYTES
+            let room = self.a_type.bytes_for(self.a_depth()).div_ceil(BLOCK_BYTES);
+            Pattern::run(deep * FRACTAL_BYTES).repeat(high, room * FRACTAL_BYTES)
         };
         let b_deep = self.b_type.bytes_for(self.k.into()).div_ceil(BLOCK_BYTES);
-        out.add(AccessKind::Read, self.a, Pattern::run(a_bytes));
+        out.add(AccessKind::Read, self.a, a);
         out.add(AccessKind::Read, self.b, Pattern::run(wide * b_deep * FRACTAL_BYTES));
         for (tile, groups) in [(self.a, high), (self.b, wide)] {
             if let Some(slots) = tile.scale_slots().filter(|_| self.scaled) {

@@ -57,6 +57,8 @@ instruction! {
         src_plane_stride: u64 = 0,
         /// The element type, which matters to padding and atomics.
         dtype: DType = DType::U8,
+        /// Whether each element is written as an fp32, as on the way to the bias table.
+        widen: bool = false,
         /// What surrounds each row written.
         pad: Pad = Pad::None,
         /// Bytes of padding before each row.
@@ -73,12 +75,23 @@ instruction! {
 }
 
 impl BurstCopy {
+    /// The type of the elements written.
+    pub fn written_type(&self) -> DType {
+        if self.widen { DType::F32 } else { self.dtype }
+    }
+
+    /// The bytes written for each row, without padding.
+    pub fn written_bytes(&self) -> u64 {
+        if self.widen { self.bytes * 8 / u64::from(self.dtype.bits()) * 4 } else { self.bytes }
+    }
+
     /// The bytes written for each row, padding included.
     pub fn padded_bytes(&self) -> u64 {
-        if self.pad == Pad::None || self.bytes == 0 {
-            return self.bytes;
+        let bytes = self.written_bytes();
+        if self.pad == Pad::None || bytes == 0 {
+            return bytes;
         }
-        (self.bytes + u64::from(self.pad_left + self.pad_right)).next_multiple_of(BLOCK_BYTES)
+        (bytes + u64::from(self.pad_left + self.pad_right)).next_multiple_of(BLOCK_BYTES)
     }
 
     pub(super) fn footprint(&self, out: &mut Footprint) {

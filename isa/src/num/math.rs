@@ -29,13 +29,23 @@ pub fn ln(x: f32) -> f32 {
 }
 
 /// Replaces each value with its [`exp`].
+#[expect(clippy::redundant_closure, reason = "only a closure can be forced inline")]
 pub fn exp_slice(values: &mut [f32]) {
-    map_in_place(values, exp_lane);
+    map_in_place(
+        values,
+        #[inline(always)]
+        |x| exp_lane(x),
+    );
 }
 
 /// Replaces each value with its [`ln`].
+#[expect(clippy::redundant_closure, reason = "only a closure can be forced inline")]
 pub fn ln_slice(values: &mut [f32]) {
-    map_in_place(values, ln_lane);
+    map_in_place(
+        values,
+        #[inline(always)]
+        |x| ln_lane(x),
+    );
 }
 
 #[inline(always)]
@@ -43,7 +53,16 @@ fn map_in_place(values: &mut [f32], lane: impl Fn(f32) -> f32) {
     simd::dispatch(
         #[inline(always)]
         || {
-            for value in values {
+            // Each lane is one long chain of dependent steps, so several registers go side by side.
+            let (groups, rest) = values.as_chunks_mut::<32>();
+            for group in groups {
+                for i in 0..8 {
+                    let [a, b, c, d] = [group[i], group[i + 8], group[i + 16], group[i + 24]];
+                    [group[i], group[i + 8], group[i + 16], group[i + 24]] =
+                        [lane(a), lane(b), lane(c), lane(d)];
+                }
+            }
+            for value in rest {
                 *value = lane(*value);
             }
         },

@@ -8,23 +8,33 @@ use super::transpose::BLOCK;
 
 pub(super) fn burst(copy: &BurstCopy, src: &[u8], dst: &mut [u8]) {
     let (bytes, padded) = (copy.bytes as usize, copy.padded_bytes() as usize);
-    let mut staged = Vec::new();
+    let (dtype, mut staged, mut widened) = (copy.written_type(), Vec::new(), Vec::new());
     for plane in 0..u64::from(copy.planes) {
         for row in 0..u64::from(copy.rows) {
             let from = (plane * copy.src_plane_stride + row * copy.src_stride) as usize;
             let to = (plane * copy.dst_plane_stride + row * copy.dst_stride) as usize;
-            let (from, to) = (&src[from..][..bytes], &mut dst[to..][..padded]);
-            if padded == bytes {
-                store(copy.atomic, copy.dtype, from, to);
+            let (mut from, to) = (&src[from..][..bytes], &mut dst[to..][..padded]);
+            if copy.widen {
+                widen(copy, from, &mut widened);
+                from = widened.as_flattened();
+            }
+            if padded == from.len() {
+                store(copy.atomic, dtype, from, to);
             } else if copy.atomic == Reduce::None {
                 pad_row(copy, from, to);
             } else {
                 staged.resize(padded, 0);
                 pad_row(copy, from, &mut staged);
-                store(copy.atomic, copy.dtype, &staged, to);
+                store(copy.atomic, dtype, &staged, to);
             }
         }
     }
+}
+
+fn widen(copy: &BurstCopy, row: &[u8], widened: &mut Vec<[u8; 4]>) {
+    let wide = |i| eval::cast(copy.dtype, DType::F32, num::load(copy.dtype, row, i)) as u32;
+    widened.clear();
+    widened.extend((0..copy.written_bytes() as usize / 4).map(|i| wide(i).to_le_bytes()));
 }
 
 fn pad_row(copy: &BurstCopy, row: &[u8], padded: &mut [u8]) {
@@ -35,7 +45,7 @@ fn pad_row(copy: &BurstCopy, row: &[u8], padded: &mut [u8]) {
     } else {
         copy.pad_value.0
     };
-    let word = repeated(copy.dtype, element);
+    let word = repeated(copy.written_type(), element);
     let (left, rest) = padded.split_at_mut(copy.pad_left as usize);
     let (middle, right) = rest.split_at_mut(row.len());
     fill_with(left, word);

@@ -73,24 +73,32 @@ fn write_part(
 ) {
     let rows = part.rows.start as usize..part.rows.end as usize;
     let cols = part.cols.start as usize..part.cols.end as usize;
-    let mut write_line = |line: usize, rows: Range<usize>, cols: Range<usize>| {
+    // A window of the source becomes `lines` equal lines of the result, from line `first` on.
+    let mut write = |first: usize, lines: usize, rows: Range<usize>, cols: Range<usize>| {
         gather(fix, src, rows, cols.clone(), &mut buffers.words);
         let bytes = convert(fix, cols, buffers);
-        let at = line * fix.dst_stride as usize;
-        copy::store(fix.atomic, fix.dst_type, bytes, &mut dst[at..][..bytes.len()]);
+        for (line, bytes) in (first..).zip(bytes.chunks_exact(bytes.len() / lines)) {
+            let at = line * fix.dst_stride as usize;
+            copy::store(fix.atomic, fix.dst_type, bytes, &mut dst[at..][..bytes.len()]);
+        }
     };
     match fix.layout {
         FixpipeLayout::Nd => {
-            rows.enumerate().for_each(|(i, row)| write_line(i, row..row + 1, cols.clone()))
+            // Rows are converted several at a time, unless they end in the middle of a byte.
+            let band = if fix.dst_type.bits() < 8 { 1 } else { 8 };
+            for first in rows.clone().step_by(band) {
+                let band = first..rows.end.min(first + band);
+                write(first - rows.start, band.len(), band, cols.clone());
+            }
         }
         FixpipeLayout::Dn => {
-            cols.enumerate().for_each(|(i, col)| write_line(i, rows.clone(), col..col + 1))
+            cols.enumerate().for_each(|(i, col)| write(i, 1, rows.clone(), col..col + 1));
         }
         FixpipeLayout::Nz | FixpipeLayout::NzSplit => {
             let strip = fix.strip_cols() as usize;
             let end = cols.start + cols.len().next_multiple_of(strip.min(COLS));
             for (i, col) in (cols.start..end).step_by(strip).enumerate() {
-                write_line(i, rows.clone(), col..end.min(col + strip));
+                write(i, 1, rows.clone(), col..end.min(col + strip));
             }
         }
     }
@@ -105,21 +113,24 @@ fn gather(
     words: &mut Vec<Word>,
 ) {
     words.resize(rows.len() * cols.len(), [0; 4]);
-    for (row, mut line) in rows.zip(words.chunks_exact_mut(cols.len())) {
-        let mut col = cols.start;
-        while let Some(piece) =
-            line.split_off_mut(..line.len().min(COLS - col % COLS)).filter(|p| !p.is_empty())
-        {
-            let at = (col / COLS * fix.src_pitch as usize + row) * COLS + col % COLS;
-            if col / COLS * COLS >= fix.n as usize {
-                piece.fill([0; 4]);
-            } else if let Some(whole) = piece.as_mut_array::<COLS>() {
-                whole.copy_from_slice(&src[at..][..COLS]);
-            } else {
-                piece.copy_from_slice(&src[at..][..piece.len()]);
+    let mut col = cols.start;
+    while col < cols.end {
+        let (strip, skip) = (col / COLS, col % COLS);
+        let width = (COLS - skip).min(cols.end - col);
+        let pieces =
+            words[col - cols.start..].chunks_mut(cols.len()).map(|line| &mut line[..width]);
+        if strip * COLS >= fix.n as usize {
+            pieces.for_each(|piece| piece.fill([0; 4]));
+        } else {
+            let strip = &src.as_chunks::<COLS>().0[strip * fix.src_pitch as usize..][rows.clone()];
+            for (piece, row) in pieces.zip(strip) {
+                match piece.as_mut_array() {
+                    Some(whole) => *whole = *row,
+                    None => piece.copy_from_slice(&row[skip..][..width]),
+                }
             }
-            col += piece.len();
         }
+        col += width;
     }
 }
 

@@ -31,14 +31,15 @@ fn fill_block(block: &mut [u8], bytes: &[u8]) {
 
 fn rows_to_nz(load: &Nd2Nz, src: &[u8], dst: &mut [u8]) {
     let (rows, width) = (load.rows as usize, load.dtype.bytes_for(load.cols.into()) as usize);
-    // Panels lie a power of two apart, so filling a few rows of each in turn spares the host's cache.
-    const BAND: usize = 8;
-    for first in (0..rows).step_by(BAND) {
-        for (panel, start) in (0..width).step_by(BLOCK).enumerate() {
-            for row in first..rows.min(first + BAND) {
-                let from = &src[row * load.src_stride as usize..][start..width];
-                fill_block(&mut dst[block_at(load, row, panel)..], from);
-            }
+    let (whole, step) = (width / BLOCK, load.pitch as usize * BLOCK);
+    for row in 0..rows {
+        let (blocks, rest) = src[row * load.src_stride as usize..][..width].as_chunks::<BLOCK>();
+        let dst = &mut dst[block_at(load, row, 0)..];
+        for (panel, block) in blocks.iter().enumerate() {
+            dst[panel * step..][..BLOCK].copy_from_slice(block);
+        }
+        if !rest.is_empty() {
+            fill_block(&mut dst[whole * step..], rest);
         }
     }
 }

@@ -87,7 +87,9 @@ fn unpack_left(mmad: &Mmad, left: &Matrix, bytes: &[u8], a: &mut [f32]) {
     let (dtype, c0) = (left.dtype, c0(left.dtype));
     let source = match mmad.a_order {
         FractalOrder::Nz => *left,
-        FractalOrder::Zz => Matrix { layout: Layout::Zz, ..*left },
+        FractalOrder::Zz | FractalOrder::ZzPadded => {
+            Matrix { layout: Layout::Zz, cols: mmad.a_depth() as usize, ..*left }
+        }
     };
     let from = |element: usize| &bytes[dtype.bytes_for(element as u64) as usize..];
     for (panel, values) in a.chunks_exact_mut(left.padded().0 * c0).enumerate() {

@@ -46,7 +46,7 @@ pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, scratch: &mut
     };
     let staged = &mut scratch.staged;
     match instr {
-        Instr::BurstCopy(op) if op.bytes > 0 && op.rows > 0 && op.planes > 0 => {
+        Instr::BurstCopy(op) if op.written_bytes() > 0 && op.rows > 0 && op.planes > 0 => {
             transfer(memories, op.dst, op.src, span, staged, |src, dst| copy::burst(op, src, dst));
         }
         Instr::Fill(op) if op.bytes > 0 && op.rows > 0 => copy::fill(op, memories.write(op.dst)),

@@ -81,8 +81,12 @@ fn check(op: &Mmad) {
     bias.inspect(|bias| set_all(&mut before, *bias, sum_type, |x| x * 50.0));
     let after = before.after(&instr);
 
-    let layout = if op.a_order == FractalOrder::Zz { Layout::Zz } else { Layout::Nz };
-    let a = Matrix { layout, dtype: op.a_type, rows: m, cols: k };
+    let (layout, cols) = match op.a_order {
+        FractalOrder::Nz => (Layout::Nz, k),
+        FractalOrder::Zz => (Layout::Zz, k),
+        FractalOrder::ZzPadded => (Layout::Zz, k.next_multiple_of(16)),
+    };
+    let a = Matrix { layout, dtype: op.a_type, rows: m, cols };
     let b = Matrix { layout: Layout::Zn, dtype: op.b_type, rows: k, cols: n };
     let c = Matrix { layout: Layout::L0c, dtype: sum_type, rows: m, cols: n };
     let a_at = |i, p| if op.gemv && m == 1 { p } else { a.offset(i, p) };
@@ -144,6 +148,11 @@ fn integer_sums_are_exact_and_saturate() {
     let op = Mmad { clear: false, ..mmad((I8, I8), 1, 1101, 1) };
     assert_eq!(uniform(op.clone(), I32, [127.0, 127.0, 0.0]), 127.0 * 127.0 * 1101.0);
     assert_eq!(uniform(op, I32, [127.0, -128.0, -2147e6]), f64::from(i32::MIN));
+}
+
+#[test]
+fn fp32_can_be_padded_to_16_along_k() {
+    check(&Mmad { a_order: FractalOrder::ZzPadded, ..mmad((F32, F32), 40, 20, 16) });
 }
 
 #[test]

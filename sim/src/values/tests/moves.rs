@@ -19,6 +19,7 @@ fn plain_copy(dst: Address, src: Address, bytes: u64) -> BurstCopy {
         dst_plane_stride: 0,
         src_plane_stride: 0,
         dtype: U8,
+        widen: false,
         pad: Pad::None,
         pad_left: 0,
         pad_right: 0,
@@ -45,6 +46,15 @@ fn a_copy_within_one_memory_reads_before_it_writes() {
     let instr = Instr::BurstCopy(copy);
     let before = Bench::new(&instr, 1);
     assert_eq!(before.after(&instr).read(src)[32..96], before.read(src)[..64]);
+}
+
+#[test]
+fn a_bias_widens_on_its_way_to_the_table() {
+    let (dst, src) = (at(Space::Bt), at(Space::L1));
+    let instr = Instr::BurstCopy(BurstCopy { dtype: F16, widen: true, ..plain_copy(dst, src, 4) });
+    let mut before = Bench::new(&instr, 1);
+    before.put(src, &[0x00, 0x3E, 0x00, 0xC0]);
+    assert_eq!(before.after(&instr).read(dst), [1.5, -2.0].map(f32::to_le_bytes).as_flattened());
 }
 
 #[test]
