@@ -1,6 +1,6 @@
 //! Which pipe runs a data instruction on a chip, and for how long.
 
-use tiletime_isa::instr::{Access, FixpipeTarget, Hf32Mode, Instr, Mmad};
+use tiletime_isa::instr::{Access, FixpipeTarget, FractalOrder, Hf32Mode, Instr, Mmad};
 use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
 use crate::chip::Path;
@@ -56,6 +56,9 @@ impl Chip {
             Instr::Mmad(op) => self.place_mmad(op),
             Instr::Fixpipe(op) => {
                 expect_spaces("the source of fixpipe", op.src.space, &[Space::L0c])?;
+                if !matches!(op.src_type, DType::F32 | DType::I32) {
+                    return Err(NotOnChip(format!("holds f32 or i32 in L0C, not {}", op.src_type)));
+                }
                 let path = self.path(op.src.space, op.dst.space)?;
                 let dual = matches!(op.target, FixpipeTarget::SplitRows | FixpipeTarget::SplitCols);
                 if op.target != FixpipeTarget::First {
@@ -112,7 +115,7 @@ impl Chip {
             expect_spaces("the bias of mmad", bias.space, &[Space::Bt])?;
         }
         let cube = &self.cube;
-        if op.a_order != cube.a_order {
+        if (op.a_order == FractalOrder::Nz) != (cube.a_order == FractalOrder::Nz) {
             return Err(NotOnChip(format!("keeps L0A in the {} order only", cube.a_order)));
         }
         let rates =
