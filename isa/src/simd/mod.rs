@@ -11,7 +11,10 @@ pub use modes::{
 pub use op::{Conversion, SimdOp, UnknownSimdOp};
 pub use signature::{ArgClass, Signature};
 
-use crate::{DType, Expr, Place};
+use crate::{Action, Builder, Class, DType, Expr, Place};
+
+/// The bytes of a vector register, and the bits of a mask register.
+pub const REGISTER_BYTES: u64 = 256;
 
 /// One register operation.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,5 +50,50 @@ impl SimdStmt {
             SimdArg::Scalar(value) => Some(value),
         });
         args.chain(self.mask.as_ref().and_then(|mask| mask.index.as_deref()))
+    }
+}
+
+impl From<Place> for SimdArg {
+    fn from(register: Place) -> SimdArg {
+        SimdArg::Register(register)
+    }
+}
+
+impl From<&Place> for SimdArg {
+    fn from(register: &Place) -> SimdArg {
+        SimdArg::Register(register.clone())
+    }
+}
+
+impl From<Expr> for SimdArg {
+    fn from(scalar: Expr) -> SimdArg {
+        SimdArg::Scalar(scalar)
+    }
+}
+
+impl Builder {
+    /// Appends a register operation that zeroes its disabled lanes, and returns its results, each
+    /// in a new register.
+    pub fn simd(
+        &mut self,
+        op: SimdOp,
+        dtype: DType,
+        args: impl Into<Vec<SimdArg>>,
+        mask: Option<&Place>,
+    ) -> Vec<Place> {
+        let fresh =
+            |&class| self.variable(if class == Class::Mask { "p" } else { "v" }, class, None);
+        let results: Vec<Place> =
+            op.signature().results.iter().map(fresh).map(Place::from).collect();
+        let (args, mask) = (args.into(), mask.cloned());
+        self.push(Action::Simd(SimdStmt {
+            op,
+            dtype,
+            results: results.clone(),
+            args,
+            mask,
+            merge: false,
+        }));
+        results
     }
 }
