@@ -23,6 +23,9 @@ mod pointer;
 mod program;
 pub mod simd;
 mod stmt;
+mod suggest;
+pub mod text;
+mod verify;
 
 pub use builder::{Builder, OuterBody};
 pub use dtype::{DType, Rounding};
@@ -39,3 +42,5 @@ pub use program::{
 pub use stmt::{
     Action, Atomic, AtomicOp, Fence, PrintPart, Stmt, VectorFunction, VectorKind, Warp, WarpOp,
 };
+pub use suggest::nearest_name;
+pub use verify::{VerifyError, limits, verify};

@@ -160,6 +160,16 @@ pub enum Class {
     Mask,
 }
 
+impl std::fmt::Display for Class {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Class::Scalar(dtype) => dtype.fmt(f),
+            Class::Vector => f.write_str("a vector register"),
+            Class::Mask => f.write_str("a mask register"),
+        }
+    }
+}
+
 /// A mutable variable, or a fixed-size array of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {

@@ -21,6 +21,17 @@ pub enum ArgClass {
     Count,
 }
 
+impl ArgClass {
+    /// The type of a scalar that stands here when the lanes have type `lanes`, if one may.
+    pub fn scalar_type(self, lanes: DType) -> Option<DType> {
+        match self {
+            ArgClass::Vector | ArgClass::Mask => None,
+            ArgClass::Lane | ArgClass::VectorOrLane => Some(lanes),
+            ArgClass::Pointer | ArgClass::Count => Some(DType::I64),
+        }
+    }
+}
+
 /// The operands and lane types of a [`SimdOp`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Signature {

@@ -1,0 +1,28 @@
+//! The `.tile` text form of a [`Program`](crate::Program). `docs/tile-language.md` is its manual.
+//!
+//! ```
+//! let source = "
+//!     tile 1
+//!     tensor x: f32[256]
+//!     buffer staged: f32[256] in UB
+//!     vector {
+//!         copy staged, x, 1KiB
+//!     }";
+//! let program = tiletime_isa::text::parse(source, "stage.tile")?;
+//! assert!(tiletime_isa::text::print(&program).contains(r#"bytes=1024 @ "stage.tile":6"#));
+//! # Ok::<(), Box<tiletime_isa::text::ParseError>>(())
+//! ```
+
+mod error;
+mod grammar;
+mod layout;
+mod lexer;
+mod parse;
+mod print;
+
+pub use error::ParseError;
+pub use parse::parse;
+pub use print::print;
+
+/// The version that [`print()`] writes, and the newest that [`parse()`] reads.
+pub const FORMAT_VERSION: u32 = 1;

@@ -1,0 +1,187 @@
+//! Writes the text form.
+
+/// Appends formatted text to a printer's output.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)+) => {{
+        // Writing to a `String` cannot fail.
+        let _ = std::fmt::Write::write_fmt(&mut $printer.out, format_args!($($format)+));
+    }};
+}
+
+mod expressions;
+mod names;
+mod statements;
+
+use self::expressions::Literals;
+use self::names::{Names, local_variables, quoted, spelled};
+use super::{FORMAT_VERSION, layout};
+use crate::{Buffer, Class, DType, Expr, Finding, Program, Site, VarId};
+
+/// The text of a program. [`parse`](super::parse()) reads it back as the same program, but for the
+/// numbering of variables and sites.
+///
+/// # Panics
+/// If the program names a variable, tensor or buffer that it does not declare.
+pub fn print(program: &Program) -> String {
+    let mut printer = Printer {
+        program,
+        out: format!("tile {FORMAT_VERSION}\nkernel {}\n\n", spelled(&program.name)),
+        names: Names::default(),
+        variables: vec![None; program.variables.len()],
+        tensors: Vec::new(),
+        buffers: Vec::new(),
+        last_named_file: None,
+        indent: 0,
+    };
+    printer.declarations();
+    for core in &program.cores {
+        emit!(printer, "\n{}", core.kind);
+        if core.count != 1 {
+            emit!(printer, " x{}", core.count);
+        }
+        printer.push(" {");
+        printer.body(&core.body);
+        printer.push("\n");
+    }
+    printer.out
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    out: String,
+    names: Names<'a>,
+    /// The spellings of what has been declared.
+    variables: Vec<Option<String>>,
+    tensors: Vec<String>,
+    buffers: Vec<String>,
+    last_named_file: Option<&'a str>,
+    indent: usize,
+}
+
+impl<'a> Printer<'a> {
+    fn push(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    fn string(&mut self, text: &str) {
+        self.push(&quoted(text, '"'));
+    }
+
+    /// Writes each item, with commas between them.
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            self.push(if index == 0 { "" } else { ", " });
+            write(self, item);
+        }
+    }
+
+    fn site(&mut self, site: Option<&'a Site>) {
+        let Some(Site { file, line }) = site else { return self.push(" @ none") };
+        if self.last_named_file.replace(file) == Some(file) {
+            emit!(self, " @ {line}");
+        } else {
+            emit!(self, " @ {}:{line}", quoted(file, '"'));
+        }
+    }
+
+    /// Gives a variable its spelling, and writes it.
+    fn declare(&mut self, var: VarId) {
+        let spelling = self.names.declare(&self.program.variable(var).name);
+        self.push(&spelling);
+        self.variables[var.0 as usize] = Some(spelling);
+    }
+
+    fn is_declared(&self, var: VarId) -> bool {
+        self.variables[var.0 as usize].is_some()
+    }
+
+    fn declarations(&mut self) {
+        let program = self.program;
+        for scalar in &program.scalars {
+            self.variable("param", scalar.var);
+            if let Some(default) = &scalar.default {
+                self.push(" = ");
+                self.expression(default, Literals::Bare);
+            }
+            self.push("\n");
+        }
+        for tensor in &program.tensors {
+            let spelling = self.names.declare(&tensor.name);
+            emit!(self, "{} {spelling}", tensor.role);
+            self.array_type(tensor.dtype, tensor.shape.as_deref());
+            self.push("\n");
+            self.tensors.push(spelling);
+        }
+        program.buffers.iter().for_each(|buffer| self.buffer(buffer));
+        for (var, is_local) in (0..).map(VarId).zip(local_variables(program)) {
+            if !is_local && !self.is_declared(var) {
+                self.variable("var", var);
+                self.push("\n");
+            }
+        }
+        self.push("blocks ");
+        self.expression(&program.blocks, Literals::Default);
+        self.push("\n");
+        program.findings.iter().for_each(|finding| self.finding(finding));
+    }
+
+    fn variable(&mut self, keyword: &str, var: VarId) {
+        emit!(self, "{keyword} ");
+        self.declare(var);
+        let variable = self.program.variable(var);
+        match variable.class {
+            Class::Scalar(dtype) => emit!(self, ": {dtype}"),
+            Class::Vector => self.push(": vector"),
+            Class::Mask => self.push(": mask"),
+        }
+        variable.len.iter().for_each(|len| emit!(self, "[{len}]"));
+    }
+
+    fn array_type(&mut self, dtype: DType, shape: Option<&[Expr]>) {
+        emit!(self, ": {dtype}");
+        if let Some(shape) = shape {
+            self.push("[");
+            self.list(shape, |printer, dim| printer.expression(dim, Literals::Default));
+            self.push("]");
+        }
+    }
+
+    fn buffer(&mut self, buffer: &'a Buffer) {
+        let spelling = self.names.declare(&buffer.name);
+        emit!(self, "buffer {spelling}");
+        self.buffers.push(spelling);
+        self.array_type(buffer.dtype, Some(&buffer.shape));
+        emit!(self, " in {} at ", buffer.space);
+        self.expression(&buffer.address, Literals::Default);
+        if buffer.copies != 1 {
+            emit!(self, " copies {}", buffer.copies);
+        }
+        if layout::default_bytes(buffer).as_ref() != Some(&buffer.bytes) {
+            self.push(" bytes ");
+            self.expression(&buffer.bytes, Literals::Default);
+        }
+        self.push(if buffer.hidden { " hidden" } else { "" });
+        if let Some(handle) = &buffer.scale_handle {
+            self.push(" scales ");
+            self.string(handle);
+        }
+        self.site(self.program.site(buffer.site));
+        self.push("\n");
+    }
+
+    fn finding(&mut self, finding: &'a Finding) {
+        let Finding { code, severity, message, labels, notes, help, count } = finding;
+        emit!(self, "\nfinding {severity} \"{code}\" {} {{\n", quoted(message, '"'));
+        for label in labels {
+            emit!(self, "    label {}", quoted(&label.text, '"'));
+            self.site(Some(&label.site));
+            self.push("\n");
+        }
+        notes.iter().for_each(|note| emit!(self, "    note {}\n", quoted(note, '"')));
+        help.iter().for_each(|help| emit!(self, "    help {}\n", quoted(help, '"')));
+        if *count != 1 {
+            emit!(self, "    count {count}\n");
+        }
+        self.push("}\n");
+    }
+}
