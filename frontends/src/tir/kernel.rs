@@ -144,7 +144,11 @@ impl<'k> Lowerer<'k> {
         let address = self.launch_constant(&buffer.address)?;
         let exact = self.launch_constant(&buffer.bytes)?;
         // The planner gives each buffer whole blocks, and copies into UB do fill their last one.
-        let bytes = (&exact + (BLOCK_BYTES - 1)) / BLOCK_BYTES * BLOCK_BYTES;
+        let bytes =
+            match exact.as_int().and_then(|n| (n as u64).checked_next_multiple_of(BLOCK_BYTES)) {
+                Some(bytes) => bytes.into(),
+                None => (&exact + (BLOCK_BYTES - 1)) / BLOCK_BYTES * BLOCK_BYTES,
+            };
         let copies = buffer.copies.max(1);
         let ring = copies > 1 && buffer.shape.first() == Some(&Some(copies));
         let dims = buffer.shape[usize::from(ring)..].iter().map(|dim| dim.map(Expr::from));

@@ -46,26 +46,26 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
         if "pto" in kernel.target.keys:
             raise UnsupportedError('target="pto" is not modelled; use target="ascend"')
         self.prim_func = func
-        self._lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
-        self._functions = {symbol: _DeviceFunction(handoff) for symbol, handoff in self._lowered.kernels.items()}
+        self.lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
+        self._functions = {symbol: _DeviceFunction(handoff) for symbol, handoff in self.lowered.kernels.items()}
         _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
         super().__init__(None, extrac_params(func), outputs)
-        self._signature = Signature(str(func.attrs["global_symbol"]), self._lowered.host["params"], self.result_idx)
+        self._signature = Signature(str(func.attrs["global_symbol"]), self.lowered.host["params"], self.result_idx)
 
     def _convert_torch_func(self) -> Callable[..., Any]:
         return lambda *arguments: self._call(arguments)
 
     def _call(self, arguments: tuple[Any, ...]) -> Any:
-        host = Host(self._lowered.host)
+        host = Host(self.lowered.host)
         outputs = self._signature.bind(host, arguments)
-        host.run(self._lowered.host["body"], {symbol: function.launch for symbol, function in self._functions.items()})
+        host.run(self.lowered.host["body"], {symbol: function.launch for symbol, function in self._functions.items()})
         return outputs[0] if len(outputs) == 1 else outputs
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
         """The Ascend C that TileLang generated."""
-        source = self._lowered.kernel_source
+        source = self.lowered.kernel_source
         return source if kernel_only else f"{source}\n\n{self.get_host_source()}"
 
     def get_host_source(self) -> str:
         """The host function, as TIR: no host code is generated for the simulator."""
-        return self._lowered.host_source
+        return self.lowered.host_source
