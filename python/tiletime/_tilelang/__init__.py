@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .importing import import_tilelang, torch_optional
+from .importing import import_tilelang
+from .importing import torch_optional as while_importing
 
-__all__ = ["install", "torch_optional", "uninstall"]
+__all__ = ["install", "uninstall", "while_importing"]
 
 _originals: list[tuple[object, str, Any]] = []
 

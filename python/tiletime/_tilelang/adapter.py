@@ -43,22 +43,25 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
     """Compiles the PrimFunc of a `JITKernel`, and runs it when called."""
 
     def __init__(self, kernel: Any, func: Any, out_idx: list[int] | int | None) -> None:
-        if "pto" in kernel.target.keys:
-            raise UnsupportedError('target="pto" is not modelled; use target="ascend"')
         self.prim_func = func
-        self.lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
+        self._name = str(func.attrs["global_symbol"])
+        with _launch.recording_refusals(self._name, DEFAULT_CHIP, compiling=True):
+            if "pto" in kernel.target.keys:
+                raise UnsupportedError('target="pto", unlike target="ascend",')
+            self.lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
         self._functions = {symbol: _DeviceFunction(handoff) for symbol, handoff in self.lowered.kernels.items()}
         _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
         super().__init__(None, extrac_params(func), outputs)
-        self._signature = Signature(str(func.attrs["global_symbol"]), self.lowered.host["params"], self.result_idx)
+        self._signature = Signature(self._name, self.lowered.host["params"], self.result_idx)
 
     def _convert_torch_func(self) -> Callable[..., Any]:
         return lambda *arguments: self._call(arguments)
 
     def _call(self, arguments: tuple[Any, ...]) -> Any:
         host = Host(self.lowered.host)
-        outputs = self._signature.bind(host, arguments)
-        host.run(self.lowered.host["body"], {symbol: function.launch for symbol, function in self._functions.items()})
+        with _launch.recording_refusals(self._name, DEFAULT_CHIP):
+            outputs = self._signature.bind(host, arguments)
+            host.run(self.lowered.host["body"], {symbol: each.launch for symbol, each in self._functions.items()})
         return outputs[0] if len(outputs) == 1 else outputs
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:

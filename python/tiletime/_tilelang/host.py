@@ -56,6 +56,14 @@ def convert(value: Any, type_name: str) -> Any:
     return (int(value) - least) % (1 << bits) + least
 
 
+def new_tensor(shape: Sequence[int], type_name: str, like: object) -> Any:
+    """A tensor of a TIR type, of the same kind as `like`."""
+    stored = {"float8_e4m3": "float8_e4m3fn", "float4_e2m1fnx2": "uint8"}.get(type_name, type_name)
+    if stored not in _arrays.OUR_NAMES:
+        raise UnsupportedError(f"an output of type {type_name}")
+    return _arrays.empty(shape, _arrays.OUR_NAMES[stored], like)
+
+
 def dense_strides(shape: Sequence[int]) -> list[int]:
     """The strides, in elements, of a row-major array without gaps."""
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -155,9 +163,9 @@ class Host:
     def _allocate(self, alloc: Json) -> Any:
         count = math.prod(self.evaluate(extent) for extent in alloc["shape"])
         if self._function["vars"][alloc["var"]]["scope"] == "global":
-            return _arrays.empty((count,), alloc["element"], None)
+            return new_tensor((count,), alloc["element"], None)
         return [self.evaluate(alloc["init"]) if alloc["init"] else 0] * count
 
     def _refusal(self, what: str) -> UnsupportedError:
-        where = f"{self._function['files'][self._site[0]]}:{self._site[1]}: " if self._site else ""
-        return UnsupportedError(f"{where}`{what}` outside `T.Kernel` is not modelled")
+        site = (self._function["files"][self._site[0]], self._site[1]) if self._site else None
+        return UnsupportedError(f"`{what}` outside `T.Kernel`", site)

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrays
-from .host import Host, UnboundError, convert, dense_strides
+from .host import Host, UnboundError, convert, dense_strides, new_tensor
 from .sites import Json
 
 _SUB_BYTE = ("float4_e2m1fn", "int4", "uint4")
@@ -135,5 +134,5 @@ class Signature:
                 host.values.setdefault(stride[1]["var"], dense)
             if host.size(stride, what) != dense and 0 not in shape:
                 raise RuntimeError(f"{what} has strides that are not dense, so it must be passed in")
-        host.values[param["var"]] = _arrays.empty(shape, param["type"], like)
+        host.values[param["var"]] = new_tensor(shape, param["type"], like)
         return host.values[param["var"]]

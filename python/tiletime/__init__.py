@@ -1,0 +1,30 @@
+"""A cycle-approximate simulator of tile NPUs: a kernel's values, its hardware faults and its cycles.
+
+    with tiletime.device("ascend950pr") as npu:
+        kernel(a, b, out)  # the framework's ordinary launch
+    print(npu.runs[-1])
+
+Importing this package imports no framework, and patches nothing.
+"""
+
+from ._device import Device, device
+from ._errors import KernelFault, UnsupportedError
+from ._launch import Kernel, open_kernel, parse_kernel
+from ._native import VERSION
+from ._results import Finding, MemoryUse, PipeUse, Run, Site
+
+__version__ = VERSION
+__all__ = [
+    "Device",
+    "Finding",
+    "Kernel",
+    "KernelFault",
+    "MemoryUse",
+    "PipeUse",
+    "Run",
+    "Site",
+    "UnsupportedError",
+    "device",
+    "open_kernel",
+    "parse_kernel",
+]

@@ -1,0 +1,139 @@
+"""NumPy arrays and torch tensors, seen alike. Torch is never imported here: a tensor proves that it is loaded."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LIBRARY_NAMES = {
+    "bool": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (4, 8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
+    "e8m0": "float8_e8m0fnu",
+    "e2m1": "float4_e2m1fn",
+}
+"""What NumPy with ml_dtypes, and for the most part torch, call each of our element types."""
+
+OUR_NAMES = {theirs: ours for ours, theirs in _LIBRARY_NAMES.items()}
+_TORCH_FP4_PAIR = "float4_e2m1fn_x2"
+_FOUR_BIT = ("e2m1", "e1m2", "i4")
+
+
+@dataclass(frozen=True)
+class HostArray:
+    """An argument's memory."""
+
+    cells: NDArray[Any]
+    """The same memory with the same strides, as unsigned integers."""
+    dtype: str
+    shape: tuple[int, ...]
+    """In elements of `dtype`, of which a cell may hold two."""
+    unpacked: bool
+    """Whether each 4-bit element takes a whole cell, as in ml_dtypes."""
+    owner: object
+    """What keeps the memory alive, whatever view of it is taken."""
+
+    @property
+    def address(self) -> int:
+        """That of the first element."""
+        return int(self.cells.__array_interface__["data"][0])
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The lowest address in use, and one past the highest."""
+        if self.cells.size == 0:
+            return self.address, self.address
+        reaches = [(extent - 1) * stride for extent, stride in zip(self.cells.shape, self.cells.strides, strict=True)]
+        below, above = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+        return self.address + below, self.address + above + self.cells.itemsize
+
+    def gather(self) -> NDArray[Any]:
+        """A dense, packed, little-endian copy."""
+        dense = np.array(self.cells, dtype=self.cells.dtype.newbyteorder("<"), order="C")
+        if not self.unpacked:
+            return dense
+        nibbles = np.append(dense.ravel() & 0xF, np.zeros(dense.size % 2, np.uint8))
+        packed: NDArray[Any] = nibbles[0::2] | nibbles[1::2] << 4
+        return packed
+
+    def scatter(self, dense: NDArray[Any]) -> None:
+        """Write back what `gather` made."""
+        if self.unpacked:
+            dense = np.stack([dense & 0xF, dense >> 4], axis=-1).ravel()[: self.cells.size].reshape(self.cells.shape)
+        self.cells[...] = dense
+
+
+def _is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def describe(name: str, value: Any) -> HostArray:
+    """See the argument `name` without copying it."""
+    if isinstance(value, np.ndarray):
+        dtype = _our_name(name, value.dtype.name)
+        cell = np.dtype(f"u{value.itemsize}").newbyteorder(">" if value.dtype.byteorder == ">" else "=")
+        return HostArray(np.asarray(value).view(cell), dtype, value.shape, dtype in _FOUR_BIT, _root(value))
+    if not _is_torch_tensor(value):
+        raise TypeError(f"`{name}` takes a NumPy array or a torch tensor, but got {type(value).__name__}")
+    torch = sys.modules["torch"]
+    if value.device.type != "cpu" or value.layout != torch.strided:
+        raise TypeError(f"`{name}` must be a dense tensor in the CPU's memory")
+    theirs, shape = str(value.dtype).removeprefix("torch."), tuple(value.shape)
+    if theirs == _TORCH_FP4_PAIR:
+        theirs, shape = _LIBRARY_NAMES["e2m1"], (*shape[:-1], 2 * shape[-1]) if shape else (2,)
+    dtype, width = _our_name(name, theirs), value.element_size()
+    cells = value.detach().view(getattr(torch, f"int{8 * width}")).numpy().view(f"u{width}")
+    return HostArray(cells, dtype, shape, False, value.untyped_storage())
+
+
+def _root(array: NDArray[Any]) -> NDArray[Any]:
+    """The last array in the chain of those that this one is a view of."""
+    link: object = array
+    while link is not None:
+        array, link = link if isinstance(link, np.ndarray) else array, getattr(link, "base", None)
+    return array
+
+
+def _our_name(argument: str, theirs: str) -> str:
+    if theirs not in OUR_NAMES:
+        raise TypeError(f"`{argument}` has elements of type {theirs}, which no chip has")
+    return OUR_NAMES[theirs]
+
+
+def empty(shape: Sequence[int], dtype_name: str, like: object) -> Any:
+    """An output of the same kind as `like`: a torch tensor, or else a NumPy array. It is zeroed, so runs repeat.
+
+    A type that the library lacks comes as `uint8`, with 4-bit elements packed along the last axis.
+    """
+    theirs = _LIBRARY_NAMES.get("f32" if dtype_name == "hf32" else dtype_name)
+    if theirs is None and dtype_name not in ("hif8", "e1m2"):
+        raise ValueError(f"unknown element type `{dtype_name}`")
+    if _is_torch_tensor(like):
+        torch = sys.modules["torch"]
+        if dtype_name in _FOUR_BIT:
+            shape, theirs = _packed(shape), _TORCH_FP4_PAIR if dtype_name == "e2m1" else None
+        dtype = getattr(torch, theirs or "uint8", torch.uint8)
+        cell = getattr(torch, f"int{8 * dtype.itemsize}")
+        return torch.zeros(tuple(shape), dtype=cell, device="cpu").view(dtype)
+    if theirs is None:
+        return np.zeros(_packed(shape) if dtype_name in _FOUR_BIT else shape, np.uint8)
+    return np.zeros(shape, getattr(np, theirs, None) or getattr(importlib.import_module("ml_dtypes"), theirs))
+
+
+def _packed(shape: Sequence[int]) -> tuple[int, ...]:
+    if not shape or shape[-1] % 2:
+        raise ValueError(
+            f"4-bit elements are packed in pairs along the last axis, which the shape {shape} does not allow"
+        )
+    return (*shape[:-1], shape[-1] // 2)

@@ -1,0 +1,74 @@
+"""Simulated devices, and the record of their launches."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+
+from . import _frameworks, _native
+from ._results import Run
+
+_lock = threading.RLock()
+_active: list[Device] = []
+"""The devices whose blocks have begun, outermost first. They serve every thread, as a card does."""
+
+
+class Device:
+    """While its `with` block lasts, launches run on the simulator. `tiletime.device` makes one."""
+
+    def __init__(
+        self, chip: _native.Chip | None, values: bool, checks: bool, on_run: Callable[[Run], None] | None = None
+    ) -> None:
+        self.runs: list[Run] = []
+        """One entry for each launch in the block, in order, failed ones and those of inner blocks included."""
+        self.values = values
+        self.checks = checks
+        self._chip = chip
+        self._on_run = on_run
+
+    def __enter__(self) -> Device:
+        with _lock:
+            if not _active:
+                _frameworks.install()
+            _active.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with _lock:
+            del _active[max(at for at, entered in enumerate(_active) if entered is self)]
+            if not _active:
+                _frameworks.uninstall()
+
+
+def device(chip: str | os.PathLike[str] | None = None, values: bool = True, checks: bool = True) -> Device:
+    """A simulated chip, for a `with` block.
+
+    `chip` is a built-in name or the path of a model file. Without one, launches use the chip of the block around this
+    one, or else their framework's default. `values=False` computes only what steers addresses and branches, and leaves
+    outputs untouched. `checks=False` skips the sanitizer.
+    """
+    return Device(None if chip is None else _native.Chip(os.fspath(chip)), values, checks)
+
+
+@functools.cache
+def _built_in(name: str) -> _native.Chip:
+    return _native.Chip(name)
+
+
+def settings(default_chip: str) -> tuple[_native.Chip, bool, bool]:
+    """The chip, `values` and `checks` for a launch that begins now."""
+    with _lock:
+        chosen = [entered._chip for entered in _active if entered._chip]
+        values, checks = (_active[-1].values, _active[-1].checks) if _active else (True, True)
+    return chosen[-1] if chosen else _built_in(default_chip), values, checks
+
+
+def record(run: Run) -> None:
+    """Add a run to every active device."""
+    with _lock:
+        for entered in dict.fromkeys(_active):
+            entered.runs.append(run)
+            if entered._on_run:
+                entered._on_run(run)

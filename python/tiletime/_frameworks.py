@@ -1,0 +1,96 @@
+"""Hooks each framework that is imported, now or later, for as long as a device is active."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.abc
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Protocol, cast
+
+_FRONT_ENDS = {"tilelang": "tiletime._tilelang"}
+"""The module that hooks each framework, by the framework's import name. Importing it must not import the framework."""
+
+
+class _FrontEnd(Protocol):
+    def while_importing(self) -> contextlib.AbstractContextManager[None]:
+        """What the framework needs around its import on a machine with no card."""
+
+    def install(self) -> None: ...
+
+    def uninstall(self) -> None: ...
+
+
+_installed: list[_FrontEnd] = []
+
+
+def _front_end(framework: str) -> _FrontEnd:
+    return cast(_FrontEnd, importlib.import_module(_FRONT_ENDS[framework]))
+
+
+def _hook(front_end: _FrontEnd) -> None:
+    front_end.install()
+    _installed.append(front_end)
+
+
+class _HookingLoader(importlib.abc.Loader):
+    """Loads a framework as its own loader would, and then hooks it."""
+
+    def __init__(self, loader: importlib.abc.Loader, spec: ModuleSpec) -> None:
+        self._loader, self._spec = loader, spec
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        front_end = _front_end(self._spec.name)
+        with front_end.while_importing():
+            self._loader.exec_module(module)
+        if _watcher in sys.meta_path:
+            _hook(front_end)
+
+
+class _Watcher(importlib.abc.MetaPathFinder):
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if fullname not in _FRONT_ENDS:
+            return None
+        specs = (finder.find_spec(fullname, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, specs), None)
+        if spec is None or spec.loader is None:
+            return spec
+        spec.loader = _HookingLoader(spec.loader, spec)
+        return spec
+
+
+_watcher = _Watcher()
+
+
+def install() -> None:
+    """Hook the frameworks that are imported, and watch for the others."""
+    sys.meta_path.insert(0, _watcher)
+    try:
+        for framework in _FRONT_ENDS:
+            if getattr(sys.modules.get(framework), "__file__", None):
+                _hook(_front_end(framework))
+    except BaseException:
+        uninstall()
+        raise
+
+
+def uninstall() -> None:
+    """Leave every framework, and the import system, as they were."""
+    with contextlib.suppress(ValueError):
+        sys.meta_path.remove(_watcher)
+    while _installed:
+        _installed.pop().uninstall()
+
+
+def is_framework(module: str | None) -> bool:
+    """Whether this import name is a framework's, and so that of one of the package's extras."""
+    return module in _FRONT_ENDS

@@ -1,0 +1,106 @@
+"""Kernels, and the one path by which every framework launches them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+
+from . import _device, _native
+from ._errors import KernelFault, UnsupportedError
+from ._results import Run, read_run
+
+DEFAULT_CHIP = "ascend950pr"
+
+
+class Kernel:
+    """A verified kernel. `open_kernel` and `parse_kernel` make one."""
+
+    def __init__(self, native: _native.Kernel, sources: dict[str, str]) -> None:
+        self._native = native
+        self._sources = sources
+
+    @property
+    def name(self) -> str:
+        """The name that its runs carry."""
+        return self._native.name
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of its tensors and then of its scalars: the order of positional arguments."""
+        return [name for name, _ in self._native.tensors] + self._native.scalars
+
+    def __call__(self, /, *positional: object, **named: object) -> Run:
+        """Launch on the active device, or on an `ascend950pr`. Tensors are updated in place."""
+        parameters = self.parameters
+        if len(positional) > len(parameters):
+            raise TypeError(f"`{self.name}` takes {len(parameters)} arguments, but got {len(positional)}")
+        arguments = dict(zip(parameters, positional, strict=False))
+        if twice := sorted(arguments.keys() & named.keys()):
+            raise TypeError(f"`{self.name}` got `{twice[0]}` twice")
+        return self.launch(arguments | named)
+
+    def launch(self, arguments: Mapping[str, object], blocks: int | None = None) -> Run:
+        """Launch with arguments by name, and optionally on another number of blocks than the kernel states."""
+        return launch(self, arguments, blocks=blocks)
+
+    def __repr__(self) -> str:
+        return f"<tiletime.Kernel {self.name}({', '.join(self.parameters)})>"
+
+
+def open_kernel(path: str | os.PathLike[str]) -> Kernel:
+    """Load a `.tile` file, or a kernel that TileLang compiled (`.json`). A malformed one raises `ValueError`."""
+    return Kernel(_native.Kernel.open(path), {})
+
+
+def parse_kernel(text: str, file: str = "<kernel>") -> Kernel:
+    """Load a kernel from text in the `.tile` language. Errors and findings name `file` as its source."""
+    return Kernel(_native.Kernel.parse("tile", text, file), {file: text})
+
+
+def load(format: str, text: str) -> Kernel:
+    """Load a front end's hand-off: `format` is "tilelang" or "tile"."""
+    return parse_kernel(text) if format == "tile" else Kernel(_native.Kernel.parse(format, text, ""), {})
+
+
+def launch(
+    kernel: Kernel, arguments: Mapping[str, object], default_chip: str = DEFAULT_CHIP, blocks: int | None = None
+) -> Run:
+    """Run a kernel on arrays and numbers by parameter name, update the arrays in place, and record the run."""
+    from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
+
+    chip, values, checks = _device.settings(default_chip)
+    binding = Binding(kernel._native, arguments)
+    results, fates = kernel._native.launch(
+        chip, binding.storages, binding.views, binding.scalars, blocks=blocks, values=values, checks=checks
+    )
+    run = read_run(results, kernel._sources)
+    _device.record(run)
+    binding.finish(fates)
+    if any(finding.severity == "error" for finding in run.findings):
+        raise KernelFault(run)
+    if run.status == "unsupported":
+        refusal = run.to_dict()["unsupported"]
+        site = refusal["site"]
+        error = UnsupportedError(refusal["what"], site and (site["file"], site["line"]))
+        error.run = run
+        raise error
+    return run
+
+
+@contextlib.contextmanager
+def recording_refusals(kernel: str, default_chip: str, compiling: bool = False) -> Iterator[None]:
+    """Record what stops `kernel` before it reaches the engine as a run, and let the exception pass.
+
+    That is an `UnsupportedError`, or while `compiling` any exception of the framework's compiler.
+    """
+    try:
+        yield
+    except Exception as error:
+        chip, _, _ = _device.settings(default_chip)
+        if isinstance(error, UnsupportedError) and error.run is None:
+            error.run = read_run(chip.unsupported(kernel, error.what, error.site), {})
+            _device.record(error.run)
+        elif compiling:
+            _device.record(read_run(chip.not_compiled(kernel, str(error)), {}))
+        raise

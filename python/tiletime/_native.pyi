@@ -1,0 +1,42 @@
+import os
+from collections.abc import Callable, Sequence
+from typing import final
+
+from ._binding import Storage, View
+
+VERSION: str
+
+@final
+class Chip:
+    def __new__(cls, name_or_path: str) -> Chip: ...
+    def not_compiled(self, kernel: str, message: str) -> str: ...
+    def unsupported(self, kernel: str, what: str, site: tuple[str, int] | None) -> str: ...
+
+@final
+class Kernel:
+    @staticmethod
+    def open(path: str | os.PathLike[str]) -> Kernel: ...
+    @staticmethod
+    def parse(format: str, text: str, file: str) -> Kernel: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def tensors(self) -> list[tuple[str, bool]]: ...
+    @property
+    def scalars(self) -> list[str]: ...
+    def launch(
+        self,
+        chip: Chip,
+        storages: Sequence[Storage],
+        views: Sequence[View],
+        scalars: Sequence[tuple[str, float]],
+        blocks: int | None,
+        values: bool,
+        checks: bool,
+    ) -> tuple[str, list[tuple[bool, bool]]]: ...
+
+def summary(results: str, sources: dict[str, str], colour: bool) -> str: ...
+def main(
+    arguments: Sequence[str],
+    run_script: Callable[[str, list[str], Chip | None, bool, bool, bool], tuple[int, list[str]]],
+) -> int: ...
