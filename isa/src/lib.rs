@@ -9,6 +9,7 @@
 mod named;
 
 mod builder;
+mod declared;
 mod dtype;
 pub mod eval;
 mod expr;

@@ -60,6 +60,22 @@ impl Program {
         self.sites.get(id.0 as usize)
     }
 
+    /// A copy with no code, for naming things once the code is compiled.
+    #[must_use]
+    pub fn declarations(&self) -> Program {
+        Program {
+            name: self.name.clone(),
+            blocks: self.blocks.clone(),
+            tensors: self.tensors.clone(),
+            scalars: self.scalars.clone(),
+            buffers: self.buffers.clone(),
+            variables: self.variables.clone(),
+            cores: Vec::new(),
+            sites: self.sites.clone(),
+            findings: self.findings.clone(),
+        }
+    }
+
     /// The declaration of `var`.
     ///
     /// # Panics

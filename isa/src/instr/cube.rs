@@ -115,6 +115,13 @@ impl Mmad {
         u64::from(self.k).next_multiple_of(step)
     }
 
+    /// The bytes of L0C that hold its m rows, without those that pad them to 16.
+    pub fn result_rows(&self) -> Pattern {
+        let [high, _, wide] = self.fractals();
+        Pattern::run(u64::from(self.m) * STRIP_ROW_BYTES)
+            .repeat(wide, high * FRACTAL_ROWS * STRIP_ROW_BYTES)
+    }
+
     /// The scale units along K that each 16 rows of a scaled operand have.
     pub fn scale_units(&self) -> u64 {
         u64::from(self.k).div_ceil(64)

@@ -42,6 +42,14 @@ pub struct Schema {
     pub fields: &'static [Field],
 }
 
+impl Schema {
+    /// Whether the pointer at `position` is written through: the first operand is, and so is any
+    /// whose name starts with `dst`.
+    pub fn is_destination(&self, position: usize) -> bool {
+        position == 0 || self.fields[position].name.starts_with("dst")
+    }
+}
+
 /// An instruction whose operands are still expressions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Issue {
@@ -70,6 +78,27 @@ instruction_set! {
 }
 
 impl Instr {
+    /// Whether it reaches global memory without allocating in L2.
+    pub fn bypasses_l2(&self) -> bool {
+        matches!(
+            self,
+            Instr::BurstCopy(BurstCopy { bypass_l2: true, .. })
+                | Instr::Nd2Nz(Nd2Nz { bypass_l2: true, .. })
+                | Instr::Fixpipe(Fixpipe { bypass_l2: true, .. })
+        )
+    }
+
+    /// How many rows or fractals it moves, which with strides of zero its footprint does not show.
+    pub fn repetitions(&self) -> u64 {
+        let (inner, outer) = match self {
+            Instr::BurstCopy(op) => (op.rows, op.planes),
+            Instr::Nd2Nz(op) => (op.rows.max(op.cols), op.matrices),
+            Instr::LoadTile(op) => (op.down, op.across),
+            _ => (1, 1),
+        };
+        u64::from(inner) * u64::from(outer)
+    }
+
     /// Appends the bytes that this instruction reads and writes to `out`.
     pub fn footprint(&self, out: &mut Footprint) {
         match self {

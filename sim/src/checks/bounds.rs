@@ -1,0 +1,133 @@
+//! `out-of-bounds` and `alignment`: the rules about where an access lies.
+
+use tiletime_isa::instr::{Access, Mmad};
+use tiletime_isa::{Address, Code, Finding, Region, SiteId, Space};
+
+use super::Cause;
+use crate::memory::Location;
+use crate::port::Port;
+
+/// Where `access` lies; a finding if it leaves its memory or tensor.
+#[inline]
+pub(super) fn locate(port: &mut Port<'_, '_>, access: &Access, site: SiteId) -> Option<Location> {
+    let location = port.memories.locate(access.address, access.pattern.span());
+    if location.is_none() {
+        leaves_memory(port, access, site);
+    }
+    location
+}
+
+/// Reports that `access` leaves its memory or tensor.
+#[cold]
+pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+    let Address { space, region, .. } = access.address;
+    match port.memories.limit(access.address) {
+        Some(limit) if space == Space::Gm => report_outside(port, access, region, 0..limit, site),
+        Some(limit) => report_outside(port, access, Region::Memory(space), 0..limit, site),
+        None => port.report(Cause::new(Code::Illegal, site), |plan| {
+            let message = format!("{} has no {space}", plan.chip.name);
+            Finding::error(Code::Illegal, message).at(plan.program.site(site), "used here")
+        }),
+    }
+}
+
+/// Holds `access` to the buffer that its pointer came from, which owns all of its last block.
+#[inline]
+pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64, site: SiteId) {
+    let Address { region: region @ Region::Buffer(_), at, .. } = access.address else { return };
+    let Some(extent) = port.plan.regions.extent(region) else { return };
+    let end = at as u64 + access.pattern.span();
+    if (at as u64) < extent.start
+        || (end > extent.end() && end > extent.end().next_multiple_of(block))
+    {
+        report_outside(port, access, region, extent.start..extent.end(), site);
+    }
+}
+
+#[cold]
+fn report_outside(
+    port: &mut Port<'_, '_>,
+    access: &Access,
+    region: Region,
+    valid: std::ops::Range<u64>,
+    site: SiteId,
+) {
+    let (block, lane) = (port.observer.block, port.observer.lane);
+    port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
+        let (name, size) = (plan.regions.name(region), valid.end - valid.start);
+        let first = i128::from(access.address.at) - i128::from(valid.start);
+        let end = first + i128::from(access.pattern.span());
+        let reach = if first < 0 {
+            format!("starts {} bytes before {name}", -first)
+        } else {
+            format!("runs {} bytes past the end of {name}", end - i128::from(size))
+        };
+        let mut finding =
+            Finding::error(Code::OutOfBounds, format!("this {} {reach}", access.kind))
+                .at(plan.program.site(site), format!("covers bytes {first}..{end} of {size}"))
+                .note(format!("in block {block}, on {}", plan.lanes[lane]));
+        if region != access.address.region {
+            finding =
+                finding.note(format!("it starts at {}", plan.regions.describe(access.address)));
+        }
+        finding
+    });
+}
+
+/// Holds the start of every run of `access` to a multiple of `alignment`.
+#[inline]
+pub(super) fn aligned(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
+    let off = |bytes: u64| alignment > 1 && !bytes.is_multiple_of(alignment);
+    let address = access.address;
+    if off(address.at as u64) {
+        let subject = format!("this {} of {}", access.kind, address.space);
+        port.report(Cause::new(Code::Alignment, site).in_region(address.region), |plan| {
+            let past = address.at as u64 % alignment;
+            Finding::error(
+                Code::Alignment,
+                format!("{subject} starts {past} bytes past a {alignment}-byte boundary"),
+            )
+            .at(plan.program.site(site), format!("starts at {}", plan.regions.describe(address)))
+            .help(format!("start at a multiple of {alignment} bytes, padding rows if need be"))
+        });
+    } else if let Some(dim) = access.pattern.dims().iter().find(|dim| off(dim.stride)) {
+        port.report(Cause::new(Code::Alignment, site).in_region(address.region), |plan| {
+            let (stride, name) = (dim.stride, plan.regions.name(address.region));
+            let message = format!(
+                "rows of {name} are {stride} bytes apart, which is no multiple of {alignment}"
+            );
+            Finding::error(Code::Alignment, message)
+                .at(plan.program.site(site), format!("this {} of {}", access.kind, address.space))
+                .help(format!("pad each row to {} bytes", stride.next_multiple_of(alignment)))
+        });
+    }
+}
+
+/// The cube's rules, which are stricter than those of its memories.
+pub(super) fn mmad_aligned(port: &mut Port<'_, '_>, mmad: &Mmad) {
+    let (cube, site) = (&port.chip().cube, port.site);
+    let mut require = |address: Address,
+                       alignment: u64,
+                       what: &str,
+                       make: fn(Code, String) -> Finding| {
+        if (address.at as u64).is_multiple_of(alignment) {
+            return;
+        }
+        port.report(Cause::new(Code::Alignment, site).in_region(address.region), |plan| {
+            let Address { space, at, region, .. } = address;
+            make(
+                Code::Alignment,
+                format!("{what} is at byte {at} of {space}, which is no multiple of {alignment}"),
+            )
+            .at(plan.program.site(site), format!("uses {}", plan.regions.name(region)))
+            .help(format!("allocate it first, or pad the tiles before it to {alignment} bytes"))
+        });
+    };
+    require(mmad.dst, cube.result_alignment, "the result of an mmad", Finding::error);
+    // Only the manual asks for this, and the vendor's own allocator does not keep to it.
+    for (tile, dtype) in [(mmad.a, mmad.a_type), (mmad.b, mmad.b_type)] {
+        if let Some(&alignment) = cube.scaled_alignment.get(&dtype).filter(|_| mmad.scaled) {
+            require(tile, alignment, "an MX operand", Finding::warning);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The sanitizer. Every check works from footprints, and none from time.
+
+mod bounds;
+mod capacity;
+mod log;
+mod race;
+mod scales;
+mod shadow;
+
+pub(crate) use bounds::leaves_memory;
+pub(crate) use capacity::overflows;
+pub(crate) use log::{Cause, Log};
+pub(crate) use race::Observer;
+pub(crate) use shadow::Shadow;
+use smallvec::SmallVec;
+use tiletime_isa::SiteId;
+use tiletime_isa::instr::{Access, Instr};
+
+use crate::memory::Location;
+use crate::port::Port;
+
+/// The place of each access of a footprint.
+pub(crate) type Locations = SmallVec<[Location; 6]>;
+
+/// Checks one data instruction. Returns where its accesses lie, unless one leaves its memory.
+pub(crate) fn instruction(
+    port: &mut Port<'_, '_>,
+    instr: &Instr,
+    footprint: &[Access],
+) -> Option<Locations> {
+    let site = port.site;
+    let locations: Locations =
+        footprint.iter().map(|access| bounds::locate(port, access, site)).collect::<Option<_>>()?;
+    if !port.checks() {
+        return Some(locations);
+    }
+    let placed = || footprint.iter().zip(locations.iter().copied());
+    for (access, location) in placed() {
+        let alignment = port.memories.rules(location).alignment;
+        bounds::inside_buffer(port, access, alignment, site);
+        bounds::aligned(port, access, alignment, site);
+        race::check(port, access, location, site);
+    }
+    // Only now, so that an instruction's operands are not held against one another.
+    for (access, location) in placed() {
+        race::record(port, access, location, site);
+    }
+    match instr {
+        Instr::Mmad(mmad) if !footprint.is_empty() => {
+            bounds::mmad_aligned(port, mmad);
+            scales::check_use(port, mmad);
+        }
+        Instr::LoadScales(load) => scales::record_load(port, load),
+        _ => {}
+    }
+    Some(locations)
+}
+
+/// Checks an access by the scalar unit or by a vector function.
+pub(crate) fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
+    if access.pattern.is_empty() {
+        return;
+    }
+    if let Some(location) = bounds::locate(port, access, site) {
+        bounds::inside_buffer(port, access, port.memories.rules(location).alignment, site);
+        bounds::aligned(port, access, alignment, site);
+        race::check(port, access, location, site);
+        race::record(port, access, location, site);
+    }
+}

@@ -1,0 +1,176 @@
+//! What the checks remember of one memory.
+
+use std::collections::BTreeMap;
+
+use bevy_ecs::prelude::Component;
+use tiletime_isa::instr::AccessKind;
+use tiletime_isa::{Pattern, Region, SiteId};
+
+use super::scales::ScaleLoad;
+use crate::clock::Stamp;
+
+/// How many records are searched one by one before they move to the index.
+const RECENT_LIMIT: usize = 32;
+/// How many pipes' accesses from one start are kept. It is more than can meet in a barrier, so any
+/// access that could be ordered after all of them is.
+const SHARERS_LIMIT: usize = 256;
+
+/// The shadow state of one memory.
+#[derive(Component, Default)]
+pub(crate) struct Shadow {
+    /// Whether any access to it can conflict; not so for a tensor that is never written.
+    pub tracked: bool,
+    reads: History,
+    atomics: History,
+    writes: History,
+    /// In an MX scale store, the load that last wrote each 32-byte unit.
+    pub(super) scale_loads: Vec<Option<ScaleLoad>>,
+}
+
+/// An earlier access. Its strided footprint is kept whole.
+#[derive(Clone, Debug)]
+pub(super) struct Record {
+    pub start: u64,
+    pub end: u64,
+    pub pattern: Pattern,
+    pub kind: AccessKind,
+    pub stamp: Stamp,
+    pub site: SiteId,
+    pub region: Region,
+}
+
+impl Record {
+    fn repeats(&self, other: &Record) -> bool {
+        let same_pipe =
+            (self.stamp.block, self.stamp.lane) == (other.stamp.block, other.stamp.lane);
+        self.start == other.start && same_pipe && self.pattern == other.pattern
+    }
+
+    fn covers(&self, other: &Record) -> bool {
+        let bounds = self.start <= other.start && other.end <= self.end;
+        bounds
+            && (self.pattern.dims().is_empty()
+                || (self.start == other.start && self.pattern == other.pattern))
+    }
+
+    /// Takes in `next` if it goes on where this one ends, as the accesses of a loop do.
+    fn absorb(&mut self, next: &Record) -> bool {
+        let contiguous = self.pattern.dims().is_empty() && next.pattern.dims().is_empty();
+        let same = (self.stamp, self.site, self.region) == (next.stamp, next.site, next.region);
+        let joins = contiguous && same && self.end == next.start;
+        if joins {
+            self.end = next.end;
+            self.pattern = Pattern::run(self.end - self.start);
+        }
+        joins
+    }
+}
+
+impl Shadow {
+    pub fn new(tracked: bool) -> Shadow {
+        Shadow { tracked, ..Shadow::default() }
+    }
+
+    pub fn clear(&mut self) {
+        [&mut self.reads, &mut self.atomics, &mut self.writes].into_iter().for_each(History::clear);
+        self.scale_loads.clear();
+    }
+
+    /// Calls `visit` on each record that would conflict with `kind` and whose bounds meet `range`.
+    #[inline]
+    pub(super) fn conflicts(
+        &self,
+        kind: AccessKind,
+        range: std::ops::Range<u64>,
+        mut visit: impl FnMut(&Record),
+    ) {
+        let histories = [
+            (AccessKind::Write, &self.writes),
+            (AccessKind::Read, &self.reads),
+            (AccessKind::Atomic, &self.atomics),
+        ];
+        for (held, history) in histories {
+            if kind.conflicts_with(held) {
+                history.meeting(&range, &mut visit);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn record(&mut self, record: Record) {
+        match record.kind {
+            AccessKind::Read => self.reads.add(record),
+            AccessKind::Atomic => self.atomics.add(record),
+            AccessKind::Write | AccessKind::Update => {
+                // Whatever follows this write follows what it covers, or a race has been reported.
+                for history in [&mut self.reads, &mut self.atomics, &mut self.writes] {
+                    history.recent.retain(|earlier| !record.covers(earlier));
+                }
+                self.writes.add(record);
+            }
+        }
+    }
+}
+
+/// The accesses of one kind.
+#[derive(Default)]
+struct History {
+    recent: Vec<Record>,
+    /// Older records, by the bit length of their span and then by start, so that a search need
+    /// only look one span back in each class.
+    index: BTreeMap<(u32, u64), Vec<Record>>,
+    classes: u64,
+}
+
+impl History {
+    fn clear(&mut self) {
+        self.recent.clear();
+        self.index.clear();
+        self.classes = 0;
+    }
+
+    #[inline]
+    fn meeting(&self, range: &std::ops::Range<u64>, visit: &mut impl FnMut(&Record)) {
+        let meets = |record: &&Record| record.start < range.end && range.start < record.end;
+        self.recent.iter().rev().filter(meets).for_each(&mut *visit);
+        let mut classes = self.classes;
+        while classes != 0 {
+            let class = classes.trailing_zeros();
+            classes &= classes - 1;
+            let starts = (class, range.start.saturating_sub(1 << class))..(class, range.end);
+            self.index
+                .range(starts)
+                .flat_map(|(_, records)| records)
+                .filter(meets)
+                .for_each(&mut *visit);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, record: Record) {
+        // A pipe's later epoch stands for its earlier ones, as it completes after them.
+        if let Some(earlier) = self.recent.iter_mut().rev().find(|earlier| record.repeats(earlier))
+        {
+            *earlier = record;
+        } else if !self.recent.iter_mut().rev().take(4).any(|earlier| earlier.absorb(&record)) {
+            if self.recent.len() == RECENT_LIMIT {
+                self.archive();
+            }
+            self.recent.push(record);
+        }
+    }
+
+    fn archive(&mut self) {
+        for record in self.recent.drain(..RECENT_LIMIT / 2) {
+            let class = u64::BITS - (record.end - record.start).leading_zeros();
+            self.classes |= 1 << class;
+            let sharers = self.index.entry((class, record.start)).or_default();
+            let stale = sharers.iter().rposition(|earlier| record.repeats(earlier));
+            if let Some(stale) = stale.or((sharers.len() == SHARERS_LIMIT).then_some(0)) {
+                sharers.remove(stale);
+            }
+            sharers.reserve_exact(1);
+            sharers.push(record);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Flat register code, into which each core's statements and each vector function are compiled.
+//!
+//! Blocks of code lie in source order, and only the ends of loops jump backwards. So threads that
+//! have diverged meet again if those with the lowest position always run first.
+
+mod compile;
+mod frame;
+mod lets;
+mod scopes;
+
+pub(crate) use compile::{compile, divides_integers, needs_guard};
+pub(crate) use frame::{Frame, Stop, Trap};
+use tiletime_isa::instr::Opcode;
+use tiletime_isa::simd::SimdOp;
+use tiletime_isa::{
+    AtomicOp, BinaryOp, Builtin, Caching, CompareOp, DType, Fence, Named, SiteId, UnaryOp,
+    VectorKind, WarpOp,
+};
+
+/// An index into the scalar registers.
+pub(crate) type Reg = u32;
+
+/// The register that holds a value of the launch, in any code.
+pub(crate) fn builtin_register(builtin: Builtin) -> Reg {
+    builtin.index() as Reg
+}
+
+/// The code of a core or of a vector function.
+#[derive(Debug, Default)]
+pub(crate) struct Code {
+    pub ops: Vec<Op>,
+    /// The source line of each op.
+    pub sites: Vec<SiteId>,
+    pub effects: Vec<Effect>,
+    /// The scalar registers at the start: constants, and zero in the rest.
+    pub registers: Vec<u64>,
+    /// The register of each scalar parameter that the code reads, with the parameter's index.
+    pub parameters: Vec<(Reg, usize)>,
+    pub vector_registers: u32,
+    pub mask_registers: u32,
+}
+
+impl Code {
+    /// The source line of the innermost loop around the op at `pc`.
+    pub fn loop_site(&self, pc: usize) -> SiteId {
+        let encloses = |at: usize| match self.ops[at] {
+            Op::Jump { by } | Op::LoopNext { by, .. } => {
+                (at + 1).wrapping_add_signed(by as isize) <= pc
+            }
+            _ => false,
+        };
+        (pc..self.ops.len()).find(|&at| encloses(at)).map_or(SiteId::NONE, |at| self.sites[at])
+    }
+}
+
+/// A step that needs only the scalar registers, or else names an [`Effect`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Move {
+        dst: Reg,
+        a: Reg,
+    },
+    Unary {
+        op: UnaryOp,
+        dtype: DType,
+        dst: Reg,
+        a: Reg,
+    },
+    Binary {
+        op: BinaryOp,
+        dtype: DType,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+    },
+    Compare {
+        op: CompareOp,
+        dtype: DType,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+    },
+    Fma {
+        dtype: DType,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+        c: Reg,
+    },
+    Select {
+        dst: Reg,
+        condition: Reg,
+        then: Reg,
+        otherwise: Reg,
+    },
+    Cast {
+        from: DType,
+        to: DType,
+        dst: Reg,
+        a: Reg,
+    },
+    Bitcast {
+        to: DType,
+        dst: Reg,
+        a: Reg,
+    },
+    /// Reads one of the `len` registers from `first` on.
+    GetElement {
+        dst: Reg,
+        first: Reg,
+        len: u32,
+        index: Reg,
+    },
+    /// Writes one of the `len` registers from `first` on.
+    SetElement {
+        first: Reg,
+        len: u32,
+        index: Reg,
+        a: Reg,
+    },
+    /// Jumps count from the op that follows.
+    Jump {
+        by: i32,
+    },
+    JumpUnless {
+        condition: Reg,
+        by: i32,
+    },
+    /// Jumps back with `counter` stepped, if that leaves it below `end`: see [`next_count`].
+    LoopNext {
+        counter: Reg,
+        step: Reg,
+        end: Reg,
+        by: i32,
+    },
+    /// An index into [`Code::effects`].
+    Effect(u32),
+}
+
+/// The next value of a loop's counter, or `None` when the loop is over.
+#[inline]
+pub(crate) fn next_count(counter: u64, step: u64, end: u64) -> Option<u64> {
+    let next = (counter as i64).checked_add(step as i64)?;
+    (next < end as i64).then_some(next as u64)
+}
+
+/// A step that reaches outside the scalar registers. See the statement of the same name.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    Load { dtype: DType, dst: Reg, pointer: Reg, caching: Caching },
+    Store { dtype: DType, pointer: Reg, value: Reg, caching: Caching },
+    Issue { opcode: Opcode, operands: Box<[Reg]> },
+    Vector(std::sync::Arc<Function>),
+    Simd(SimdCode),
+    Atomic(AtomicCode),
+    Warp { op: WarpOp, dtype: DType, dst: Reg, value: Reg, lane: Option<Reg> },
+    Fence(Fence),
+    Assert { condition: Reg, message: String },
+    Print(Box<[Printed]>),
+}
+
+/// An indivisible update, which leaves the old value in `dst`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AtomicCode {
+    pub op: AtomicOp,
+    pub dtype: DType,
+    pub dst: Reg,
+    pub pointer: Reg,
+    pub value: Reg,
+    pub expected: Option<Reg>,
+}
+
+/// A piece of a printed line.
+#[derive(Debug)]
+pub(crate) enum Printed {
+    Text(String),
+    Value(DType, Reg),
+}
+
+/// A vector function.
+#[derive(Debug)]
+pub(crate) struct Function {
+    /// Its position among the program's vector functions, in source order.
+    pub index: usize,
+    pub kind: VectorKind,
+    pub code: Code,
+    /// The registers that it takes from the scalar unit when queued, as (theirs, its own).
+    pub captures: Vec<(Reg, Reg)>,
+}
+
+/// A register operation of a SIMD function.
+#[derive(Debug)]
+pub(crate) struct SimdCode {
+    pub op: SimdOp,
+    pub dtype: DType,
+    pub results: Box<[SimdOperand]>,
+    pub args: Box<[SimdOperand]>,
+    pub mask: Option<Slot>,
+    pub merge: bool,
+}
+
+/// A result or argument of a [`SimdCode`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum SimdOperand {
+    Vector(Slot),
+    Mask(Slot),
+    Scalar(DType, Reg),
+}
+
+/// A vector or mask register; [`Frame::slot`] gives its number.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    pub first: u32,
+    /// For an element of an array: the scalar register with the index, and the array's length.
+    pub index: Option<(Reg, u32)>,
+}

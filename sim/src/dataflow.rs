@@ -1,0 +1,301 @@
+//! Which regions a program writes, and which hold data that steers its addresses and branches.
+//!
+//! The analysis ignores the order of statements, so it can only err toward too much: a region that
+//! it leaves out is certainly unwritten, or certainly does not steer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tiletime_isa::instr::{Issue, OperandKind};
+use tiletime_isa::simd::{SimdArg, SimdStmt};
+use tiletime_isa::{Action, DType, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
+
+use crate::code::{divides_integers, needs_guard};
+use crate::launch::Storage;
+use crate::regions::Regions;
+
+/// The results of the analysis.
+#[derive(Debug)]
+pub(crate) struct Dataflow {
+    read: BTreeSet<Region>,
+    written: BTreeSet<Region>,
+    steering: BTreeSet<Holder>,
+    steering_unknown: BTreeSet<Region>,
+}
+
+/// Something that holds data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Region(Region),
+    Var(VarId),
+    /// The values that a vector function loads or stores, by its index.
+    Function(usize),
+}
+
+impl Dataflow {
+    pub fn new(program: &Program, regions: &Regions, storages: &[Storage]) -> Dataflow {
+        let mut graph = Graph::new(program, regions);
+        program.cores.iter().for_each(|core| graph.block(&core.body, None));
+        let (mut steering, mut pending) = (BTreeSet::new(), std::mem::take(&mut graph.roots));
+        while let Some(holder) = pending.pop() {
+            if steering.insert(holder) {
+                pending.extend(graph.sources.get(&holder).into_iter().flatten());
+                if let Holder::Region(region) = holder {
+                    pending.extend(graph.aliases(region).map(Holder::Region));
+                }
+            }
+        }
+        let unknown =
+            regions.views.iter().enumerate().filter(|(_, view)| storages[view.storage].unknown);
+        let unknown = unknown.map(|(index, _)| Region::Tensor(index as u16));
+        let steering_unknown =
+            unknown.filter(|&tensor| steering.contains(&Holder::Region(tensor))).collect();
+        Dataflow { read: graph.read, written: graph.written, steering, steering_unknown }
+    }
+
+    pub fn is_read(&self, region: Region) -> bool {
+        self.read.contains(&region)
+    }
+
+    pub fn is_written(&self, region: Region) -> bool {
+        self.written.contains(&region)
+    }
+
+    /// Whether the contents of `region` can decide an address or a branch.
+    pub fn steers(&self, region: Region) -> bool {
+        self.steering.contains(&Holder::Region(region))
+    }
+
+    /// Whether the values that a vector function loads or stores can.
+    pub fn function_steers(&self, index: usize) -> bool {
+        self.steering.contains(&Holder::Function(index))
+    }
+
+    #[inline]
+    pub fn steers_with_unknown_data(&self, region: Region) -> bool {
+        !self.steering_unknown.is_empty() && self.steering_unknown.contains(&region)
+    }
+}
+
+struct Graph<'a> {
+    regions: &'a Regions,
+    everything: BTreeSet<Region>,
+    points_to: BTreeMap<VarId, BTreeSet<Region>>,
+    /// What each holder's data is computed from.
+    sources: BTreeMap<Holder, BTreeSet<Holder>>,
+    /// The holders that decide an address or a branch directly.
+    roots: Vec<Holder>,
+    read: BTreeSet<Region>,
+    written: BTreeSet<Region>,
+    functions: usize,
+}
+
+impl<'a> Graph<'a> {
+    fn new(program: &Program, regions: &'a Regions) -> Self {
+        let tensors = (0..regions.tensors.len()).map(|index| Region::Tensor(index as u16));
+        let buffers = (0..regions.buffers.len()).map(|index| Region::Buffer(index as u16));
+        let memories = Space::ALL.iter().copied().map(Region::Memory);
+        let mut graph = Graph {
+            regions,
+            everything: tensors.chain(buffers).chain(memories).collect(),
+            points_to: BTreeMap::new(),
+            sources: BTreeMap::new(),
+            roots: Vec::new(),
+            read: BTreeSet::new(),
+            written: BTreeSet::new(),
+            functions: 0,
+        };
+        while graph.spread_pointers(program) {}
+        graph
+    }
+
+    /// One pass over the assignments; true if some variable gained a region.
+    fn spread_pointers(&mut self, program: &Program) -> bool {
+        let mut grew = false;
+        for core in &program.cores {
+            Stmt::walk(&core.body, &mut |stmt| {
+                let (var, value) = match &stmt.action {
+                    Action::Assign(place, value) => (place.var, value),
+                    Action::For { var, start, .. } => (*var, start),
+                    _ => return,
+                };
+                for region in self.bases(value) {
+                    grew |= self.points_to.entry(var).or_default().insert(region);
+                }
+            });
+        }
+        grew
+    }
+
+    fn bases(&self, expr: &Expr) -> BTreeSet<Region> {
+        match &expr.node {
+            Node::Base(region) => [*region].into(),
+            Node::Read(place) => self.points_to.get(&place.var).cloned().unwrap_or_default(),
+            Node::Load(..) => BTreeSet::new(),
+            _ => expr.operands().iter().flat_map(|operand| self.bases(operand)).collect(),
+        }
+    }
+
+    /// The regions that `pointer` may point into: any, if it came out of memory.
+    fn targets(&self, pointer: &Expr) -> BTreeSet<Region> {
+        let bases = self.bases(pointer);
+        if bases.is_empty() && pointer.as_int() != Some(0) {
+            self.everything.clone()
+        } else {
+            bases
+        }
+    }
+
+    /// The regions that share bytes with `region`.
+    fn aliases(&self, region: Region) -> impl Iterator<Item = Region> {
+        let regions = self.regions;
+        let space = move |region| match region {
+            Region::Memory(space) => Some(space),
+            _ => regions.extent(region).map(|extent| extent.space),
+        };
+        self.everything.iter().copied().filter(move |&other| match (region, other) {
+            (Region::Tensor(a), Region::Tensor(b)) => {
+                regions.views[usize::from(a)].storage == regions.views[usize::from(b)].storage
+            }
+            _ => {
+                let both = regions.extent(region).zip(regions.extent(other));
+                let meet = both.is_none_or(|(a, b)| a.start < b.end() && b.start < a.end());
+                meet && space(region) == space(other) && space(region) != Some(Space::Gm)
+            }
+        })
+    }
+
+    fn read_through(&mut self, pointer: &Expr, function: Option<Holder>) -> Vec<Holder> {
+        self.steer(pointer, function);
+        let targets = self.targets(pointer);
+        self.read.extend(&targets);
+        targets.into_iter().map(Holder::Region).chain(function).collect()
+    }
+
+    fn write_through(&mut self, pointer: &Expr, mut inputs: Vec<Holder>, function: Option<Holder>) {
+        self.steer(pointer, function);
+        inputs.extend(function);
+        for region in self.targets(pointer) {
+            self.written.insert(region);
+            self.flow(Holder::Region(region), &inputs);
+        }
+    }
+
+    fn flow(&mut self, into: Holder, inputs: &[Holder]) {
+        self.sources.entry(into).or_default().extend(inputs);
+    }
+
+    fn steer(&mut self, expr: &Expr, function: Option<Holder>) {
+        let inputs = self.inputs(expr, function);
+        self.roots.extend(inputs);
+    }
+
+    /// What the value of `expr` is computed from.
+    fn inputs(&mut self, expr: &Expr, function: Option<Holder>) -> Vec<Holder> {
+        let operands = expr.operands();
+        match &expr.node {
+            Node::Load(pointer, _) => return self.read_through(pointer, function),
+            Node::Read(place) => {
+                operands.iter().for_each(|index| self.steer(index, function));
+                return vec![Holder::Var(place.var)];
+            }
+            _ => {}
+        }
+        let mut inputs: Vec<_> = operands.iter().map(|each| self.inputs(each, function)).collect();
+        if matches!(expr.node, Node::Select(_)) && operands[1..].iter().any(needs_guard) {
+            self.roots.append(&mut inputs[0]);
+        } else if divides_integers(expr) {
+            self.roots.append(&mut inputs[1]);
+        }
+        inputs.concat()
+    }
+
+    fn all_inputs<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        function: Option<Holder>,
+    ) -> Vec<Holder> {
+        exprs.into_iter().flat_map(|expr| self.inputs(expr, function)).collect()
+    }
+
+    fn block(&mut self, stmts: &[Stmt], function: Option<Holder>) {
+        for stmt in stmts {
+            let inputs = self.statement(stmt, function);
+            for place in stmt.results() {
+                place.index.iter().for_each(|index| self.steer(index, function));
+                self.flow(Holder::Var(place.var), &inputs);
+            }
+        }
+    }
+
+    /// Adds the statement's flows into memory, and returns what its results are computed from.
+    fn statement(&mut self, stmt: &Stmt, function: Option<Holder>) -> Vec<Holder> {
+        match &stmt.action {
+            Action::Assign(..) | Action::Warp(_) => {
+                return self.all_inputs(stmt.expressions(), function);
+            }
+            Action::Simd(simd) => return self.simd(simd, function),
+            Action::Atomic(atomic) => {
+                let inputs = self.all_inputs(stmt.expressions(), function);
+                self.write_through(&atomic.pointer, inputs, function);
+                return self.read_through(&atomic.pointer, function);
+            }
+            Action::Store { pointer, value, .. } => {
+                let inputs = self.inputs(value, function);
+                self.write_through(pointer, inputs, function);
+            }
+            Action::Issue(issue) => self.issue(issue),
+            Action::Vector(vector) => {
+                self.functions += 1;
+                self.block(&vector.body, Some(Holder::Function(self.functions - 1)));
+            }
+            _ => {
+                stmt.expressions().into_iter().for_each(|expr| self.steer(expr, function));
+                stmt.bodies().into_iter().for_each(|body| self.block(body, function));
+            }
+        }
+        Vec::new()
+    }
+
+    fn issue(&mut self, issue: &Issue) {
+        let (mut inputs, mut destinations) = (Vec::new(), Vec::new());
+        let schema = issue.opcode.schema();
+        for (position, operand) in issue.operands.iter().enumerate() {
+            let Some(operand) = operand else { continue };
+            match schema.fields[position].kind {
+                OperandKind::Pointer if schema.is_destination(position) => {
+                    destinations.push(operand)
+                }
+                OperandKind::Pointer => inputs.extend(self.read_through(operand, None)),
+                OperandKind::Bits => inputs.extend(self.inputs(operand, None)),
+                _ => self.steer(operand, None),
+            }
+        }
+        for pointer in destinations {
+            self.write_through(pointer, inputs.clone(), None);
+        }
+    }
+
+    fn simd(&mut self, simd: &SimdStmt, function: Option<Holder>) -> Vec<Holder> {
+        let mut inputs: Vec<Holder> = simd.mask.iter().map(|mask| Holder::Var(mask.var)).collect();
+        let mut pointers = Vec::new();
+        for arg in &simd.args {
+            match arg {
+                SimdArg::Register(place) => inputs.push(Holder::Var(place.var)),
+                SimdArg::Scalar(value)
+                    if value.dtype == DType::I64 && !self.bases(value).is_empty() =>
+                {
+                    pointers.push(value);
+                }
+                SimdArg::Scalar(value) => inputs.extend(self.inputs(value, function)),
+            }
+        }
+        for pointer in pointers {
+            if simd.results.is_empty() {
+                self.write_through(pointer, inputs.clone(), function);
+            } else {
+                inputs.extend(self.read_through(pointer, function));
+            }
+        }
+        inputs
+    }
+}

@@ -1,0 +1,235 @@
+//! One block on its cores: the queues of its pipes, and the order in which they move.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use bevy_ecs::prelude::Component;
+use tiletime_isa::SiteId;
+
+use super::data::DataWork;
+use super::sync::SyncWork;
+use super::{BlockSync, Exchange, ScalarUnit, Scratch};
+use crate::checks::{Log, Observer};
+use crate::clock::{Clock, PipeClock};
+use crate::code::Function;
+use crate::memory::BlockMemories;
+use crate::plan::{MAX_LANES, Plan};
+use crate::port::{Halt, Port};
+use crate::timing::{Step, Stream, Timed};
+use crate::vector;
+
+/// How much each core runs in one turn. A turn of a loop costs one, and an instruction more.
+const TURN_FUEL: u64 = 1 << 15;
+
+/// The instructions that wait on one pipe, and what that pipe knows to be complete.
+#[derive(Component, Default)]
+pub(crate) struct PipeQueue {
+    pub(super) waiting: VecDeque<Queued>,
+    pub(super) clock: PipeClock,
+    /// How many acquires it has made; for the scalar unit, this tells when it has news to pass on.
+    pub(super) acquires: u32,
+    /// The scalar unit's count of acquires when it last dispatched here.
+    inherited: u32,
+}
+
+pub(super) struct Queued {
+    pub work: Work,
+    pub site: SiteId,
+    /// What the scalar unit had learned by the time that it dispatched this.
+    inherits: Option<Box<Clock>>,
+}
+
+pub(super) enum Work {
+    Data(Box<DataWork>),
+    Vector { function: Arc<Function>, captured: Vec<u64> },
+    Sync(SyncWork),
+}
+
+/// The components of one block's entities, borrowed for a turn.
+pub(super) struct Machine<'w> {
+    pub plan: &'w Plan,
+    pub block: u32,
+    pub units: ArrayVec<&'w mut ScalarUnit, MAX_LANES>,
+    pub pipes: ArrayVec<&'w mut PipeQueue, MAX_LANES>,
+    pub memories: BlockMemories<'w>,
+    pub sync: &'w mut BlockSync,
+    pub launch_flags: &'w mut Exchange,
+    pub stream: &'w mut Stream,
+    pub log: &'w mut Log,
+    pub scratch: &'w mut Scratch,
+    /// Whether the next step is the first of a dispatched instruction.
+    pub opens: bool,
+    pub progressed: bool,
+}
+
+impl<'w> Machine<'w> {
+    /// Readies the slot for a new block.
+    pub fn start(&mut self) {
+        self.memories.clear_on_chip();
+        self.sync.clear();
+        for pipe in &mut self.pipes {
+            **pipe =
+                PipeQueue { waiting: std::mem::take(&mut pipe.waiting), ..PipeQueue::default() };
+        }
+        for (unit, core) in self.units.iter_mut().zip(&self.plan.cores) {
+            unit.start(self.plan, core, self.block);
+        }
+        self.progressed = true;
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.units.iter().all(|unit| unit.finished)
+            && self.pipes.iter().all(|pipe| pipe.waiting.is_empty())
+    }
+
+    /// Runs until every core has ended, is blocked, or has used up its fuel.
+    pub fn take_turn(&mut self) -> Result<(), Halt> {
+        let mut fuel = [TURN_FUEL; MAX_LANES];
+        let mut progressed = self.progressed;
+        loop {
+            self.progressed = false;
+            self.drain()?;
+            for (core, fuel) in fuel.iter_mut().enumerate().take(self.units.len()) {
+                self.run_scalar(core, fuel)?;
+            }
+            if !self.progressed {
+                self.progressed = progressed;
+                return Ok(());
+            }
+            progressed = true;
+        }
+    }
+
+    /// Runs whatever waits in the queues and no longer has to.
+    pub fn drain(&mut self) -> Result<(), Halt> {
+        let mut moved = true;
+        while std::mem::take(&mut moved) {
+            for lane in 0..self.pipes.len() {
+                while self.pipes[lane]
+                    .waiting
+                    .front()
+                    .is_some_and(|head| self.is_ready(lane, &head.work))
+                {
+                    let Some(Queued { work, site, inherits }) =
+                        self.pipes[lane].waiting.pop_front()
+                    else {
+                        break;
+                    };
+                    self.open(lane, inherits.as_deref());
+                    self.run(lane, work, site)?;
+                    moved = true;
+                }
+            }
+            self.progressed |= moved;
+        }
+        Ok(())
+    }
+
+    fn is_ready(&self, lane: usize, work: &Work) -> bool {
+        match work {
+            Work::Data(data) => self.units_are_ready(&data.instr),
+            Work::Vector { .. } => true,
+            Work::Sync(sync) => self.sync_is_ready(lane, sync),
+        }
+    }
+
+    /// Hands `work` to a lane, which runs it at once if nothing holds it up.
+    #[inline]
+    pub fn submit(&mut self, lane: usize, work: Work, site: SiteId) -> Result<(), Halt> {
+        let inherits = self.dispatch(lane);
+        if self.pipes[lane].waiting.is_empty() && self.is_ready(lane, &work) {
+            self.open(lane, inherits.as_deref());
+            return self.run(lane, work, site);
+        }
+        self.pipes[lane].waiting.push_back(Queued { work, site, inherits });
+        self.units[self.plan.lanes[lane].core].last_queued = Some(lane);
+        Ok(())
+    }
+
+    /// Charges the scalar unit for one dispatch, and returns what it has learned since the last.
+    #[inline]
+    pub fn dispatch(&mut self, lane: usize) -> Option<Box<Clock>> {
+        self.log.instructions += 1;
+        let core = self.plan.lanes[lane].core;
+        let scalar = self.plan.cores[core].scalar_lane();
+        let after = self.units[core].settle(self.plan, 1);
+        if lane == scalar {
+            self.scalar_work(scalar, after);
+            return None;
+        }
+        self.stream.lanes[scalar]
+            .push_back(Step { opens: false, action: Timed::Dispatch { lane: lane as u8, after } });
+        let acquires = self.pipes[scalar].acquires;
+        let has_news = std::mem::replace(&mut self.pipes[lane].inherited, acquires) != acquires;
+        has_news.then(|| Box::new(self.pipes[scalar].clock.known.clone()))
+    }
+
+    /// Begins an instruction on its lane.
+    #[inline]
+    pub fn open(&mut self, lane: usize, inherits: Option<&Clock>) {
+        inherits.into_iter().for_each(|clock| self.pipes[lane].clock.known.join(clock));
+        self.opens = lane != self.plan.cores[self.plan.lanes[lane].core].scalar_lane();
+    }
+
+    /// Adds to the stream that time follows.
+    #[inline]
+    pub fn step(&mut self, lane: usize, action: Timed) {
+        self.stream.lanes[lane].push_back(Step { opens: std::mem::take(&mut self.opens), action });
+    }
+
+    #[inline]
+    fn run(&mut self, lane: usize, work: Work, site: SiteId) -> Result<(), Halt> {
+        match work {
+            Work::Data(data) => {
+                self.run_data(lane, &data.instr, &data.footprint, data.cost, site)?
+            }
+            Work::Vector { function, captured } => {
+                self.run_vector(lane, &function, &captured, site)?
+            }
+            Work::Sync(sync) => self.run_sync(lane, sync),
+        }
+        if self.opens {
+            self.step(lane, Timed::Work(tiletime_models::Cost::default()));
+        }
+        Ok(())
+    }
+
+    fn run_vector(
+        &mut self,
+        lane: usize,
+        function: &Function,
+        captured: &[u64],
+        site: SiteId,
+    ) -> Result<(), Halt> {
+        let values = self.plan.options.values || self.plan.flow.function_steers(function.index);
+        let (mut port, scratch) = self.port(lane, site, values);
+        scratch.frame.restart(&function.code);
+        for (&(_, register), &bits) in function.captures.iter().zip(captured) {
+            scratch.frame.set(register, bits);
+        }
+        let cost = vector::run(function, &mut scratch.frame, &mut port, &mut scratch.vector)?;
+        self.step(lane, Timed::Work(cost));
+        Ok(())
+    }
+
+    /// A lane's way to memory and the checks.
+    #[inline]
+    pub fn port(
+        &mut self,
+        lane: usize,
+        site: SiteId,
+        values: bool,
+    ) -> (Port<'_, 'w>, &mut Scratch) {
+        let observer = Observer { block: self.block, lane, clock: &self.pipes[lane].clock };
+        let port = Port {
+            plan: self.plan,
+            memories: &mut self.memories,
+            log: self.log,
+            observer,
+            site,
+            values,
+        };
+        (port, self.scratch)
+    }
+}

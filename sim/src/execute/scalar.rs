@@ -1,0 +1,275 @@
+//! A core's scalar unit: it runs the program, and feeds the other pipes.
+
+use bevy_ecs::prelude::Component;
+use tiletime_isa::instr::{Access, AccessKind, Instr, Opcode};
+use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
+use tiletime_models::chip::Scalar;
+use tiletime_models::{Cost, Ticks};
+
+use super::machine::{Machine, Work};
+use crate::code::{Effect, Frame, Reg, Stop, builtin_register};
+use crate::plan::{CorePlan, Plan};
+use crate::port::{Halt, LOOP_TURN_LIMIT};
+use crate::timing::Timed;
+
+/// The fuel that queueing one instruction uses.
+const INSTRUCTION_FUEL: u64 = 8;
+
+/// The changing state of a scalar unit.
+#[derive(Component, Default)]
+pub(crate) struct ScalarUnit {
+    frame: Frame,
+    pub(super) finished: bool,
+    /// The lane on which it last left an instruction waiting. It stalls while that queue is full.
+    pub(super) last_queued: Option<usize>,
+    loop_turns: u64,
+    /// The time of its loads and stores since it last settled.
+    memory_time: Ticks,
+    /// The line that each place of its direct-mapped data cache holds, plus one.
+    cache: Vec<u64>,
+}
+
+impl ScalarUnit {
+    pub(super) fn start(&mut self, plan: &Plan, core: &CorePlan, block: u32) {
+        let code = &plan.codes[core.code];
+        self.frame.restart(code);
+        self.frame.set(builtin_register(Builtin::Block), block.into());
+        self.frame.set(builtin_register(Builtin::Blocks), plan.blocks.into());
+        self.frame.set(builtin_register(Builtin::SubBlock), core.sub.into());
+        code.parameters
+            .iter()
+            .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
+        (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
+        self.cache.clear();
+    }
+
+    /// The time that it has worked since it last settled, with that of `dispatches` more.
+    #[inline]
+    pub(super) fn settle(&mut self, plan: &Plan, dispatches: u32) -> Ticks {
+        let (scalar, operations) = (&plan.chip.scalar, std::mem::take(&mut self.frame.operations));
+        let cycles = operations as f64 * scalar.operation + f64::from(dispatches) * scalar.dispatch;
+        Ticks::from_cycles(cycles) + std::mem::take(&mut self.memory_time)
+    }
+
+    /// Whether the data cache held `pointer`'s line; it does afterwards.
+    fn is_cached(&mut self, scalar: &Scalar, pointer: u64) -> bool {
+        self.cache.resize((scalar.cache_capacity / scalar.cache_line).max(1) as usize, 0);
+        let line = pointer / scalar.cache_line;
+        // Tensors start at unrelated addresses, so their pointers' high bits must move the place.
+        let place =
+            line.wrapping_add((line >> 32).wrapping_mul(0x9e37)) as usize % self.cache.len();
+        std::mem::replace(&mut self.cache[place], line + 1) == line + 1
+    }
+}
+
+impl Machine<'_> {
+    /// Runs one core's program until it ends, stalls or runs out of `fuel`.
+    pub(super) fn run_scalar(&mut self, core: usize, fuel: &mut u64) -> Result<(), Halt> {
+        let plan = self.plan;
+        let (code, lane) = (&plan.codes[plan.cores[core].code], plan.cores[core].scalar_lane());
+        while *fuel > 0 && !self.units[core].finished && !self.is_stalled(core)? {
+            self.progressed = true;
+            let (unit, before) = (&mut *self.units[core], *fuel);
+            let stop = unit.frame.run(code, fuel);
+            unit.loop_turns += before - *fuel;
+            let pc = unit.frame.pc;
+            match stop {
+                Stop::Effect(effect) => {
+                    self.effect(core, &code.effects[effect], code.sites[pc - 1], fuel)?
+                }
+                Stop::Trap(trap) => {
+                    return Err(self
+                        .port(lane, SiteId::NONE, false)
+                        .0
+                        .trap(trap, code.sites[pc - 1]));
+                }
+                Stop::OutOfFuel => {}
+                Stop::End => {
+                    unit.finished = true;
+                    let rest = unit.settle(plan, 0);
+                    self.scalar_work(lane, rest);
+                    self.step(lane, Timed::End);
+                }
+            }
+            if self.units[core].loop_turns > LOOP_TURN_LIMIT {
+                return Err(self
+                    .port(lane, SiteId::NONE, false)
+                    .0
+                    .endless_loop(code.loop_site(pc)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn scalar_work(&mut self, lane: usize, interval: Ticks) {
+        self.step(lane, Timed::Work(Cost { interval, latency: Ticks::ZERO }));
+    }
+
+    /// Whether the core waits itself, or for room in a queue, even after the pipes have moved.
+    #[inline]
+    fn is_stalled(&mut self, core: usize) -> Result<bool, Halt> {
+        if self.full_queue(core).is_none() {
+            return Ok(false);
+        }
+        self.drain()?;
+        Ok(self.full_queue(core).is_some())
+    }
+
+    /// The lane whose queue holds up a core's scalar unit: its own, if it waits.
+    #[inline]
+    pub(super) fn full_queue(&self, core: usize) -> Option<usize> {
+        self.units[core].last_queued.filter(|&lane| {
+            let spec = &self.plan.lanes[lane];
+            let room = if spec.pipe == Pipe::S { 0 } else { spec.rules.queue_depth };
+            self.pipes[lane].waiting.len() > room as usize
+        })
+    }
+
+    fn effect(
+        &mut self,
+        core: usize,
+        effect: &Effect,
+        site: SiteId,
+        fuel: &mut u64,
+    ) -> Result<(), Halt> {
+        let lane = self.plan.cores[core].scalar_lane();
+        match *effect {
+            Effect::Issue { opcode, ref operands } => {
+                *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
+                self.issue(core, opcode, operands, site)
+            }
+            Effect::Vector(ref function) => {
+                *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
+                let frame = &self.units[core].frame;
+                let captured =
+                    function.captures.iter().map(|&(register, _)| frame.get(register)).collect();
+                let lane = self.lane(core, Pipe::V, site)?;
+                self.submit(lane, Work::Vector { function: function.clone(), captured }, site)
+            }
+            Effect::Load { dtype, dst, pointer, caching } => {
+                let at =
+                    self.scalar_access(core, AccessKind::Read, dtype, pointer, caching, site)?;
+                let bits = self.port(lane, site, true).0.load(dtype, at, site)?;
+                self.units[core].frame.set(dst, bits);
+                Ok(())
+            }
+            Effect::Store { dtype, pointer, value, caching } => {
+                let at =
+                    self.scalar_access(core, AccessKind::Write, dtype, pointer, caching, site)?;
+                let (bits, values) =
+                    (self.units[core].frame.get(value), self.plan.needs_values(at.region));
+                self.port(lane, site, values).0.store(dtype, at, bits, site)
+            }
+            Effect::Atomic(ref atomic) => {
+                let at = self.scalar_access(
+                    core,
+                    AccessKind::Atomic,
+                    atomic.dtype,
+                    atomic.pointer,
+                    Caching::Bypass,
+                    site,
+                )?;
+                let mut frame = std::mem::take(&mut self.units[core].frame);
+                let values = self.plan.needs_values(at.region);
+                let old = self.port(lane, site, values).0.update(
+                    atomic,
+                    at,
+                    |from| frame.get(from),
+                    site,
+                )?;
+                frame.set(atomic.dst, old);
+                self.units[core].frame = frame;
+                Ok(())
+            }
+            Effect::Assert { condition, ref message } => {
+                match self.units[core].frame.get(condition) {
+                    0 => Err(self.port(lane, site, true).0.assertion_failed(message, site)),
+                    _ => Ok(()),
+                }
+            }
+            Effect::Print(ref parts) => {
+                let frame = std::mem::take(&mut self.units[core].frame);
+                self.port(lane, site, true).0.print(parts, |from| frame.get(from));
+                self.units[core].frame = frame;
+                Ok(())
+            }
+            Effect::Simd(_) | Effect::Warp { .. } | Effect::Fence(_) => {
+                Err(self.illegal(core, "this operation is outside a vector function".into(), site))
+            }
+        }
+    }
+
+    #[inline]
+    fn issue(
+        &mut self,
+        core: usize,
+        opcode: Opcode,
+        operands: &[Reg],
+        site: SiteId,
+    ) -> Result<(), Halt> {
+        let (frame, mut operands) = (&self.units[core].frame, operands.iter());
+        let raw = || operands.next().map_or(0, |&register| frame.get(register) as i64);
+        let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
+        match Instr::decode(opcode, raw, &resolver) {
+            Ok(instr) => match self.sync_work(core, &instr, site)? {
+                Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),
+                None => self.issue_data(core, instr, site),
+            },
+            Err(bad) => {
+                Err(self.illegal(core, format!("in `{}`, {bad}", opcode.schema().mnemonic), site))
+            }
+        }
+    }
+
+    /// Resolves, checks and charges for one load or store.
+    fn scalar_access(
+        &mut self,
+        core: usize,
+        kind: AccessKind,
+        dtype: DType,
+        pointer: Reg,
+        caching: Caching,
+        site: SiteId,
+    ) -> Result<Address, Halt> {
+        // What the other pipes can already do comes first, so that even racy code sees fresh values.
+        self.drain()?;
+        let (chip, pointer) = (&self.plan.chip, self.units[core].frame.get(pointer));
+        let (mut port, _) = self.port(self.plan.cores[core].scalar_lane(), site, true);
+        let address = port.resolve(pointer, site)?;
+        let (space, bytes) = (address.space, dtype.bytes_for(1));
+        if space != Space::Gm
+            && !chip.memories.get(&space).is_some_and(|memory| memory.scalar_access)
+        {
+            return Err(self.illegal(core, format!("the scalar unit cannot reach {space}"), site));
+        }
+        if port.checks() && port.memories.locate(address, bytes).is_some() {
+            port.check(&Access { kind, address, pattern: Pattern::run(bytes) }, bytes, site);
+        }
+        let unit = &mut *self.units[core];
+        let is_near = space != Space::Gm
+            || (caching == Caching::Cached && unit.is_cached(&chip.scalar, pointer));
+        let waits = kind.reads() && !is_near;
+        unit.memory_time +=
+            Ticks::from_cycles(if waits { chip.scalar.miss } else { chip.scalar.access });
+        Ok(address)
+    }
+
+    /// The lane of one of a core's pipes.
+    #[inline]
+    pub(super) fn lane(&mut self, core: usize, pipe: Pipe, site: SiteId) -> Result<usize, Halt> {
+        let plan = &self.plan.cores[core];
+        plan.lane(pipe).ok_or_else(|| {
+            self.illegal(core, format!("a {} core has no pipe {pipe}", plan.kind), site)
+        })
+    }
+
+    /// Ends the launch at something that the chip cannot run.
+    #[cold]
+    pub(super) fn illegal(&mut self, core: usize, message: String, site: SiteId) -> Halt {
+        self.port(self.plan.cores[core].scalar_lane(), site, false).0.fail(
+            Code::Illegal,
+            message,
+            site,
+        )
+    }
+}

@@ -1,0 +1,219 @@
+//! Flags, barriers and buffer locks: what orders the pipes of one core.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bevy_ecs::prelude::Component;
+use smallvec::SmallVec;
+use tiletime_isa::instr::{CrossMode, Instr};
+use tiletime_isa::{Pipe, SiteId};
+use tiletime_models::Ticks;
+
+use super::Exchange;
+use super::machine::Machine;
+use super::units::Unit;
+use crate::clock::Signal;
+use crate::plan::MAX_LANES;
+use crate::port::Halt;
+use crate::timing::Timed;
+
+/// The sync objects of one block.
+#[derive(Component, Default)]
+pub(crate) struct BlockSync {
+    /// For each pair of lanes, the sets not yet waited for, oldest first, with their ids.
+    flags: Vec<VecDeque<(u8, Signal)>>,
+    /// For each core and lock, the last release that each lane has been handed.
+    locks: BTreeMap<(usize, u8), Releases>,
+    pub(super) cross: Exchange,
+    pub(super) units: Vec<Unit>,
+}
+
+type Releases = SmallVec<[(usize, Signal); 2]>;
+
+impl BlockSync {
+    pub(super) fn clear(&mut self) {
+        self.flags.resize_with(MAX_LANES * MAX_LANES, VecDeque::new);
+        self.flags.iter_mut().for_each(VecDeque::clear);
+        self.locks.clear();
+        self.cross = Exchange::default();
+        self.units.clear();
+    }
+
+    /// The ids of the flags from one lane to another that are set.
+    pub(super) fn raised(&self, from: usize, to: usize) -> impl Iterator<Item = u8> {
+        self.flags[from * MAX_LANES + to].iter().map(|&(id, _)| id)
+    }
+}
+
+/// A sync instruction, with pipes turned into lanes.
+pub(super) enum SyncWork {
+    SetFlag {
+        to: usize,
+        id: u8,
+    },
+    WaitFlag {
+        from: usize,
+        id: u8,
+    },
+    Barrier,
+    BarrierAll,
+    /// Ownership follows program order, so the releases to wait for are fixed at dispatch.
+    GetBuffer {
+        id: u8,
+        earlier: Releases,
+    },
+    ReleaseBuffer(Signal),
+    SetCross {
+        mode: CrossMode,
+        id: u8,
+    },
+    WaitCross {
+        mode: CrossMode,
+        id: u8,
+    },
+}
+
+impl Machine<'_> {
+    /// The lane and work of a sync instruction, or `None` for any other.
+    #[inline]
+    pub(super) fn sync_work(
+        &mut self,
+        core: usize,
+        instr: &Instr,
+        site: SiteId,
+    ) -> Result<Option<(usize, SyncWork)>, Halt> {
+        let rules = &self.plan.chip.sync;
+        let (pipe, work) = match instr {
+            Instr::SetFlag(op) => {
+                let id =
+                    self.id_below(core, op.id, rules.flags, "flags for a pair of pipes", site)?;
+                (op.from, SyncWork::SetFlag { to: self.lane(core, op.to, site)?, id })
+            }
+            Instr::WaitFlag(op) => {
+                let id =
+                    self.id_below(core, op.id, rules.flags, "flags for a pair of pipes", site)?;
+                (op.to, SyncWork::WaitFlag { from: self.lane(core, op.from, site)?, id })
+            }
+            Instr::Barrier(op) => (op.pipe, SyncWork::Barrier),
+            Instr::BarrierAll(_) => (Pipe::S, SyncWork::BarrierAll),
+            Instr::GetBuffer(op) => {
+                let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
+                let lane = self.lane(core, op.pipe, site)?;
+                // A deferred get waits for nothing: whoever comes next waits for those releases too.
+                let releases = self.sync.locks.get(&(core, id)).filter(|_| !op.deferred);
+                let others = releases.into_iter().flatten().filter(|(other, _)| *other != lane);
+                (op.pipe, SyncWork::GetBuffer { id, earlier: others.cloned().collect() })
+            }
+            Instr::ReleaseBuffer(op) => {
+                let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
+                let (lane, signal) = (self.lane(core, op.pipe, site)?, Signal::default());
+                let releases = self.sync.locks.entry((core, id)).or_default();
+                releases.retain(|(other, _)| *other != lane);
+                releases.push((lane, signal.clone()));
+                (op.pipe, SyncWork::ReleaseBuffer(signal))
+            }
+            Instr::SetCross(op) => {
+                let id = self.counter_id(core, op.mode, op.id, site)?;
+                (op.pipe, SyncWork::SetCross { mode: op.mode, id })
+            }
+            Instr::WaitCross(op) => {
+                let id = self.counter_id(core, op.mode, op.id, site)?;
+                let pipe = if rules.cross_wait_stops_dispatch { Pipe::S } else { op.pipe };
+                (pipe, SyncWork::WaitCross { mode: op.mode, id })
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some((self.lane(core, pipe, site)?, work)))
+    }
+
+    #[inline]
+    pub(super) fn id_below(
+        &mut self,
+        core: usize,
+        id: u8,
+        count: u8,
+        what: &str,
+        site: SiteId,
+    ) -> Result<u8, Halt> {
+        if id < count {
+            return Ok(id);
+        }
+        let message =
+            format!("id {id} is out of range: {} has {count} {what}", self.plan.chip.name);
+        Err(self.illegal(core, message, site))
+    }
+
+    #[inline]
+    pub(super) fn sync_is_ready(&self, lane: usize, work: &SyncWork) -> bool {
+        let core = self.plan.lanes[lane].core;
+        match *work {
+            SyncWork::WaitFlag { from, id } => {
+                self.sync.raised(from, lane).any(|raised| raised == id)
+            }
+            SyncWork::BarrierAll => self.plan.cores[core]
+                .lanes
+                .clone()
+                .all(|other| other == lane || self.pipes[other].waiting.is_empty()),
+            SyncWork::GetBuffer { ref earlier, .. } => {
+                earlier.iter().all(|(_, signal)| signal.clock().is_some())
+            }
+            SyncWork::WaitCross { mode, id } => self.has_count(core, mode, id),
+            _ => true,
+        }
+    }
+
+    #[inline]
+    pub(super) fn run_sync(&mut self, lane: usize, work: SyncWork) {
+        let delay = Ticks::from_cycles(self.plan.chip.sync.flag_latency);
+        match work {
+            SyncWork::SetFlag { to, id } => {
+                let signal = self.release(lane, Signal::default(), false);
+                self.sync.flags[lane * MAX_LANES + to].push_back((id, signal));
+            }
+            SyncWork::WaitFlag { from, id } => {
+                let sets = &mut self.sync.flags[from * MAX_LANES + lane];
+                let oldest = sets.iter().position(|&(raised, _)| raised == id);
+                if let Some((_, signal)) = oldest.and_then(|at| sets.remove(at)) {
+                    self.acquire(lane, signal, delay);
+                }
+            }
+            SyncWork::Barrier => {
+                self.pipes[lane].clock.drain(lane);
+                self.step(lane, Timed::Drain);
+            }
+            SyncWork::BarrierAll => {
+                for other in self.plan.cores[self.plan.lanes[lane].core].lanes.clone() {
+                    let signal = self.release(other, Signal::default(), false);
+                    self.acquire(lane, signal, delay);
+                }
+            }
+            SyncWork::GetBuffer { earlier, .. } => {
+                earlier.into_iter().for_each(|(_, signal)| self.acquire(lane, signal, delay));
+            }
+            SyncWork::ReleaseBuffer(signal) => drop(self.release(lane, signal, false)),
+            SyncWork::SetCross { mode, id } => self.set_cross(lane, mode, id),
+            SyncWork::WaitCross { mode, id } => self.wait_cross(lane, mode, id),
+        }
+    }
+
+    /// Fires `signal` for all the work that a lane has been handed so far.
+    #[inline]
+    pub(super) fn release(&mut self, lane: usize, signal: Signal, launch_wide: bool) -> Signal {
+        signal.fire(self.pipes[lane].clock.release(lane));
+        self.step(lane, Timed::Release { signal: signal.clone(), launch_wide });
+        signal
+    }
+
+    /// Orders a lane's later work after a signal from its own block.
+    #[inline]
+    pub(super) fn acquire(&mut self, lane: usize, signal: Signal, delay: Ticks) {
+        self.learn(lane, &signal);
+        self.step(lane, Timed::Acquire { signal, delay });
+    }
+
+    #[inline]
+    pub(super) fn learn(&mut self, lane: usize, signal: &Signal) {
+        let pipe = &mut *self.pipes[lane];
+        signal.clock().into_iter().for_each(|clock| pipe.clock.known.join(clock));
+        pipe.acquires = pipe.acquires.wrapping_add(1);
+    }
+}

@@ -1,0 +1,99 @@
+//! What goes into a launch, and why one may not start.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Bytes that the caller owns, such as a NumPy array's.
+pub trait Bytes: Send + Sync {
+    /// The bytes.
+    fn as_bytes(&self) -> &[u8];
+
+    /// The same bytes, to change. Called only if the kernel writes them.
+    fn as_bytes_mut(&mut self) -> &mut [u8];
+}
+
+impl Bytes for Vec<u8> {
+    fn as_bytes(&self) -> &[u8] {
+        self
+    }
+
+    fn as_bytes_mut(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
+/// One allocation in global memory. Tensors that alias are views of the same one.
+pub struct Storage {
+    /// Its contents.
+    pub bytes: Box<dyn Bytes>,
+    /// Whether the contents are not what a card would hold. A launch without values sets this on
+    /// what it would have written, and no launch lets such data steer it.
+    pub unknown: bool,
+}
+
+impl Storage {
+    /// An allocation with known contents.
+    pub fn new(bytes: impl Bytes + 'static) -> Storage {
+        Storage { bytes: Box::new(bytes), unknown: false }
+    }
+}
+
+/// Where a tensor argument lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TensorView {
+    /// An index into [`Inputs::storages`].
+    pub storage: usize,
+    /// The offset of its first byte there.
+    pub offset: u64,
+    /// The distance from its first byte to one past its last.
+    pub bytes: u64,
+}
+
+/// The arguments of a launch. The storages come back with the kernel's writes in them.
+#[derive(Default)]
+pub struct Inputs {
+    /// The allocations.
+    pub storages: Vec<Storage>,
+    /// One entry for each of the program's tensors; `None` for those that the launch provides.
+    pub tensors: Vec<Option<TensorView>>,
+    /// The 64 bits of each of the program's scalar parameters.
+    pub scalars: Vec<u64>,
+    /// The number of blocks, in place of the program's own.
+    pub blocks: Option<u64>,
+}
+
+/// What a launch computes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether to compute all values, rather than only those that steer addresses and branches.
+    pub values: bool,
+    /// Whether to run the sanitizer. Faults that leave nothing to simulate are reported regardless.
+    pub checks: bool,
+    /// Stops the launch soon after another thread sets it.
+    pub cancel: Option<Arc<AtomicBool>>,
+}
+
+impl Options {
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+    }
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { values: true, checks: true, cancel: None }
+    }
+}
+
+/// Why a launch has no outcome.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// The inputs do not fit the program, or go past a limit of the simulator.
+    #[error("{0}")]
+    Invalid(String),
+    /// [`Options::cancel`] was set.
+    #[error("the launch was cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,171 @@
+//! The bytes of memories, and one block's view of them.
+
+use bevy_ecs::prelude::Component;
+use tiletime_isa::{Address, Named, Region, Space};
+
+use crate::checks::Shadow;
+use crate::launch::{Storage, TensorView};
+use crate::plan::MemoryRules;
+use crate::values::Memories;
+
+/// The most copies of one kind of memory in a block.
+const MAX_COPIES: usize = 4;
+
+/// What a memory holds.
+#[derive(Component)]
+pub(crate) enum Contents {
+    /// It grows as it is touched, and reads as zero where a block has not written it. So what a
+    /// block sees does not depend on which block had the core before.
+    OnChip { bytes: Vec<u8>, peak: u64 },
+    /// An allocation of the caller's.
+    Global(Storage),
+    /// The same in a launch that must leave it untouched: the first write makes a copy.
+    Protected { storage: Storage, copy: Option<Vec<u8>> },
+}
+
+impl Contents {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Contents::OnChip { bytes, .. } | Contents::Protected { copy: Some(bytes), .. } => bytes,
+            Contents::Global(storage) | Contents::Protected { storage, .. } => {
+                storage.bytes.as_bytes()
+            }
+        }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Contents::OnChip { bytes, .. } => bytes,
+            Contents::Global(storage) => storage.bytes.as_bytes_mut(),
+            Contents::Protected { storage, copy } => {
+                copy.get_or_insert_with(|| storage.bytes.as_bytes().to_vec())
+            }
+        }
+    }
+}
+
+/// The components of one memory entity.
+pub(crate) struct MemoryRef<'w> {
+    pub rules: &'w MemoryRules,
+    pub contents: &'w mut Contents,
+    pub shadow: &'w mut Shadow,
+}
+
+/// The memories that one block can reach: its slot's, then every global allocation.
+pub(crate) struct BlockMemories<'w> {
+    memories: Vec<MemoryRef<'w>>,
+    on_chip: [[Option<u8>; MAX_COPIES]; Space::ALL.len()],
+    first_global: usize,
+    views: &'w [TensorView],
+}
+
+/// A byte of one of the [`BlockMemories`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Location {
+    memory: usize,
+    pub offset: u64,
+}
+
+impl<'w> BlockMemories<'w> {
+    pub fn new(memories: Vec<MemoryRef<'w>>, views: &'w [TensorView]) -> Self {
+        let first_global =
+            memories.iter().take_while(|memory| memory.rules.space != Space::Gm).count();
+        let mut on_chip = [[None; MAX_COPIES]; Space::ALL.len()];
+        for (index, MemoryRef { rules, .. }) in memories[..first_global].iter().enumerate() {
+            if let Some(copy) = on_chip[rules.space.index()].get_mut(usize::from(rules.sub)) {
+                *copy = Some(index as u8);
+            }
+        }
+        BlockMemories { memories, on_chip, first_global, views }
+    }
+
+    /// Forgets what the slot's last block left behind.
+    pub fn clear_on_chip(&mut self) {
+        for memory in &mut self.memories[..self.first_global] {
+            if let Contents::OnChip { bytes, .. } = memory.contents {
+                bytes.clear();
+            }
+            memory.shadow.clear();
+        }
+    }
+
+    /// The memory of `at`, the offset there of its address 0, and one past its last address.
+    #[inline]
+    fn window(&self, at: Address) -> Option<(usize, u64, u64)> {
+        if let Region::Tensor(index) = at.region {
+            let view = self.views.get(usize::from(index))?;
+            return Some((self.first_global + view.storage, view.offset, view.bytes));
+        }
+        let memory = usize::from((*self.on_chip[at.space.index()].get(usize::from(at.sub))?)?);
+        Some((memory, 0, self.memories[memory].rules.limit))
+    }
+
+    /// One past the last address of the memory or tensor of `at`, if the chip has it.
+    pub fn limit(&self, at: Address) -> Option<u64> {
+        self.window(at).map(|(_, _, limit)| limit)
+    }
+
+    /// Where `span` bytes from `at` lie, if they are all inside their memory or tensor.
+    #[inline]
+    pub fn locate(&mut self, at: Address, span: u64) -> Option<Location> {
+        let (memory, base, limit) = self.window(at)?;
+        let end = u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
+        if let Contents::OnChip { peak, .. } = &mut self.memories[memory].contents {
+            *peak = end.max(*peak);
+        }
+        Some(Location { memory, offset: base + at.at as u64 })
+    }
+
+    /// Backs `span` bytes from `location` with host memory.
+    #[inline]
+    pub fn commit(&mut self, location: Location, span: u64) {
+        let end = (location.offset + span) as usize;
+        if let Contents::OnChip { bytes, .. } = &mut self.memories[location.memory].contents
+            && bytes.len() < end
+        {
+            bytes.resize(end.next_multiple_of(4096), 0);
+        }
+    }
+
+    /// Locates and commits; false if the bytes are not all inside their memory or tensor.
+    #[inline]
+    pub fn reserve(&mut self, at: Address, span: u64) -> bool {
+        self.locate(at, span).map(|location| self.commit(location, span)).is_some()
+    }
+
+    #[inline]
+    pub fn rules(&self, location: Location) -> &MemoryRules {
+        self.memories[location.memory].rules
+    }
+
+    #[inline]
+    pub fn shadow(&mut self, location: Location) -> &mut Shadow {
+        self.memories[location.memory].shadow
+    }
+
+    #[inline]
+    fn reserved(&self, at: Address) -> (usize, usize) {
+        let (memory, base, _) = self.window(at).expect("the address has been reserved");
+        (memory, (base + at.at as u64) as usize)
+    }
+}
+
+impl Memories for BlockMemories<'_> {
+    #[inline]
+    fn read(&self, at: Address) -> &[u8] {
+        let (memory, offset) = self.reserved(at);
+        &self.memories[memory].contents.bytes()[offset..]
+    }
+
+    #[inline]
+    fn write(&mut self, at: Address) -> &mut [u8] {
+        let (memory, offset) = self.reserved(at);
+        &mut self.memories[memory].contents.bytes_mut()[offset..]
+    }
+
+    fn write_and_read(&mut self, dst: Address, src: Address) -> Option<(&mut [u8], &[u8])> {
+        let ((to, to_offset), (from, from_offset)) = (self.reserved(dst), self.reserved(src));
+        let [to, from] = self.memories.get_disjoint_mut([to, from]).ok()?;
+        Some((&mut to.contents.bytes_mut()[to_offset..], &from.contents.bytes()[from_offset..]))
+    }
+}

@@ -1,0 +1,162 @@
+//! Where the tensors and buffers of one launch lie.
+
+use tiletime_isa::{Address, DType, Expr, Program, Region, Resolver, Space, TensorRole};
+
+use crate::launch::{Inputs, LaunchError, Storage, TensorView};
+
+/// The most bytes of a workspace that the launch allocates, and of a buffer.
+const SIZE_LIMIT: u64 = 1 << 34;
+
+/// A tensor or buffer with its extent worked out.
+#[derive(Clone, Debug)]
+pub(crate) struct Extent {
+    pub name: String,
+    pub space: Space,
+    /// The address of a buffer; 0 for a tensor, whose addresses are offsets.
+    pub start: u64,
+    pub bytes: u64,
+    pub dtype: DType,
+    /// Empty where it is not known.
+    pub shape: Vec<u64>,
+}
+
+impl Extent {
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Regions {
+    pub tensors: Vec<Extent>,
+    pub views: Vec<TensorView>,
+    pub buffers: Vec<Extent>,
+}
+
+impl Regions {
+    /// Works out every extent, and adds a storage to `inputs` for each workspace.
+    pub fn new(program: &Program, inputs: &mut Inputs) -> Result<Regions, LaunchError> {
+        let scalars = inputs.scalars.clone();
+        let number = |expr: &Expr, what: &str, name: &str| {
+            let value = program.evaluate(expr, &|index| scalars.get(index).copied());
+            value.filter(|&value| value <= SIZE_LIMIT).ok_or_else(|| {
+                let found =
+                    value.map_or("undefined".to_owned(), |value| (value as i64).to_string());
+                LaunchError::Invalid(format!(
+                    "{what} of `{name}` is {found}; it must be from 0 to {SIZE_LIMIT}"
+                ))
+            })
+        };
+        let shape = |dims: &[Expr], name: &str| -> Result<Vec<u64>, LaunchError> {
+            dims.iter().map(|dim| number(dim, "a dimension", name)).collect()
+        };
+        let mut regions = Regions { tensors: Vec::new(), views: Vec::new(), buffers: Vec::new() };
+        for (index, tensor) in program.tensors.iter().enumerate() {
+            let (name, dtype) = (tensor.name.clone(), tensor.dtype);
+            let shape = shape(tensor.shape.as_deref().unwrap_or_default(), &name)?;
+            let view = match inputs.tensors.get(index).copied().flatten() {
+                Some(view) => view,
+                None if tensor.role == TensorRole::Argument => {
+                    return Err(LaunchError::Invalid(format!("tensor `{name}` is not given")));
+                }
+                None => {
+                    let elements =
+                        shape.iter().fold(1, |count: u64, &dim| count.saturating_mul(dim));
+                    let bytes = number(&dtype.bytes_for(elements).into(), "the size", &name)?;
+                    inputs.storages.push(Storage::new(vec![0; bytes as usize]));
+                    TensorView { storage: inputs.storages.len() - 1, offset: 0, bytes }
+                }
+            };
+            let held = inputs.storages.get(view.storage).map(|s| s.bytes.as_bytes().len() as u64);
+            if held.is_none_or(|held| view.offset.saturating_add(view.bytes) > held) {
+                return Err(LaunchError::Invalid(format!(
+                    "tensor `{name}` lies outside its storage"
+                )));
+            }
+            regions.views.push(view);
+            regions.tensors.push(Extent {
+                name,
+                space: Space::Gm,
+                start: 0,
+                bytes: view.bytes,
+                dtype,
+                shape,
+            });
+        }
+        for buffer in &program.buffers {
+            let name = &buffer.name;
+            regions.buffers.push(Extent {
+                name: name.clone(),
+                space: buffer.space,
+                start: number(&buffer.address, "the address", name)?,
+                bytes: number(&buffer.bytes, "the size", name)?,
+                dtype: buffer.dtype,
+                shape: shape(&buffer.shape, name)?,
+            });
+        }
+        Ok(regions)
+    }
+
+    /// The tensor or buffer that `region` names, unless it is a bare memory.
+    #[inline]
+    pub fn extent(&self, region: Region) -> Option<&Extent> {
+        match region {
+            Region::Memory(_) => None,
+            Region::Tensor(index) => self.tensors.get(usize::from(index)),
+            Region::Buffer(index) => self.buffers.get(usize::from(index)),
+        }
+    }
+
+    /// The bytes from `at` to the end of its buffer; unlimited if it lies in none.
+    #[inline]
+    pub fn bytes_left(&self, at: Address) -> u64 {
+        let inside = |extent: &&Extent| (extent.start..extent.end()).contains(&(at.at as u64));
+        self.extent(at.region).filter(inside).map_or(u64::MAX, |extent| extent.end() - at.at as u64)
+    }
+
+    /// How messages name a region.
+    pub fn name(&self, region: Region) -> String {
+        match (region, self.extent(region)) {
+            (Region::Memory(space), _) => space.to_string(),
+            (_, Some(extent)) => format!("`{}`", extent.name),
+            (_, None) => "an undeclared region".to_owned(),
+        }
+    }
+
+    /// How messages name one byte.
+    pub fn describe(&self, at: Address) -> String {
+        let Some(extent) = self.extent(at.region) else {
+            return format!("byte {} of {}", at.at, at.space);
+        };
+        let element =
+            (at.at - extent.start as i64).saturating_mul(8).div_euclid(extent.dtype.bits().into());
+        match at.space {
+            Space::Gm => format!("element {element} of `{}`", extent.name),
+            space => format!("element {element} of `{}` (byte {} of {space})", extent.name, at.at),
+        }
+    }
+
+    /// The resolver for the vector core `sub`, or for the cube core with 0.
+    pub fn on_core(&self, sub: u8) -> impl Resolver {
+        OnCore { regions: self, sub }
+    }
+}
+
+struct OnCore<'a> {
+    regions: &'a Regions,
+    sub: u8,
+}
+
+impl Resolver for OnCore<'_> {
+    #[inline]
+    fn resolve(&self, pointer: i64) -> Option<Address> {
+        let (region, offset) = Region::split(pointer)?;
+        let (space, start) = match region {
+            Region::Memory(Space::Gm) => return None,
+            Region::Memory(space) => (space, 0),
+            _ => self.regions.extent(region).map(|extent| (extent.space, extent.start))?,
+        };
+        let sub = if space == Space::Ub { self.sub } else { 0 };
+        Some(Address { space, sub, region, at: start as i64 + offset })
+    }
+}

@@ -1,0 +1,100 @@
+//! The bandwidth of L2 and HBM, which all cores share.
+//!
+//! A transfer is served in bursts, and bursts first come, first served. A burst ends when the core's
+//! own port, L2 and (for what misses) HBM have all had their time for it.
+
+use bevy_ecs::prelude::*;
+use tiletime_models::{Chip, Ticks};
+
+use super::l2::{L2, Traffic};
+use super::pipe::PipeTime;
+use super::step::Transfer;
+use super::{Agenda, Due};
+use crate::plan::Plan;
+use crate::world::Slots;
+
+/// A resource that serves one burst at a time.
+#[derive(Component)]
+pub(crate) struct Bandwidth {
+    cycles_per_byte: f64,
+    free_at: Ticks,
+}
+
+/// Marks the entity that stands for HBM's channels.
+#[derive(Component)]
+pub(crate) struct Hbm;
+
+impl Bandwidth {
+    pub fn new(chip: &Chip, gb_per_s: f64) -> Bandwidth {
+        Bandwidth { cycles_per_byte: chip.clock_mhz / (gb_per_s * 1000.0), free_at: Ticks::ZERO }
+    }
+
+    /// Serves `bytes` asked for at `time`, and returns when it has.
+    fn serve(&mut self, time: Ticks, bytes: f64) -> Ticks {
+        if bytes == 0.0 {
+            return time;
+        }
+        self.free_at = self.free_at.max(time) + Ticks::from_cycles(bytes * self.cycles_per_byte);
+        self.free_at
+    }
+}
+
+/// A transfer that is being served.
+pub(super) struct Progress {
+    transfer: Box<Transfer>,
+    start: Ticks,
+    bursts_done: u64,
+    traffic: Traffic,
+}
+
+impl Progress {
+    pub fn new(transfer: Box<Transfer>, start: Ticks) -> Progress {
+        Progress { transfer, start, bursts_done: 0, traffic: Traffic::default() }
+    }
+}
+
+/// Serves the earliest bursts, up to the first that ends a transfer.
+pub(super) fn share_bandwidth(
+    plan: Res<Plan>,
+    slots: Res<Slots>,
+    mut agenda: ResMut<Agenda>,
+    mut pipes: Query<&mut PipeTime>,
+    l2: Single<(&mut L2, &mut Bandwidth), Without<Hbm>>,
+    mut hbm: Single<&mut Bandwidth, With<Hbm>>,
+) {
+    let (mut cache, mut l2) = l2.into_inner();
+    let global = &plan.chip.global;
+    let burst = |due| if let Due::Burst { slot, lane } = due { Some((slot, lane)) } else { None };
+    while let Some((time, (slot, lane))) = agenda.take_if(burst) {
+        let Ok(mut pipe) = pipes.get_mut(slots[slot as usize].pipes[usize::from(lane)]) else {
+            continue;
+        };
+        let Some(mut progress) = pipe.transfer.take() else { continue };
+        if progress.bursts_done == 0 {
+            progress.traffic = cache.access(&progress.transfer);
+        }
+        let (transfer, traffic) = (&progress.transfer, progress.traffic);
+        let bursts = transfer.bytes.div_ceil(global.burst_bytes).max(1);
+        let share = |bytes: u64| bytes as f64 / bursts as f64;
+        let port_time = |done: u64| {
+            Ticks(
+                (u128::from(transfer.cost.interval.0) * u128::from(done) / u128::from(bursts))
+                    as u64,
+            )
+        };
+        let port = time + (port_time(progress.bursts_done + 1) - port_time(progress.bursts_done));
+        let end = port
+            .max(l2.serve(time, share(transfer.bytes)))
+            .max(hbm.serve(time, share(traffic.direct + traffic.written_back)));
+        progress.bursts_done += 1;
+        if progress.bursts_done < bursts {
+            pipe.transfer = Some(progress);
+            agenda.schedule(end, Due::Burst { slot, lane });
+            continue;
+        }
+        let missed = traffic.direct > 0 && !transfer.writes;
+        let extra = if missed { Ticks::from_cycles(global.hbm_latency) } else { Ticks::ZERO };
+        pipe.occupy(progress.start, end, transfer.cost.latency + extra);
+        agenda.awake.push(slot);
+    }
+}

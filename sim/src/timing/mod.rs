@@ -1,0 +1,181 @@
+//! Time. It consumes the steps that values produce, and can change none of them.
+//!
+//! Pipes that wait only for one another need no events: each runs ahead as far as the times that it
+//! depends on are known. Only what slots share goes through the [`Agenda`], in order of time: bursts
+//! to global memory, and the taking of the next block. An entry is taken only when every slot has
+//! run as far as it can, so none can still arise before it. At equal times a vacancy comes before a
+//! burst, then the lower slot, then the lower lane.
+
+mod global;
+mod l2;
+mod pipe;
+mod step;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use arrayvec::ArrayVec;
+use bevy_ecs::prelude::*;
+pub(crate) use global::{Bandwidth, Hbm};
+pub(crate) use l2::L2;
+pub(crate) use pipe::PipeTime;
+use pipe::{Activity, Pause};
+pub(crate) use step::{Step, Stream, Streams, Timed, Transfer};
+use tiletime_models::Ticks;
+
+use crate::plan::{MAX_LANES, Plan};
+use crate::world::Slots;
+
+/// The systems that advance time by one entry of the agenda.
+pub(crate) fn schedule() -> Schedule {
+    let mut schedule = Schedule::default();
+    schedule.add_systems((start_blocks, global::share_bandwidth, advance_pipes).chain());
+    schedule
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    /// A slot can take the next block.
+    Vacancy { slot: u32 },
+    /// A pipe's next burst reaches the memory system.
+    Burst { slot: u32, lane: u8 },
+}
+
+/// What is due, and which slots can move.
+#[derive(Resource)]
+pub(crate) struct Agenda {
+    due: BinaryHeap<Reverse<(Ticks, Due)>>,
+    /// The block that each slot is timing.
+    tenants: Vec<Option<u32>>,
+    awake: Vec<u32>,
+    /// Slots that wait for values to produce more steps.
+    starved: Vec<u32>,
+    /// Whether each slot may be waiting for another's signal.
+    listening: Vec<bool>,
+    lacks_block: bool,
+    next_block: u32,
+    retired: u32,
+    end: Ticks,
+}
+
+impl Agenda {
+    pub fn new(slots: usize) -> Agenda {
+        Agenda {
+            due: (0..slots as u32)
+                .map(|slot| Reverse((Ticks::ZERO, Due::Vacancy { slot })))
+                .collect(),
+            tenants: vec![None; slots],
+            awake: Vec::new(),
+            starved: Vec::new(),
+            listening: vec![false; slots],
+            lacks_block: false,
+            next_block: 0,
+            retired: 0,
+            end: Ticks::ZERO,
+        }
+    }
+
+    /// Wakes what was waiting for values, which have gone on.
+    pub fn resume(&mut self) {
+        self.awake.append(&mut self.starved);
+        self.lacks_block = false;
+    }
+
+    pub fn can_advance(&self) -> bool {
+        !self.awake.is_empty() || (self.is_settled() && !self.due.is_empty())
+    }
+
+    /// When the last block ended, if all `blocks` have.
+    pub fn end(&self, blocks: u32) -> Option<Ticks> {
+        (self.retired == blocks).then_some(self.end)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.awake.is_empty() && self.starved.is_empty() && !self.lacks_block
+    }
+
+    fn schedule(&mut self, time: Ticks, due: Due) {
+        self.due.push(Reverse((time, due)));
+    }
+
+    /// Takes the earliest entry, if nothing can still come before it and `accept` wants it.
+    fn take_if<T>(&mut self, accept: impl FnOnce(Due) -> Option<T>) -> Option<(Ticks, T)> {
+        let &Reverse((time, due)) = self.due.peek().filter(|_| self.is_settled())?;
+        let accepted = accept(due)?;
+        self.due.pop();
+        Some((time, accepted))
+    }
+}
+
+/// Gives the next block to the slot that fell vacant first.
+fn start_blocks(
+    plan: Res<Plan>,
+    slots: Res<Slots>,
+    streams: Res<Streams>,
+    mut agenda: ResMut<Agenda>,
+    mut pipes: Query<&mut PipeTime>,
+) {
+    let vacancy = |due| if let Due::Vacancy { slot } = due { Some(slot) } else { None };
+    let Some((time, slot)) = agenda.take_if(vacancy) else { return };
+    let block = agenda.next_block;
+    if block == plan.blocks {
+        return;
+    }
+    if !streams.blocks.contains_key(&block) {
+        agenda.lacks_block = true;
+        return agenda.schedule(time, Due::Vacancy { slot });
+    }
+    let start = time + Ticks::from_cycles(plan.chip.scalar.block_start);
+    for &entity in slots[slot as usize].pipes.iter() {
+        pipes.get_mut(entity).into_iter().for_each(|mut pipe| pipe.restart(start));
+    }
+    agenda.next_block += 1;
+    agenda.tenants[slot as usize] = Some(block);
+    agenda.awake.push(slot);
+}
+
+/// Dispatches, starts and retires the instructions of each awake slot, as far as their times are known.
+fn advance_pipes(
+    plan: Res<Plan>,
+    slots: Res<Slots>,
+    mut streams: ResMut<Streams>,
+    mut agenda: ResMut<Agenda>,
+    mut query: Query<&mut PipeTime>,
+) {
+    let agenda = &mut *agenda;
+    while let Some(slot) = agenda.awake.pop() {
+        let Some(block) = agenda.tenants[slot as usize] else { continue };
+        let Some(stream) = streams.blocks.get_mut(&block) else { continue };
+        let entities = &slots[slot as usize].pipes;
+        let mut pipes: ArrayVec<&mut PipeTime, MAX_LANES> =
+            query.iter_many_unique_mut(entities).flatten().map(Mut::into_inner).collect();
+        let mut activity = Activity { progressed: true, ..Activity::default() };
+        let (mut starved, mut idle) = (false, false);
+        while std::mem::take(&mut activity.progressed) {
+            (starved, idle, activity.awaits_signal) = (false, true, false);
+            for (lane, steps) in stream.lanes.iter_mut().enumerate() {
+                let pause = pipe::advance(&plan.lanes, &mut pipes, lane, steps, &mut activity);
+                if pause == Pause::Requested {
+                    agenda.schedule(pipes[lane].free_at, Due::Burst { slot, lane: lane as u8 });
+                }
+                starved |= pause == Pause::Starved;
+                idle &= pause == Pause::Idle;
+            }
+        }
+        agenda.listening[slot as usize] = activity.awaits_signal;
+        if activity.released_launch_wide {
+            let listeners =
+                (0..).zip(&agenda.listening).filter(|&(other, &listens)| listens && other != slot);
+            agenda.awake.extend(listeners.map(|(other, _)| other));
+        }
+        if idle && stream.complete {
+            let end = pipes.iter().map(|pipe| pipe.finished_at()).max().unwrap_or(agenda.end);
+            streams.close(block);
+            (agenda.tenants[slot as usize], agenda.end) = (None, agenda.end.max(end));
+            agenda.retired += 1;
+            agenda.schedule(end, Due::Vacancy { slot });
+        } else if (starved || idle) && !agenda.starved.contains(&slot) {
+            agenda.starved.push(slot);
+        }
+    }
+}

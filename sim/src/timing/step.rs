@@ -1,0 +1,95 @@
+//! The stream from values to time: what each pipe of a block did, reduced to what time depends on.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bevy_ecs::prelude::Resource;
+use tiletime_isa::Pattern;
+use tiletime_models::{Cost, Ticks};
+
+use crate::clock::Signal;
+
+/// One entry of a pipe's stream. An instruction makes one or more.
+#[derive(Debug)]
+pub(crate) struct Step {
+    /// Whether it opens an instruction, and so waits for the scalar unit to have dispatched that.
+    pub opens: bool,
+    pub action: Timed,
+}
+
+/// What a [`Step`] does to time.
+#[derive(Debug)]
+pub(crate) enum Timed {
+    /// The scalar unit works for a while, then queues an instruction on a lane.
+    Dispatch {
+        lane: u8,
+        after: Ticks,
+    },
+    /// The scalar unit's program ends.
+    End,
+    Work(Cost),
+    /// Work that shares L2 and HBM with other cores.
+    Transfer(Box<Transfer>),
+    /// Holds the pipe until its earlier work is done.
+    Drain,
+    /// Stamps the signal with the end of the pipe's earlier work. `launch_wide` if other blocks wait.
+    Release {
+        signal: Signal,
+        launch_wide: bool,
+    },
+    /// Holds the pipe until some time after the signal.
+    Acquire {
+        signal: Signal,
+        delay: Ticks,
+    },
+    /// Stamps the signal with the start and the end of the last work, which is handed over in pieces.
+    Lead(Signal),
+    /// The next work trails that of the signal: it starts after that starts, and ends after it ends.
+    Trail {
+        signal: Signal,
+        delay: Ticks,
+    },
+}
+
+/// A move to or from global memory.
+#[derive(Debug)]
+pub(crate) struct Transfer {
+    /// Its cost with L2 to itself, and all hits.
+    pub cost: Cost,
+    pub storage: usize,
+    pub offset: u64,
+    pub pattern: Pattern,
+    /// The bytes that cross the bus.
+    pub bytes: u64,
+    pub writes: bool,
+    pub bypass_l2: bool,
+}
+
+/// The steps of one block that time has not yet consumed.
+#[derive(Debug, Default)]
+pub(crate) struct Stream {
+    pub lanes: Vec<VecDeque<Step>>,
+    /// Whether no more will come.
+    pub complete: bool,
+}
+
+/// The streams of the blocks that values have begun and time has not finished.
+#[derive(Resource, Default)]
+pub(crate) struct Streams {
+    pub blocks: BTreeMap<u32, Stream>,
+    /// Emptied streams, kept for their allocations.
+    spare: Vec<Stream>,
+}
+
+impl Streams {
+    pub fn open(&mut self, block: u32, lanes: usize) -> &mut Stream {
+        self.blocks.entry(block).or_insert_with(|| {
+            let mut stream = self.spare.pop().unwrap_or_default();
+            stream.lanes.resize_with(lanes, VecDeque::new);
+            Stream { complete: false, ..stream }
+        })
+    }
+
+    pub fn close(&mut self, block: u32) {
+        self.spare.extend(self.blocks.remove(&block));
+    }
+}

@@ -1,0 +1,144 @@
+//! Spawns the chip's entities for one launch, and reads the results off them.
+
+use bevy_ecs::entity::UniqueEntityVec;
+use bevy_ecs::prelude::*;
+use tiletime_isa::{MemoryUse, PipeUse, Region, Space};
+use tiletime_models::Ticks;
+
+use crate::checks::{Log, Shadow};
+use crate::execute::{BlockSync, Exchange, PipeQueue, Residents, ScalarUnit};
+use crate::launch::Storage;
+use crate::memory::Contents;
+use crate::plan::{Lane, MemoryRules, Plan};
+use crate::timing::{Agenda, Bandwidth, Hbm, L2, PipeTime, Streams};
+
+/// The entities of the cores that one block occupies.
+pub(crate) struct Slot {
+    pub cores: UniqueEntityVec,
+    pub pipes: UniqueEntityVec,
+    /// Its own memories, then the global allocations.
+    pub memories: UniqueEntityVec,
+    pub sync: Entity,
+}
+
+#[derive(Resource)]
+pub(crate) struct Slots {
+    slots: Vec<Slot>,
+    allocations: Vec<Entity>,
+}
+
+impl std::ops::Index<usize> for Slots {
+    type Output = Slot;
+
+    fn index(&self, slot: usize) -> &Slot {
+        &self.slots[slot]
+    }
+}
+
+/// The tensors that are views of one storage.
+fn tensors_in(plan: &Plan, storage: usize) -> impl Iterator<Item = Region> {
+    let views = plan.regions.views.iter().zip(0..);
+    views.filter(move |(view, _)| view.storage == storage).map(|(_, index)| Region::Tensor(index))
+}
+
+pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
+    let mut world = World::new();
+    let (chip, global) = (&plan.chip, &plan.chip.global);
+    let sizes = storages.iter().map(|storage| storage.bytes.as_bytes().len() as u64);
+    let l2 = L2::new(global.l2_capacity, global.request_bytes, sizes);
+    world.spawn((l2, Bandwidth::new(chip, global.l2_gb_per_s)));
+    world.spawn((Hbm, Bandwidth::new(chip, global.hbm_gb_per_s)));
+    world.spawn(Exchange::default());
+
+    let allocations = storages.into_iter().enumerate().map(|(index, storage)| {
+        let size = storage.bytes.as_bytes().len() as u64;
+        let rules =
+            MemoryRules { space: Space::Gm, sub: 0, capacity: size, limit: size, alignment: 1 };
+        let shadow =
+            Shadow::new(tensors_in(&plan, index).any(|tensor| plan.flow.is_written(tensor)));
+        let contents = if plan.options.values {
+            Contents::Global(storage)
+        } else {
+            Contents::Protected { storage, copy: None }
+        };
+        world.spawn((rules, contents, shadow)).id()
+    });
+    let allocations: Vec<Entity> = allocations.collect();
+
+    let slots = (0..plan.slots).map(|_| {
+        let empty = || Contents::OnChip { bytes: Vec::new(), peak: 0 };
+        let own = plan
+            .memories
+            .iter()
+            .map(|&rules| world.spawn((rules, empty(), Shadow::new(true))).id());
+        let memories = own.chain(allocations.iter().copied()).collect();
+        let pipes = plan
+            .lanes
+            .iter()
+            .map(|&lane| world.spawn((lane, PipeQueue::default(), PipeTime::default())).id());
+        let pipes = pipes.collect();
+        let cores = plan.cores.iter().map(|_| world.spawn(ScalarUnit::default()).id()).collect();
+        Slot { cores, pipes, memories, sync: world.spawn(BlockSync::default()).id() }
+    });
+    let slots = slots.collect();
+    world.insert_resource(Slots { slots, allocations });
+    world.insert_resource(Residents::new(plan.slots));
+    world.insert_resource(Agenda::new(plan.slots));
+    world.insert_resource(Streams::default());
+    world.insert_resource(Log::default());
+    world.insert_resource(plan);
+    world
+}
+
+/// Takes the global allocations back out, marking those whose contents are now unknown.
+pub(crate) fn take_storages(world: &mut World, plan: &Plan) -> Vec<Storage> {
+    let entities = world.resource::<Slots>().allocations.clone();
+    let mut storages: Vec<Storage> = entities
+        .into_iter()
+        .filter_map(|entity| match world.entity_mut(entity).take::<Contents>()? {
+            Contents::Global(storage) | Contents::Protected { storage, .. } => Some(storage),
+            Contents::OnChip { .. } => None,
+        })
+        .collect();
+    let is_read = |index| tensors_in(plan, index).any(|tensor| plan.flow.is_read(tensor));
+    let tainted =
+        storages.iter().enumerate().any(|(index, storage)| storage.unknown && is_read(index));
+    for (index, storage) in storages.iter_mut().enumerate() {
+        if tensors_in(plan, index).any(|tensor| plan.flow.is_written(tensor)) {
+            storage.unknown = tainted || !plan.options.values;
+        }
+    }
+    storages
+}
+
+pub(crate) fn pipe_use(world: &mut World, plan: &Plan) -> Vec<PipeUse> {
+    let mut query = world.query::<(&Lane, &PipeTime)>();
+    let kinds = plan.lanes.iter().filter(|lane| lane.sub == 0);
+    let used = |kind: &Lane| {
+        let alike =
+            query.iter(world).filter(|(lane, _)| (lane.kind, lane.pipe) == (kind.kind, kind.pipe));
+        let busy = alike.map(|(_, time)| time.busy).filter(|&busy| busy > Ticks::ZERO);
+        let (total, cores) =
+            busy.fold((Ticks::ZERO, 0), |(total, cores), busy| (total + busy, cores + 1));
+        PipeUse {
+            core: kind.kind,
+            pipe: kind.pipe,
+            busy_cycles: Ticks(total.0 / cores.max(1)).whole_cycles(),
+        }
+    };
+    kinds.map(used).collect()
+}
+
+pub(crate) fn memory_use(world: &mut World, plan: &Plan) -> Vec<MemoryUse> {
+    let mut query = world.query::<(&MemoryRules, &Contents)>();
+    let kinds = plan.memories.iter().filter(|rules| rules.sub == 0);
+    let used = |&MemoryRules { space, capacity, .. }| {
+        let touched = query.iter(world).filter_map(|(rules, contents)| match contents {
+            Contents::OnChip { peak, .. } if rules.space == space => Some(*peak),
+            _ => None,
+        });
+        let peak_bytes = touched.fold(plan.planned_bytes(space), u64::max);
+        MemoryUse { space, peak_bytes, capacity_bytes: capacity }
+    };
+    kinds.map(used).collect()
+}
