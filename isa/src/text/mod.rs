@@ -9,7 +9,7 @@
 //!         copy staged, x, 1KiB
 //!     }";
 //! let program = tiletime_isa::text::parse(source, "stage.tile")?;
-//! assert!(tiletime_isa::text::print(&program).contains(r#"bytes=1024 @ "stage.tile":6"#));
+//! assert!(tiletime_isa::text::print(&program).contains("copy staged, x, bytes=1024 @ 6"));
 //! # Ok::<(), Box<tiletime_isa::text::ParseError>>(())
 //! ```
 
@@ -19,6 +19,8 @@ mod layout;
 mod lexer;
 mod parse;
 mod print;
+#[cfg(test)]
+mod tests;
 
 pub use error::ParseError;
 pub use parse::parse;

@@ -20,6 +20,8 @@ mod declarations;
 mod expressions;
 mod registers;
 mod statements;
+#[cfg(test)]
+mod tests;
 
 use crate::{Program, Site, SiteId};
 
