@@ -13,6 +13,7 @@ F32 = "float32"
 @tilelang.jit(out_idx=-1, target="ascend", pass_configs={"tl.enable_auto_schedule": False})
 def twice(size=256):
     """One flag orders the load before the arithmetic, and another the arithmetic before the store."""
+
     @T.prim_func
     def twice(x: T.Tensor((size,), F32), y: T.Tensor((size,), F32)):
         with T.Kernel(1):

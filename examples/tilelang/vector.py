@@ -83,8 +83,11 @@ def softmax(cores=2, rows=8):
 @tilelang.jit(out_idx=-1, target="ascend")
 def rmsnorm(cores=2, rows=4, width=256):
     """A sum of squares that stays in a register across a loop."""
+
     @T.prim_func
-    def rmsnorm(x: T.Tensor((cores * rows, width), F32), gain: T.Tensor((width,), F32), y: T.Tensor((cores * rows, width), F32)):
+    def rmsnorm(
+        x: T.Tensor((cores * rows, width), F32), gain: T.Tensor((width,), F32), y: T.Tensor((cores * rows, width), F32)
+    ):
         with T.Kernel(cores) as core:
             g = T.alloc_shared((width,), F32)
             src = T.alloc_shared((width,), F32)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .importing import import_tilelang
-from .importing import torch_optional as while_importing
+from .importing import import_tilelang, while_importing
 
 __all__ = ["install", "uninstall", "while_importing"]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tilelang.engine.lower import extrac_params
+from tilelang.ir import get_prim_func_span
 from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
 from tilelang.jit.adapter.base import BaseKernelAdapter
 
@@ -16,6 +17,7 @@ from .._errors import UnsupportedError
 from . import cache
 from .host import Host
 from .signature import Signature
+from .sites import user_location
 
 DEFAULT_CHIP = "ascend950pr"
 
@@ -47,9 +49,9 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
         self._name = str(func.attrs["global_symbol"])
         with _launch.recording_refusals(self._name, DEFAULT_CHIP, compiling=True):
             if "pto" in kernel.target.keys:
-                raise UnsupportedError('target="pto", unlike target="ascend",')
+                raise UnsupportedError('target="pto", unlike target="ascend",', user_location(get_prim_func_span(func)))
             self.lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
-        self._functions = {symbol: _DeviceFunction(handoff) for symbol, handoff in self.lowered.kernels.items()}
+        self._launchers = {symbol: _DeviceFunction(text).launch for symbol, text in self.lowered.kernels.items()}
         _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
         super().__init__(None, extrac_params(func), outputs)
         self._signature = Signature(self._name, self.lowered.host["params"], self.result_idx)
@@ -61,7 +63,7 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
         host = Host(self.lowered.host)
         with _launch.recording_refusals(self._name, DEFAULT_CHIP):
             outputs = self._signature.bind(host, arguments)
-            host.run(self.lowered.host["body"], {symbol: each.launch for symbol, each in self._functions.items()})
+            host.run(self.lowered.host["body"], self._launchers)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:

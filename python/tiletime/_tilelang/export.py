@@ -195,7 +195,8 @@ def _fixed_shapes(source: Any) -> dict[str, list[int]]:
     names = [str(buffer.data.name) for buffer in buffers]
     shapes = {}
     for name, buffer in zip(names, buffers, strict=True):
-        if names.count(name) == 1 and all(isinstance(n, tirx.IntImm) for n in (*buffer.shape, *buffer.strides)):
+        is_fixed = all(isinstance(size, tirx.IntImm) for size in (*buffer.shape, *buffer.strides))
+        if is_fixed and buffer.dtype.lanes == 1 and names.count(name) == 1:
             shape = [int(extent) for extent in buffer.shape]
             if [int(stride) for stride in buffer.strides] in ([], dense_strides(shape)):
                 shapes[name] = shape

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from tilelang import tvm
+from tilelang import env, tvm
 from tilelang.ascend import debug
 from tilelang.backend import target as targets
 from tilelang.cache.kernel_cache import KernelCache
@@ -81,6 +81,8 @@ def patches() -> Iterator[Patch]:
     yield debug, "_IS_ASCEND_AVAILABLE", True
     # Worker processes would lack the hook.
     yield jit, "_par_compile_process", lambda **options: jit.par_compile(**options, executor="thread")
+    # A tuning result that was found on a card is not the simulator's, nor the other way round.
+    yield type(env), "is_autotune_cache_disabled", lambda _: True
     wrappers: list[Patch] = [
         (KernelCache, "cached", _skip_binary_cache),
         (JITKernel, "_compile_and_create_adapter", _compile_for_simulator),

@@ -56,21 +56,27 @@ def convert(value: Any, type_name: str) -> Any:
     return (int(value) - least) % (1 << bits) + least
 
 
-def new_tensor(shape: Sequence[int], type_name: str, like: object) -> Any:
-    """A tensor of a TIR type, of the same kind as `like`."""
-    stored = {"float8_e4m3": "float8_e4m3fn", "float4_e2m1fnx2": "uint8"}.get(type_name, type_name)
-    if stored not in _arrays.OUR_NAMES:
-        raise UnsupportedError(f"an output of type {type_name}")
-    return _arrays.empty(shape, _arrays.OUR_NAMES[stored], like)
-
-
 def dense_strides(shape: Sequence[int]) -> list[int]:
     """The strides, in elements, of a row-major array without gaps."""
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-class UnboundError(LookupError):
-    """An expression reads a variable, given as the argument, that has no value yet."""
+def empty(shape: Sequence[int], type_name: str, like: object) -> Any:
+    """A new array of a TIR type, of the same kind as `like`."""
+    if type_name == "float4_e2m1fnx2":
+        return _arrays.empty(shape, "u8", like)
+    type_name = {"float8_e4m3": "float8_e4m3fn", "handle": "int64"}.get(type_name, type_name)
+    if type_name not in _arrays.OUR_NAMES:
+        raise UnsupportedError(f"a tensor of type `{type_name}`")
+    return _arrays.empty(shape, _arrays.OUR_NAMES[type_name], like)
+
+
+class UnboundError(RuntimeError):
+    """An expression reads a dynamic size that has no value."""
+
+    def __init__(self, var: int, name: str) -> None:
+        super().__init__(f"no argument determines the dynamic size `{name}`")
+        self.var = var
 
 
 class Host:
@@ -91,7 +97,7 @@ class Host:
             case "float", _:
                 return struct.unpack("<d", fields.to_bytes(8, "little"))[0]
             case "var", _ if fields not in self.values:
-                raise UnboundError(fields)
+                raise UnboundError(fields, self._function["vars"][fields]["name"])
             case "var", _:
                 return self.values[fields]
             case "binary", [op, a, b]:
@@ -110,14 +116,6 @@ class Host:
             case "call", {"op": op, "args": args} if op in _OPERATORS:
                 return convert(_OPERATORS[op](*map(self.evaluate, args)), type_name)
         raise self._refusal(fields["op"] if kind == "call" else kind)
-
-    def size(self, expr: Json, what: str) -> int:
-        """The value of an extent or stride of `what`."""
-        try:
-            return int(self.evaluate(expr))
-        except UnboundError as error:
-            name = self._function["vars"][error.args[0]]["name"]
-            raise RuntimeError(f"{what} depends on `{name}`, which no argument determines") from None
 
     def solve(self, expr: Json, var: int, wanted: int) -> int:
         """The value of `var` that comes nearest to making `expr`, which is taken to be linear in it, `wanted`."""
@@ -163,9 +161,9 @@ class Host:
     def _allocate(self, alloc: Json) -> Any:
         count = math.prod(self.evaluate(extent) for extent in alloc["shape"])
         if self._function["vars"][alloc["var"]]["scope"] == "global":
-            return new_tensor((count,), alloc["element"], None)
+            return empty((count,), alloc["element"], None)
         return [self.evaluate(alloc["init"]) if alloc["init"] else 0] * count
 
     def _refusal(self, what: str) -> UnsupportedError:
-        site = (self._function["files"][self._site[0]], self._site[1]) if self._site else None
+        site = self._site and (self._function["files"][self._site[0]], self._site[1])
         return UnsupportedError(f"`{what}` outside `T.Kernel`", site)

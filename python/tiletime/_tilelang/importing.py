@@ -52,7 +52,7 @@ class _PlaceholderFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 @contextlib.contextmanager
-def torch_optional() -> Iterator[None]:
+def while_importing() -> Iterator[None]:
     """Let `import tilelang` succeed without PyTorch. Afterwards `import torch` fails again, as it should."""
     if sys.modules.get("torch") or importlib.util.find_spec("torch") or not importlib.util.find_spec("tvm_ffi"):
         yield
@@ -76,7 +76,7 @@ def torch_optional() -> Iterator[None]:
 def import_tilelang() -> None:
     """Import TileLang, or say how to get the right release."""
     try:
-        with torch_optional():
+        with while_importing():
             tilelang = importlib.import_module("tilelang")
     except ModuleNotFoundError as error:
         if error.name != "tilelang":

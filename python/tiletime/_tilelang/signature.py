@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import numbers
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .host import Host, UnboundError, convert, dense_strides, new_tensor
+from .. import _arrays
+from .host import Host, UnboundError, convert, dense_strides, empty
 from .sites import Json
 
-_SUB_BYTE = ("float4_e2m1fn", "int4", "uint4")
-_ALSO_ACCEPTED = {"float8_e4m3": ("float8_e4m3fn",), "bool": ("int8", "uint8"), "float4_e2m1fnx2": ("float4_e2m1fn_x2",)}
+_FOUR_BIT = ("float4_e2m1fn", "int4")
+_ALSO_ACCEPTED = {
+    "bool": ("int8", "uint8"),
+    "float8_e4m3": ("float8_e4m3fn",),
+    "float4_e2m1fn": ("int8", "uint8", "float4_e2m1fn_x2"),
+    "float4_e2m1fnx2": ("float4_e2m1fn_x2",),
+    "int4": ("int8", "uint8"),
+}
 
 
 @dataclass(frozen=True)
@@ -35,18 +43,17 @@ def _dtype_name(array: Any) -> str:
 
 
 def _strides(array: Any) -> list[int]:
-    return [stride // array.itemsize for stride in array.strides] if isinstance(array, np.ndarray) else [*array.stride()]
+    """In the array's own elements, as the kernel will find them: ml_dtypes' 4-bit arrays are packed into a copy."""
+    memory = _arrays.describe("", array)
+    if memory.unpacked or not memory.cells.dtype.isnative:
+        return dense_strides(array.shape)
+    return [stride // memory.cells.itemsize for stride in memory.cells.strides]
 
 
-def _storage(array: Any) -> Any:
-    """What a kernel's pointer to the array reaches: for a strided view, all from its first element to its last."""
-    axes = list(zip(array.shape, _strides(array), dense_strides(array.shape), strict=True))
-    if 0 in array.shape or all(extent == 1 or stride == dense for extent, stride, dense in axes):
-        return array
-    span = 1 + sum((extent - 1) * stride for extent, stride, _ in axes)
-    if isinstance(array, np.ndarray):
-        return np.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,))
-    return array.as_strided((span,), (1,))
+def _first_array(arguments: Sequence[Any]) -> Any:
+    """The array that outputs take after. Without one they are torch's, as on a card, if torch is there."""
+    torch = sys.modules.get("torch")
+    return next(filter(_is_array, arguments), torch and torch.empty(0))
 
 
 class Signature:
@@ -72,9 +79,9 @@ class Signature:
                 raise TypeError(f"{self._about(param)} expected a tensor, but got {type(value).__name__}")
             if value is not None and "shape" in param:
                 equations += self._equations(param, value)
-            host.values[param["var"]] = None if value is None else _storage(value)
+            host.values[param["var"]] = value
         self._solve(host, equations)
-        like = next(filter(_is_array, arguments), None)
+        like = _first_array(arguments)
         return [self._allocate(host, param, like) for param in self._outputs]
 
     def _about(self, param: Json) -> str:
@@ -89,14 +96,15 @@ class Signature:
 
     def _equations(self, param: Json, array: Any) -> list[_Equation]:
         about, declared, given = self._about(param), param["type"], _dtype_name(array)
-        shape, strides = list(array.shape), _strides(array)
+        shape = list(array.shape)
         if len(shape) != len(param["shape"]):
             raise RuntimeError(f"{about} ndim expected {len(param['shape'])}, but got {len(shape)}")
-        if declared in _SUB_BYTE and given != declared and array.itemsize == 1 and shape:
+        if given != declared and given not in _ALSO_ACCEPTED.get(declared, ()):
+            raise RuntimeError(f"{about} dtype mismatch, expected {declared}, but got {given}")
+        strides = _strides(array)
+        if declared in _FOUR_BIT and given != declared and shape:
             shape[-1] *= 2
             strides = [*(2 * stride for stride in strides[:-1]), strides[-1]]
-        elif given != declared and given not in _ALSO_ACCEPTED.get(declared, ()):
-            raise RuntimeError(f"{about} dtype mismatch, expected {declared}, but got {given}")
         equations = [_Equation(f"{about} shape[{axis}]", param["shape"][axis], n) for axis, n in enumerate(shape)]
         wanted = param["strides"] or [["int64", {"int": stride}] for stride in dense_strides(shape)]
         for axis, stride in enumerate(strides):
@@ -119,20 +127,19 @@ class Signature:
                     host.evaluate(equation.declared)
                 except UnboundError as error:
                     with contextlib.suppress(UnboundError, ZeroDivisionError):
-                        host.values[error.args[0]] = host.solve(equation.declared, error.args[0], equation.actual)
+                        host.values[error.var] = host.solve(equation.declared, error.var, equation.actual)
             if len(host.values) == known:
                 break
         for equation in filter(lambda equation: equation.what, equations):
-            if (expected := host.size(equation.declared, equation.what)) != equation.actual:
+            if (expected := host.evaluate(equation.declared)) != equation.actual:
                 raise RuntimeError(f"{equation.what} expected {expected}, but got {equation.actual}")
 
     def _allocate(self, host: Host, param: Json, like: Any) -> Any:
-        what = f"kernel {self._name} output {param['name']}"
-        shape = tuple(host.size(extent, what) for extent in param["shape"])
+        shape = tuple(host.evaluate(extent) for extent in param["shape"])
         for stride, dense in zip(param["strides"], dense_strides(shape), strict=False):
             if "var" in stride[1]:
                 host.values.setdefault(stride[1]["var"], dense)
-            if host.size(stride, what) != dense and 0 not in shape:
-                raise RuntimeError(f"{what} has strides that are not dense, so it must be passed in")
-        host.values[param["var"]] = new_tensor(shape, param["type"], like)
+            if host.evaluate(stride) != dense and 0 not in shape:
+                raise RuntimeError(f"kernel {self._name} output {param['name']} is not dense, so it must be passed in")
+        host.values[param["var"]] = empty(shape, param["type"], like)
         return host.values[param["var"]]
