@@ -34,6 +34,9 @@ pub struct Chip {
     pub cube: Cube,
     /// Flags, locks and counters.
     pub sync: Sync,
+    /// The pipeline of SIMD vector functions, on chips that have them.
+    #[serde(default)]
+    pub simd: Option<crate::simd::Simd>,
 }
 
 /// One kind of core.

@@ -3,6 +3,7 @@
 pub mod chip;
 mod cost;
 mod load;
+pub mod simd;
 mod time;
 
 pub use chip::Chip;
