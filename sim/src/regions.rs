@@ -15,6 +15,8 @@ pub(crate) struct Extent {
     /// The address of a buffer; 0 for a tensor, whose addresses are offsets.
     pub start: u64,
     pub bytes: u64,
+    /// The size of each of a buffer's rotating copies; all of `bytes` where there is one.
+    pub copy_bytes: u64,
     pub dtype: DType,
     /// Empty where it is not known.
     pub shape: Vec<u64>,
@@ -79,17 +81,20 @@ impl Regions {
                 space: Space::Gm,
                 start: 0,
                 bytes: view.bytes,
+                copy_bytes: view.bytes,
                 dtype,
                 shape,
             });
         }
         for buffer in &program.buffers {
             let name = &buffer.name;
+            let bytes = number(&buffer.bytes, "the size", name)?;
             regions.buffers.push(Extent {
                 name: name.clone(),
                 space: buffer.space,
                 start: number(&buffer.address, "the address", name)?,
-                bytes: number(&buffer.bytes, "the size", name)?,
+                bytes,
+                copy_bytes: bytes.div_ceil(buffer.copies.max(1).into()),
                 dtype: buffer.dtype,
                 shape: shape(&buffer.shape, name)?,
             });
@@ -107,11 +112,16 @@ impl Regions {
         }
     }
 
-    /// The bytes from `at` to the end of its buffer; unlimited if it lies in none.
+    /// The bytes from `at` to the end of its copy of a buffer; unlimited if it lies in none.
     #[inline]
     pub fn bytes_left(&self, at: Address) -> u64 {
         let inside = |extent: &&Extent| (extent.start..extent.end()).contains(&(at.at as u64));
-        self.extent(at.region).filter(inside).map_or(u64::MAX, |extent| extent.end() - at.at as u64)
+        self.extent(at.region).filter(inside).map_or(u64::MAX, |extent| {
+            let offset = at.at as u64 - extent.start;
+            let in_copy =
+                if offset < extent.copy_bytes { offset } else { offset % extent.copy_bytes };
+            (extent.copy_bytes - in_copy).min(extent.bytes - offset)
+        })
     }
 
     /// How messages name a region.

@@ -4,6 +4,8 @@
 //! captured scalars, and the [`Port`] through which it reaches memory and the checks. It returns the
 //! function's cost on the pipe.
 
+mod simd;
+
 use tiletime_isa::VectorKind;
 use tiletime_models::Cost;
 
@@ -12,7 +14,9 @@ use crate::port::{Halt, Port};
 
 /// What the executors keep from one function to the next, to save allocation and repeated work.
 #[derive(Default)]
-pub(crate) struct Scratch {}
+pub(crate) struct Scratch {
+    simd: simd::Scratch,
+}
 
 /// Runs `function` to its end.
 pub(crate) fn run(
@@ -21,9 +25,8 @@ pub(crate) fn run(
     port: &mut Port<'_, '_>,
     scratch: &mut Scratch,
 ) -> Result<Cost, Halt> {
-    let _ = (frame, scratch);
     match function.kind {
-        VectorKind::Simd => Err(port.unsupported("a SIMD function", port.site)),
+        VectorKind::Simd => simd::run(function, frame, port, &mut scratch.simd),
         VectorKind::Simt(_) => Err(port.unsupported("a SIMT function", port.site)),
     }
 }

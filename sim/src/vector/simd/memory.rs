@@ -1,0 +1,382 @@
+//! Loads and stores.
+
+use tiletime_isa::instr::Access;
+use tiletime_isa::instr::AccessKind::{self, Read, Write};
+use tiletime_isa::simd::{Load, Store};
+use tiletime_isa::{Address, Code, DType, Pattern, Space, num};
+
+use super::footprints::Shape;
+use super::register::{BLOCK, BYTES, Mask, Vector};
+use super::slots::{self, Slot};
+use super::{Machine, Operation, Origin, arrange, lanes};
+use crate::port::{Halt, Port};
+
+const BLOCKS: usize = BYTES / BLOCK;
+
+/// Where a statement's pointer leads.
+#[derive(Clone, Copy)]
+struct Target {
+    kind: AccessKind,
+    pointer: u64,
+    at: Address,
+    origin: Origin,
+}
+
+impl Target {
+    fn offset(self, bytes: i64) -> Target {
+        Target {
+            pointer: self.pointer.wrapping_add_signed(bytes),
+            at: self.at.offset(bytes),
+            ..self
+        }
+    }
+}
+
+/// The bytes that a contiguous load reads.
+#[inline(always)]
+fn span(op: Load, width: usize) -> usize {
+    match op {
+        Load::Broadcast => width,
+        Load::ElementToBlock => BLOCKS * width,
+        Load::BroadcastBlock | Load::Mask => BLOCK,
+        Load::MaskUpsample => BLOCK / 2,
+        Load::MaskDownsample => 2 * BLOCK,
+        Load::Unpack4 => BYTES / 4,
+        Load::Upsample | Load::Unpack => BYTES / 2,
+        Load::Downsample | Load::Deinterleave => 2 * BYTES,
+        Load::Whole | Load::Unaligned | Load::Strided | Load::Gather | Load::GatherBlocks => BYTES,
+    }
+}
+
+#[inline(always)]
+fn vector(bytes: &[u8]) -> Vector {
+    Vector(*bytes.first_chunk().expect("a load's bytes"))
+}
+
+/// The bytes that a store changes, if values matter. Either way they must lie in UB.
+#[inline(always)]
+fn writable<'p>(
+    port: &'p mut Port<'_, '_>,
+    target: Target,
+    len: usize,
+) -> Result<Option<&'p mut [u8]>, Halt> {
+    let values = port.values;
+    Ok(Some(port.write(target.at, len, target.origin.site)?).filter(|_| values))
+}
+
+impl Machine<'_, '_, '_> {
+    #[inline(always)]
+    fn target(
+        &mut self,
+        kind: AccessKind,
+        pointer: u64,
+        alignment: usize,
+        origin: Origin,
+    ) -> Result<Target, Halt> {
+        let at = self.port.resolve(pointer, origin.site)?;
+        if at.space != Space::Ub {
+            let message = format!("a SIMD function reaches UB only, not {}", at.space);
+            return Err(self.port.fail(Code::Illegal, message, origin.site));
+        }
+        let target = Target { kind, pointer, at, origin };
+        self.check_alignment(target, alignment);
+        Ok(target)
+    }
+
+    #[inline(always)]
+    fn check_alignment(&mut self, Target { kind, at, origin, .. }: Target, alignment: usize) {
+        if at.at as usize & (alignment - 1) != 0 && self.port.checks() {
+            let first_byte = Access { kind, address: at, pattern: Pattern::run(1) };
+            self.port.check(&first_byte, alignment as u64, origin.site);
+        }
+    }
+
+    #[inline(always)]
+    fn record(&mut self, target: Target, shape: Shape) {
+        if self.port.checks() {
+            self.footprints.add(self.port, target.origin, target.kind, shape, target.pointer);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load(&mut self, op: Load, operation: &Operation<'_>) -> Result<(), Halt> {
+        let width = lanes::width(operation.code.dtype);
+        let span = span(op, width);
+        let alignment = if op == Load::Unaligned { width } else { span.min(BLOCK) };
+        let target = self.target(Read, operation.args[0], alignment, operation.origin)?;
+        if matches!(op, Load::Strided | Load::Gather | Load::GatherBlocks) {
+            return self.load_pieces(op, operation, target);
+        }
+        // Nothing masks a load, so a short row is always read with some of what follows it.
+        let in_buffer =
+            self.port.bytes_left_in_buffer(target.at).clamp(width as u64, span as u64) as usize;
+        self.record(target, Shape::Run(in_buffer));
+        let (values, site) = (self.port.values, operation.origin.site);
+        let mut padded;
+        let bytes = if in_buffer == span || self.port.memories.reserve(target.at, span as u64) {
+            self.port.read(target.at, span, site)?
+        } else {
+            padded = [0; 2 * BYTES];
+            padded[..in_buffer].copy_from_slice(self.port.read(target.at, in_buffer, site)?);
+            &padded[..span]
+        };
+        match op {
+            _ if !values => self.registers.compute_masks_only(operation),
+            Load::Whole | Load::Unaligned => {
+                self.registers.vectors[operation.results[0]] = vector(bytes)
+            }
+            Load::Broadcast => {
+                let element = num::load(operation.code.dtype, bytes, 0);
+                self.registers.vectors[operation.results[0]] = Vector::splat(element, width);
+            }
+            _ => self.registers.distribute(op, operation.results, bytes, width),
+        }
+        Ok(())
+    }
+
+    /// The loads whose blocks or lanes each have their own address. Disabled ones are not read.
+    #[inline(never)]
+    fn load_pieces(
+        &mut self,
+        op: Load,
+        operation: &Operation<'_>,
+        target: Target,
+    ) -> Result<(), Halt> {
+        let (values, Some(mask)) = (self.port.values, self.known_mask(operation)) else {
+            return Ok(());
+        };
+        if !values && op != Load::Strided {
+            return Ok(());
+        }
+        let width = lanes::width(operation.code.dtype);
+        let (lane, piece) = if op == Load::Gather { (width.max(2), width) } else { (width, BLOCK) };
+        let (bytes, pitch) = (mask.bytes(lane), lane.max(piece));
+        let mut loaded = Vector::ZERO;
+        for at in (0..BYTES / pitch).filter(|at| bytes.within(at * pitch, pitch) != Mask::NONE) {
+            let index = |width| {
+                arrange::index(&self.registers.vectors[operation.args[1] as usize], width, at)
+            };
+            let source = target.offset(match op {
+                Load::Strided => (operation.args[1] as i64).saturating_mul((at * BLOCK) as i64),
+                Load::GatherBlocks => index(4) as i64,
+                _ => (index(lane) * width) as i64,
+            });
+            self.check_alignment(source, piece);
+            let read = self.port.read(source.at, piece, operation.origin.site)?;
+            loaded.0[at * pitch..][..piece].copy_from_slice(read);
+            self.record(source, Shape::Scattered(piece));
+        }
+        if values {
+            self.registers.vectors[operation.results[0]] = loaded.blend(&Vector::ZERO, bytes);
+        }
+        Ok(())
+    }
+
+    /// The enabled lanes, unless they depend on values that are not being computed.
+    #[inline(always)]
+    fn known_mask(&self, operation: &Operation<'_>) -> Option<Mask> {
+        let unknown = operation.mask.is_some_and(|mask| self.registers.unknown_masks[mask]);
+        (!unknown).then(|| self.registers.enabled(operation))
+    }
+
+    #[inline(always)]
+    pub(super) fn store(&mut self, op: Store, operation: &Operation<'_>) -> Result<(), Halt> {
+        let width = lanes::width(operation.code.dtype);
+        let alignment = match op {
+            Store::First | Store::Unaligned => width,
+            Store::MaskPack => BLOCK / 2,
+            _ => BLOCK,
+        };
+        let target = self.target(Write, operation.args[0], alignment, operation.origin)?;
+        let Some(mask) = self.known_mask(operation) else { return Ok(()) };
+        match op {
+            Store::Whole | Store::Unaligned if mask.is_full(width) => {
+                self.store_low(target, operation, BYTES)
+            }
+            Store::First => self.store_low(target, operation, width),
+            _ => self.store_others(op, operation, target, mask),
+        }
+    }
+
+    /// Stores the first bytes of the source register.
+    #[inline(always)]
+    fn store_low(
+        &mut self,
+        target: Target,
+        operation: &Operation<'_>,
+        len: usize,
+    ) -> Result<(), Halt> {
+        if let Some(bytes) = writable(self.port, target, len)? {
+            bytes.copy_from_slice(&self.registers.vectors[operation.args[1] as usize].0[..len]);
+        }
+        self.record(target, Shape::Run(len));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn store_others(
+        &mut self,
+        op: Store,
+        operation: &Operation<'_>,
+        target: Target,
+        mask: Mask,
+    ) -> Result<(), Halt> {
+        let width = lanes::width(operation.code.dtype);
+        // Without values there are no registers, and what is stored is not looked at.
+        let source = |at: usize| {
+            *self.registers.vectors.get(operation.args[at] as usize).unwrap_or(&Vector::ZERO)
+        };
+        match op {
+            Store::Whole | Store::Unaligned | Store::First => {
+                self.store_blocks(target, &source(1), mask.bytes(width), 1)
+            }
+            Store::Strided => {
+                self.store_blocks(target, &source(1), mask.bytes(width), operation.args[2] as i64)
+            }
+            Store::Pack | Store::Pack4 => {
+                let slot = Slot {
+                    narrow: width / if op == Store::Pack { 2 } else { 4 },
+                    wide: width,
+                    part: 0,
+                };
+                let bytes = if mask.is_full(width) {
+                    Mask::low(slot.packed_bytes())
+                } else {
+                    Mask::from_vector(&slot.pack(&mask.bytes(width).to_vector()))
+                };
+                self.store_blocks(target, &slot.pack(&source(1)), bytes, 1)
+            }
+            Store::Interleave => {
+                let [low, high] = slots::interleave(&source(1), &source(2), width);
+                self.store_blocks(target, &low, Mask::ALL, 1)?;
+                self.store_blocks(target.offset(BYTES as i64), &high, Mask::ALL, 1)
+            }
+            Store::Mask | Store::MaskPack => {
+                let (bits, len) = match self.registers.masks[operation.args[1] as usize] {
+                    bits if op == Store::Mask => (bits, BLOCK),
+                    bits => (
+                        Mask::from_vector(&slots::pack_half(&bits.to_vector(), 1, false)),
+                        BLOCK / 2,
+                    ),
+                };
+                let mut stored = Vector::ZERO;
+                stored.0[..BLOCK].copy_from_slice(&bits.to_bytes());
+                self.store_blocks(target, &stored, Mask::low(len), 1)
+            }
+            Store::Scatter if self.port.values => {
+                let (source, indices, lane) = (source(1), source(2), width.max(2));
+                for at in mask.enabled(lane) {
+                    let place = target.offset((arrange::index(&indices, lane, at) * width) as i64);
+                    let bytes = self.port.write(place.at, width, place.origin.site)?;
+                    bytes.copy_from_slice(&source.0[at * lane..][..width]);
+                    self.record(place, Shape::Scattered(width));
+                }
+                Ok(())
+            }
+            Store::Scatter => Ok(()),
+        }
+    }
+
+    /// Stores the chosen bytes of a register, whose blocks go `stride` blocks apart.
+    fn store_blocks(
+        &mut self,
+        target: Target,
+        source: &Vector,
+        bytes: Mask,
+        stride: i64,
+    ) -> Result<(), Halt> {
+        let Ok(stride) = u16::try_from(stride) else {
+            let message =
+                format!("a block stride of {stride} does not fit the instruction's 16 bits");
+            return Err(self.port.fail(Code::Illegal, message, target.origin.site));
+        };
+        let shape = Shape::Blocks { bytes, stride };
+        let place = |byte: usize| byte / BLOCK * BLOCK * usize::from(stride) + byte % BLOCK;
+        let Some(last) = bytes.last() else { return Ok(()) };
+        let extent = if stride == 0 { BLOCK } else { place(last) + 1 };
+        if let Some(memory) = writable(self.port, target, extent)? {
+            for (mut start, len) in bytes.runs() {
+                let end = start + len;
+                while start < end {
+                    let next = if stride == 1 { end } else { end.min((start / BLOCK + 1) * BLOCK) };
+                    memory[place(start)..][..next - start].copy_from_slice(&source.0[start..next]);
+                    start = next;
+                }
+            }
+        }
+        self.record(target, shape);
+        Ok(())
+    }
+
+    pub(super) fn load_scalar(
+        &mut self,
+        dtype: DType,
+        pointer: u64,
+        origin: Origin,
+    ) -> Result<u64, Halt> {
+        let target = self.scalar_target(Read, dtype, pointer, origin)?;
+        self.port.load(dtype, target.at, origin.site)
+    }
+
+    pub(super) fn store_scalar(
+        &mut self,
+        dtype: DType,
+        pointer: u64,
+        bits: u64,
+        origin: Origin,
+    ) -> Result<(), Halt> {
+        let target = self.scalar_target(Write, dtype, pointer, origin)?;
+        self.port.store(dtype, target.at, bits, origin.site)
+    }
+
+    fn scalar_target(
+        &mut self,
+        kind: AccessKind,
+        dtype: DType,
+        pointer: u64,
+        origin: Origin,
+    ) -> Result<Target, Halt> {
+        let target = self.target(kind, pointer, lanes::width(dtype), origin)?;
+        self.record(target, Shape::Run(lanes::width(dtype)));
+        Ok(target)
+    }
+}
+
+impl super::Registers {
+    /// Spreads the bytes of a contiguous load over its results.
+    #[inline(never)]
+    fn distribute(&mut self, op: Load, [result, other]: [usize; 2], bytes: &[u8], width: usize) {
+        let bits = |bytes| Mask::from_bytes(bytes).to_vector();
+        match op {
+            Load::BroadcastBlock => self.vectors[result] = Vector::from_fn(|at| bytes[at % BLOCK]),
+            Load::ElementToBlock => {
+                self.vectors[result] =
+                    Vector::from_fn(|at| bytes[at / BLOCK * width + (at & (width - 1))]);
+            }
+            Load::Upsample => self.vectors[result] = slots::weave(bytes, bytes, width),
+            Load::Unpack => self.vectors[result] = Slot::of_pair(width, 0).spread(bytes),
+            Load::Unpack4 => {
+                self.vectors[result] = Slot { narrow: 1, wide: 4, part: 0 }.spread(bytes)
+            }
+            Load::Downsample | Load::Deinterleave => {
+                let [even, odd] =
+                    slots::deinterleave(&vector(bytes), &vector(&bytes[BYTES..]), width);
+                self.vectors[result] = even;
+                if op == Load::Deinterleave {
+                    self.vectors[other] = odd;
+                }
+            }
+            Load::Mask => self.masks[result] = Mask::from_bytes(bytes),
+            Load::MaskUpsample => {
+                let bits = bits(bytes);
+                self.masks[result] = Mask::from_vector(&slots::weave(&bits.0, &bits.0, 1));
+            }
+            Load::MaskDownsample => {
+                let [even, _] =
+                    slots::deinterleave(&bits(&bytes[..BLOCK]), &bits(&bytes[BLOCK..]), 1);
+                self.masks[result] = Mask::from_vector(&even);
+            }
+            _ => unreachable!("{op} is carried out by the walk"),
+        }
+    }
+}

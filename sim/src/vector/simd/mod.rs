@@ -1,0 +1,264 @@
+//! Runs SIMD functions. `docs/vector-functions.md` states the rules.
+//!
+//! One walk over the code computes the lanes, gathers each statement's accesses for the checks, and
+//! notes the path taken, from which alone the time follows.
+
+mod arrange;
+mod compute;
+mod convert;
+mod float;
+mod footprints;
+mod integer;
+mod invariants;
+mod lanes;
+mod memory;
+mod path;
+mod reduce;
+mod register;
+mod slots;
+
+use tiletime_isa::num::simd::dispatch;
+use tiletime_isa::simd::{Load, SimdOp, Store};
+use tiletime_isa::{Code as FindingCode, SiteId};
+use tiletime_models::Cost;
+
+use self::footprints::Footprints;
+use self::path::{KnownPaths, Path};
+use self::register::{Mask, Vector};
+use crate::code::{Code, Effect, Frame, Function, SimdCode, SimdOperand, Slot, Stop};
+use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
+
+/// What is kept from one function to the next.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    /// By [`Function::index`].
+    functions: Vec<Option<Studied>>,
+    registers: Registers,
+    footprints: Footprints,
+    words: Vec<u32>,
+    states: Vec<State>,
+}
+
+/// What has been worked out about one function.
+struct Studied {
+    /// For each effect.
+    first_states: Vec<State>,
+    paths: KnownPaths,
+}
+
+/// Whether a statement runs when it is next reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Always,
+    /// Its result never changes, so a compiler moves it out of its loops.
+    Once,
+    Done,
+}
+
+#[derive(Default)]
+struct Registers {
+    /// The function's, and then one that holds a scalar operand.
+    vectors: Vec<Vector>,
+    masks: Vec<Mask>,
+    /// The masks that depend on lanes which a walk without values has not computed.
+    unknown_masks: Vec<bool>,
+}
+
+/// A statement with its operands looked up.
+#[derive(Clone, Copy)]
+struct Operation<'c> {
+    code: &'c SimdCode,
+    results: [usize; 2],
+    /// A register's number, or a scalar's bits.
+    args: [u64; 3],
+    mask: Option<usize>,
+    origin: Origin,
+}
+
+/// Which effect of the code something comes from.
+#[derive(Clone, Copy)]
+struct Origin {
+    effect: usize,
+    site: SiteId,
+}
+
+/// A function in progress.
+struct Machine<'m, 'a, 'w> {
+    port: &'m mut Port<'a, 'w>,
+    registers: &'m mut Registers,
+    footprints: &'m mut Footprints,
+    path: Path<'m>,
+}
+
+/// Runs `function` to its end, and returns its cost.
+pub(crate) fn run(
+    function: &Function,
+    frame: &mut Frame,
+    port: &mut Port<'_, '_>,
+    scratch: &mut Scratch,
+) -> Result<Cost, Halt> {
+    let Some(simd) = &port.chip().simd else {
+        let message = format!("{} has no SIMD vector functions", port.chip().name);
+        return Err(port.fail(FindingCode::Illegal, message, port.site));
+    };
+    let code = &function.code;
+    let Scratch { functions, registers, footprints, words, states } = scratch;
+    functions.resize_with(functions.len().max(function.index + 1), || None);
+    let studied = functions[function.index].get_or_insert_with(|| {
+        let state = |invariant| if invariant { State::Once } else { State::Always };
+        let first_states = invariants::find(code).into_iter().map(state).collect();
+        Studied { first_states, paths: KnownPaths::default() }
+    });
+    states.clone_from(&studied.first_states);
+    registers.clear(code, port.values);
+    footprints.restart(code.effects.len());
+
+    let mut machine = Machine { port, registers, footprints, path: Path::new(simd, code, words) };
+    let ended = dispatch(
+        #[inline(always)]
+        || machine.walk(code, frame, states),
+    );
+    machine.footprints.check_all(machine.port);
+    ended.map(|()| machine.path.cost(&mut studied.paths))
+}
+
+impl Registers {
+    fn clear(&mut self, code: &Code, values: bool) {
+        fn fill<T: Clone>(registers: &mut Vec<T>, count: u32, value: T) {
+            registers.clear();
+            registers.resize(count as usize, value);
+        }
+        fill(&mut self.vectors, if values { code.vector_registers + 1 } else { 0 }, Vector::ZERO);
+        fill(&mut self.masks, code.mask_registers, Mask::NONE);
+        fill(&mut self.unknown_masks, code.mask_registers, false);
+    }
+
+    /// The lanes that an operation enables.
+    #[inline(always)]
+    fn enabled(&self, operation: &Operation<'_>) -> Mask {
+        operation.mask.map_or(Mask::ALL, |mask| self.masks[mask])
+    }
+}
+
+/// Whether an operation's last operand is a stride, on which its time depends.
+#[inline(always)]
+fn is_strided(op: SimdOp) -> bool {
+    matches!(op, SimdOp::Load(Load::Strided) | SimdOp::Store(Store::Strided))
+}
+
+impl Machine<'_, '_, '_> {
+    #[inline(always)]
+    fn walk(&mut self, code: &Code, frame: &mut Frame, states: &mut [State]) -> Result<(), Halt> {
+        let mut fuel = LOOP_TURN_LIMIT;
+        loop {
+            let effect = match frame.run(code, &mut fuel) {
+                Stop::Effect(effect) => effect,
+                Stop::End => return Ok(()),
+                Stop::OutOfFuel => return Err(self.port.endless_loop(code.sites[frame.pc])),
+                Stop::Trap(trap) => return Err(self.port.trap(trap, code.sites[frame.pc - 1])),
+            };
+            match states[effect] {
+                State::Always => {}
+                State::Once => states[effect] = State::Done,
+                State::Done => continue,
+            }
+            let origin = Origin { effect, site: code.sites[frame.pc - 1] };
+            self.path.begin(effect);
+            match &code.effects[effect] {
+                Effect::Simd(simd) => {
+                    let operation = self.look_up(simd, frame, origin)?;
+                    self.execute(&operation)?;
+                }
+                other => self.scalar_effect(other, frame, origin)?,
+            }
+        }
+    }
+
+    /// Finds the operands. What varies from one run to the next, and bears on time, joins the path.
+    #[inline(always)]
+    fn look_up<'c>(
+        &mut self,
+        code: &'c SimdCode,
+        frame: &Frame,
+        origin: Origin,
+    ) -> Result<Operation<'c>, Halt> {
+        let mut operation = Operation { code, results: [0; 2], args: [0; 3], mask: None, origin };
+        for (found, &result) in operation.results.iter_mut().zip(&code.results) {
+            *found = self.operand(result, frame, origin)? as usize;
+        }
+        for (found, &arg) in operation.args.iter_mut().zip(&code.args) {
+            *found = self.operand(arg, frame, origin)?;
+        }
+        if let Some(mask) = code.mask {
+            operation.mask = Some(self.register(mask, frame, origin)?);
+        }
+        if is_strided(code.op) {
+            self.path.note(operation.args[code.args.len() - 1] as u32);
+        }
+        Ok(operation)
+    }
+
+    #[inline(always)]
+    fn operand(
+        &mut self,
+        operand: SimdOperand,
+        frame: &Frame,
+        origin: Origin,
+    ) -> Result<u64, Halt> {
+        Ok(match operand {
+            SimdOperand::Vector(slot) | SimdOperand::Mask(slot) => {
+                self.register(slot, frame, origin)? as u64
+            }
+            SimdOperand::Scalar(_, register) => frame.get(register),
+        })
+    }
+
+    #[inline(always)]
+    fn register(&mut self, slot: Slot, frame: &Frame, origin: Origin) -> Result<usize, Halt> {
+        if slot.index.is_none() {
+            return Ok(slot.first as usize);
+        }
+        let number = frame.slot(slot).map_err(|trap| self.port.trap(trap, origin.site))?;
+        self.path.note(number as u32);
+        Ok(number)
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, operation: &Operation<'_>) -> Result<(), Halt> {
+        match operation.code.op {
+            SimdOp::Load(op) => self.load(op, operation)?,
+            SimdOp::Store(op) => self.store(op, operation)?,
+            _ if self.port.values => self.registers.compute(operation),
+            _ => self.registers.compute_masks_only(operation),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn scalar_effect(
+        &mut self,
+        effect: &Effect,
+        frame: &mut Frame,
+        origin: Origin,
+    ) -> Result<(), Halt> {
+        match *effect {
+            Effect::Load { dtype, dst, pointer, .. } => {
+                frame.set(dst, self.load_scalar(dtype, frame.get(pointer), origin)?);
+            }
+            Effect::Store { dtype, pointer, value, .. } => {
+                self.store_scalar(dtype, frame.get(pointer), frame.get(value), origin)?;
+            }
+            Effect::Assert { condition, ref message } if frame.get(condition) == 0 => {
+                return Err(self.port.assertion_failed(message, origin.site));
+            }
+            Effect::Assert { .. } => {}
+            Effect::Print(ref parts) => self.port.print(parts, |register| frame.get(register)),
+            _ => {
+                return Err(self
+                    .port
+                    .unsupported("this statement inside a SIMD function", origin.site));
+            }
+        }
+        Ok(())
+    }
+}

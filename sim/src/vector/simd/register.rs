@@ -1,0 +1,221 @@
+//! Vector and mask registers.
+
+use tiletime_isa::instr::BLOCK_BYTES;
+use tiletime_isa::simd::REGISTER_BYTES;
+
+/// The bytes of a vector register, and the bits of a mask.
+pub const BYTES: usize = REGISTER_BYTES as usize;
+/// The bytes of a block, the unit of strided accesses and of alignment.
+pub const BLOCK: usize = BLOCK_BYTES as usize;
+
+/// A number that fills one lane.
+pub trait Lane: Copy {
+    /// The lane that `bytes` hold, which are as many as the type has.
+    fn read(bytes: &[u8]) -> Self;
+    /// Fills `bytes`, which are as many as the type has.
+    fn write(self, bytes: &mut [u8]);
+}
+
+macro_rules! lanes {
+    ($($number:ty),+) => {$(
+        impl Lane for $number {
+            #[inline(always)]
+            fn read(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(bytes.try_into().expect("a lane's bytes"))
+            }
+
+            #[inline(always)]
+            fn write(self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(&self.to_le_bytes());
+            }
+        }
+    )+};
+}
+lanes!(u8, u16, u32, u64, u128, i8, i16, i32, i64, f32);
+
+/// A vector register: untyped bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(64))]
+pub struct Vector(pub [u8; BYTES]);
+
+impl Vector {
+    pub const ZERO: Vector = Vector([0; BYTES]);
+
+    /// The register whose lanes are `lane` of their numbers.
+    #[inline(always)]
+    pub fn from_fn<T: Lane>(mut lane: impl FnMut(usize) -> T) -> Vector {
+        let mut vector = Vector::ZERO;
+        for at in 0..BYTES / size_of::<T>() {
+            lane(at).write(&mut vector.0[at * size_of::<T>()..][..size_of::<T>()]);
+        }
+        vector
+    }
+
+    /// The low `width` bytes of `bits` in every lane.
+    #[inline(always)]
+    pub fn splat(bits: u64, width: usize) -> Vector {
+        let word = match width {
+            1 => u64::from(bits as u8) * 0x0101_0101_0101_0101,
+            2 => u64::from(bits as u16) * 0x0001_0001_0001_0001,
+            4 => u64::from(bits as u32) * 0x0000_0001_0000_0001,
+            _ => bits,
+        };
+        Vector::from_fn(|_| word)
+    }
+
+    #[inline(always)]
+    pub fn lane<T: Lane>(&self, at: usize) -> T {
+        T::read(&self.0[at * size_of::<T>()..][..size_of::<T>()])
+    }
+
+    /// `op` of each pair of lanes.
+    #[inline(always)]
+    pub fn zip<T: Lane, U: Lane>(&self, other: &Vector, op: impl Fn(T, T) -> U) -> Vector {
+        Vector::from_fn(
+            #[inline(always)]
+            |at| op(self.lane(at), other.lane(at)),
+        )
+    }
+
+    /// This register's bytes where `bytes` has their bit set, and `other`'s elsewhere.
+    pub fn blend(&self, other: &Vector, bytes: Mask) -> Vector {
+        let chosen = bytes.to_vector();
+        Vector::from_fn(|at| {
+            let chosen: u64 = chosen.lane(at);
+            self.lane::<u64>(at) & chosen | other.lane::<u64>(at) & !chosen
+        })
+    }
+}
+
+/// A mask register: a bit for each byte of a vector. A lane obeys the bit of its first byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mask(pub [u64; 4]);
+
+impl Mask {
+    pub const NONE: Mask = Mask([0; 4]);
+    pub const ALL: Mask = Mask([u64::MAX; 4]);
+
+    /// Every lane of this width.
+    #[inline(always)]
+    pub fn lanes(width: usize) -> Mask {
+        const WORDS: [u64; 4] =
+            [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101];
+        Mask([WORDS[width.trailing_zeros() as usize % WORDS.len()]; 4])
+    }
+
+    /// The lowest `count` bits.
+    pub fn low(count: usize) -> Mask {
+        Mask(std::array::from_fn(|word| {
+            let bits = count.saturating_sub(64 * word).min(64) as u32;
+            u64::MAX.checked_shr(64 - bits).unwrap_or(0)
+        }))
+    }
+
+    /// The lowest bit of each byte.
+    pub fn from_vector(vector: &Vector) -> Mask {
+        // The product gathers the low bits of eight bytes in its top byte.
+        let gather = |word: u64| (word & Mask::lanes(8).0[0]).wrapping_mul(0x0102_0408_1020_4080);
+        Mask::from_bytes(&std::array::from_fn::<_, 32, _>(|at| {
+            (gather(vector.lane(at)) >> 56) as u8
+        }))
+    }
+
+    /// The mask that memory holds as these bytes, with zeros after them.
+    pub fn from_bytes(bytes: &[u8]) -> Mask {
+        let mut padded = [0; BYTES / 8];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        Mask(std::array::from_fn(|word| u64::read(&padded[8 * word..][..8])))
+    }
+
+    /// The mask as memory holds it.
+    pub fn to_bytes(self) -> [u8; BYTES / 8] {
+        std::array::from_fn(|at| (self.0[at / 8] >> (at % 8 * 8)) as u8)
+    }
+
+    /// A byte of ones for each set bit.
+    pub fn to_vector(self) -> Vector {
+        const SPREAD: [u64; 256] = {
+            let mut table = [0; 256];
+            let mut bits = 1;
+            while bits < table.len() {
+                table[bits] = table[bits / 2] << 8 | if bits % 2 == 1 { 0xFF } else { 0 };
+                bits += 1;
+            }
+            table
+        };
+        let bytes = self.to_bytes();
+        Vector::from_fn(|at| SPREAD[usize::from(bytes[at])])
+    }
+
+    #[inline(always)]
+    pub fn bit(self, at: usize) -> bool {
+        self.0[at / 64] >> (at % 64) & 1 == 1
+    }
+
+    /// Whether every lane of this width is enabled.
+    #[inline(always)]
+    pub fn is_full(self, width: usize) -> bool {
+        let [a, b, c, d] = self.0;
+        Mask::lanes(width).0[0] & !(a & b & c & d) == 0
+    }
+
+    /// The bits of all the bytes of the enabled lanes.
+    pub fn bytes(self, width: usize) -> Mask {
+        Mask((self & Mask::lanes(width)).0.map(|word| word * ((1 << width) - 1)))
+    }
+
+    /// The numbers of the enabled lanes, rising.
+    pub fn enabled(self, width: usize) -> impl Iterator<Item = usize> {
+        (0..BYTES / width).filter(move |lane| self.bit(lane * width))
+    }
+
+    /// Each maximal run of set bits, as its start and length.
+    pub fn runs(self) -> impl Iterator<Item = (usize, usize)> {
+        let mut at = 0;
+        std::iter::from_fn(move || {
+            let start = self.next_set(at)?;
+            at = (!self).next_set(start).unwrap_or(BYTES);
+            Some((start, at - start))
+        })
+    }
+
+    /// The highest set bit.
+    pub fn last(self) -> Option<usize> {
+        let word = self.0.iter().rposition(|&word| word != 0)?;
+        Some(64 * word + self.0[word].ilog2() as usize)
+    }
+
+    /// Of the set bits, those among the `len` from `start` on.
+    pub fn within(self, start: usize, len: usize) -> Mask {
+        self & Mask::low(start + len) & !Mask::low(start)
+    }
+
+    fn next_set(self, from: usize) -> Option<usize> {
+        let words = (self & !Mask::low(from)).0;
+        let word = words.iter().position(|&word| word != 0)?;
+        Some(64 * word + words[word].trailing_zeros() as usize)
+    }
+}
+
+macro_rules! mask_logic {
+    ($($operator:ident $method:ident),+) => {$(
+        impl std::ops::$operator for Mask {
+            type Output = Mask;
+
+            #[inline(always)]
+            fn $method(self, other: Mask) -> Mask {
+                Mask(std::array::from_fn(|word| self.0[word].$method(other.0[word])))
+            }
+        }
+    )+};
+}
+mask_logic!(BitAnd bitand, BitOr bitor, BitXor bitxor);
+
+impl std::ops::Not for Mask {
+    type Output = Mask;
+
+    #[inline(always)]
+    fn not(self) -> Mask {
+        self ^ Mask::ALL
+    }
+}
