@@ -1,6 +1,7 @@
 //! Lowerings from compilers' output to programs.
 
 mod error;
+pub mod hivm;
 pub mod tir;
 
 pub use error::LowerError;

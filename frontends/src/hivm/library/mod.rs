@@ -1,0 +1,61 @@
+//! The vector library: HIVM's whole-tile ops as the instructions that the vendor's library issues.
+//!
+//! [`expand`] takes an op as MLIR's generic form states it, so its caller need not know any of them.
+
+mod tile;
+
+use std::collections::BTreeMap;
+
+pub use tile::Tile;
+use tiletime_isa::{Builder, Expr};
+use tiletime_models::Chip;
+
+/// One `hivm.hir.v*` op, or a `hivm.hir.copy` from UB to UB.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TileOp {
+    /// Its name without `hivm.hir.`, such as `vadd`.
+    pub name: String,
+    /// All its operands in the generic form's order: inputs, outputs and the temp buffer.
+    pub operands: Vec<Operand>,
+    /// Its attributes, `operandSegmentSizes` among them. Those of any other kind can be left out.
+    pub attributes: BTreeMap<String, Attribute>,
+}
+
+/// An operand of a [`TileOp`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operand {
+    /// A memref.
+    Tile(Tile),
+    /// A scalar, of its own type; an `index` is an `i64`.
+    Scalar(Expr),
+}
+
+/// An attribute of a [`TileOp`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    /// An integer, or a truth value as 0 or 1.
+    Int(i64),
+    /// An `array<i64: ...>` or `array<i32: ...>`.
+    Ints(Vec<i64>),
+    /// The case of an enum, such as `rint` for `#hivm.round_mode<rint>`.
+    Case(String),
+}
+
+/// Why a [`TileOp`] was not expanded. The caller adds the source line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The op breaks the dialect's own rules; this says how.
+    #[error("{0}")]
+    Malformed(String),
+    /// The op is valid but not modelled; this names it, as a noun phrase.
+    #[error("{0} is not modelled")]
+    Unsupported(String),
+}
+
+/// Appends the statements of `op` to the open body of `builder`.
+///
+/// Seen from outside, the op is work on pipe V, or on the filling pipe for a `vbrc` into L1: it
+/// follows that pipe's earlier barriers and waits, and later barriers and sets there cover it.
+pub fn expand(op: &TileOp, _chip: &Chip, _builder: &mut Builder) -> Result<(), Refusal> {
+    Err(Refusal::Unsupported(format!("`hivm.hir.{}`", op.name)))
+}

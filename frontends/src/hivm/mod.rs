@@ -1,0 +1,3 @@
+//! AscendNPU-IR's final HIVM to programs.
+
+pub mod library;
