@@ -1,1 +1,42 @@
-//! A cycle-approximate simulator of tile NPUs.
+//! A cycle-approximate simulator of tile NPUs. One run gives a kernel's values, its hardware faults
+//! and where its cycles went.
+//!
+//! Load a [`Kernel`], give a [`Launch`] its arguments by name, and run it on a [`Chip`]:
+//!
+//! ```
+//! use tiletime::{Array, Chip, DType, Kernel, Options};
+//!
+//! let kernel = Kernel::open("examples/vadd.tile")?;
+//! let mut launch = kernel.launch();
+//! launch.tensor("x", Array::from_f32(DType::F32, &[4096], &[1.5; 4096])?)?;
+//! launch.tensor("y", Array::from_f32(DType::F32, &[4096], &[2.0; 4096])?)?;
+//! launch.randomize_missing()?;
+//! let run = launch.run(&Chip::load("ascend950pr")?, &Options::default())?;
+//!
+//! assert!(run.findings.is_empty() && run.cycles.is_some());
+//! assert_eq!(launch.output("z")?.to_f32(), [3.5; 4096]);
+//! # Ok::<(), tiletime::Error>(())
+//! ```
+//!
+//! A fault of the kernel is a [`Finding`] in its [`Run`], not an [`Error`]. Values, findings and
+//! cycles are the same on every host.
+
+mod array;
+mod binding;
+pub mod cli;
+mod error;
+mod files;
+mod kernel;
+mod launch;
+
+pub use array::Array;
+pub use binding::Number;
+pub use error::Error;
+pub use kernel::Kernel;
+pub use launch::{Launch, View};
+/// Programs and their builder, for kernels that are made in Rust.
+pub use tiletime_isa as isa;
+pub use tiletime_isa::{Code, DType, Finding, Severity, Status};
+pub use tiletime_models::Chip;
+pub use tiletime_sim::{Bytes, Options, Storage};
+pub use tiletime_traces::{Printer, Run, from_json, to_json};

@@ -100,7 +100,7 @@ impl Printer {
 }
 
 /// `text` without the control characters that would let it drive a terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 

@@ -8,7 +8,7 @@ mod json;
 mod run;
 mod summary;
 
-pub use diagnostic::Printer;
+pub use diagnostic::{Printer, printable};
 pub use json::{ResultsError, from_json, to_json};
 pub use run::{MemoryStats, PipeStats, Run};
 pub use summary::{format_bytes, format_count};

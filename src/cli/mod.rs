@@ -1,0 +1,97 @@
+//! The `tiletime` command. The Rust binary and the Python package both enter at [`main`].
+//!
+//! Each subcommand is a module with its arguments and an `execute`. The ones that make runs share
+//! the options and the reporting in `results`.
+
+mod chips;
+mod results;
+mod run;
+mod script;
+mod tensors;
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+
+use clap::{Parser, Subcommand};
+
+pub use script::{Script, ScriptEnd, ScriptHost};
+
+use crate::Error;
+
+/// The command's exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It ran, with no finding of severity `error`.
+    Success = 0,
+    /// There was an `error` finding, or the script failed.
+    Fault = 1,
+    /// Bad usage or malformed input.
+    Usage = 2,
+    /// Valid input uses something that is not modelled.
+    Unsupported = 3,
+    /// The user pressed Ctrl-C.
+    Interrupted = 130,
+}
+
+impl Exit {
+    /// The status with this number; any other number is a failure.
+    pub fn from_code(code: i32) -> Exit {
+        let known = [Exit::Success, Exit::Usage, Exit::Unsupported, Exit::Interrupted];
+        known.into_iter().find(|&exit| exit as i32 == code).unwrap_or(Exit::Fault)
+    }
+}
+
+/// Simulate tile NPUs: a kernel's values, its hardware faults, and where its cycles go.
+#[derive(Parser)]
+#[command(name = "tiletime", bin_name = "tiletime", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a script's kernel launches, or one kernel, on a simulated chip
+    Run(Box<run::Arguments>),
+    /// List the built-in chips, or show the constants of one
+    Chips(chips::Arguments),
+}
+
+/// Runs the command. `arguments` starts with the program's name. Without a `host`, scripts are
+/// handed to `python3 -m tiletime`.
+pub fn main(arguments: Vec<OsString>, host: Option<&mut dyn ScriptHost>) -> Exit {
+    let parsed = match Arguments::try_parse_from(&arguments) {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { Exit::Usage } else { Exit::Success };
+        }
+    };
+    let done = match parsed.command {
+        Command::Run(run) => run.execute(host, &arguments[1..]),
+        Command::Chips(chips) => chips.execute(),
+    };
+    done.unwrap_or_else(|error| {
+        for line in error.to_string().lines() {
+            print_error(&format!("error: {line}"));
+        }
+        if matches!(error, Error::Unsupported(_)) { Exit::Unsupported } else { Exit::Usage }
+    })
+}
+
+/// Whether standard output is a terminal that wants colour.
+fn colour() -> bool {
+    std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Unlike `print!`, this goes on when the reader has gone, so that files are still written.
+fn print(text: &str) {
+    let mut out = std::io::stdout();
+    let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+}
+
+fn print_error(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", tiletime_traces::printable(line));
+}

@@ -1,0 +1,119 @@
+//! `tiletime run`.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::script::{self, Script, ScriptHost};
+use super::{Exit, colour, print, print_error, results, tensors};
+use crate::{Chip, Error, Kernel, Options, Printer, Run, files};
+
+const DEFAULT_CHIP: &str = "ascend950pr";
+
+#[derive(clap::Args)]
+#[group(id = "run")]
+pub(super) struct Arguments {
+    /// A Python script (.py), a kernel (.tile), or a kernel compiled by TileLang (.json)
+    file: PathBuf,
+    /// A built-in chip or a model file [default: ascend950pr]
+    #[arg(long)]
+    chip: Option<String>,
+    /// Compute only the values that steer addresses or control flow
+    #[arg(long, conflicts_with = "save")]
+    timing_only: bool,
+    /// Skip the sanitizer
+    #[arg(long)]
+    no_checks: bool,
+    /// Use at most N worker threads; results never depend on it
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Arguments for the script
+    #[arg(last = true, value_name = "ARGUMENTS")]
+    script_arguments: Vec<OsString>,
+    #[command(flatten)]
+    tensors: tensors::Arguments,
+    #[command(flatten)]
+    results: results::Arguments,
+}
+
+impl Arguments {
+    /// `command_line` is what a Python process needs to do the same.
+    pub fn execute(
+        &self,
+        host: Option<&mut dyn ScriptHost>,
+        command_line: &[OsString],
+    ) -> Result<Exit, Error> {
+        let chip = Chip::load(self.chip.as_deref().unwrap_or(DEFAULT_CHIP))?;
+        if files::extension(&self.file) != "py" {
+            return self.run_kernel(&chip);
+        }
+        if !self.tensors.is_empty() {
+            let cause =
+                "--arg, --save and --grid are for kernel files; a script makes its own tensors";
+            return Err(Error::Argument(cause.into()));
+        }
+        std::fs::File::open(&self.file).map_err(|cause| Error::file("read", &self.file, cause))?;
+        match host {
+            Some(host) => self.run_script(host, self.chip.is_some().then_some(chip)),
+            None => script::hand_to_python(command_line),
+        }
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.values = !self.timing_only;
+        options.checks = !self.no_checks;
+        options
+    }
+
+    fn run_script(&self, host: &mut dyn ScriptHost, chip: Option<Chip>) -> Result<Exit, Error> {
+        let files = self.results.open()?;
+        let end = host.run(Script {
+            path: self.file.clone(),
+            arguments: self.script_arguments.clone(),
+            chip,
+            options: self.options(),
+            colour: colour(),
+        });
+        if !end.runs.is_empty() || end.exit == Exit::Success {
+            files.write(&end.runs)?;
+        }
+        if end.runs.is_empty() && end.exit == Exit::Success {
+            print_error(&format!("note: {} launched no kernel", self.file.display()));
+        }
+        Ok(match (end.exit, results::exit_status(&end.runs)) {
+            (Exit::Success, found) | (Exit::Unsupported, found @ Exit::Fault) => found,
+            (own, _) => own,
+        })
+    }
+
+    fn run_kernel(&self, chip: &Chip) -> Result<Exit, Error> {
+        if !self.script_arguments.is_empty() {
+            return Err(Error::Argument("arguments after `--` are for scripts; use --arg".into()));
+        }
+        let files = self.results.open()?;
+        let report = |run: Run| {
+            print(&Printer::new(colour()).summary(&run));
+            let runs = [run];
+            files.write(&runs).map(|()| results::exit_status(&runs))
+        };
+        let kernel = match Kernel::open(&self.file) {
+            Err(Error::Unsupported(what)) => {
+                let name = self.file.file_stem().unwrap_or_default().to_string_lossy();
+                return report(Run::unsupported(&name, chip, what));
+            }
+            other => other?,
+        };
+        let saves = self.tensors.open_saves(&kernel)?;
+        let mut launch = self.tensors.bind(&kernel)?;
+        let run = launch.run(chip, &self.options())?;
+        let finished = run.cycles.is_some();
+        let exit = report(run)?;
+        if finished {
+            saves.iter().try_for_each(|save| save.write(&launch))?;
+        } else if !saves.is_empty() {
+            print_error("note: no tensor was saved, as the launch did not finish");
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,67 @@
+//! Scripts, which only a Python process can run.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::Exit;
+use crate::{Chip, Error, Options, Run};
+
+const PYTHON: &str = "python3";
+
+/// A script to run with its launches on the simulator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Script {
+    /// Its file.
+    pub path: PathBuf,
+    /// What follows the path in its `sys.argv`.
+    pub arguments: Vec<OsString>,
+    /// The chip that the user chose, if any. Each framework has its own default.
+    pub chip: Option<Chip>,
+    /// What each launch computes.
+    pub options: Options,
+    /// Whether summaries are printed in colour.
+    pub colour: bool,
+}
+
+/// How a script ended.
+#[derive(Clone, Debug)]
+pub struct ScriptEnd {
+    /// Its launches, in order.
+    pub runs: Vec<Run>,
+    /// Its own fate, whatever the runs found.
+    pub exit: Exit,
+}
+
+/// A Python interpreter.
+pub trait ScriptHost {
+    /// Runs a script as `__main__`, and prints each launch's summary.
+    fn run(&mut self, script: Script) -> ScriptEnd;
+}
+
+/// Repeats the command under `python3 -m tiletime`.
+pub(super) fn hand_to_python(command_line: &[OsString]) -> Result<Exit, Error> {
+    let mut probe = Command::new(PYTHON);
+    probe.args(["-c", "import tiletime._native"]);
+    if !probe.output().is_ok_and(|output| output.status.success()) {
+        return Err(Error::Argument(format!(
+            "scripts need tiletime's Python package, which `{PYTHON}` does not have; install it \
+             from tiletime's source folder with: {PYTHON} -m pip install '.[tilelang]'"
+        )));
+    }
+    let mut python = Command::new(PYTHON);
+    python.args(["-m", "tiletime"]).args(command_line);
+    become_process(&mut python).map_err(|cause| Error::file("run", PYTHON.as_ref(), cause))
+}
+
+/// Replacing this process lets signals reach the script.
+#[cfg(unix)]
+fn become_process(command: &mut Command) -> std::io::Result<Exit> {
+    Err(std::os::unix::process::CommandExt::exec(command))
+}
+
+#[cfg(not(unix))]
+fn become_process(command: &mut Command) -> std::io::Result<Exit> {
+    Ok(Exit::from_code(command.status()?.code().unwrap_or(1)))
+}

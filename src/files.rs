@@ -1,0 +1,108 @@
+//! Reading files up to a limit, and writing them whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tiletime_traces::format_bytes;
+
+use crate::Error;
+
+/// The contents of a file of at most `limit` bytes.
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let read = || {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let stated = file.metadata()?.len();
+        if stated <= limit {
+            bytes.try_reserve_exact(stated as usize)?;
+            file.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        if stated.max(bytes.len() as u64) > limit {
+            return Err(io::Error::other(format!("it is larger than {}", format_bytes(limit))));
+        }
+        Ok(bytes)
+    };
+    read().map_err(|cause| Error::file("read", path, cause))
+}
+
+/// A path's extension in lower case.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// A place for a result. It is tried before the work begins, so that no work is lost to a typo.
+#[derive(PartialEq, Eq)]
+pub struct Output {
+    path: PathBuf,
+    /// Whether this is a device or a pipe, which cannot be replaced.
+    streams: bool,
+}
+
+impl Output {
+    /// Checks that a file can be made at `path`, and changes nothing there.
+    pub fn new(path: &Path) -> Result<Output, Error> {
+        let check = || match path.metadata() {
+            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            // A script may change the working folder, so each path is made absolute.
+            Ok(found) if !found.is_file() => {
+                Ok(Output { path: std::path::absolute(path)?, streams: true })
+            }
+            _ => {
+                let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+                let output = Output { path, streams: false };
+                output.draft()?;
+                Ok(output)
+            }
+        };
+        check().map_err(|cause| Error::file("write", path, cause))
+    }
+
+    /// Replaces the file with what `fill` writes, or leaves it as it was.
+    pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+        let fill_file = |file: &File| {
+            let mut writer = BufWriter::new(file);
+            fill(&mut writer)?;
+            writer.flush()
+        };
+        let write = || {
+            if self.streams {
+                return fill_file(&File::options().append(true).open(&self.path)?);
+            }
+            let draft = self.draft()?;
+            fill_file(draft.as_file())?;
+            if let Ok(old) = self.path.metadata() {
+                draft.as_file().set_permissions(old.permissions())?;
+            }
+            draft.as_file().sync_all()?;
+            draft.persist(&self.path)?;
+            Ok(())
+        };
+        write().map_err(|cause| Error::file("write", &self.path, cause))
+    }
+
+    fn draft(&self) -> io::Result<tempfile::NamedTempFile> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        tempfile::Builder::new().prefix(".tiletime-").make_in(folder, |at| File::create_new(at))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_keeps_the_earlier_file_and_leaves_no_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out.json");
+        let output = Output::new(&path).unwrap();
+        output.write(|to| to.write_all(b"first")).unwrap();
+        let full = |to: &mut dyn Write| {
+            to.write_all(&[0; 100_000])?;
+            Err(io::ErrorKind::StorageFull.into())
+        };
+        assert!(output.write(full).is_err());
+        assert_eq!(read(&path, 5).unwrap(), b"first");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+        assert!(read(&path, 4).unwrap_err().to_string().ends_with("larger than 4 B"));
+    }
+}

@@ -1,0 +1,96 @@
+//! A verified program, from any of the forms that hold one.
+
+use std::path::Path;
+
+use tiletime_isa::{Program, Tensor, TensorRole, Variable};
+
+use crate::{Error, Launch, files};
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// A verified program. It can be launched any number of times, on any chip.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    program: Program,
+}
+
+impl Kernel {
+    /// Verifies a program.
+    pub fn new(program: Program) -> Result<Kernel, Error> {
+        tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
+        Ok(Kernel { program })
+    }
+
+    /// Reads a `.tile` file, or a TileLang hand-off (`.json`).
+    pub fn open(path: impl AsRef<Path>) -> Result<Kernel, Error> {
+        let path = path.as_ref();
+        let file = path.to_string_lossy();
+        match files::extension(path).as_str() {
+            "tile" => Kernel::from_tile(&read_text(path)?, &file),
+            "json" => Kernel::from_tilelang(&read_text(path)?).map_err(|error| match error {
+                Error::Malformed(cause) => Error::Malformed(format!("{file}: {cause}")),
+                other => other,
+            }),
+            _ => Err(Error::Argument(format!("{file}: a kernel is a .tile or a .json file"))),
+        }
+    }
+
+    /// Parses the `.tile` language. Errors and findings name `file` as the source.
+    pub fn from_tile(text: &str, file: &str) -> Result<Kernel, Error> {
+        let program = tiletime_isa::text::parse(text, file);
+        Kernel::new(program.map_err(|error| Error::malformed(&[error]))?)
+    }
+
+    /// Lowers the JSON that the Python package exports from TileLang's compiler.
+    pub fn from_tilelang(json: &str) -> Result<Kernel, Error> {
+        Kernel::new(tiletime_frontends::tir::lower(json.trim_start_matches('\u{feff}'))?)
+    }
+
+    /// The kernel's name.
+    pub fn name(&self) -> &str {
+        &self.program.name
+    }
+
+    /// The program.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The tensors that a caller provides, in order.
+    pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.program.tensors.iter().filter(|tensor| tensor.role == TensorRole::Argument)
+    }
+
+    /// The scalar parameters, in order.
+    pub fn scalars(&self) -> impl Iterator<Item = &Variable> {
+        self.program.scalars.iter().map(|scalar| self.program.variable(scalar.var))
+    }
+
+    /// Begins a launch, which has no arguments yet.
+    pub fn launch(&self) -> Launch<'_> {
+        Launch::new(self)
+    }
+
+    /// The position of a tensor argument among all of the program's tensors.
+    pub(crate) fn tensor_index(&self, name: &str) -> Result<usize, Error> {
+        let wanted = |tensor: &Tensor| tensor.name == name && tensor.role == TensorRole::Argument;
+        self.program.tensors.iter().position(wanted).ok_or_else(|| self.lacks("tensor", name))
+    }
+
+    /// The error for a name that is not among the parameters of some kind.
+    pub(crate) fn lacks(&self, kind: &str, name: &str) -> Error {
+        let tensors = self.tensors().map(|tensor| format!("tensor `{}`", tensor.name));
+        let scalars = self.scalars().map(|scalar| format!("scalar `{}`", scalar.name));
+        let known = tensors.chain(scalars).collect::<Vec<_>>().join(", ");
+        let known = if known.is_empty() { "no parameters" } else { &known };
+        Error::Argument(format!("`{}` has no {kind} `{name}`; it takes {known}", self.name()))
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, Error> {
+    String::from_utf8(files::read(path, MAX_FILE_BYTES)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        Error::Malformed(format!("{}:{line}: the text is not UTF-8", path.display()))
+    })
+}

@@ -1,0 +1,143 @@
+//! One launch of a kernel: its arguments, its run and its outputs.
+
+use std::time::Instant;
+
+use tiletime_isa::{DType, TensorRole};
+use tiletime_sim::{Inputs, TensorView};
+
+use crate::binding::{declared_shape, reinterpret, resolve_scalars};
+use crate::{Array, Chip, Error, Kernel, Number, Options, Run, Storage};
+
+/// A tensor that lies in a [`Storage`], which other tensors may share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    /// What [`Launch::add_storage`] returned.
+    pub storage: usize,
+    /// The offset of its first byte there.
+    pub offset: u64,
+    /// The distance from its first byte to one past its last.
+    pub bytes: u64,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Vec<u64>,
+}
+
+/// The arguments of a launch, bound by name. Running it changes its tensors in place.
+///
+/// A scalar that is not given takes the dimension of a tensor that it names, or else its default.
+pub struct Launch<'k> {
+    kernel: &'k Kernel,
+    inputs: Inputs,
+    /// The shape of each tensor that is bound, in the elements that the kernel takes.
+    shapes: Vec<Option<Vec<u64>>>,
+    scalars: Vec<Option<u64>>,
+}
+
+impl<'k> Launch<'k> {
+    pub(crate) fn new(kernel: &'k Kernel) -> Launch<'k> {
+        let program = kernel.program();
+        Launch {
+            kernel,
+            inputs: Inputs { tensors: vec![None; program.tensors.len()], ..Inputs::default() },
+            shapes: vec![None; program.tensors.len()],
+            scalars: vec![None; program.scalars.len()],
+        }
+    }
+
+    /// Gives a tensor parameter an array of its own.
+    pub fn tensor(&mut self, name: &str, array: Array) -> Result<(), Error> {
+        let (dtype, shape) = (array.dtype(), array.shape().to_vec());
+        let bytes = array.bytes().len() as u64;
+        let storage = self.add_storage(Storage::new(array.into_bytes()));
+        self.view(name, View { storage, offset: 0, bytes, dtype, shape })
+    }
+
+    /// Adds an allocation for [`View`]s to lie in, and returns its index.
+    pub fn add_storage(&mut self, storage: Storage) -> usize {
+        self.inputs.storages.push(storage);
+        self.inputs.storages.len() - 1
+    }
+
+    /// Gives a tensor parameter a part of an allocation.
+    pub fn view(&mut self, name: &str, view: View) -> Result<(), Error> {
+        let at = self.kernel.tensor_index(name)?;
+        let View { storage, offset, bytes, dtype, shape } = view;
+        let size = self.inputs.storages.get(storage).map(|of| of.bytes.as_bytes().len() as u64);
+        if size.is_none_or(|size| offset.saturating_add(bytes) > size) {
+            return Err(Error::Argument(format!("`{name}` lies outside its storage")));
+        }
+        self.shapes[at] = Some(reinterpret(&self.kernel.program().tensors[at], dtype, &shape)?);
+        self.inputs.tensors[at] = Some(TensorView { storage, offset, bytes });
+        Ok(())
+    }
+
+    /// Gives a scalar parameter its value.
+    pub fn scalar(&mut self, name: &str, value: impl Into<Number>) -> Result<(), Error> {
+        let found = self.kernel.scalars().enumerate().find(|(_, scalar)| scalar.name == name);
+        let (at, parameter) = found.ok_or_else(|| self.kernel.lacks("scalar", name))?;
+        self.scalars[at] = Some(value.into().bits(parameter)?);
+        Ok(())
+    }
+
+    /// Launches this many blocks, in place of the number that the kernel states.
+    pub fn blocks(&mut self, count: u64) {
+        self.inputs.blocks = Some(count);
+    }
+
+    /// Gives random data to each tensor of known shape that has none. A tensor's name is its seed.
+    pub fn randomize_missing(&mut self) -> Result<(), Error> {
+        let program = self.kernel.program();
+        let scalars = resolve_scalars(program, &self.scalars, &self.shapes)?;
+        for (at, tensor) in program.tensors.iter().enumerate() {
+            if tensor.role == TensorRole::Argument
+                && self.shapes[at].is_none()
+                && let Some(shape) = declared_shape(program, tensor, &scalars)?
+            {
+                self.tensor(&tensor.name, Array::random(tensor.dtype, &shape, &tensor.name)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the arguments and simulates the launch.
+    pub fn run(&mut self, chip: &Chip, options: &Options) -> Result<Run, Error> {
+        let started = Instant::now();
+        let program = self.kernel.program();
+        self.inputs.scalars = resolve_scalars(program, &self.scalars, &self.shapes)?;
+        for (tensor, given) in program.tensors.iter().zip(&self.shapes) {
+            let name = &tensor.name;
+            let cause = match (given, declared_shape(program, tensor, &self.inputs.scalars)?) {
+                (None, _) if tensor.role == TensorRole::Argument => {
+                    format!("the tensor `{name}` needs an array")
+                }
+                (Some(given), Some(wanted)) if *given != wanted => {
+                    format!("`{name}` takes the shape {wanted:?}, but got {given:?}")
+                }
+                _ => continue,
+            };
+            return Err(Error::Argument(cause));
+        }
+        let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, options)?;
+        Ok(Run::new(self.kernel.name(), chip, outcome, started.elapsed()))
+    }
+
+    /// A copy of what a contiguous tensor holds now.
+    pub fn output(&self, name: &str) -> Result<Array, Error> {
+        let at = self.kernel.tensor_index(name)?;
+        let (Some(view), Some(shape)) = (self.inputs.tensors[at], &self.shapes[at]) else {
+            return Err(Error::Argument(format!("the tensor `{name}` has no array")));
+        };
+        let storage = &self.inputs.storages[view.storage];
+        if storage.unknown {
+            return Err(Error::Argument(format!("`{name}` is unknown after a run without values")));
+        }
+        let bytes = &storage.bytes.as_bytes()[view.offset as usize..][..view.bytes as usize];
+        Array::new(self.kernel.program().tensors[at].dtype, shape, bytes.to_vec())
+    }
+
+    /// The allocations, in the order in which they were added.
+    pub fn storages(&self) -> &[Storage] {
+        &self.inputs.storages
+    }
+}
