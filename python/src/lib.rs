@@ -1,1 +1,74 @@
-//! The native module of the `tiletime` Python package.
+//! The native module of the `tiletime` Python package. `tiletime/_native.pyi` is its interface.
+//!
+//! Runs cross to Python as the text of a results file, so there is one definition of their fields.
+
+mod command;
+mod kernel;
+mod memory;
+
+use std::collections::BTreeMap;
+
+use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::prelude::*;
+use tiletime::{Error, Printer, Run};
+
+/// A chip's model.
+#[pyclass(frozen, module = "tiletime._native")]
+struct Chip(tiletime::Chip);
+
+#[pymethods]
+impl Chip {
+    #[new]
+    fn new(name_or_path: &str) -> PyResult<Chip> {
+        tiletime::Chip::load(name_or_path).map(Chip).map_err(|error| exception(error.into()))
+    }
+
+    /// The results of a launch that the framework's compiler refused.
+    fn not_compiled(&self, kernel: &str, message: &str) -> String {
+        tiletime::to_json(&[Run::not_compiled(kernel, &self.0, message)])
+    }
+
+    /// The results of a launch that was refused before it reached the engine.
+    fn unsupported(&self, kernel: &str, what: String, site: Option<(String, u32)>) -> String {
+        let site = site.map(|(file, line)| tiletime::isa::Site { file: file.into(), line });
+        let refusal = tiletime::isa::Unsupported { what, site };
+        tiletime::to_json(&[Run::unsupported(kernel, &self.0, refusal)])
+    }
+}
+
+/// The summary of each run. `sources` holds the texts of files that are not on disk.
+#[pyfunction]
+fn summary(results: &str, sources: BTreeMap<String, String>, colour: bool) -> PyResult<String> {
+    let mut printer = Printer::new(colour);
+    sources.iter().for_each(|(file, text)| printer.add_source(file, text));
+    Ok(read_runs(results)?.iter().map(|run| printer.summary(run)).collect())
+}
+
+fn read_runs(results: &str) -> PyResult<Vec<Run>> {
+    tiletime::from_json(results).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+pyo3::import_exception!(tiletime._errors, UnsupportedError);
+
+fn exception(error: Error) -> PyErr {
+    match error {
+        Error::Unsupported(refusal) => {
+            let site = refusal.site.map(|site| (site.file.to_string(), site.line));
+            UnsupportedError::new_err((refusal.what, site))
+        }
+        Error::File { ref cause, ref path, .. } => match cause.raw_os_error() {
+            Some(number) => PyOSError::new_err((number, cause.kind().to_string(), path.clone())),
+            None => PyOSError::new_err(error.to_string()),
+        },
+        other => PyValueError::new_err(other.to_string()),
+    }
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Chip>()?;
+    module.add_class::<kernel::Kernel>()?;
+    module.add_function(wrap_pyfunction!(summary, module)?)?;
+    module.add_function(wrap_pyfunction!(command::main, module)?)
+}

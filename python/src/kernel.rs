@@ -1,0 +1,155 @@
+//! Kernels and their launches.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tiletime::isa::Named;
+use tiletime::{DType, Number, Options, Storage, View};
+
+use crate::memory::Lent;
+use crate::{Chip, exception};
+
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
+const STACK_BYTES: usize = 16 << 20;
+
+/// A verified program.
+#[pyclass(frozen, module = "tiletime._native")]
+pub struct Kernel(tiletime::Kernel);
+
+/// The fields of `tiletime._binding.Storage`.
+#[derive(FromPyObject)]
+struct StorageArgument {
+    address: usize,
+    length: usize,
+    writable: bool,
+    unknown: bool,
+}
+
+/// The fields of `tiletime._binding.View`.
+#[derive(FromPyObject)]
+struct ViewArgument {
+    name: String,
+    storage: usize,
+    offset: u64,
+    length: u64,
+    dtype: String,
+    shape: Vec<u64>,
+}
+
+#[derive(FromPyObject)]
+enum ScalarArgument {
+    Integer(i128),
+    Float(f64),
+}
+
+#[pymethods]
+impl Kernel {
+    #[staticmethod]
+    fn open(py: Python<'_>, path: PathBuf) -> PyResult<Kernel> {
+        py.detach(|| tiletime::Kernel::open(path)).map(Kernel).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn parse(py: Python<'_>, format: &str, text: &str, file: &str) -> PyResult<Kernel> {
+        let kernel = match format {
+            "tile" => py.detach(|| tiletime::Kernel::from_tile(text, file)),
+            "tilelang" => py.detach(|| tiletime::Kernel::from_tilelang(text)),
+            _ => return Err(PyValueError::new_err(format!("unknown kernel format `{format}`"))),
+        };
+        kernel.map(Kernel).map_err(exception)
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Each tensor parameter's name, and whether it has a shape.
+    #[getter]
+    fn tensors(&self) -> Vec<(&str, bool)> {
+        self.0.tensors().map(|tensor| (&*tensor.name, tensor.shape.is_some())).collect()
+    }
+
+    #[getter]
+    fn scalars(&self) -> Vec<&str> {
+        self.0.scalars().map(|scalar| &*scalar.name).collect()
+    }
+
+    /// Returns the results, and for each storage whether it was written and whether it is unknown.
+    #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
+    fn launch(
+        &self,
+        py: Python<'_>,
+        chip: &Chip,
+        storages: Vec<StorageArgument>,
+        views: Vec<ViewArgument>,
+        scalars: Vec<(String, ScalarArgument)>,
+        blocks: Option<u64>,
+        values: bool,
+        checks: bool,
+    ) -> PyResult<(String, Vec<(bool, bool)>)> {
+        let mut launch = self.0.launch();
+        let mut written = Vec::new();
+        for StorageArgument { address, length, writable, unknown } in storages {
+            let (memory, flag) = Lent::new(address, length, writable);
+            let mut storage = Storage::new(memory);
+            storage.unknown = unknown;
+            launch.add_storage(storage);
+            written.push(flag);
+        }
+        for ViewArgument { name, storage, offset, length, dtype, shape } in views {
+            let unknown = || PyValueError::new_err(format!("unknown element type `{dtype}`"));
+            let dtype = DType::from_name(&dtype).ok_or_else(unknown)?;
+            let view = View { storage, offset, bytes: length, dtype, shape };
+            launch.view(&name, view).map_err(exception)?;
+        }
+        for (name, value) in scalars {
+            let value = match value {
+                ScalarArgument::Integer(value) => Number::Integer(value),
+                ScalarArgument::Float(value) => Number::Float(value),
+            };
+            launch.scalar(&name, value).map_err(exception)?;
+        }
+        if let Some(blocks) = blocks {
+            launch.blocks(blocks);
+        }
+        let cancel = Arc::new(AtomicBool::new(false));
+        let mut options = Options::default();
+        (options.values, options.checks, options.cancel) = (values, checks, Some(cancel.clone()));
+        let run = interruptibly(py, &cancel, || launch.run(&chip.0, &options))?;
+        let fates = written.iter().zip(launch.storages());
+        let fates = fates.map(|(written, of)| (written.load(Ordering::Relaxed), of.unknown));
+        Ok((tiletime::to_json(&[run.map_err(exception)?]), fates.collect()))
+    }
+}
+
+/// Does `work` on another thread, while this one lets Python run and handle its signals. When a
+/// handler raises, it sets `cancel` and waits for the work to stop.
+fn interruptibly<T: Send>(
+    py: Python<'_>,
+    cancel: &AtomicBool,
+    work: impl FnOnce() -> T + Send,
+) -> PyResult<T> {
+    let (waiter, done) = (thread::current(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
+            let result = work();
+            done.store(true, Ordering::Release);
+            waiter.unpark();
+            result
+        })?;
+        let mut signals = Ok(());
+        while signals.is_ok() && !done.load(Ordering::Acquire) && !worker.is_finished() {
+            py.detach(|| thread::park_timeout(SIGNAL_POLL));
+            signals = py.check_signals();
+        }
+        cancel.store(signals.is_err(), Ordering::Relaxed);
+        let result = py.detach(|| worker.join());
+        signals.map(|()| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
