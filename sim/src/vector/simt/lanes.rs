@@ -1,0 +1,170 @@
+//! The registers of all the threads of a function, held as one array of lanes for each register.
+
+use tiletime_isa::{BinaryOp, CompareOp, DType, eval, num};
+
+use crate::code::{Op, Reg, Trap};
+
+/// Some of a function's threads, in rising order.
+pub(super) type Threads = Vec<u16>;
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    registers: Vec<Register>,
+    spare: Vec<u64>,
+    threads: usize,
+}
+
+#[derive(Default)]
+struct Register {
+    /// The value, while every thread has the same. Most address and loop arithmetic stays so.
+    uniform: Option<u64>,
+    /// One value for each thread; empty until a uniform value has to be spread.
+    lanes: Vec<u64>,
+}
+
+/// Runs `$body` with the names bound to constants for the usual cases, so that its loop vectorises.
+macro_rules! specialised {
+    ($op:ident in $kind:ident [$($ops:ident)*], $dtype:ident => $body:expr) => {
+        match $op {
+            $($kind::$ops => { let $op = $kind::$ops; specialised!($dtype => $body) })*
+            #[allow(unreachable_patterns, reason = "some lists are complete")]
+            _ => $body,
+        }
+    };
+    ($dtype:ident => $body:expr) => {
+        match $dtype {
+            DType::F32 => { let $dtype = DType::F32; $body }
+            DType::I32 => { let $dtype = DType::I32; $body }
+            DType::I64 => { let $dtype = DType::I64; $body }
+            _ => $body,
+        }
+    };
+}
+
+impl Lanes {
+    /// Gives each of `threads` the registers in `initial`.
+    pub fn reset(&mut self, initial: &[u64], threads: usize) {
+        self.threads = threads;
+        self.registers.resize_with(self.registers.len().max(initial.len()), Register::default);
+        for (register, &bits) in initial.iter().enumerate() {
+            self.set_uniform(register as Reg, bits);
+        }
+    }
+
+    #[inline]
+    pub fn uniform(&self, register: Reg) -> Option<u64> {
+        self.registers[register as usize].uniform
+    }
+
+    #[inline]
+    pub fn get(&self, register: Reg, thread: u16) -> u64 {
+        let register = &self.registers[register as usize];
+        register.uniform.unwrap_or_else(|| register.lanes[usize::from(thread)])
+    }
+
+    /// A register's lanes, to change some of them.
+    #[inline]
+    pub fn lanes_mut(&mut self, register: Reg) -> &mut [u64] {
+        self.spread(register);
+        let register = &mut self.registers[register as usize];
+        register.uniform = None;
+        &mut register.lanes
+    }
+
+    fn set_uniform(&mut self, register: Reg, bits: u64) {
+        let register = &mut self.registers[register as usize];
+        register.uniform = Some(bits);
+        register.lanes.clear();
+    }
+
+    #[inline]
+    fn spread(&mut self, register: Reg) {
+        let register = &mut self.registers[register as usize];
+        if let Some(bits) = register.uniform {
+            register.lanes.resize(self.threads, bits);
+        }
+    }
+
+    /// Sets `dst` to `f` of `sources` in the active threads. False if one computation served all.
+    #[inline(always)]
+    pub fn map<const N: usize>(
+        &mut self,
+        dst: Reg,
+        sources: [Reg; N],
+        active: &[u16],
+        mut f: impl FnMut([u64; N]) -> u64,
+    ) -> bool {
+        let (threads, everyone) = (self.threads, active.len() == self.threads);
+        if sources.iter().all(|&source| self.uniform(source).is_some()) {
+            let bits = f(sources.map(|source| self.get(source, 0)));
+            if everyone {
+                self.set_uniform(dst, bits);
+            } else {
+                let lanes = self.lanes_mut(dst);
+                active.iter().for_each(|&thread| lanes[usize::from(thread)] = bits);
+            }
+            return false;
+        }
+        sources.into_iter().for_each(|source| self.spread(source));
+        let mut results = std::mem::take(&mut self.spare);
+        results.clear();
+        let inputs = sources.map(|source| &self.registers[source as usize].lanes[..threads]);
+        if everyone {
+            results.extend((0..threads).map(|thread| f(inputs.map(|lanes| lanes[thread]))));
+            let register = &mut self.registers[dst as usize];
+            register.uniform = None;
+            std::mem::swap(&mut register.lanes, &mut results);
+        } else {
+            results.extend(active.iter().map(|&thread| f(inputs.map(|lanes| lanes[usize::from(thread)]))));
+            let lanes = self.lanes_mut(dst);
+            active.iter().zip(&results).for_each(|(&thread, &bits)| lanes[usize::from(thread)] = bits);
+        }
+        self.spare = results;
+        true
+    }
+
+    /// Carries out an op that neither jumps nor has an effect. False if no thread had to compute.
+    pub fn compute(&mut self, op: Op, active: &[u16]) -> Result<bool, Trap> {
+        let mut defined = true;
+        let varies = match op {
+            Op::Move { dst, a } => self.map(dst, [a], active, |[a]| a),
+            Op::Unary { op, dtype, dst, a } => {
+                specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
+            }
+            Op::Binary { op, dtype, dst, a, b } => specialised!(op in BinaryOp [Add Sub Mul Max And Shr], dtype => {
+                self.map(dst, [a, b], active, |[a, b]| {
+                    let result = eval::binary(op, dtype, a, b);
+                    defined &= result.is_some();
+                    result.unwrap_or(0)
+                })
+            }),
+            Op::Compare { op, dtype, dst, a, b } => specialised!(op in CompareOp [Lt], dtype => {
+                self.map(dst, [a, b], active, |[a, b]| eval::compare(op, dtype, a, b).into())
+            }),
+            Op::Fma { dtype, dst, a, b, c } => self.map(dst, [a, b, c], active, |[a, b, c]| eval::fma(dtype, a, b, c)),
+            Op::Select { dst, condition, then, otherwise } => {
+                self.map(dst, [condition, then, otherwise], active, |[c, a, b]| if c != 0 { a } else { b })
+            }
+            Op::Cast { from, to, dst, a } => self.map(dst, [a], active, |[a]| eval::cast(from, to, a)),
+            Op::Bitcast { to, dst, a } => self.map(dst, [a], active, |[a]| num::wrap(to, a)),
+            Op::GetElement { dst, first, len, index } => self.move_element(first, len, index, active, |element| (dst, element))?,
+            Op::SetElement { first, len, index, a } => self.move_element(first, len, index, active, |element| (element, a))?,
+            Op::Jump { .. } | Op::JumpUnless { .. } | Op::LoopNext { .. } | Op::Effect(_) => false,
+        };
+        if defined { Ok(varies) } else { Err(Trap::DivisionByZero) }
+    }
+
+    /// Copies between an array's element and a register, as `route` says: (to, from).
+    fn move_element(&mut self, first: Reg, len: u32, index: Reg, active: &[u16], route: impl Fn(Reg) -> (Reg, Reg)) -> Result<bool, Trap> {
+        if let Some(index) = self.uniform(index) {
+            let (to, from) = route(first + Trap::element(index, len)?);
+            self.map(to, [from], active, |[bits]| bits);
+            return Ok(false);
+        }
+        for &thread in active {
+            let (to, from) = route(first + Trap::element(self.get(index, thread), len)?);
+            self.lanes_mut(to)[usize::from(thread)] = self.get(from, thread);
+        }
+        Ok(true)
+    }
+}

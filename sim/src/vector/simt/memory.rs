@@ -1,0 +1,84 @@
+//! The threads' loads, stores and atomics.
+
+use tiletime_isa::instr::{Access, AccessKind};
+use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space};
+
+use super::Run;
+use crate::code::{AtomicCode, Reg};
+use crate::port::Halt;
+
+impl Run<'_, '_, '_> {
+    pub(super) fn load(&mut self, active: &[u16], dtype: DType, dst: Reg, pointer: Reg, site: SiteId) -> Result<(), Halt> {
+        self.address(active, AccessKind::Read, dtype, pointer, site)?;
+        let lanes = self.lanes.lanes_mut(dst);
+        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+            lanes[usize::from(thread)] = self.port.load(dtype, at, site)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, active: &[u16], dtype: DType, pointer: Reg, value: Reg, site: SiteId) -> Result<(), Halt> {
+        self.address(active, AccessKind::Write, dtype, pointer, site)?;
+        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+            self.port.store(dtype, at, self.lanes.get(value, thread), site)?;
+        }
+        Ok(())
+    }
+
+    /// The threads update memory one after another, lowest first.
+    pub(super) fn update(&mut self, active: &[u16], atomic: &AtomicCode, site: SiteId) -> Result<(), Halt> {
+        self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)?;
+        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+            let old = self.port.update(atomic, at, |register| self.lanes.get(register, thread), site)?;
+            self.lanes.lanes_mut(atomic.dst)[usize::from(thread)] = old;
+        }
+        Ok(())
+    }
+
+    /// Resolves each active thread's pointer, checks the accesses and charges for them.
+    fn address(&mut self, active: &[u16], kind: AccessKind, dtype: DType, pointer: Reg, site: SiteId) -> Result<(), Halt> {
+        self.addresses.clear();
+        for &thread in active {
+            let at = self.port.resolve(self.lanes.get(pointer, thread), site)?;
+            if !matches!(at.space, Space::Gm | Space::Ub) {
+                return Err(self.port.fail(Code::Illegal, format!("threads cannot reach {}", at.space), site));
+            }
+            self.addresses.push(at);
+        }
+        let bytes = dtype.bytes_for(1);
+        if self.port.checks() {
+            for (address, pattern) in evenly_spaced(self.addresses, bytes) {
+                // One that leaves its memory is reported once, by the thread that does.
+                if self.port.memories.locate(address, pattern.span()).is_some() {
+                    self.port.check(&Access { kind, address, pattern }, bytes, site);
+                }
+            }
+        }
+        let simt = self.simt;
+        let is_global = self.addresses.first().is_some_and(|at| at.space == Space::Gm);
+        let (bytes_per_cycle, issue) = match (kind, is_global) {
+            (AccessKind::Atomic, _) => (simt.lanes_per_cycle.atomic * bytes as f64, simt.long_issue),
+            (AccessKind::Read, true) => (simt.gm_load_bytes_per_cycle, simt.long_issue),
+            (AccessKind::Read, false) => (simt.ub_load_bytes_per_cycle, simt.issue),
+            (_, true) => (simt.gm_store_bytes_per_cycle, simt.issue),
+            (_, false) => (simt.ub_store_bytes_per_cycle, simt.issue),
+        };
+        // Threads that read one element together cost what one of them does.
+        let shares = kind == AccessKind::Read && self.lanes.uniform(pointer).is_some();
+        let lanes = if shares { simt.lanes_per_cycle.arithmetic } else { bytes_per_cycle / bytes as f64 };
+        self.charge(active, lanes, issue);
+        Ok(())
+    }
+}
+
+/// The addresses as few patterns: neighbouring threads nearly always step by one stride.
+fn evenly_spaced(mut addresses: &[Address], bytes: u64) -> impl Iterator<Item = (Address, Pattern)> {
+    std::iter::from_fn(move || {
+        let first = *addresses.first()?;
+        let stride = addresses.get(1).map_or(0, |second| (second.at - first.at).max(0));
+        let follows = |&(at, step): &(&Address, i64)| *at == first.offset(step * stride);
+        let count = addresses.iter().zip(0..).take_while(follows).count();
+        addresses = &addresses[count..];
+        Some((first, Pattern::run(bytes).repeat(count as u64, stride as u64)))
+    })
+}

@@ -1,0 +1,196 @@
+//! SIMT functions. All the threads at one position of the code take each step together.
+//!
+//! Threads that branch apart form groups, and the group at the lowest position runs first. As the
+//! code is structured, that makes them meet again where their branches join.
+
+mod lanes;
+mod memory;
+mod warp;
+
+use std::collections::BTreeMap;
+
+use lanes::{Lanes, Threads};
+use tiletime_isa::{Address, BinaryOp, Builtin, Code as Fault, Fence, SiteId};
+use tiletime_models::simt::Simt;
+use tiletime_models::{Cost, Ticks};
+
+use crate::code::{Code, Effect, Frame, Op, builtin_register, next_count};
+use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
+
+/// Buffers kept from one function to the next.
+#[derive(Default)]
+pub(super) struct Scratch {
+    lanes: Lanes,
+    addresses: Vec<Address>,
+}
+
+/// Threads by their position in the code.
+#[derive(Default)]
+struct Groups(BTreeMap<usize, Threads>);
+
+impl Groups {
+    fn add(&mut self, pc: usize, mut threads: Threads) {
+        if !threads.is_empty() {
+            let group = self.0.entry(pc).or_default();
+            group.append(&mut threads);
+            group.sort();
+        }
+    }
+}
+
+struct Run<'r, 'a, 'w> {
+    code: &'r Code,
+    simt: &'r Simt,
+    port: &'r mut Port<'a, 'w>,
+    lanes: &'r mut Lanes,
+    addresses: &'r mut Vec<Address>,
+    runnable: Groups,
+    at_barrier: Groups,
+    thread_turns: u64,
+    cycles: f64,
+}
+
+pub(super) fn run(code: &Code, shape: [u32; 3], frame: &Frame, port: &mut Port<'_, '_>, scratch: &mut Scratch) -> Result<Cost, Halt> {
+    let (chip, site) = (port.chip(), port.site);
+    let threads = shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
+    let Some(simt) = &chip.simt else {
+        return Err(port.fail(Fault::Illegal, format!("{} cannot run SIMT functions", chip.name), site));
+    };
+    let limit = simt.max_threads.min(u16::MAX.into());
+    if threads > limit.into() {
+        return Err(port.fail(Fault::Illegal, format!("a SIMT function has at most {limit} threads, not {threads}"), site));
+    }
+    let Scratch { lanes, addresses } = scratch;
+    lanes.reset(&frame.registers, threads as usize);
+    let mut step = 1;
+    for (builtin, extent) in [Builtin::ThreadX, Builtin::ThreadY, Builtin::ThreadZ].into_iter().zip(shape.map(u64::from)) {
+        if extent > 1 {
+            let indices = lanes.lanes_mut(builtin_register(builtin)).iter_mut().zip(0..);
+            indices.for_each(|(index, thread)| *index = thread / step % extent);
+        }
+        step *= extent;
+    }
+    let cycles = simt.launch + simt.launch_per_warp * threads.div_ceil(Simt::WARP as u64) as f64;
+    let (runnable, at_barrier) = Default::default();
+    let mut run = Run { code, simt, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, cycles };
+    run.runnable.add(0, (0..threads as u16).collect());
+    while !run.runnable.0.is_empty() {
+        while let Some((pc, threads)) = run.runnable.0.pop_first() {
+            run.group(pc, threads)?;
+        }
+        // Every thread has now ended or reached a barrier.
+        std::mem::swap(&mut run.runnable, &mut run.at_barrier);
+    }
+    Ok(Cost { interval: Ticks::from_cycles(run.cycles), latency: Ticks::ZERO })
+}
+
+impl Run<'_, '_, '_> {
+    /// Runs some threads until they end, part, reach a barrier or catch up with others.
+    fn group(&mut self, mut pc: usize, mut active: Threads) -> Result<(), Halt> {
+        while let Some(&op) = self.code.ops.get(pc) {
+            let site = self.code.sites[pc];
+            pc += 1;
+            let (by, jumping) = match op {
+                Op::Jump { by } => (by, std::mem::take(&mut active)),
+                Op::JumpUnless { condition, by } => (by, self.part(&mut active, [condition], |[holds]| holds == 0)),
+                Op::LoopNext { counter, step, end, by } => {
+                    let sources = [counter, step, end];
+                    let going_on = self.part(&mut active, sources, |[i, step, end]| next_count(i, step, end).is_some());
+                    if !going_on.is_empty() {
+                        self.lanes.map(counter, [counter, step], &going_on, |[i, step]| i.wrapping_add(step));
+                    }
+                    (by, going_on)
+                }
+                Op::Effect(effect) if matches!(self.code.effects[effect as usize], Effect::Fence(Fence::Threads)) => {
+                    self.charge(&active, self.simt.lanes_per_cycle.arithmetic, self.simt.long_issue);
+                    self.at_barrier.add(pc, active);
+                    return Ok(());
+                }
+                Op::Effect(effect) => (0, self.effect(&self.code.effects[effect as usize], &active, site).map(|()| Vec::new())?),
+                _ => (0, self.compute(op, &active, site).map(|()| Vec::new())?),
+            };
+            if by < 0 {
+                self.thread_turns += jumping.len() as u64;
+                if self.thread_turns > LOOP_TURN_LIMIT {
+                    return Err(self.port.endless_loop(site));
+                }
+            }
+            let target = pc.wrapping_add_signed(by as isize);
+            if active.is_empty() {
+                (pc, active) = (target, jumping);
+            } else {
+                self.runnable.add(target, jumping);
+            }
+            if self.runnable.0.first_key_value().is_some_and(|(&others, _)| others <= pc) {
+                self.runnable.add(pc, active);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the threads for which `jumps` holds out of `active`.
+    fn part<const N: usize>(&mut self, active: &mut Threads, sources: [u32; N], jumps: impl Fn([u64; N]) -> bool) -> Threads {
+        let lanes = &*self.lanes;
+        let jumps = |thread: &mut u16| jumps(sources.map(|source| lanes.get(source, *thread)));
+        if sources.iter().all(|&source| lanes.uniform(source).is_some()) {
+            return if jumps(&mut 0) { std::mem::take(active) } else { Vec::new() };
+        }
+        let jumping: Threads = active.extract_if(.., jumps).collect();
+        let larger = if jumping.len() > active.len() { &jumping } else { &*active };
+        self.charge(larger, self.simt.lanes_per_cycle.arithmetic, self.simt.issue);
+        jumping
+    }
+
+    fn compute(&mut self, op: Op, active: &[u16], site: SiteId) -> Result<(), Halt> {
+        let varies = self.lanes.compute(op, active).map_err(|trap| self.port.trap(trap, site))?;
+        let rates = &self.simt.lanes_per_cycle;
+        // A compiler unrolls or folds what all threads share, and allocates copies away.
+        let lanes = match op {
+            Op::Move { .. } | Op::Bitcast { .. } => return Ok(()),
+            _ if !varies => return Ok(()),
+            Op::Unary { op, .. } => rates.unary(op),
+            Op::Binary { op, dtype, b, .. } => {
+                let by_constant = !dtype.is_float() && self.lanes.uniform(b).is_some();
+                rates.binary(if by_constant { BinaryOp::Mul } else { op }, dtype)
+            }
+            Op::Compare { .. } => rates.compare,
+            Op::Select { .. } | Op::Cast { .. } => rates.convert,
+            _ => rates.arithmetic,
+        };
+        self.charge(active, lanes, self.simt.issue);
+        Ok(())
+    }
+
+    fn effect(&mut self, effect: &Effect, active: &[u16], site: SiteId) -> Result<(), Halt> {
+        match *effect {
+            Effect::Load { dtype, dst, pointer, .. } => self.load(active, dtype, dst, pointer, site)?,
+            Effect::Store { dtype, pointer, value, .. } => self.store(active, dtype, pointer, value, site)?,
+            Effect::Atomic(ref atomic) => self.update(active, atomic, site)?,
+            Effect::Warp { op, dtype, dst, value, lane } => {
+                warp::exchange(self.lanes, active, op, dtype, dst, value, lane);
+                self.charge(active, self.simt.lanes_per_cycle.shuffle, self.simt.long_issue);
+            }
+            // A warp's threads already move together, and memory changes at once.
+            Effect::Fence(_) => {}
+            Effect::Assert { condition, ref message } => {
+                if let Some(thread) = active.iter().find(|&&thread| self.lanes.get(condition, thread) == 0) {
+                    return Err(self.port.assertion_failed(&format!("{message} (thread {thread})"), site));
+                }
+            }
+            Effect::Print(ref parts) => {
+                active.iter().for_each(|&thread| self.port.print(parts, |from| self.lanes.get(from, thread)));
+            }
+            Effect::Issue { .. } | Effect::Vector(_) | Effect::Simd(_) => {
+                return Err(self.port.fail(Fault::Illegal, "threads cannot run this operation".into(), site));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the time of one operation. A warp costs the same however few of its threads are active.
+    fn charge(&mut self, active: &[u16], lanes_per_cycle: f64, issue: f64) {
+        let warps = warp::warps(active).count();
+        self.cycles += Simt::cycles((warps * Simt::WARP) as f64 / lanes_per_cycle, issue);
+    }
+}
