@@ -37,6 +37,9 @@ pub struct Chip {
     /// The pipeline of SIMD vector functions, on chips that have them.
     #[serde(default)]
     pub simd: Option<crate::simd::Simd>,
+    /// The threads of SIMT vector functions, on chips that have them.
+    #[serde(default)]
+    pub simt: Option<crate::simt::Simt>,
 }
 
 /// One kind of core.

@@ -4,6 +4,7 @@ pub mod chip;
 mod cost;
 mod load;
 pub mod simd;
+pub mod simt;
 mod time;
 
 pub use chip::Chip;

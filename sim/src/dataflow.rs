@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tiletime_isa::instr::{Issue, OperandKind};
-use tiletime_isa::simd::{SimdArg, SimdStmt};
-use tiletime_isa::{Action, DType, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
+use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
+use tiletime_isa::{Action, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
 
 use crate::code::{divides_integers, needs_guard};
 use crate::launch::Storage;
@@ -278,16 +278,17 @@ impl<'a> Graph<'a> {
     fn simd(&mut self, simd: &SimdStmt, function: Option<Holder>) -> Vec<Holder> {
         let mut inputs: Vec<Holder> = simd.mask.iter().map(|mask| Holder::Var(mask.var)).collect();
         let mut pointers = Vec::new();
-        for arg in &simd.args {
-            match arg {
-                SimdArg::Register(place) => inputs.push(Holder::Var(place.var)),
-                SimdArg::Scalar(value)
-                    if value.dtype == DType::I64 && !self.bases(value).is_empty() =>
-                {
-                    pointers.push(value);
-                }
-                SimdArg::Scalar(value) => inputs.extend(self.inputs(value, function)),
+        for (arg, class) in simd.args.iter().zip(simd.op.signature().args) {
+            match (arg, class) {
+                (SimdArg::Register(place), _) => inputs.push(Holder::Var(place.var)),
+                (SimdArg::Scalar(value), ArgClass::Pointer) => pointers.push(value),
+                (SimdArg::Scalar(value), ArgClass::Count) => self.steer(value, function),
+                (SimdArg::Scalar(value), _) => inputs.extend(self.inputs(value, function)),
             }
+        }
+        let is_indexed = matches!(simd.op, SimdOp::Load(Load::Gather | Load::GatherBlocks) | SimdOp::Store(Store::Scatter));
+        if let Some(SimdArg::Register(indices)) = simd.args.last().filter(|_| is_indexed) {
+            self.roots.extend(function.into_iter().chain([Holder::Var(indices.var)]));
         }
         for pointer in pointers {
             if simd.results.is_empty() {

@@ -164,12 +164,14 @@ impl Plan {
     }
 
     fn add_memories(&mut self) {
+        let has_threads = self.codes.iter().any(Code::has_threads);
         for (&space, memory) in &self.chip.memories {
             let copies = match (memory.owner, self.chip.cores.get(&CoreKind::Vector)) {
                 (Owner::Vector, Some(vectors)) => vectors.per_group,
                 _ => 1,
             };
-            let capacity = memory.capacity;
+            let cache = self.chip.simt.filter(|_| space == Space::Ub && has_threads);
+            let capacity = memory.capacity.saturating_sub(cache.map_or(0, |simt| simt.cache_bytes));
             let limit = self.planned_bytes(space).clamp(capacity, capacity + OVERFLOW_ALLOWANCE);
             let rules =
                 |sub| MemoryRules { space, sub, capacity, limit, alignment: memory.alignment };

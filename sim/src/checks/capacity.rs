@@ -7,8 +7,8 @@ use crate::regions::Extent;
 
 /// One finding for each memory that the program's buffers overflow.
 pub(crate) fn overflows(plan: &Plan) -> impl Iterator<Item = Finding> {
-    let memories = plan.chip.memories.iter();
-    memories.filter_map(|(&space, memory)| overflow(plan, space, memory.capacity))
+    let memories = plan.memories.iter().filter(|memory| memory.sub == 0);
+    memories.filter_map(|memory| overflow(plan, memory.space, memory.capacity))
 }
 
 fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
@@ -24,6 +24,11 @@ fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
     for (buffer, extent) in buffers.iter().filter(|(_, extent)| extent.end() > capacity) {
         let text = format!("`{}` ends at byte {}", buffer.name, extent.end());
         finding = finding.at(plan.program.site(buffer.site), text);
+    }
+    let reserved = plan.chip.memories[&space].capacity - capacity;
+    if reserved > 0 {
+        finding =
+            finding.note(format!("SIMT functions take {reserved} further bytes as their cache"));
     }
     finding.notes.extend(buffers.iter().map(|(buffer, extent)| row(buffer, extent)));
     Some(

@@ -41,6 +41,14 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    /// Whether it queues a SIMT function.
+    pub fn has_threads(&self) -> bool {
+        let is_simt = |function: &Function| matches!(function.kind, VectorKind::Simt(_));
+        self.effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Vector(function) if is_simt(function)))
+    }
+
     /// The source line of the innermost loop around the op at `pc`.
     pub fn loop_site(&self, pc: usize) -> SiteId {
         let encloses = |at: usize| match self.ops[at] {

@@ -5,6 +5,7 @@
 //! function's cost on the pipe.
 
 mod simd;
+mod simt;
 
 use tiletime_isa::VectorKind;
 use tiletime_models::Cost;
@@ -16,6 +17,7 @@ use crate::port::{Halt, Port};
 #[derive(Default)]
 pub(crate) struct Scratch {
     simd: simd::Scratch,
+    simt: simt::Scratch,
 }
 
 /// Runs `function` to its end.
@@ -27,6 +29,6 @@ pub(crate) fn run(
 ) -> Result<Cost, Halt> {
     match function.kind {
         VectorKind::Simd => simd::run(function, frame, port, &mut scratch.simd),
-        VectorKind::Simt(_) => Err(port.unsupported("a SIMT function", port.site)),
+        VectorKind::Simt(shape) => simt::run(&function.code, shape, frame, port, &mut scratch.simt),
     }
 }

@@ -115,9 +115,14 @@ impl Lanes {
             register.uniform = None;
             std::mem::swap(&mut register.lanes, &mut results);
         } else {
-            results.extend(active.iter().map(|&thread| f(inputs.map(|lanes| lanes[usize::from(thread)]))));
+            results.extend(
+                active.iter().map(|&thread| f(inputs.map(|lanes| lanes[usize::from(thread)]))),
+            );
             let lanes = self.lanes_mut(dst);
-            active.iter().zip(&results).for_each(|(&thread, &bits)| lanes[usize::from(thread)] = bits);
+            active
+                .iter()
+                .zip(&results)
+                .for_each(|(&thread, &bits)| lanes[usize::from(thread)] = bits);
         }
         self.spare = results;
         true
@@ -131,31 +136,51 @@ impl Lanes {
             Op::Unary { op, dtype, dst, a } => {
                 specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
-            Op::Binary { op, dtype, dst, a, b } => specialised!(op in BinaryOp [Add Sub Mul Max And Shr], dtype => {
-                self.map(dst, [a, b], active, |[a, b]| {
-                    let result = eval::binary(op, dtype, a, b);
-                    defined &= result.is_some();
-                    result.unwrap_or(0)
+            Op::Binary { op, dtype, dst, a, b } => {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Shr], dtype => {
+                    self.map(dst, [a, b], active, |[a, b]| {
+                        let result = eval::binary(op, dtype, a, b);
+                        defined &= result.is_some();
+                        result.unwrap_or(0)
+                    })
                 })
-            }),
+            }
             Op::Compare { op, dtype, dst, a, b } => specialised!(op in CompareOp [Lt], dtype => {
                 self.map(dst, [a, b], active, |[a, b]| eval::compare(op, dtype, a, b).into())
             }),
-            Op::Fma { dtype, dst, a, b, c } => self.map(dst, [a, b, c], active, |[a, b, c]| eval::fma(dtype, a, b, c)),
-            Op::Select { dst, condition, then, otherwise } => {
-                self.map(dst, [condition, then, otherwise], active, |[c, a, b]| if c != 0 { a } else { b })
+            Op::Fma { dtype, dst, a, b, c } => {
+                self.map(dst, [a, b, c], active, |[a, b, c]| eval::fma(dtype, a, b, c))
             }
-            Op::Cast { from, to, dst, a } => self.map(dst, [a], active, |[a]| eval::cast(from, to, a)),
+            Op::Select { dst, condition, then, otherwise } => self.map(
+                dst,
+                [condition, then, otherwise],
+                active,
+                |[c, a, b]| if c != 0 { a } else { b },
+            ),
+            Op::Cast { from, to, dst, a } => {
+                self.map(dst, [a], active, |[a]| eval::cast(from, to, a))
+            }
             Op::Bitcast { to, dst, a } => self.map(dst, [a], active, |[a]| num::wrap(to, a)),
-            Op::GetElement { dst, first, len, index } => self.move_element(first, len, index, active, |element| (dst, element))?,
-            Op::SetElement { first, len, index, a } => self.move_element(first, len, index, active, |element| (element, a))?,
+            Op::GetElement { dst, first, len, index } => {
+                self.move_element(first, len, index, active, |element| (dst, element))?
+            }
+            Op::SetElement { first, len, index, a } => {
+                self.move_element(first, len, index, active, |element| (element, a))?
+            }
             Op::Jump { .. } | Op::JumpUnless { .. } | Op::LoopNext { .. } | Op::Effect(_) => false,
         };
         if defined { Ok(varies) } else { Err(Trap::DivisionByZero) }
     }
 
     /// Copies between an array's element and a register, as `route` says: (to, from).
-    fn move_element(&mut self, first: Reg, len: u32, index: Reg, active: &[u16], route: impl Fn(Reg) -> (Reg, Reg)) -> Result<bool, Trap> {
+    fn move_element(
+        &mut self,
+        first: Reg,
+        len: u32,
+        index: Reg,
+        active: &[u16],
+        route: impl Fn(Reg) -> (Reg, Reg),
+    ) -> Result<bool, Trap> {
         if let Some(index) = self.uniform(index) {
             let (to, from) = route(first + Trap::element(index, len)?);
             self.map(to, [from], active, |[bits]| bits);

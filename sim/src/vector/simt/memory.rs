@@ -8,7 +8,14 @@ use crate::code::{AtomicCode, Reg};
 use crate::port::Halt;
 
 impl Run<'_, '_, '_> {
-    pub(super) fn load(&mut self, active: &[u16], dtype: DType, dst: Reg, pointer: Reg, site: SiteId) -> Result<(), Halt> {
+    pub(super) fn load(
+        &mut self,
+        active: &[u16],
+        dtype: DType,
+        dst: Reg,
+        pointer: Reg,
+        site: SiteId,
+    ) -> Result<(), Halt> {
         self.address(active, AccessKind::Read, dtype, pointer, site)?;
         let lanes = self.lanes.lanes_mut(dst);
         for (&thread, &at) in active.iter().zip(&*self.addresses) {
@@ -17,7 +24,14 @@ impl Run<'_, '_, '_> {
         Ok(())
     }
 
-    pub(super) fn store(&mut self, active: &[u16], dtype: DType, pointer: Reg, value: Reg, site: SiteId) -> Result<(), Halt> {
+    pub(super) fn store(
+        &mut self,
+        active: &[u16],
+        dtype: DType,
+        pointer: Reg,
+        value: Reg,
+        site: SiteId,
+    ) -> Result<(), Halt> {
         self.address(active, AccessKind::Write, dtype, pointer, site)?;
         for (&thread, &at) in active.iter().zip(&*self.addresses) {
             self.port.store(dtype, at, self.lanes.get(value, thread), site)?;
@@ -26,22 +40,39 @@ impl Run<'_, '_, '_> {
     }
 
     /// The threads update memory one after another, lowest first.
-    pub(super) fn update(&mut self, active: &[u16], atomic: &AtomicCode, site: SiteId) -> Result<(), Halt> {
+    pub(super) fn update(
+        &mut self,
+        active: &[u16],
+        atomic: &AtomicCode,
+        site: SiteId,
+    ) -> Result<(), Halt> {
         self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)?;
         for (&thread, &at) in active.iter().zip(&*self.addresses) {
-            let old = self.port.update(atomic, at, |register| self.lanes.get(register, thread), site)?;
+            let old =
+                self.port.update(atomic, at, |register| self.lanes.get(register, thread), site)?;
             self.lanes.lanes_mut(atomic.dst)[usize::from(thread)] = old;
         }
         Ok(())
     }
 
     /// Resolves each active thread's pointer, checks the accesses and charges for them.
-    fn address(&mut self, active: &[u16], kind: AccessKind, dtype: DType, pointer: Reg, site: SiteId) -> Result<(), Halt> {
+    fn address(
+        &mut self,
+        active: &[u16],
+        kind: AccessKind,
+        dtype: DType,
+        pointer: Reg,
+        site: SiteId,
+    ) -> Result<(), Halt> {
         self.addresses.clear();
         for &thread in active {
             let at = self.port.resolve(self.lanes.get(pointer, thread), site)?;
             if !matches!(at.space, Space::Gm | Space::Ub) {
-                return Err(self.port.fail(Code::Illegal, format!("threads cannot reach {}", at.space), site));
+                return Err(self.port.fail(
+                    Code::Illegal,
+                    format!("threads cannot reach {}", at.space),
+                    site,
+                ));
             }
             self.addresses.push(at);
         }
@@ -57,7 +88,9 @@ impl Run<'_, '_, '_> {
         let simt = self.simt;
         let is_global = self.addresses.first().is_some_and(|at| at.space == Space::Gm);
         let (bytes_per_cycle, issue) = match (kind, is_global) {
-            (AccessKind::Atomic, _) => (simt.lanes_per_cycle.atomic * bytes as f64, simt.long_issue),
+            (AccessKind::Atomic, _) => {
+                (simt.lanes_per_cycle.atomic * bytes as f64, simt.long_issue)
+            }
             (AccessKind::Read, true) => (simt.gm_load_bytes_per_cycle, simt.long_issue),
             (AccessKind::Read, false) => (simt.ub_load_bytes_per_cycle, simt.issue),
             (_, true) => (simt.gm_store_bytes_per_cycle, simt.issue),
@@ -65,14 +98,18 @@ impl Run<'_, '_, '_> {
         };
         // Threads that read one element together cost what one of them does.
         let shares = kind == AccessKind::Read && self.lanes.uniform(pointer).is_some();
-        let lanes = if shares { simt.lanes_per_cycle.arithmetic } else { bytes_per_cycle / bytes as f64 };
+        let lanes =
+            if shares { simt.lanes_per_cycle.arithmetic } else { bytes_per_cycle / bytes as f64 };
         self.charge(active, lanes, issue);
         Ok(())
     }
 }
 
 /// The addresses as few patterns: neighbouring threads nearly always step by one stride.
-fn evenly_spaced(mut addresses: &[Address], bytes: u64) -> impl Iterator<Item = (Address, Pattern)> {
+fn evenly_spaced(
+    mut addresses: &[Address],
+    bytes: u64,
+) -> impl Iterator<Item = (Address, Pattern)> {
     std::iter::from_fn(move || {
         let first = *addresses.first()?;
         let stride = addresses.get(1).map_or(0, |second| (second.at - first.at).max(0));

@@ -50,20 +50,37 @@ struct Run<'r, 'a, 'w> {
     cycles: f64,
 }
 
-pub(super) fn run(code: &Code, shape: [u32; 3], frame: &Frame, port: &mut Port<'_, '_>, scratch: &mut Scratch) -> Result<Cost, Halt> {
+pub(super) fn run(
+    code: &Code,
+    shape: [u32; 3],
+    frame: &Frame,
+    port: &mut Port<'_, '_>,
+    scratch: &mut Scratch,
+) -> Result<Cost, Halt> {
     let (chip, site) = (port.chip(), port.site);
-    let threads = shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
+    let threads =
+        shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
     let Some(simt) = &chip.simt else {
-        return Err(port.fail(Fault::Illegal, format!("{} cannot run SIMT functions", chip.name), site));
+        return Err(port.fail(
+            Fault::Illegal,
+            format!("{} cannot run SIMT functions", chip.name),
+            site,
+        ));
     };
     let limit = simt.max_threads.min(u16::MAX.into());
     if threads > limit.into() {
-        return Err(port.fail(Fault::Illegal, format!("a SIMT function has at most {limit} threads, not {threads}"), site));
+        return Err(port.fail(
+            Fault::Illegal,
+            format!("a SIMT function has at most {limit} threads, not {threads}"),
+            site,
+        ));
     }
     let Scratch { lanes, addresses } = scratch;
     lanes.reset(&frame.registers, threads as usize);
     let mut step = 1;
-    for (builtin, extent) in [Builtin::ThreadX, Builtin::ThreadY, Builtin::ThreadZ].into_iter().zip(shape.map(u64::from)) {
+    for (builtin, extent) in
+        [Builtin::ThreadX, Builtin::ThreadY, Builtin::ThreadZ].into_iter().zip(shape.map(u64::from))
+    {
         if extent > 1 {
             let indices = lanes.lanes_mut(builtin_register(builtin)).iter_mut().zip(0..);
             indices.for_each(|(index, thread)| *index = thread / step % extent);
@@ -72,7 +89,8 @@ pub(super) fn run(code: &Code, shape: [u32; 3], frame: &Frame, port: &mut Port<'
     }
     let cycles = simt.launch + simt.launch_per_warp * threads.div_ceil(Simt::WARP as u64) as f64;
     let (runnable, at_barrier) = Default::default();
-    let mut run = Run { code, simt, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, cycles };
+    let mut run =
+        Run { code, simt, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, cycles };
     run.runnable.add(0, (0..threads as u16).collect());
     while !run.runnable.0.is_empty() {
         while let Some((pc, threads)) = run.runnable.0.pop_first() {
@@ -92,21 +110,40 @@ impl Run<'_, '_, '_> {
             pc += 1;
             let (by, jumping) = match op {
                 Op::Jump { by } => (by, std::mem::take(&mut active)),
-                Op::JumpUnless { condition, by } => (by, self.part(&mut active, [condition], |[holds]| holds == 0)),
+                Op::JumpUnless { condition, by } => {
+                    (by, self.part(&mut active, [condition], |[holds]| holds == 0))
+                }
                 Op::LoopNext { counter, step, end, by } => {
                     let sources = [counter, step, end];
-                    let going_on = self.part(&mut active, sources, |[i, step, end]| next_count(i, step, end).is_some());
+                    let going_on = self.part(&mut active, sources, |[i, step, end]| {
+                        next_count(i, step, end).is_some()
+                    });
                     if !going_on.is_empty() {
-                        self.lanes.map(counter, [counter, step], &going_on, |[i, step]| i.wrapping_add(step));
+                        self.lanes.map(counter, [counter, step], &going_on, |[i, step]| {
+                            i.wrapping_add(step)
+                        });
                     }
                     (by, going_on)
                 }
-                Op::Effect(effect) if matches!(self.code.effects[effect as usize], Effect::Fence(Fence::Threads)) => {
-                    self.charge(&active, self.simt.lanes_per_cycle.arithmetic, self.simt.long_issue);
+                Op::Effect(effect)
+                    if matches!(
+                        self.code.effects[effect as usize],
+                        Effect::Fence(Fence::Threads)
+                    ) =>
+                {
+                    self.charge(
+                        &active,
+                        self.simt.lanes_per_cycle.arithmetic,
+                        self.simt.long_issue,
+                    );
                     self.at_barrier.add(pc, active);
                     return Ok(());
                 }
-                Op::Effect(effect) => (0, self.effect(&self.code.effects[effect as usize], &active, site).map(|()| Vec::new())?),
+                Op::Effect(effect) => (
+                    0,
+                    self.effect(&self.code.effects[effect as usize], &active, site)
+                        .map(|()| Vec::new())?,
+                ),
                 _ => (0, self.compute(op, &active, site).map(|()| Vec::new())?),
             };
             if by < 0 {
@@ -130,7 +167,12 @@ impl Run<'_, '_, '_> {
     }
 
     /// Takes the threads for which `jumps` holds out of `active`.
-    fn part<const N: usize>(&mut self, active: &mut Threads, sources: [u32; N], jumps: impl Fn([u64; N]) -> bool) -> Threads {
+    fn part<const N: usize>(
+        &mut self,
+        active: &mut Threads,
+        sources: [u32; N],
+        jumps: impl Fn([u64; N]) -> bool,
+    ) -> Threads {
         let lanes = &*self.lanes;
         let jumps = |thread: &mut u16| jumps(sources.map(|source| lanes.get(source, *thread)));
         if sources.iter().all(|&source| lanes.uniform(source).is_some()) {
@@ -164,8 +206,12 @@ impl Run<'_, '_, '_> {
 
     fn effect(&mut self, effect: &Effect, active: &[u16], site: SiteId) -> Result<(), Halt> {
         match *effect {
-            Effect::Load { dtype, dst, pointer, .. } => self.load(active, dtype, dst, pointer, site)?,
-            Effect::Store { dtype, pointer, value, .. } => self.store(active, dtype, pointer, value, site)?,
+            Effect::Load { dtype, dst, pointer, .. } => {
+                self.load(active, dtype, dst, pointer, site)?
+            }
+            Effect::Store { dtype, pointer, value, .. } => {
+                self.store(active, dtype, pointer, value, site)?
+            }
             Effect::Atomic(ref atomic) => self.update(active, atomic, site)?,
             Effect::Warp { op, dtype, dst, value, lane } => {
                 warp::exchange(self.lanes, active, op, dtype, dst, value, lane);
@@ -174,15 +220,25 @@ impl Run<'_, '_, '_> {
             // A warp's threads already move together, and memory changes at once.
             Effect::Fence(_) => {}
             Effect::Assert { condition, ref message } => {
-                if let Some(thread) = active.iter().find(|&&thread| self.lanes.get(condition, thread) == 0) {
-                    return Err(self.port.assertion_failed(&format!("{message} (thread {thread})"), site));
+                if let Some(thread) =
+                    active.iter().find(|&&thread| self.lanes.get(condition, thread) == 0)
+                {
+                    return Err(self
+                        .port
+                        .assertion_failed(&format!("{message} (thread {thread})"), site));
                 }
             }
             Effect::Print(ref parts) => {
-                active.iter().for_each(|&thread| self.port.print(parts, |from| self.lanes.get(from, thread)));
+                active.iter().for_each(|&thread| {
+                    self.port.print(parts, |from| self.lanes.get(from, thread))
+                });
             }
             Effect::Issue { .. } | Effect::Vector(_) | Effect::Simd(_) => {
-                return Err(self.port.fail(Fault::Illegal, "threads cannot run this operation".into(), site));
+                return Err(self.port.fail(
+                    Fault::Illegal,
+                    "threads cannot run this operation".into(),
+                    site,
+                ));
             }
         }
         Ok(())

@@ -13,15 +13,30 @@ pub(super) fn warps(active: &[u16]) -> impl Iterator<Item = &[u16]> {
     active.chunk_by(|&a, &b| usize::from(a) / WARP == usize::from(b) / WARP)
 }
 
-pub(super) fn exchange(lanes: &mut Lanes, active: &[u16], op: WarpOp, dtype: DType, dst: Reg, value: Reg, operand: Option<Reg>) {
+pub(super) fn exchange(
+    lanes: &mut Lanes,
+    active: &[u16],
+    op: WarpOp,
+    dtype: DType,
+    dst: Reg,
+    value: Reg,
+    operand: Option<Reg>,
+) {
     for warp in warps(active) {
         let mut values = [None; WARP];
-        warp.iter().for_each(|&thread| values[usize::from(thread) % WARP] = Some(lanes.get(value, thread)));
+        warp.iter().for_each(|&thread| {
+            values[usize::from(thread) % WARP] = Some(lanes.get(value, thread))
+        });
         let shared = match op {
             WarpOp::Sum => tree(&values, BinaryOp::Add, dtype),
             WarpOp::Max => tree(&values, BinaryOp::Max, dtype),
             WarpOp::Min => tree(&values, BinaryOp::Min, dtype),
-            WarpOp::Ballot => Some(values.iter().rev().fold(0, |bits, vote| bits << 1 | u64::from(vote.unwrap_or(0) != 0))),
+            WarpOp::Ballot => Some(
+                values
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, vote| bits << 1 | u64::from(vote.unwrap_or(0) != 0)),
+            ),
             _ => None,
         };
         for &thread in warp {
