@@ -150,6 +150,9 @@ pub struct Scalar {
     pub cache_line: u64,
     /// The size of the data cache.
     pub cache_capacity: u64,
+    /// The same on a cube core, if it differs.
+    #[serde(default)]
+    pub cube_cache_capacity: Option<u64>,
     /// From a block's start to its first instruction.
     pub block_start: f64,
 }

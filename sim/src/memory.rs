@@ -60,7 +60,7 @@ pub(crate) struct BlockMemories<'w> {
 }
 
 /// A byte of one of the [`BlockMemories`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {
     memory: usize,
     pub offset: u64,

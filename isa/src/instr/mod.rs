@@ -14,12 +14,14 @@ mod operand;
 mod cube;
 mod footprint;
 mod moves;
+mod scalar;
 mod sync;
 
 pub use cube::*;
 pub use footprint::{Access, AccessKind, Footprint};
 pub use moves::*;
 pub use operand::{BadOperand, Bits, Field, Operand, OperandKind, OperandValue};
+pub use scalar::*;
 pub use sync::*;
 
 use crate::Expr;
@@ -75,6 +77,10 @@ instruction_set! {
     ReleaseBuffer,
     SetCross,
     WaitCross,
+    CleanCache,
+    DataBarrier,
+    WaitWord,
+    SetWord,
 }
 
 impl Instr {
@@ -116,7 +122,11 @@ impl Instr {
             | Instr::GetBuffer(_)
             | Instr::ReleaseBuffer(_)
             | Instr::SetCross(_)
-            | Instr::WaitCross(_) => {}
+            | Instr::WaitCross(_)
+            | Instr::CleanCache(_)
+            | Instr::DataBarrier(_)
+            | Instr::WaitWord(_)
+            | Instr::SetWord(_) => {}
         }
     }
 }

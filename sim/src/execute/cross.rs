@@ -9,6 +9,7 @@ use tiletime_isa::{CoreKind, SiteId};
 use tiletime_models::Ticks;
 
 use super::machine::Machine;
+use super::words::WordReleases;
 use crate::clock::{LaunchClock, Signal};
 use crate::port::Halt;
 use crate::timing::Timed;
@@ -23,6 +24,7 @@ pub(crate) struct Exchange {
     arrivals: BTreeMap<(CrossMode, CoreKind, u8), BTreeMap<CoreId, VecDeque<Signal>>>,
     /// The counters that are above zero.
     counters: BTreeMap<Counter, VecDeque<Arc<Count>>>,
+    pub(super) words: WordReleases,
 }
 
 /// Modes 0 to 2 share a core's counters, and the direct mode has its own.
@@ -199,11 +201,16 @@ impl Machine<'_> {
                 self.acquire(lane, signal, Ticks::from_cycles(rules.group_latency))
             });
         };
+        self.learn_launch(lane, known);
+        let delay = Ticks::from_cycles(rules.launch_latency);
+        signals.for_each(|signal| self.step(lane, Timed::Acquire { signal, delay }));
+    }
+
+    /// Orders a lane's later work after what pipes of any block knew.
+    pub(super) fn learn_launch(&mut self, lane: usize, known: &Arc<LaunchClock>) {
         let pipe = &mut *self.pipes[lane];
         pipe.clock.known.join_launch(self.block, known);
         pipe.acquires = pipe.acquires.wrapping_add(1);
-        let delay = Ticks::from_cycles(rules.launch_latency);
-        signals.for_each(|signal| self.step(lane, Timed::Acquire { signal, delay }));
     }
 
     /// For a wait that is stuck: the senders' kind, how many have signalled, and how many must.

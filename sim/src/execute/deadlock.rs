@@ -74,6 +74,16 @@ impl Machine<'_> {
                     hint,
                 )
             }
+            Work::Sync(SyncWork::WaitWord(ref wait, _)) => {
+                let (word, held) = (plan.regions.describe(wait.word), self.word(wait) as i64);
+                let hint =
+                    "every block must pass the lock on, even one that skips the work it guards";
+                let awaited = format!(
+                    "a value `{}` {} at {word} (it holds {held})",
+                    wait.relation, wait.value.0 as i64
+                );
+                (awaited, Some(hint.to_owned()))
+            }
             Work::Data(ref data) => {
                 let state = if matches!(data.instr, Instr::Mmad(_)) {
                     "cleared by a fixpipe"

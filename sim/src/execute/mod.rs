@@ -4,6 +4,7 @@
 //! and a turn lasts until the block ends, is blocked, or has run a fixed amount. The fixed amount
 //! lets time follow close behind, so that memory use does not grow with the length of a run.
 
+mod cache;
 mod cross;
 mod data;
 mod deadlock;
@@ -11,6 +12,7 @@ mod machine;
 mod scalar;
 mod sync;
 mod units;
+mod words;
 
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;

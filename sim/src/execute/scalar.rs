@@ -3,9 +3,9 @@
 use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::{Access, AccessKind, Instr, Opcode};
 use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
-use tiletime_models::chip::Scalar;
 use tiletime_models::{Cost, Ticks};
 
+use super::cache::DataCache;
 use super::machine::{Machine, Work};
 use crate::code::{Effect, Frame, Reg, Stop, builtin_register};
 use crate::plan::{CorePlan, Plan};
@@ -25,8 +25,7 @@ pub(crate) struct ScalarUnit {
     loop_turns: u64,
     /// The time of its loads and stores since it last settled.
     memory_time: Ticks,
-    /// The line that each place of its direct-mapped data cache holds, plus one.
-    cache: Vec<u64>,
+    pub(super) cache: DataCache,
 }
 
 impl ScalarUnit {
@@ -40,7 +39,7 @@ impl ScalarUnit {
             .iter()
             .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
         (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
-        self.cache.clear();
+        self.cache.reset(&plan.chip.scalar, core.kind);
     }
 
     /// The time that it has worked since it last settled, with that of `dispatches` more.
@@ -49,16 +48,6 @@ impl ScalarUnit {
         let (scalar, operations) = (&plan.chip.scalar, std::mem::take(&mut self.frame.operations));
         let cycles = operations as f64 * scalar.operation + f64::from(dispatches) * scalar.dispatch;
         Ticks::from_cycles(cycles) + std::mem::take(&mut self.memory_time)
-    }
-
-    /// Whether the data cache held `pointer`'s line; it does afterwards.
-    fn is_cached(&mut self, scalar: &Scalar, pointer: u64) -> bool {
-        self.cache.resize((scalar.cache_capacity / scalar.cache_line).max(1) as usize, 0);
-        let line = pointer / scalar.cache_line;
-        // Tensors start at unrelated addresses, so their pointers' high bits must move the place.
-        let place =
-            line.wrapping_add((line >> 32).wrapping_mul(0x9e37)) as usize % self.cache.len();
-        std::mem::replace(&mut self.cache[place], line + 1) == line + 1
     }
 }
 
@@ -247,7 +236,7 @@ impl Machine<'_> {
         }
         let unit = &mut *self.units[core];
         let is_near = space != Space::Gm
-            || (caching == Caching::Cached && unit.is_cached(&chip.scalar, pointer));
+            || (caching == Caching::Cached && unit.cache.access(pointer, kind.writes()));
         let waits = kind.reads() && !is_near;
         unit.memory_time +=
             Ticks::from_cycles(if waits { chip.scalar.miss } else { chip.scalar.access });

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bevy_ecs::prelude::Component;
 use smallvec::SmallVec;
-use tiletime_isa::instr::{CrossMode, Instr};
+use tiletime_isa::instr::{CrossMode, Instr, SetWord, WaitWord};
 use tiletime_isa::{Pipe, SiteId};
-use tiletime_models::Ticks;
+use tiletime_models::{Cost, Ticks};
 
 use super::Exchange;
 use super::machine::Machine;
 use super::units::Unit;
 use crate::clock::Signal;
+use crate::memory::Location;
 use crate::plan::MAX_LANES;
 use crate::port::Halt;
 use crate::timing::Timed;
@@ -70,6 +71,10 @@ pub(super) enum SyncWork {
         mode: CrossMode,
         id: u8,
     },
+    /// So many lines of the data cache go to global memory.
+    WriteBack(usize),
+    WaitWord(Box<WaitWord>, Location),
+    SetWord(Box<SetWord>, Location),
 }
 
 impl Machine<'_> {
@@ -120,6 +125,32 @@ impl Machine<'_> {
                 let pipe = if rules.cross_wait_stops_dispatch { Pipe::S } else { op.pipe };
                 (pipe, SyncWork::WaitCross { mode: op.mode, id })
             }
+            Instr::CleanCache(op) => {
+                let cache = &mut self.units[core].cache;
+                let lines = match op.line {
+                    _ if op.all => cache.clean_all(),
+                    Some(line) => {
+                        cache.clean_line(line.region.pointer().wrapping_add(line.at) as u64)
+                    }
+                    None => {
+                        return Err(self.illegal(
+                            core,
+                            "`dcci` needs `all` or a `line`".into(),
+                            site,
+                        ));
+                    }
+                };
+                (Pipe::S, SyncWork::WriteBack(lines))
+            }
+            Instr::DataBarrier(_) => (Pipe::S, SyncWork::Barrier),
+            Instr::WaitWord(op) => {
+                let location = self.locate_word(core, op.word, op.dtype, site)?;
+                (Pipe::S, SyncWork::WaitWord(Box::new(op.clone()), location))
+            }
+            Instr::SetWord(op) => {
+                let location = self.locate_word(core, op.word, op.dtype, site)?;
+                (Pipe::S, SyncWork::SetWord(Box::new(op.clone()), location))
+            }
             _ => return Ok(None),
         };
         Ok(Some((self.lane(core, pipe, site)?, work)))
@@ -157,6 +188,7 @@ impl Machine<'_> {
                 earlier.iter().all(|(_, signal)| signal.clock().is_some())
             }
             SyncWork::WaitCross { mode, id } => self.has_count(core, mode, id),
+            SyncWork::WaitWord(ref wait, _) => self.word_is_ready(wait),
             _ => true,
         }
     }
@@ -192,6 +224,14 @@ impl Machine<'_> {
             SyncWork::ReleaseBuffer(signal) => drop(self.release(lane, signal, false)),
             SyncWork::SetCross { mode, id } => self.set_cross(lane, mode, id),
             SyncWork::WaitCross { mode, id } => self.wait_cross(lane, mode, id),
+            SyncWork::WriteBack(lines) => {
+                let scalar = &self.plan.chip.scalar;
+                let interval = Ticks::from_cycles(scalar.access * lines.max(1) as f64);
+                let latency = Ticks::from_cycles(if lines > 0 { scalar.miss } else { 0.0 });
+                self.step(lane, Timed::Work(Cost { interval, latency }));
+            }
+            SyncWork::WaitWord(_, location) => self.wait_word(lane, location),
+            SyncWork::SetWord(set, location) => self.set_word(lane, &set, location),
         }
     }
 
