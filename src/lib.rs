@@ -6,15 +6,26 @@
 //! ```
 //! use tiletime::{Array, Chip, DType, Kernel, Options};
 //!
-//! let kernel = Kernel::open("examples/vadd.tile")?;
+//! let text = "
+//!     tile 1
+//!     param n
+//!     tensor x: f32[n]
+//!     tensor y: f32[n]
+//!     buffer staged: f32[n] in UB
+//!     vector {
+//!         copy staged, x, 4 * n
+//!         set_flag MTE2, MTE3, 0
+//!         wait_flag MTE2, MTE3, 0
+//!         copy y, staged, 4 * n
+//!     }";
+//! let kernel = Kernel::from_tile(text, "relay.tile")?;
 //! let mut launch = kernel.launch();
-//! launch.tensor("x", Array::from_f32(DType::F32, &[4096], &[1.5; 4096])?)?;
-//! launch.tensor("y", Array::from_f32(DType::F32, &[4096], &[2.0; 4096])?)?;
+//! launch.tensor("x", Array::from_f32(DType::F32, &[64], &[1.5; 64])?)?;
 //! launch.randomize_missing()?;
 //! let run = launch.run(&Chip::load("ascend950pr")?, &Options::default())?;
 //!
 //! assert!(run.findings.is_empty() && run.cycles.is_some());
-//! assert_eq!(launch.output("z")?.to_f32(), [3.5; 4096]);
+//! assert_eq!(launch.output("y")?.to_f32(), [1.5; 64]);
 //! # Ok::<(), tiletime::Error>(())
 //! ```
 //!

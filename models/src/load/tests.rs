@@ -112,3 +112,37 @@ fn headers_and_names_are_checked() {
     assert!(Chip::load("950PR").unwrap_err().cause.contains("try ascend950pr"));
     assert!(Chip::load("absent.toml").unwrap_err().cause.starts_with("cannot read absent.toml"));
 }
+
+#[test]
+fn every_sku_agrees_with_the_vendors_table() {
+    let beside = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared");
+    let shared = std::env::var("TILETIME_SHARED").unwrap_or_else(|_| beside.into());
+    let Ok(table) = std::fs::read_to_string(format!("{shared}/reference/ascend/skus.csv")) else {
+        return eprintln!("skipped: there is no table of SKUs under {shared}");
+    };
+    let mut rows = table.lines().map(|line| line.split(',').collect::<Vec<_>>());
+    let header = rows.next().unwrap();
+    for row in rows {
+        let chip = Chip::load(row[0]).unwrap();
+        let capacity = |space| chip.memories[&space].capacity;
+        let vectors = chip.groups * u32::from(chip.cores[&CoreKind::Vector].per_group);
+        let figures = [
+            ("cube_core_cnt", chip.groups.into()),
+            ("vector_core_cnt", vectors.into()),
+            ("cube_freq", chip.clock_mhz as u64),
+            ("memory_size", chip.global.hbm_capacity),
+            ("l2_size", chip.global.l2_capacity),
+            ("l1_size", capacity(Space::L1)),
+            ("l0_a_size", capacity(Space::L0a)),
+            ("l0_b_size", capacity(Space::L0b)),
+            ("l0_c_size", capacity(Space::L0c)),
+            ("ub_size", capacity(Space::Ub)),
+            ("bt_size", capacity(Space::Bt)),
+            ("fb0_size", capacity(Space::Fb)),
+        ];
+        for (column, ours) in figures {
+            let theirs = row[header.iter().position(|name| *name == column).unwrap()];
+            assert!(theirs.is_empty() || theirs.parse() == Ok(ours), "{}: {column}", row[0]);
+        }
+    }
+}

@@ -1,4 +1,4 @@
-"""Writes the hand-offs that the Rust tests read, from the examples."""
+"""Writes the hand-offs that the Rust tests read, and the one that runs without Python, from the examples."""
 
 import json
 import runpy
@@ -15,11 +15,16 @@ FIXTURES = {
     "matmul_silu": ("mixed.py", "matmul_silu"),
 }
 
+
+def write(path, script, name, **sizes):
+    kernel = runpy.run_path(str(ROOT / "examples" / "tilelang" / script))[name](**sizes)
+    (handoff,) = map(json.loads, kernel.adapter.lowered.kernels.values())
+    handoff["files"] = [Path(file).relative_to(ROOT).as_posix() for file in handoff["files"]]
+    (ROOT / path).write_text(json.dumps(handoff, separators=(",", ":")) + "\n")
+
+
 if __name__ == "__main__":
     _tilelang.install()
     for fixture, (script, name) in FIXTURES.items():
-        kernel = runpy.run_path(str(ROOT / "examples" / "tilelang" / script))[name]()
-        (handoff,) = map(json.loads, kernel.adapter.lowered.kernels.values())
-        handoff["files"] = [Path(file).relative_to(ROOT).as_posix() for file in handoff["files"]]
-        text = json.dumps(handoff, separators=(",", ":"))
-        (ROOT / "frontends" / "tests" / "frontends" / "tir" / f"{fixture}.json").write_text(text + "\n")
+        write(f"frontends/tests/frontends/tir/{fixture}.json", script, name)
+    write("examples/compiled/gemm.json", "gemm.py", "gemm_pipelined", m=4096, n=512, k=512, tile=128)

@@ -1,0 +1,4 @@
+//! End-to-end tests of the library and the command.
+
+mod command;
+mod models;
