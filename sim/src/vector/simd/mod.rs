@@ -16,6 +16,8 @@ mod path;
 mod reduce;
 mod register;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::simd::{Load, SimdOp, Store};
