@@ -35,15 +35,7 @@ impl Dataflow {
     pub fn new(program: &Program, regions: &Regions, storages: &[Storage]) -> Dataflow {
         let mut graph = Graph::new(program, regions);
         program.cores.iter().for_each(|core| graph.block(&core.body, None));
-        let (mut steering, mut pending) = (BTreeSet::new(), std::mem::take(&mut graph.roots));
-        while let Some(holder) = pending.pop() {
-            if steering.insert(holder) {
-                pending.extend(graph.sources.get(&holder).into_iter().flatten());
-                if let Holder::Region(region) = holder {
-                    pending.extend(graph.aliases(region).map(Holder::Region));
-                }
-            }
-        }
+        let steering = graph.steering();
         let unknown =
             regions.views.iter().enumerate().filter(|(_, view)| storages[view.storage].unknown);
         let unknown = unknown.map(|(index, _)| Region::Tensor(index as u16));
@@ -106,6 +98,26 @@ impl<'a> Graph<'a> {
         };
         while graph.spread_pointers(program) {}
         graph
+    }
+
+    /// The roots, and all that their data is computed from.
+    fn steering(&self) -> BTreeSet<Holder> {
+        let (mut steering, mut read, mut pending) =
+            (BTreeSet::new(), BTreeSet::new(), self.roots.clone());
+        while let Some(holder) = pending.pop() {
+            if !read.insert(holder) {
+                continue;
+            }
+            // Any write to a region's bytes counts, under whatever name it is made.
+            let written: Vec<Holder> = match holder {
+                Holder::Region(region) => self.aliases(region).map(Holder::Region).collect(),
+                _ => vec![holder],
+            };
+            for holder in written.into_iter().filter(|&holder| steering.insert(holder)) {
+                pending.extend(self.sources.get(&holder).into_iter().flatten());
+            }
+        }
+        steering
     }
 
     /// One pass over the assignments; true if some variable gained a region.
@@ -286,7 +298,10 @@ impl<'a> Graph<'a> {
                 (SimdArg::Scalar(value), _) => inputs.extend(self.inputs(value, function)),
             }
         }
-        let is_indexed = matches!(simd.op, SimdOp::Load(Load::Gather | Load::GatherBlocks) | SimdOp::Store(Store::Scatter));
+        let is_indexed = matches!(
+            simd.op,
+            SimdOp::Load(Load::Gather | Load::GatherBlocks) | SimdOp::Store(Store::Scatter)
+        );
         if let Some(SimdArg::Register(indices)) = simd.args.last().filter(|_| is_indexed) {
             self.roots.extend(function.into_iter().chain([Holder::Var(indices.var)]));
         }

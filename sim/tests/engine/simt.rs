@@ -1,0 +1,115 @@
+//! Threads: divergence, barriers, warp exchanges, atomics and time.
+
+use tiletime_isa::{Code, Space};
+
+use crate::{Rig, ascend950};
+
+/// What 80 threads (two and a half warps) leave in `out`, with `t` for the thread's index.
+fn results(body: &str) -> Vec<i64> {
+    let mut rig = Rig::new(&format!(
+        "tensor out: i64[80]
+         buffer shared: i64[80] in UB
+         vector {{ simt(80) {{ let t = thread_x\n{body}\n }} }}"
+    ));
+    rig.run_clean(&ascend950(), true);
+    rig.get(0)
+}
+
+fn each_thread(expected: impl Fn(i64) -> i64) -> Vec<i64> {
+    (0..80).map(expected).collect()
+}
+
+#[test]
+fn threads_loop_and_branch_apart() {
+    let body = "let n = t + 1; let steps = 0
+        while n != 1 { if n % 2 == 0 { n = n / 2 } else { n = 3 * n + 1 }; steps += 1 }
+        for i in 0..t { if i % 3 == 0 { continue }; if i > 40 { break }; steps += 1000 }
+        store out[t], steps";
+    let collatz = |t: i64| {
+        std::iter::successors(Some(t + 1), |&n| {
+            (n != 1).then(|| if n % 2 == 0 { n / 2 } else { 3 * n + 1 })
+        })
+        .count() as i64
+            - 1
+    };
+    assert_eq!(
+        results(body),
+        each_thread(|t| collatz(t) + 1000 * (0..t.min(41)).filter(|i| i % 3 != 0).count() as i64)
+    );
+}
+
+#[test]
+fn a_barrier_holds_threads_on_both_sides_of_a_branch() {
+    let body =
+        "if t < 32 { store shared[t], t * t; sync_threads; store out[t], load(shared[79 - t]) }
+        else { store shared[t], t * t; sync_threads; store out[t], load(shared[79 - t]) }";
+    assert_eq!(
+        results(&body.replace("}\n        else", "} else")),
+        each_thread(|t| (79 - t) * (79 - t))
+    );
+}
+
+#[test]
+fn local_arrays_take_an_index_from_each_thread() {
+    let body = "var a: i64[4]\n for i in 0..4 { a[i] = 10 * i + t }; a[t % 4] = -1; store out[t], a[(t + 1) % 4] + a[t % 4]";
+    assert_eq!(results(body), each_thread(|t| 10 * ((t + 1) % 4) + t - 1));
+}
+
+#[test]
+fn warps_exchange_among_their_active_threads() {
+    let warp = |t: i64| t / 32 * 32..(t / 32 * 32 + 32).min(80);
+    let odd_sum = |t| if t % 2 == 1 { warp(t).filter(|u| u % 2 == 1).sum() } else { 0 };
+    assert_eq!(
+        results("if t % 2 == 1 { let s = warp.sum t; store out[t], s }"),
+        each_thread(odd_sum)
+    );
+    assert_eq!(results("let m = warp.max t; store out[t], m"), each_thread(|t| warp(t).end - 1));
+    let votes = |t| warp(t).filter(|u| u % 5 == 0).map(|u| 1 << (u % 32)).sum();
+    assert_eq!(results("let b = warp.ballot t % 5 == 0; store out[t], i64(b)"), each_thread(votes));
+    assert_eq!(results("let v = warp.shuffle_xor t, 3; store out[t], v"), each_thread(|t| t ^ 3));
+    let below = |t| if t % 32 < 2 { t } else { t - 2 };
+    assert_eq!(results("let v = warp.shuffle_up t, 2; store out[t], v"), each_thread(below));
+}
+
+#[test]
+fn atomics_go_lowest_thread_first() {
+    let body = "if t == 0 { store shared[0], 0 }; sync_threads; let old = atomic.add shared[0], t; store out[t], old";
+    assert_eq!(results(body), each_thread(|t| t * (t - 1) / 2));
+}
+
+#[test]
+fn one_thread_out_of_bounds_is_a_fault() {
+    let outcome = Rig::new("tensor out: i32[63]\nvector { simt(64) { store out[thread_x], 1 } }")
+        .run(&ascend950(), true);
+    assert_eq!(
+        outcome.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(),
+        [Code::OutOfBounds]
+    );
+}
+
+#[test]
+fn threads_take_their_cache_out_of_ub() {
+    let outcome =
+        Rig::new("buffer big: u8[220KiB] in UB\nvector { simt(32) { } }").run(&ascend950(), true);
+    assert_eq!(outcome.findings[0].code, Code::Capacity);
+    assert_eq!(
+        outcome.memories.iter().find(|memory| memory.space == Space::Ub).unwrap().capacity_bytes,
+        216 << 10
+    );
+}
+
+#[test]
+fn adds_run_at_the_rates_measured_on_a_950pr() {
+    // Lanes a cycle by warps, from the microbenchmarks of triton-ascend's cost model.
+    for (warps, measured) in [(1, 7.31), (2, 14.2), (4, 26.9), (8, 46.5), (16, 51.2), (32, 64.0)] {
+        let time = |adds| {
+            let source = format!(
+                "vector {{ simt({}) {{ let x = f32(thread_x); for i in 0..{adds} {{ x += x }} }} }}",
+                32 * warps
+            );
+            Rig::new(&source).run_clean(&ascend950(), true).cycles.unwrap() as f64
+        };
+        let rate = f64::from(100 * 32 * warps) / (time(110) - time(10));
+        assert!((rate / measured - 1.0).abs() < 0.1, "{warps} warps: {rate}");
+    }
+}

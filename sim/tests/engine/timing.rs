@@ -1,0 +1,228 @@
+//! One timing rule a test. Expected times are worked out from the model's constants.
+
+use tiletime_isa::{CoreKind, Pipe, Space};
+use tiletime_models::Chip;
+
+use crate::{Rig, ascend950};
+
+fn cycles(chip: &Chip, source: &str) -> f64 {
+    Rig::new(source).run_clean(chip, false).cycles.unwrap() as f64
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (found / expected - 1.0).abs() <= tolerance,
+        "{found} is not within {tolerance} of {expected}"
+    );
+}
+
+/// Each of `blocks` cores loads its own `tiles` of 32 KiB, `passes` times over.
+fn streaming(blocks: u64, tiles: u64, passes: u64, bypass: bool) -> String {
+    format!(
+        "tensor x: u8[{blocks}, {tiles}, 32KiB]
+         buffer staged: u8[32KiB] in UB copies 4
+         blocks {blocks}
+         vector {{
+             for pass in 0..{passes} {{ for t in 0..{tiles} {{
+                 get_buf MTE2, t % 4
+                 copy staged[t % 4], x[block, t], 32KiB, bypass_l2={bypass}
+                 rls_buf MTE2, t % 4
+                 get_buf V, t % 4
+                 rls_buf V, t % 4
+             }} }}
+         }}"
+    )
+}
+
+fn gb_per_s(chip: &Chip, bytes: u64, cycles: f64) -> f64 {
+    bytes as f64 / cycles * chip.clock_mhz / 1000.0
+}
+
+#[test]
+fn one_core_reaches_the_rate_of_its_path() {
+    let chip = ascend950();
+    let rate = chip.path(Space::Gm, Space::Ub).unwrap().bytes_per_cycle;
+    assert_near(f64::from(256 << 15) / cycles(&chip, &streaming(1, 256, 1, false)), rate, 0.01);
+}
+
+#[test]
+fn a_saturating_copy_reaches_the_bandwidth_of_hbm() {
+    let chip = ascend950();
+    let time = cycles(&chip, &streaming(64, 32, 1, false));
+    assert_near(gb_per_s(&chip, (64 * 32) << 15, time), chip.global.hbm_gb_per_s, 0.02);
+}
+
+#[test]
+fn data_that_fits_l2_is_read_again_at_its_bandwidth() {
+    let chip = ascend950();
+    let again =
+        cycles(&chip, &streaming(64, 8, 8, false)) - cycles(&chip, &streaming(64, 8, 4, false));
+    assert_near(gb_per_s(&chip, (4 * 64 * 8) << 15, again), chip.global.l2_gb_per_s, 0.03);
+}
+
+#[test]
+fn cycling_through_more_than_l2_or_bypassing_it_never_hits() {
+    let mut chip = ascend950();
+    let at_hbm_rate = |chip: &Chip, bypass| {
+        let time = cycles(chip, &streaming(64, 8, 4, bypass));
+        assert_near(gb_per_s(chip, (4 * 64 * 8) << 15, time), chip.global.hbm_gb_per_s, 0.02);
+    };
+    at_hbm_rate(&chip, true);
+    chip.global.l2_capacity = 12 << 20;
+    at_hbm_rate(&chip, false);
+}
+
+#[test]
+fn short_rows_cost_whole_requests() {
+    let chip = ascend950();
+    let rows = |bytes| {
+        format!(
+            "tensor x: u8[4096, 1024]\nvector {{ copy UB, x, {bytes}, rows=1024, dst_stride=128, src_stride=1024 }}"
+        )
+    };
+    assert_eq!(cycles(&chip, &rows(32)), cycles(&chip, &rows(128)));
+}
+
+fn mmads(count: u32, dtype: &str, [m, k, n]: [u32; 3]) -> String {
+    format!(
+        "cube {{ for i in 0..{count} {{ mmad L0C, L0A, L0B, {m}, {k}, {n}, {dtype}, {dtype}, clear=true }} }}"
+    )
+}
+
+#[test]
+fn an_mmad_costs_its_formula() {
+    let chip = ascend950();
+    // The vendor's formula: 25 + ceil(m / 16) * ceil(n / 16) * ceil(k / C0) * f.
+    for (dtype, shape, expected) in [
+        ("f16", [128, 64, 256], 25 + 8 * 16 * 4),
+        ("bf16", [17, 17, 17], 25 + 2 * 2 * 2),
+        ("e4m3", [64, 128, 64], 25 + 4 * 4 * 4),
+        ("f32", [32, 32, 32], 25 + 2 * 2 * 4 * 8),
+    ] {
+        let outcome = Rig::new(&mmads(1, dtype, shape)).run_clean(&chip, false);
+        let cube =
+            outcome.pipes.iter().find(|used| (used.core, used.pipe) == (CoreKind::Cube, Pipe::M));
+        assert_eq!(cube.unwrap().busy_cycles, expected, "{dtype} {shape:?}");
+    }
+}
+
+#[test]
+fn mmads_back_to_back_hide_their_latency() {
+    let chip = ascend950();
+    assert_near(cycles(&chip, &mmads(100, "f16", [64, 64, 64])), 25.0 + 100.0 * 64.3, 0.005);
+}
+
+/// Loads and multiplies in turn through `copies` buffers; each takes 256 cycles.
+fn buffered(copies: u32) -> String {
+    format!(
+        "buffer a: f16[128, 128] in L0A copies 2
+         cube {{ for i in 0..100 {{
+             let h = i % {copies}
+             get_buf MTE1, h
+             load_tile a[h], L1, f16, down=8, across=8, src_pitch=8, dst_pitch=8
+             rls_buf MTE1, h
+             get_buf M, h
+             mmad L0C, a[h], L0B, 128, 128, 64, f16, f16, clear=true
+             rls_buf M, h
+         }} }}"
+    )
+}
+
+#[test]
+fn double_buffering_overlaps_and_single_buffering_does_not() {
+    let chip = ascend950();
+    let (load, multiply, flags) =
+        (30.0 + 32768.0 / 256.0, 25.0 + 256.0, 2.0 * chip.sync.flag_latency);
+    assert_near(cycles(&chip, &buffered(1)), 100.0 * (load + multiply + flags), 0.01);
+    assert_near(cycles(&chip, &buffered(2)), load + 100.0 * 256.3, 0.01);
+}
+
+/// The cube core may be two tiles ahead of a vector core that takes `bytes / 256` cycles for each.
+fn hand_off(bytes: u32) -> String {
+    format!(
+        "cube {{ for i in 0..50 {{
+             if i >= 2 {{ wait_cross direct, M, 1 }}
+             mmad L0C, L0A, L0B, 128, 128, 128, f16, f16, clear=true
+             set_cross direct, M, 0
+         }} }}
+         vector {{ for i in 0..50 {{
+             wait_cross direct, V, 0
+             copy UB, UB + 120KiB, {bytes}, planes=10, dst_plane_stride=12KiB, src_plane_stride=12KiB
+             copy UB, UB + 120KiB, {bytes}, planes=10, dst_plane_stride=12KiB, src_plane_stride=12KiB
+             if i < 48 {{ set_cross direct, V, 1 }}
+         }} }}"
+    )
+}
+
+#[test]
+fn a_slow_consumer_stalls_its_producer_across_cores() {
+    let chip = ascend950();
+    assert_near(cycles(&chip, &hand_off(32)), 50.0 * 512.0, 0.02);
+    assert_near(cycles(&chip, &hand_off(12288)), 50.0 * 960.0, 0.06);
+}
+
+#[test]
+fn a_full_queue_stalls_the_other_pipes() {
+    let mut chip = ascend950();
+    let source = "cube {
+        for i in 0..40 { mmad L0C, L0A, L0B, 128, 128, 128, f16, f16, clear=true }
+        for i in 0..40 { fill L1, 60KiB, u16; barrier MTE2 }
+    }";
+    let set_depth = |chip: &mut Chip, depth| {
+        chip.cores.get_mut(&CoreKind::Cube).unwrap().pipes.get_mut(&Pipe::M).unwrap().queue_depth =
+            depth;
+    };
+    set_depth(&mut chip, 64);
+    let overlapped = cycles(&chip, source);
+    set_depth(&mut chip, 8);
+    // The last mmad is queued when the 32nd starts.
+    assert_near(cycles(&chip, source) - overlapped, 31.0 * 512.0, 0.02);
+}
+
+#[test]
+fn blocks_beyond_the_cores_wait_for_one() {
+    let chip = ascend950();
+    let launch =
+        |blocks| cycles(&chip, &format!("blocks {blocks}\n{}", mmads(10, "f16", [128, 128, 128])));
+    assert_eq!(launch(32), launch(1));
+    assert_near(launch(33), 2.0 * launch(1), 0.001);
+    assert_near(launch(96), 3.0 * launch(1), 0.001);
+}
+
+#[test]
+fn unit_flags_let_the_fixpipe_trail_its_mmad() {
+    let chip = ascend950();
+    let kernel = |flag, sync| {
+        format!(
+            "cube {{
+                 mmad L0C, L0A, L0B, 128, 128, 128, f16, f16, clear=true, unit_flag={flag}
+                 {sync}
+                 fixpipe L1, L0C, 128, 128, src_pitch=128, dst_stride=4096, dst_type=f16, layout=nz, unit_flag={flag}
+             }}"
+        )
+    };
+    let serial = cycles(&chip, &kernel("off", "set_flag M, FIX, 0; wait_flag M, FIX, 0"));
+    assert_near(serial, (25.0 + 512.0) + (26.0 + 256.0), 0.02);
+    assert_near(cycles(&chip, &kernel("flip", "")), 25.0 + 512.0 + 26.0, 0.02);
+}
+
+#[test]
+fn a_barrier_across_cores_waits_for_the_slowest() {
+    let chip = ascend950();
+    let source = "blocks 8
+        cube {
+            for i in 0..block + 1 { mmad L0C, L0A, L0B, 128, 128, 128, f16, f16, clear=true }
+            set_cross launch, M, 0
+            wait_cross launch, M, 0
+            for i in 0..8 - block { mmad L0C, L0A, L0B, 128, 128, 128, f16, f16, clear=true }
+        }";
+    assert_near(cycles(&chip, source), 2.0 * (25.0 + 8.0 * 512.0) + chip.sync.launch_latency, 0.01);
+}
+
+#[test]
+fn blocks_longer_than_a_turn_are_timed_whole() {
+    let chip = ascend950();
+    let time = cycles(&chip, &format!("blocks 2\n{}", mmads(20_000, "f16", [32, 32, 32])));
+    assert_near(time, 20_000.0 * 8.3, 0.001);
+}

@@ -1,0 +1,65 @@
+//! Launches without values.
+
+use tiletime_isa::Status;
+
+use crate::{Rig, ascend950};
+
+/// The number of tiles copied comes from `counts`, by way of UB and a vector function.
+const STEERED: &str = "
+    tensor counts: i32[64]
+    tensor x: i32[16, 256]
+    tensor y: i32[16, 256]
+    buffer held: i32[64] in UB
+    buffer staged: i32[256] in UB
+    vector {
+        copy held, counts, 256
+        barrier_all
+        simd { let v = vld.i32 held; v = vadd.i32 v, v; vst.i32 held, v }
+        barrier_all
+        for t in 0..i64(load(held[0])) {
+            copy staged, x[t], 1024
+            barrier_all
+            copy y[t], staged, 1024
+            barrier_all
+        }
+    }";
+
+fn steered(count: i64) -> Rig {
+    let mut rig = Rig::new(STEERED);
+    rig.set(0, [count]);
+    rig.set(1, 1..=4096);
+    rig
+}
+
+#[test]
+fn data_that_steers_is_computed_and_outputs_are_not() {
+    let chip = ascend950();
+    let (mut with, mut without) = (steered(3), steered(3));
+    assert_eq!(with.run_clean(&chip, true), without.run_clean(&chip, false));
+    assert_eq!(with.get(2)[6 * 256 - 1..][..2], [6 * 256, 0]);
+    assert!(without.get(2).iter().all(|&value| value == 0));
+    let unknown =
+        |rig: &Rig| rig.inputs.storages.iter().map(|storage| storage.unknown).collect::<Vec<_>>();
+    assert_eq!((unknown(&with), unknown(&without)), (vec![false; 3], vec![false, false, true]));
+    assert!(steered(1).run_clean(&chip, false).cycles < steered(3).run_clean(&chip, false).cycles);
+}
+
+#[test]
+fn unknown_data_may_flow_but_not_steer() {
+    let (chip, mut rig) = (ascend950(), steered(3));
+    rig.inputs.storages[1].unknown = true;
+    rig.run_clean(&chip, false);
+    rig.inputs.storages[0].unknown = true;
+    let outcome = rig.run(&chip, false);
+    assert_eq!(outcome.status, Status::Unsupported);
+    assert!(outcome.unsupported.unwrap().what.contains("`counts`"));
+}
+
+#[test]
+fn a_tensor_that_is_written_and_then_steers_stays_untouched() {
+    let mut rig = Rig::new(
+        "tensor n: i64[1]\nvector { store n[0], 5, bypass; for i in 0..load(n[0], bypass) { barrier V } }",
+    );
+    assert_eq!(rig.run_clean(&ascend950(), false).instructions, 5);
+    assert_eq!(rig.get(0), [0]);
+}
