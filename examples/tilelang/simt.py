@@ -42,10 +42,9 @@ def histogram(cores=2, chunk=256, bins=16):
 
     @T.prim_func
     def histogram(keys: T.Tensor((cores * chunk,), "int32"), counts: T.Tensor((bins,), "int32")):
-        with T.Kernel(cores) as core:
-            with T.SimtVF(threads=64):
-                for e in T.Parallel(chunk):
-                    T.atomic_add(counts[keys[core * chunk + e] % bins], 1)
+        with T.Kernel(cores) as core, T.SimtVF(threads=64):
+            for e in T.Parallel(chunk):
+                T.atomic_add(counts[keys[core * chunk + e] % bins], 1)
 
     return histogram
 

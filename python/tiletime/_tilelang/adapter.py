@@ -23,7 +23,7 @@ DEFAULT_CHIP = "ascend950pr"
 
 
 class _DeviceFunction:
-    """One `T.Kernel` of a PrimFunc. It is loaded at its first launch, so that its C can be read even if it is refused."""
+    """One `T.Kernel` of a PrimFunc. It loads at its first launch, so its C can be read even if it is refused."""
 
     def __init__(self, handoff: str) -> None:
         self._handoff = handoff
