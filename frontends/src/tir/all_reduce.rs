@@ -2,8 +2,8 @@
 //! scratch accesses and barriers.
 
 use tiletime_isa::{
-    Action, BinaryOp, Builder, Builtin, Caching, Class, CompareOp, DType, Expr, Fence, VarId,
-    WarpOp,
+    Action, BinaryOp, Builder, Builtin, Caching, Class, CompareOp, DType, Expr, Fence, Region,
+    Space, VarId, WarpOp,
 };
 
 use super::Result;
@@ -25,7 +25,8 @@ impl<'k> Lowerer<'k> {
             _ => return Err(self.unsupported(format!("a reduction over threads by `{reducer}`"))),
         };
         let (value, scratch) = match args {
-            [value] => (self.scalar(value)?, 0.into()),
+            // The default is a null pointer, and in UB that is an address like any other.
+            [value] => (self.scalar(value)?, Region::Memory(Space::Ub).into()),
             [value, scratch] => (self.scalar(value)?, self.scalar(scratch)?),
             _ => return Err(self.malformed("`AscendAllReduce` takes a value and a scratch buffer")),
         };
