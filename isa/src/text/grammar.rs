@@ -51,6 +51,9 @@ pub(super) enum Value {
 pub(super) const DEFAULT_INTEGER: DType = DType::I64;
 pub(super) const DEFAULT_FLOAT: DType = DType::F32;
 
+/// The lane type of a SIMD barrier whose name states none, as it has no lanes.
+pub(super) const BARRIER_LANES: DType = DType::U8;
+
 /// The meaning of a word that no declaration may take.
 pub(super) fn reserved(word: &str) -> Option<Value> {
     Some(match word {

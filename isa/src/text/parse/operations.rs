@@ -7,7 +7,7 @@ use super::typing::Hint;
 use crate::instr::{Field, Issue, Opcode, OperandKind, Schema};
 use crate::simd::{SimdArg, SimdOp, SimdStmt};
 use crate::text::error::{Fault, Parsed, Span};
-use crate::text::grammar::Value;
+use crate::text::grammar::{BARRIER_LANES, Value};
 use crate::text::lexer::{Kind, Token};
 use crate::{Action, Atomic, AtomicOp, Caching, Class, DType, Expr, Named, Place, Warp, WarpOp};
 
@@ -237,6 +237,9 @@ fn simd_name(name: Token) -> Parsed<(SimdOp, DType)> {
     let (stem, last) = name.text.rsplit_once('.').expect("a dotted name has a dot");
     if let (Ok(op), Some(dtype)) = (stem.parse(), DType::from_name(last)) {
         return Ok((op, dtype));
+    }
+    if let Ok(op @ SimdOp::Barrier(_)) = name.text.parse() {
+        return Ok((op, BARRIER_LANES));
     }
     if let Ok(op) = name.text.parse::<SimdOp>().or(stem.parse()) {
         let known: Vec<_> = op.signature().lane_types().map(DType::name).collect();

@@ -3,8 +3,8 @@
 use super::Printer;
 use super::expressions::Literals;
 use crate::instr::{Issue, OperandKind};
-use crate::simd::{SimdArg, SimdStmt};
-use crate::text::grammar::DEFAULT_INTEGER;
+use crate::simd::{SimdArg, SimdOp, SimdStmt};
+use crate::text::grammar::{BARRIER_LANES, DEFAULT_INTEGER};
 use crate::{
     Action, Atomic, Caching, Expr, Named, Place, PrintPart, Stmt, VarId, VectorKind, Warp,
 };
@@ -171,7 +171,10 @@ impl Printer<'_> {
 
     fn register_operation(&mut self, simd: &SimdStmt) {
         let SimdStmt { op, dtype, args, mask, merge, .. } = simd;
-        emit!(self, "{op}.{dtype}");
+        match (op, *dtype) {
+            (SimdOp::Barrier(_), BARRIER_LANES) => emit!(self, "{op}"),
+            _ => emit!(self, "{op}.{dtype}"),
+        }
         let mut separator = " ";
         for arg in args {
             self.push(std::mem::replace(&mut separator, ", "));
