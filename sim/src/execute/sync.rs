@@ -28,7 +28,14 @@ pub(crate) struct BlockSync {
     pub(super) units: Vec<Unit>,
 }
 
-type Releases = SmallVec<[(usize, Signal); 2]>;
+/// Oldest first.
+type Releases = SmallVec<[Release; 2]>;
+
+struct Release {
+    lane: usize,
+    deferred: bool,
+    signal: Signal,
+}
 
 impl BlockSync {
     pub(super) fn clear(&mut self) {
@@ -60,7 +67,7 @@ pub(super) enum SyncWork {
     /// Ownership follows program order, so the releases to wait for are fixed at dispatch.
     GetBuffer {
         id: u8,
-        earlier: Releases,
+        earlier: SmallVec<[Signal; 2]>,
     },
     ReleaseBuffer(Signal),
     SetCross {
@@ -105,15 +112,26 @@ impl Machine<'_> {
                 let lane = self.lane(core, op.pipe, site)?;
                 // A deferred get waits for nothing: whoever comes next waits for those releases too.
                 let releases = self.sync.locks.get(&(core, id)).filter(|_| !op.deferred);
-                let others = releases.into_iter().flatten().filter(|(other, _)| *other != lane);
-                (op.pipe, SyncWork::GetBuffer { id, earlier: others.cloned().collect() })
+                let releases = releases.map_or(&[][..], |releases| releases);
+                // A lane is ordered after its own release only by way of another lane's. A blocking
+                // one has acquired it already, and a deferred one stands for it.
+                let mut later = releases.iter().rev().take_while(|release| release.lane != lane);
+                let passed_on = later.any(|release| release.deferred);
+                let others = releases.iter().filter(|release| passed_on || release.lane != lane);
+                (
+                    op.pipe,
+                    SyncWork::GetBuffer {
+                        id,
+                        earlier: others.map(|release| release.signal.clone()).collect(),
+                    },
+                )
             }
             Instr::ReleaseBuffer(op) => {
                 let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
                 let (lane, signal) = (self.lane(core, op.pipe, site)?, Signal::default());
                 let releases = self.sync.locks.entry((core, id)).or_default();
-                releases.retain(|(other, _)| *other != lane);
-                releases.push((lane, signal.clone()));
+                releases.retain(|release| release.lane != lane);
+                releases.push(Release { lane, deferred: op.deferred, signal: signal.clone() });
                 (op.pipe, SyncWork::ReleaseBuffer(signal))
             }
             Instr::SetCross(op) => {
@@ -185,7 +203,7 @@ impl Machine<'_> {
                 .clone()
                 .all(|other| other == lane || self.pipes[other].waiting.is_empty()),
             SyncWork::GetBuffer { ref earlier, .. } => {
-                earlier.iter().all(|(_, signal)| signal.clock().is_some())
+                earlier.iter().all(|signal| signal.clock().is_some())
             }
             SyncWork::WaitCross { mode, id } => self.has_count(core, mode, id),
             SyncWork::WaitWord(ref wait, _) => self.word_is_ready(wait),
@@ -219,7 +237,7 @@ impl Machine<'_> {
                 }
             }
             SyncWork::GetBuffer { earlier, .. } => {
-                earlier.into_iter().for_each(|(_, signal)| self.acquire(lane, signal, delay));
+                earlier.into_iter().for_each(|signal| self.acquire(lane, signal, delay));
             }
             SyncWork::ReleaseBuffer(signal) => drop(self.release(lane, signal, false)),
             SyncWork::SetCross { mode, id } => self.set_cross(lane, mode, id),
