@@ -1,4 +1,5 @@
 //! End-to-end tests of the library and the command.
 
 mod command;
+mod files;
 mod models;
