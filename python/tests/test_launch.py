@@ -97,6 +97,18 @@ def test_outputs_of_a_launch_without_values_stay_unknown_until_rewritten():
     assert timed.cycles == relay(x, y).cycles
 
 
+def test_a_launch_with_values_makes_its_own_outputs_known_again():
+    relay, branch = tiletime.parse_kernel(RELAY), tiletime.parse_kernel(BRANCH)
+    x, y = np.ones(192, np.float32), np.ones(192, np.float32)
+    with tiletime.device(values=False):
+        relay(x, y)
+    relay(x[:64], y[64:128])
+    assert branch(y[64:128]).printed == ["positive"]
+    for rest in (y[:64], y[128:]):
+        with pytest.raises(tiletime.UnsupportedError):
+            branch(rest)
+
+
 @pytest.mark.parametrize(
     ("change", "kind", "message"),
     [

@@ -97,9 +97,11 @@ class Binding:
                 refused += storage.arrays
             elif written and storage.copy is not None:
                 next(array for array in storage.arrays.values() if array.cells.flags.writeable).scatter(storage.copy)
-            if unknown:
-                for array in storage.arrays.values():
+            for array in storage.arrays.values():
+                if unknown:
                     _unknown.remember(array)
+                elif storage.unknown:
+                    _unknown.forget(array)
         if refused:
             raise ValueError(f"the kernel writes `{refused[0]}`, but the array is read-only; it was left unchanged")
 
