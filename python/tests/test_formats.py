@@ -23,28 +23,18 @@ FORMATS = {
 
 def digest(values):
     wide = values.astype("<f4")
-    return zlib.crc32(
-        np.where(np.isnan(wide), 0x7FC00000, wide.view("<u4")).astype("<u4")
-    )
+    return zlib.crc32(np.where(np.isnan(wide), 0x7FC00000, wide.view("<u4")).astype("<u4"))
 
 
 def table():
-    bits = np.arange(1 << 16, dtype="u4")[:, None] << 16 | np.array(
-        LOW_HALVES, dtype="u4"
-    )
+    bits = np.arange(1 << 16, dtype="u4")[:, None] << 16 | np.array(LOW_HALVES, dtype="u4")
     inputs = bits.ravel().view("f4")
-    lines = [
-        "# Format, CRC-32 of all codes decoded, CRC-32 of rounded samples: see test_formats.py."
-    ]
+    lines = ["# Format, CRC-32 of all codes decoded, CRC-32 of rounded samples: see test_formats.py."]
     with np.errstate(all="ignore"):
         for name, dtype in FORMATS.items():
-            codes = np.arange(1 << ml_dtypes.finfo(dtype).bits).astype(
-                f"u{np.dtype(dtype).itemsize}"
-            )
+            codes = np.arange(1 << ml_dtypes.finfo(dtype).bits).astype(f"u{np.dtype(dtype).itemsize}")
             # The chip takes a scale from the exponent alone; ml_dtypes makes NaN of zero and below.
-            kept = (
-                inputs >= np.finfo("f4").tiny if name == "e8m0" else ~np.isnan(inputs)
-            )
+            kept = inputs >= np.finfo("f4").tiny if name == "e8m0" else ~np.isnan(inputs)
             decoded, rounded = codes.view(dtype), inputs[kept].astype(dtype)
             lines.append(f"{name} {digest(decoded):08x} {digest(rounded):08x}")
     return "\n".join(lines) + "\n"

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 import tiletime
 from tiletime._tilelang.importing import import_tilelang
 

@@ -6,6 +6,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+
 import tiletime
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "tilelang"

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tilelang
+
 import tiletime
 from tiletime import _tilelang
 from tiletime._tilelang import compiler, hook

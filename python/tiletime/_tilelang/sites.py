@@ -129,7 +129,8 @@ def _forget_loop_line(block: list[Json], loop: Json) -> None:
 
 def fill_sites(block: list[Json], enclosing: Json) -> None:
     """Give a line to each statement that has none: a signal takes the work before it, anything else the work after."""
-    before, site = [], None
+    before: list[Json] = []
+    site = None
     for statement in block:
         before.append(site)
         site = _edge_site(statement, last=True) or site
