@@ -10,7 +10,9 @@ impl Program {
         let value = |operand| self.evaluate(operand, scalar);
         match &expr.node {
             Node::Read(place) => scalar(self.scalars.iter().position(|s| s.var == place.var)?),
-            Node::Select(operands) => value(&operands[if value(&operands[0])? != 0 { 1 } else { 2 }]),
+            Node::Select(operands) => {
+                value(&operands[if value(&operands[0])? != 0 { 1 } else { 2 }])
+            }
             _ => {
                 let mut operands = [0; 3];
                 for (slot, operand) in operands.iter_mut().zip(expr.operands()) {

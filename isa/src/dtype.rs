@@ -30,6 +30,8 @@ named_enum! {
         E1m2 = "e1m2",
         /// An MX scale: a bare exponent.
         E8m0 = "e8m0",
+        /// The e4m3 with infinities, whose largest value is 240.
+        E4m3Inf = "e4m3inf",
     }
 }
 
@@ -39,7 +41,7 @@ impl DType {
         use DType::*;
         match self {
             I4 | E2m1 | E1m2 => 4,
-            Bool | I8 | U8 | E4m3 | E5m2 | Hif8 | E8m0 => 8,
+            Bool | I8 | U8 | E4m3 | E5m2 | Hif8 | E8m0 | E4m3Inf => 8,
             I16 | U16 | F16 | Bf16 => 16,
             I32 | U32 | F32 | Hf32 => 32,
             I64 | U64 | F64 => 64,

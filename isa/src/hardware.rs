@@ -21,10 +21,23 @@ named_enum! {
         Fb = "FB",
         /// The scalar mailbox that the cores of one block share.
         Ss = "SS",
+        /// A NeuronCore's state buffer.
+        Sbuf = "SBUF",
+        /// A NeuronCore's partial sums.
+        Psum = "PSUM",
     }
 }
 
+/// The distance between the addresses of two neighbouring partitions of SBUF or PSUM.
+pub const PARTITION_PITCH: u64 = 1 << 18;
+
 impl Space {
+    /// Whether it has partitions. An address is then a partition times [`PARTITION_PITCH`] plus a
+    /// byte, and sizes are those in one partition.
+    pub const fn is_partitioned(self) -> bool {
+        matches!(self, Space::Sbuf | Space::Psum)
+    }
+
     /// The memory that holds the MX scales of tiles in this one.
     pub const fn scale_store(self) -> Option<Space> {
         match self {
@@ -52,6 +65,32 @@ named_enum! {
         Mte3 = "MTE3",
         /// Moves out of L0C.
         Fix = "FIX",
+        Tensor = "tensor",
+        Vector = "vector",
+        Scalar = "scalar",
+        GpSimd = "gpsimd",
+        Sync = "sync",
+        /// The queue of the transfers that Sync triggers. In results it stands for all three queues.
+        Dma = "dma",
+        DmaScalar = "dma_scalar",
+        DmaGpSimd = "dma_gpsimd",
+    }
+}
+
+impl Pipe {
+    /// The queue of the transfers that this engine triggers, if it can.
+    pub const fn dma_queue(self) -> Option<Pipe> {
+        match self {
+            Pipe::Sync => Some(Pipe::Dma),
+            Pipe::Scalar => Some(Pipe::DmaScalar),
+            Pipe::GpSimd => Some(Pipe::DmaGpSimd),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a NeuronCore's DMA queue.
+    pub const fn is_dma_queue(self) -> bool {
+        matches!(self, Pipe::Dma | Pipe::DmaScalar | Pipe::DmaGpSimd)
     }
 }
 
@@ -60,5 +99,7 @@ named_enum! {
     pub enum CoreKind {
         Cube = "cube",
         Vector = "vector",
+        /// A NeuronCore.
+        Neuron = "neuron",
     }
 }

@@ -32,7 +32,7 @@ pub use builder::{Builder, OuterBody};
 pub use dtype::{DType, Rounding};
 pub use expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};
 pub use finding::{Code, Finding, Label, Severity, Unsupported};
-pub use hardware::{CoreKind, Pipe, Space};
+pub use hardware::{CoreKind, PARTITION_PITCH, Pipe, Space};
 pub use named::Named;
 pub use outcome::{MemoryUse, Outcome, PipeUse, Status};
 pub use pattern::{Dim, Pattern};

@@ -121,6 +121,8 @@ pub struct Scalar {
 }
 
 /// A named range of an on-chip memory. Buffers may share bytes when their lives do not meet.
+///
+/// In a partitioned memory it takes `bytes` in each of `shape[0]` partitions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Buffer {
     /// Its name in the user's source.
@@ -148,7 +150,8 @@ pub struct Buffer {
 impl Buffer {
     /// A plain buffer of one copy, just large enough for `shape`.
     pub fn new(name: &str, space: Space, address: Expr, dtype: DType, shape: Vec<Expr>) -> Buffer {
-        let widened = shape.iter().map(|dim| dim.clone().cast(DType::I64));
+        let free = shape.iter().skip(space.is_partitioned().into());
+        let widened = free.map(|dim| dim.clone().cast(DType::I64));
         let bits = widened.fold(Expr::from(dtype.bits()), |bits, dim| bits * dim);
         Buffer {
             name: name.to_owned(),

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tiletime_isa::instr::{Issue, OperandKind};
+use tiletime_isa::instr::{Issue, Opcode, OperandKind};
 use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
 use tiletime_isa::{Action, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
 
@@ -29,6 +29,15 @@ enum Holder {
     Var(VarId),
     /// The values that a vector function loads or stores, by its index.
     Function(usize),
+    /// What a NeuronCore keeps between instructions: accumulators, generators, tiles in flight.
+    Engines,
+}
+
+fn uses_engine_state(issue: &Issue) -> bool {
+    use Opcode::{Dropout, GetRandomState, Random, SendRecv, SetRandomState};
+    let mut operands = issue.opcode.schema().fields.iter().zip(&issue.operands);
+    matches!(issue.opcode, Dropout | GetRandomState | Random | SendRecv | SetRandomState)
+        || operands.any(|(field, given)| given.is_some() && matches!(field.name, "reduce" | "dst_reduce"))
 }
 
 impl Dataflow {
@@ -60,6 +69,11 @@ impl Dataflow {
     /// Whether the values that a vector function loads or stores can.
     pub fn function_steers(&self, index: usize) -> bool {
         self.steering.contains(&Holder::Function(index))
+    }
+
+    /// Whether what a NeuronCore's engines keep between instructions can.
+    pub fn engine_state_steers(&self) -> bool {
+        self.steering.contains(&Holder::Engines)
     }
 
     #[inline]
@@ -273,7 +287,16 @@ impl<'a> Graph<'a> {
         let schema = issue.opcode.schema();
         for (position, operand) in issue.operands.iter().enumerate() {
             let Some(operand) = operand else { continue };
-            match schema.fields[position].kind {
+            let kind = match (schema.fields[position].kind, issue.geometry(position)) {
+                (OperandKind::View | OperandKind::Source, Some(_)) => OperandKind::Pointer,
+                (OperandKind::Real | OperandKind::Source | OperandKind::Ramp, _) => OperandKind::Bits,
+                (kind, _) => kind,
+            };
+            match kind {
+                OperandKind::Pointer if schema.is_address_data(position) => {
+                    let indices = self.read_through(operand, None);
+                    self.roots.extend(indices);
+                }
                 OperandKind::Pointer if schema.is_destination(position) => {
                     destinations.push(operand)
                 }
@@ -281,6 +304,10 @@ impl<'a> Graph<'a> {
                 OperandKind::Bits => inputs.extend(self.inputs(operand, None)),
                 _ => self.steer(operand, None),
             }
+        }
+        if uses_engine_state(issue) {
+            self.flow(Holder::Engines, &inputs);
+            inputs.push(Holder::Engines);
         }
         for pointer in destinations {
             self.write_through(pointer, inputs.clone(), None);

@@ -17,12 +17,12 @@ macro_rules! instruction {
         #[derive(Clone, Debug, Default)]
         #[must_use]
         pub struct $builder {
-            $($field: Option<$crate::Expr>,)*
+            $($field: Option<$crate::instr::Argument>,)*
         }
 
         impl $builder {$(
             $(#[doc = $field_doc])+
-            pub fn $field(mut self, value: impl Into<$crate::Expr>) -> Self {
+            pub fn $field(mut self, value: impl Into<$crate::instr::Argument>) -> Self {
                 self.$field = Some(value.into());
                 self
             }
@@ -31,7 +31,7 @@ macro_rules! instruction {
         impl From<$builder> for $crate::instr::Issue {
             fn from(builder: $builder) -> Self {
                 let $builder { $($field),* } = builder;
-                Self { opcode: $crate::instr::Opcode::$name, operands: vec![$($field),*] }
+                Self::new($crate::instr::Opcode::$name, [$($field),*])
             }
         }
 
@@ -56,12 +56,14 @@ macro_rules! instruction {
             #[allow(unused_mut, unused_variables, reason = "some instructions have no operands")]
             pub(crate) fn decode(
                 mut raw: impl FnMut() -> i64,
+                geometries: &[(u8, $crate::instr::Geometry)],
                 resolver: &impl $crate::Resolver,
             ) -> Result<Self, $crate::instr::BadOperand> {
-                let mut fields = Self::SCHEMA.fields.iter();
+                let mut fields = Self::SCHEMA.fields.iter().enumerate();
                 Ok(Self {$($field: {
-                    let (raw, field) = (raw(), fields.next().expect("a field for each operand"));
-                    <$type as $crate::instr::Operand>::decode(raw, resolver)
+                    let (position, field) = fields.next().expect("a field for each operand");
+                    let raw = raw();
+                    $crate::instr::decode_operand::<$type>(raw, position, geometries, resolver)
                         .ok_or($crate::instr::BadOperand { field, raw })?
                 },)*})
             }
@@ -74,8 +76,19 @@ macro_rules! instruction {
 }
 
 /// Declares [`Opcode`](super::Opcode) and [`Instr`](super::Instr) over a list of instructions.
+/// Those in `boxed` are large, and would slow the moving of the others.
 macro_rules! instruction_set {
-    ($($name:ident,)+) => {
+    ($($name:ident,)+ @boxed $($large:ident,)+) => {
+        instruction_set!(@all $($name: $name,)+ $($large: Box<$large>,)+);
+    };
+    (@all $($name:ident: $held:ty,)+) => {
+        $(impl From<$name> for Instr {
+            #[inline]
+            fn from(instr: $name) -> Instr {
+                Instr::$name(instr.into())
+            }
+        })+
+
         /// The kind of an [`Instr`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Opcode {
@@ -97,7 +110,7 @@ macro_rules! instruction_set {
         /// One operation on one pipe, with concrete addresses, strides and counts.
         #[derive(Clone, Debug, PartialEq)]
         pub enum Instr {
-            $(#[doc = concat!("A [`", stringify!($name), "`].")] $name($name),)+
+            $(#[doc = concat!("A [`", stringify!($name), "`].")] $name($held),)+
         }
 
         impl Instr {
@@ -106,10 +119,11 @@ macro_rules! instruction_set {
             pub fn decode(
                 opcode: Opcode,
                 raw: impl FnMut() -> i64,
+                geometries: &[(u8, Geometry)],
                 resolver: &impl $crate::Resolver,
             ) -> Result<Instr, BadOperand> {
                 match opcode {
-                    $(Opcode::$name => $name::decode(raw, resolver).map(Instr::$name),)+
+                    $(Opcode::$name => $name::decode(raw, geometries, resolver).map(Instr::from),)+
                 }
             }
 

@@ -13,18 +13,23 @@ mod operand;
 
 mod cube;
 mod footprint;
+mod issue;
 mod moves;
+pub mod neuron;
+mod view;
 mod scalar;
 mod sync;
 
 pub use cube::*;
 pub use footprint::{Access, AccessKind, Footprint};
+pub use issue::Issue;
+use issue::decode_operand;
 pub use moves::*;
-pub use operand::{BadOperand, Bits, Field, Operand, OperandKind, OperandValue};
+use neuron::*;
+pub use operand::{Argument, BadOperand, Bits, Field, Operand, OperandKind, OperandValue};
 pub use scalar::*;
 pub use sync::*;
-
-use crate::Expr;
+pub use view::{Axis, BadGeometry, Geometry, Ramp, Real, Source, View};
 
 /// The unit in which on-chip memories are addressed by most instructions.
 pub const BLOCK_BYTES: u64 = 32;
@@ -50,15 +55,11 @@ impl Schema {
     pub fn is_destination(&self, position: usize) -> bool {
         position == 0 || self.fields[position].name.starts_with("dst")
     }
-}
 
-/// An instruction whose operands are still expressions.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Issue {
-    /// The instruction.
-    pub opcode: Opcode,
-    /// One entry for each field of the schema; `None` takes the field's default.
-    pub operands: Vec<Option<Expr>>,
+    /// Whether the data behind the operand at `position` decides which bytes are touched.
+    pub fn is_address_data(&self, position: usize) -> bool {
+        matches!(self.fields[position].name, "gather" | "scatter")
+    }
 }
 
 instruction_set! {
@@ -81,6 +82,47 @@ instruction_set! {
     DataBarrier,
     WaitWord,
     SetWord,
+    SemInc,
+    SemWait,
+    CoreBarrier,
+    @boxed
+    DmaCopy,
+    SendRecv,
+    NcMatmul,
+    NcMatmulMx,
+    QuantizeMx,
+    NcTranspose,
+    TensorCopy,
+    Memset,
+    TensorTensor,
+    TensorScalar,
+    ScalarTensorTensor,
+    Activation,
+    TensorScan,
+    Cumulative,
+    TensorReduce,
+    PartitionReduce,
+    Iota,
+    AffineSelect,
+    RangeSelect,
+    SelectReduce,
+    CopyPredicated,
+    BnStats,
+    BnAggr,
+    Dropout,
+    Random,
+    SetRandomState,
+    GetRandomState,
+    Max8,
+    FindIndex8,
+    MatchReplace8,
+    TopK,
+    StreamShuffle,
+    Gather,
+    LocalGather,
+    IndirectCopy,
+    Nonzero,
+    SequenceBounds,
 }
 
 impl Instr {
@@ -115,18 +157,8 @@ impl Instr {
             Instr::LoadScales(instr) => instr.footprint(out),
             Instr::Mmad(instr) => instr.footprint(out),
             Instr::Fixpipe(instr) => instr.footprint(out),
-            Instr::SetFlag(_)
-            | Instr::WaitFlag(_)
-            | Instr::Barrier(_)
-            | Instr::BarrierAll(_)
-            | Instr::GetBuffer(_)
-            | Instr::ReleaseBuffer(_)
-            | Instr::SetCross(_)
-            | Instr::WaitCross(_)
-            | Instr::CleanCache(_)
-            | Instr::DataBarrier(_)
-            | Instr::WaitWord(_)
-            | Instr::SetWord(_) => {}
+            _ if self.engine().is_some() => self.neuron_footprint(out),
+            _ => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The kinds of operand that instructions take, and how each is held in a scalar.
 
-use crate::{Address, DType, Pipe, Resolver};
+use super::{Geometry, Ramp, View};
+use crate::{Address, DType, Expr, Pipe, Resolver};
 
 /// What an operand may be. The text form and the verifier work from this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,36 @@ pub enum OperandKind {
     Bits,
     /// One of these names, held as its position.
     Choice(&'static [&'static str]),
+    /// An `f64`.
+    Real,
+    /// A pointer with a [`Geometry`].
+    View,
+    /// A [`Self::View`] if it has a geometry, or else a [`Self::Real`].
+    Source,
+    /// An integer with a [`Geometry`].
+    Ramp,
+}
+
+impl OperandKind {
+    /// Whether it can have a [`Geometry`].
+    pub const fn is_shaped(self) -> bool {
+        matches!(self, OperandKind::View | OperandKind::Source | OperandKind::Ramp)
+    }
+}
+
+/// What a builder takes for one operand: any expression, or [`Geometry::at`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    /// The part that is computed at run time.
+    pub value: Expr,
+    /// The axes of an access pattern or ramp.
+    pub geometry: Option<Geometry>,
+}
+
+impl<T: Into<Expr>> From<T> for Argument {
+    fn from(value: T) -> Argument {
+        Argument { value: value.into(), geometry: None }
+    }
 }
 
 /// A type that an instruction's operand can have.
@@ -25,6 +56,11 @@ pub trait Operand: Sized {
     /// The operand that `raw` stands for, if any.
     fn decode(raw: i64, resolver: &impl Resolver) -> Option<Self>;
 
+    /// The same for an operand that is given with a geometry.
+    fn decode_shaped(_raw: i64, _: Geometry, _: &impl Resolver) -> Option<Self> {
+        None
+    }
+
     /// The operand as it is shown and recorded.
     fn value(&self) -> OperandValue;
 }
@@ -34,6 +70,10 @@ pub trait Operand: Sized {
 pub enum OperandValue {
     /// A pointer.
     Address(Address),
+    /// An access pattern.
+    View(View),
+    /// A ramp.
+    Ramp(Ramp),
     /// Anything else, as the scalar that holds it.
     Raw(i64),
 }
@@ -162,10 +202,13 @@ impl std::fmt::Display for BadOperand {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "`{}` is {}, but must be ", self.field.name, self.raw)?;
         match self.field.kind {
-            OperandKind::Pointer => write!(f, "a pointer into a tensor, buffer or memory"),
+            OperandKind::Pointer | OperandKind::View | OperandKind::Source => {
+                write!(f, "a pointer into a tensor, buffer or memory")
+            }
+            OperandKind::Ramp => write!(f, "a ramp"),
             OperandKind::Number(limit) => write!(f, "from 0 to {limit}"),
             OperandKind::Choice(names) => write!(f, "one of {}", names.join(", ")),
-            OperandKind::Switch | OperandKind::Bits => write!(f, "a scalar"),
+            OperandKind::Switch | OperandKind::Bits | OperandKind::Real => write!(f, "a scalar"),
         }
     }
 }

@@ -26,6 +26,7 @@ impl Format {
     pub const F16: Self = Self::ieee(5, 10);
     pub const BF16: Self = Self::ieee(8, 7);
     pub const E5M2: Self = Self::ieee(5, 2);
+    pub const E4M3_INF: Self = Self::ieee(4, 3);
     pub const E4M3: Self = Self { largest: 0x7E, infinity: 0x7F, nan: 0x7F, ..Self::ieee(4, 3) };
     pub const E2M1: Self =
         Self { mantissa_bits: 1, min_exponent: 0, sign_bit: 3, largest: 7, infinity: 7, nan: 0 };
@@ -54,6 +55,7 @@ impl Format {
             DType::F16 => Self::F16,
             DType::Bf16 => Self::BF16,
             DType::E4m3 => Self::E4M3,
+            DType::E4m3Inf => Self::E4M3_INF,
             DType::E5m2 => Self::E5M2,
             DType::E2m1 => Self::E2M1,
             DType::E1m2 => Self::E1M2,

@@ -82,6 +82,7 @@ pub fn encode_slice(
         }),
         DType::Bf16 => to(Format::BF16).run::<2>(values, bytes, 0),
         DType::E4m3 => to(Format::E4M3).run::<1>(values, bytes, 0),
+        DType::E4m3Inf => to(Format::E4M3_INF).run::<1>(values, bytes, 0),
         DType::E5m2 => to(Format::E5M2).run::<1>(values, bytes, 0),
         _ => {
             for (i, value) in values.iter().enumerate() {

@@ -8,6 +8,7 @@ use crate::{BinaryOp, Buffer, DType, Expr, Space};
 fn alignment(space: Space) -> i64 {
     match space {
         Space::L0a | Space::L0b | Space::L0c => 1024,
+        Space::Psum => 2048,
         Space::L1 => 512,
         Space::Fb => 128,
         Space::Bt => 64,
@@ -53,9 +54,14 @@ pub(super) fn packed_bytes(dtype: DType, shape: &[Expr]) -> Option<Expr> {
     bytes_of(dtype, shape.iter().try_fold(Expr::from(1), product)?)
 }
 
+/// The dimensions that lie within a partition: all of them, in a memory that has none.
+pub(super) fn free_shape(space: Space, shape: &[Expr]) -> &[Expr] {
+    shape.get(space.is_partitioned().into()..).unwrap_or_default()
+}
+
 /// The size of a buffer that does not state one.
 pub(super) fn default_bytes(buffer: &Buffer) -> Option<Expr> {
-    let bytes = packed_bytes(buffer.dtype, &buffer.shape)?;
+    let bytes = packed_bytes(buffer.dtype, free_shape(buffer.space, &buffer.shape))?;
     if buffer.copies == 1 {
         return Some(bytes);
     }

@@ -60,6 +60,8 @@ impl<'a> Verifier<'a> {
         ensure!(index < limits::REGIONS, "there are more than {} buffers", limits::REGIONS);
         ensure!(buffer.space != Space::Gm, "buffers are on chip; GM holds tensors");
         ensure!(buffer.copies > 0, "it needs at least one copy");
+        let has_rows = !buffer.space.is_partitioned() || !buffer.shape.is_empty();
+        ensure!(has_rows, "its first dimension must count its partitions");
         self.shape(&buffer.shape)?;
         self.extent(&buffer.address, "its address")?;
         self.extent(&buffer.bytes, "its size")

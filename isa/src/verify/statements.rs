@@ -123,10 +123,12 @@ impl Verifier<'_> {
         let (mnemonic, wanted, given) =
             (schema.mnemonic, schema.fields.len(), issue.operands.len());
         ensure!(given == wanted, "`{mnemonic}` has {wanted} operands, not {given}");
-        for (field, operand) in schema.fields.iter().zip(&issue.operands) {
+        for (position, (field, operand)) in schema.fields.iter().zip(&issue.operands).enumerate() {
+            let shaped = issue.geometry(position).is_some();
             match operand {
+                None if shaped => return Err(format!("`{mnemonic}` needs `{}`", field.name)),
                 Some(value) => {
-                    self.operand(field, value).map_err(|cause| format!("`{mnemonic}`: {cause}"))?;
+                    self.operand(field, value, shaped).map_err(|cause| format!("`{mnemonic}`: {cause}"))?;
                 }
                 None => ensure!(field.default.is_some(), "`{mnemonic}` needs `{}`", field.name),
             }
@@ -134,10 +136,16 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn operand(&self, field: &'static Field, value: &Expr) -> Checked {
+    fn operand(&self, field: &'static Field, value: &Expr, shaped: bool) -> Checked {
         self.expression(value)?;
-        let dtype = value.dtype;
+        let (dtype, name) = (value.dtype, field.name);
+        ensure!(!shaped || field.kind.is_shaped(), "`{name}` takes no access pattern");
         let (suits, wanted) = match field.kind {
+            OperandKind::View | OperandKind::Ramp if !shaped => (false, "given with its axes"),
+            OperandKind::Real | OperandKind::Source if !shaped => (dtype == DType::F64, "f64"),
+            OperandKind::Real | OperandKind::Source | OperandKind::View | OperandKind::Ramp => {
+                (dtype == DType::I64, "i64")
+            }
             OperandKind::Pointer => (dtype == DType::I64, "a pointer"),
             OperandKind::Number(_) | OperandKind::Choice(_) => (!dtype.is_float(), "an integer"),
             OperandKind::Switch => (!dtype.is_float(), "true or false"),
@@ -178,7 +186,8 @@ fn check_constants(field: &'static Field, value: &Expr) -> Checked {
         OperandKind::Pointer => field.default == Some(raw) || Region::split(raw).is_some(),
         OperandKind::Number(limit) => bits <= limit,
         OperandKind::Choice(names) => bits < names.len() as u64,
-        OperandKind::Switch | OperandKind::Bits => true,
+        OperandKind::View => Region::split(raw).is_some(),
+        _ => true,
     };
     ensure!(in_range, "{}", BadOperand { field, raw });
     Ok(())

@@ -308,7 +308,8 @@ impl<'p> Compiler<'p> {
                     None => self.constant(field.default.unwrap_or(0) as u64).register,
                 });
                 let operands = operands.collect();
-                self.effect(Effect::Issue { opcode: issue.opcode, operands });
+                let geometries = issue.geometries.clone();
+                self.effect(Effect::Issue { opcode: issue.opcode, operands, geometries });
             }
             Action::Vector(function) => self.vector_function(function),
             Action::Simd(simd) => self.simd(simd),

@@ -10,7 +10,7 @@ mod scopes;
 
 pub(crate) use compile::{compile, divides_integers, needs_guard};
 pub(crate) use frame::{Frame, Stop, Trap};
-use tiletime_isa::instr::Opcode;
+use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::simd::SimdOp;
 use tiletime_isa::{
     AtomicOp, BinaryOp, Builtin, Caching, CompareOp, DType, Fence, Named, SiteId, UnaryOp,
@@ -157,7 +157,7 @@ pub(crate) fn next_count(counter: u64, step: u64, end: u64) -> Option<u64> {
 pub(crate) enum Effect {
     Load { dtype: DType, dst: Reg, pointer: Reg, caching: Caching },
     Store { dtype: DType, pointer: Reg, value: Reg, caching: Caching },
-    Issue { opcode: Opcode, operands: Box<[Reg]> },
+    Issue { opcode: Opcode, operands: Box<[Reg]>, geometries: Box<[(u8, Geometry)]> },
     Vector(std::sync::Arc<Function>),
     Simd(SimdCode),
     Atomic(AtomicCode),

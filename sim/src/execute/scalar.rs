@@ -1,7 +1,7 @@
 //! A core's scalar unit: it runs the program, and feeds the other pipes.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::{Access, AccessKind, Instr, Opcode};
+use tiletime_isa::instr::{Access, AccessKind, Geometry, Instr, Opcode};
 use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
 use tiletime_models::{Cost, Ticks};
 
@@ -123,9 +123,9 @@ impl Machine<'_> {
     ) -> Result<(), Halt> {
         let lane = self.plan.cores[core].scalar_lane();
         match *effect {
-            Effect::Issue { opcode, ref operands } => {
+            Effect::Issue { opcode, ref operands, ref geometries } => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
-                self.issue(core, opcode, operands, site)
+                self.issue(core, opcode, operands, geometries, site)
             }
             Effect::Vector(ref function) => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
@@ -194,12 +194,13 @@ impl Machine<'_> {
         core: usize,
         opcode: Opcode,
         operands: &[Reg],
+        geometries: &[(u8, Geometry)],
         site: SiteId,
     ) -> Result<(), Halt> {
         let (frame, mut operands) = (&self.units[core].frame, operands.iter());
         let raw = || operands.next().map_or(0, |&register| frame.get(register) as i64);
         let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
-        match Instr::decode(opcode, raw, &resolver) {
+        match Instr::decode(opcode, raw, geometries, &resolver) {
             Ok(instr) => match self.sync_work(core, &instr, site)? {
                 Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),
                 None => self.issue_data(core, instr, site),

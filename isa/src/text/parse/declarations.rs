@@ -10,7 +10,7 @@ use crate::text::grammar::{DEFAULT_INTEGER, Value};
 use crate::text::layout;
 use crate::text::lexer::{Kind, Token};
 use crate::{
-    BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named, Tensor,
+    BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named, PARTITION_PITCH, Space, Tensor,
     TensorRole, VarId, limits,
 };
 
@@ -203,8 +203,9 @@ impl<'a> Parser<'a> {
         if !self.cursor.eat("in") {
             return Err(self.cursor.expected("a memory, as in `in UB`"));
         }
-        let space = self.cursor.named("a memory")?;
+        let space: Space = self.cursor.named("a memory")?;
         let mut buffer = Buffer::new(&name.name()?.0, space, 0.into(), dtype, shape);
+        let mut partition = 0;
         let (mut address, mut bytes, mut given) = (None, None, Vec::new());
         while self.cursor.token.kind == Kind::Word {
             let option = self.cursor.take();
@@ -214,6 +215,7 @@ impl<'a> Parser<'a> {
                 }
                 "copies" => buffer.copies = self.next_count()?,
                 "at" => address = Some(self.next_extent()?),
+                "partition" if space.is_partitioned() => partition = self.next_count()?,
                 "bytes" => bytes = Some(self.next_extent()?),
                 "hidden" => buffer.hidden = true,
                 "scales" => buffer.scale_handle = Some(self.cursor.string()?),
@@ -229,6 +231,11 @@ impl<'a> Parser<'a> {
         buffer.bytes =
             bytes.or_else(|| layout::default_bytes(&buffer)).ok_or_else(|| overflow(span))?;
         self.allocate(&mut buffer, address, span)?;
+        if partition > 0 {
+            let first = Expr::from(u64::from(partition) * PARTITION_PITCH);
+            buffer.address =
+                layout::fold(BinaryOp::Add, buffer.address, first).ok_or_else(|| overflow(span))?;
+        }
         let region = self.builder.add_buffer(buffer);
         self.spans.buffers.push(span);
         self.declare(name, Symbol::Region(region))
@@ -247,7 +254,11 @@ impl<'a> Parser<'a> {
                 })?
             }
         };
-        let end = layout::fold(BinaryOp::Add, buffer.address.clone(), buffer.bytes.clone());
+        let start = match buffer.address.as_int() {
+            Some(at) if buffer.space.is_partitioned() => (at % PARTITION_PITCH as i64).into(),
+            _ => buffer.address.clone(),
+        };
+        let end = layout::fold(BinaryOp::Add, start, buffer.bytes.clone());
         let end = end.and_then(|end| layout::fold(BinaryOp::Max, free_from?, end));
         self.free_from.insert(buffer.space, end.filter(|end| copyable(end, span).is_ok()));
         Ok(())

@@ -10,6 +10,7 @@ mod scope;
 mod statements;
 mod syntax;
 mod typing;
+mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

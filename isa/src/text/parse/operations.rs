@@ -4,7 +4,7 @@ use super::Parser;
 use super::functions::named;
 use super::syntax::{Form, Syntax};
 use super::typing::Hint;
-use crate::instr::{Field, Issue, Opcode, OperandKind, Schema};
+use crate::instr::{Argument, Field, Issue, Opcode, OperandKind, Schema};
 use crate::simd::{SimdArg, SimdOp, SimdStmt};
 use crate::text::error::{Fault, Parsed, Span};
 use crate::text::grammar::{BARRIER_LANES, Value};
@@ -109,9 +109,21 @@ impl<'a> Parser<'a> {
                 let fault = mnemonic.span().fault(format!("operand `{}` is missing", field.name));
                 return Err(fault.help(usage(schema)));
             }
-            operands.push(syntax.as_ref().map(|syntax| self.operand(field, syntax)).transpose()?);
+            operands.push(syntax.as_ref().map(|syntax| self.argument(field, syntax)).transpose()?);
         }
-        Ok(Issue { opcode, operands })
+        Ok(Issue::new(opcode, operands))
+    }
+
+    fn argument(&self, field: &Field, syntax: &Syntax<'a>) -> Parsed<Argument> {
+        match field.kind {
+            OperandKind::Ramp => self.ramp(syntax),
+            OperandKind::View => self.view(syntax),
+            OperandKind::Source if self.is_view(syntax) => self.view(syntax),
+            OperandKind::Source | OperandKind::Real => {
+                Ok(self.any(syntax, Some(DType::F64))?.cast(DType::F64).into())
+            }
+            _ => self.operand(field, syntax).map(Argument::from),
+        }
     }
 
     fn operand(&self, field: &Field, syntax: &Syntax<'a>) -> Parsed<Expr> {

@@ -6,15 +6,16 @@ use super::syntax::{Form, Syntax};
 use crate::text::error::{Fault, Parsed, Span};
 use crate::text::grammar::{Value, reserved};
 use crate::text::layout;
-use crate::{BinaryOp, Buffer, DType, Expr, Named, Region};
+use crate::{BinaryOp, Buffer, DType, Expr, Named, PARTITION_PITCH, Region, Space};
 
 /// The elements of a tensor or buffer.
-struct Array<'p> {
+pub(super) struct Array<'p> {
     region: Region,
-    dtype: DType,
-    shape: Option<&'p [Expr]>,
+    pub space: Space,
+    pub dtype: DType,
+    pub shape: Option<&'p [Expr]>,
     /// The buffer, if it has several copies.
-    rotating: Option<&'p Buffer>,
+    pub rotating: Option<&'p Buffer>,
 }
 
 pub(super) fn overflow(span: Span) -> Fault {
@@ -22,7 +23,7 @@ pub(super) fn overflow(span: Span) -> Fault {
 }
 
 impl<'a> Parser<'a> {
-    fn array(&self, syntax: &Syntax<'a>) -> Parsed<Array<'_>> {
+    pub(super) fn array(&self, syntax: &Syntax<'a>) -> Parsed<Array<'_>> {
         let (program, name) = (self.builder.program(), syntax.token);
         let fault = || syntax.span.fault(format!("{name} is not a tensor or a buffer"));
         if !name.is_name() || reserved(name.text).is_some() {
@@ -32,12 +33,12 @@ impl<'a> Parser<'a> {
             Symbol::Region(region @ Region::Tensor(index)) => {
                 let tensor = &program.tensors[usize::from(index)];
                 let shape = tensor.shape.as_deref();
-                Ok(Array { region, dtype: tensor.dtype, shape, rotating: None })
+                Ok(Array { region, space: Space::Gm, dtype: tensor.dtype, shape, rotating: None })
             }
             Symbol::Region(region @ Region::Buffer(index)) => {
                 let buffer = &program.buffers[usize::from(index)];
                 let rotating = (buffer.copies > 1).then_some(buffer);
-                Ok(Array { region, dtype: buffer.dtype, shape: Some(&buffer.shape), rotating })
+                Ok(Array { region, space: buffer.space, dtype: buffer.dtype, shape: Some(&buffer.shape), rotating })
             }
             _ => Err(fault()),
         }
@@ -82,7 +83,7 @@ impl<'a> Parser<'a> {
 }
 
 impl Array<'_> {
-    fn pointer(&self, indices: Vec<Expr>, syntax: &Syntax) -> Parsed<Expr> {
+    pub fn pointer(&self, indices: Vec<Expr>, syntax: &Syntax) -> Parsed<Expr> {
         let shape = self.shape.unwrap_or_default();
         let (given, most) = (indices.len(), shape.len().max(1) + self.rotating.iter().count());
         if !(1..=most).contains(&given) {
@@ -94,6 +95,12 @@ impl Array<'_> {
             let stride = layout::fold(BinaryOp::Div, buffer.bytes.clone(), buffer.copies.into())?;
             layout::fold(BinaryOp::Mul, indices.next()?, stride)
         });
+        let partition = self.space.is_partitioned().then(|| indices.next()).flatten();
+        let copy_offset = partition.map_or(copy_offset.clone(), |partition| {
+            let first = layout::fold(BinaryOp::Mul, partition, PARTITION_PITCH.into())?;
+            layout::fold(BinaryOp::Add, copy_offset?, first)
+        });
+        let shape = layout::free_shape(self.space, shape);
         let flat = layout::flat_index(shape, indices).ok_or_else(|| overflow(syntax.span))?;
         if self.dtype.bits() < 8 && flat.as_int().is_some_and(|flat| flat % 2 != 0) {
             return Err(syntax.span.fault("this element starts in the middle of a byte"));

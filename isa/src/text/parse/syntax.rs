@@ -32,6 +32,8 @@ pub(super) enum Form {
     Prefix(UnaryOp),
     Infix(Infix),
     Select,
+    /// `start..end`, in a list.
+    Range,
 }
 
 /// The tree that is being read. Boxing keeps the recursive frames small.
@@ -76,7 +78,12 @@ impl<'a> Cursor<'a> {
     pub fn list(&mut self, close: &str, recursion: usize) -> Parsed<Vec<Syntax<'a>>> {
         let mut items = Vec::new();
         while !self.eat(close) {
-            items.push(*self.binding(SELECT, recursion + 1)?);
+            let mut item = self.binding(SELECT, recursion + 1)?;
+            if self.token.text == ".." {
+                let token = self.take();
+                item = Syntax::join(Form::Range, token, [item, self.binding(SELECT, recursion + 1)?])?;
+            }
+            items.push(*item);
             if !self.comma() && self.token.text != close {
                 return Err(self.expected(&format!("`,` or `{close}`")));
             }

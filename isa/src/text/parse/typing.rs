@@ -197,6 +197,7 @@ impl<'a> Parser<'a> {
             Form::Prefix(op) => self.unary(op, syntax, hint.dtype),
             Form::Infix(infix) => self.infix(infix, syntax, hint.dtype),
             Form::Select => self.select(syntax, hint),
+            Form::Range => Err(syntax.span.fault("a range belongs in an access pattern")),
         }
     }
 

@@ -2,9 +2,9 @@
 
 use super::Printer;
 use super::expressions::Literals;
-use crate::instr::{Issue, OperandKind};
 use crate::simd::{SimdArg, SimdOp, SimdStmt};
 use crate::text::grammar::{BARRIER_LANES, DEFAULT_INTEGER};
+use crate::instr::{Geometry, Issue, OperandKind};
 use crate::{
     Action, Atomic, Caching, Expr, Named, Place, PrintPart, Stmt, VarId, VectorKind, Warp,
 };
@@ -150,23 +150,40 @@ impl Printer<'_> {
 
     fn issue(&mut self, issue: &Issue) {
         let schema = issue.opcode.schema();
-        let touches_memory = schema.fields.iter().any(|field| field.kind == OperandKind::Pointer);
+        let is_pointer = |kind| matches!(kind, OperandKind::Pointer | OperandKind::View);
+        let touches_memory = schema.fields.iter().any(|field| is_pointer(field.kind));
         self.push(schema.mnemonic);
         let (mut separator, mut positional) = (" ", true);
-        for (field, operand) in schema.fields.iter().zip(&issue.operands) {
+        for (position, (field, operand)) in schema.fields.iter().zip(&issue.operands).enumerate() {
             // The leading pointers, or the few operands of a sync instruction, need no names.
             positional &=
-                field.default.is_none() && (field.kind == OperandKind::Pointer || !touches_memory);
+                field.default.is_none() && (is_pointer(field.kind) || !touches_memory);
             let Some(value) = operand else { continue };
             self.push(std::mem::replace(&mut separator, ", "));
             if !positional {
                 self.out.extend([field.name, "="]);
             }
-            match field.kind {
-                OperandKind::Choice(names) => self.choice(value, names),
+            match (field.kind, issue.geometry(position)) {
+                (kind, Some(geometry)) => self.shaped(kind, value, geometry),
+                (OperandKind::Choice(names), _) => self.choice(value, names),
+                (OperandKind::Real | OperandKind::Source, _) => {
+                    self.expression(value, Literals::Bare);
+                }
                 _ => self.expression(value, Literals::DefaultInteger),
             }
         }
+    }
+
+    fn shaped(&mut self, kind: OperandKind, value: &Expr, geometry: Geometry) {
+        self.after(if kind == OperandKind::Ramp { "ramp(" } else { "ap(" }, value, Literals::Bare);
+        if kind != OperandKind::Ramp {
+            emit!(self, ", {}", geometry.dtype());
+        }
+        self.push(", shape(");
+        self.list(geometry.axes(), |printer, axis| emit!(printer, "{}", axis.count));
+        self.push("), strides(");
+        self.list(geometry.axes(), |printer, axis| emit!(printer, "{}", axis.stride));
+        self.push("))");
     }
 
     fn register_operation(&mut self, simd: &SimdStmt) {

@@ -1,6 +1,6 @@
 //! Random valid programs that use every construct, under awkward names.
 
-use crate::instr::{Field, Issue, Opcode, OperandKind};
+use crate::instr::{Argument, Field, Geometry, Issue, Opcode, OperandKind};
 use crate::simd::{ArgClass, SimdArg, SimdOp, SimdStmt};
 use crate::verify::{binary_is_defined, unary_is_defined};
 use crate::*;
@@ -279,7 +279,7 @@ impl Generator {
             (8..=10, None) => {
                 let opcode = self.pick(Opcode::ALL);
                 let operands = opcode.schema().fields.iter().map(|field| self.operand(field));
-                Action::Issue(Issue { opcode, operands: operands.collect() })
+                Action::Issue(Issue::new(opcode, operands))
             }
             (11 | 12, None) if depth > 0 => {
                 let kinds =
@@ -303,15 +303,26 @@ impl Generator {
         }
     }
 
-    fn operand(&mut self, field: &Field) -> Option<Expr> {
+    fn operand(&mut self, field: &Field) -> Option<Argument> {
         let dtype = self.dtype();
-        (field.default.is_none() || self.coin()).then(|| match field.kind {
-            OperandKind::Pointer => self.pick(&self.regions.clone()).at(self.integer_from(0, 8)),
+        let kind = match field.kind {
+            OperandKind::Source => self.pick(&[OperandKind::View, OperandKind::Real]),
+            kind => kind,
+        };
+        let axes: Vec<_> =
+            (0..=self.below(5)).map(|_| (self.below(9) as u64, self.below(9) as i64 - 4)).collect();
+        let element = if kind == OperandKind::Ramp { DType::I32 } else { DType::Bf16 };
+        let geometry = Geometry::new(element, &axes).ok().filter(|_| kind.is_shaped());
+        let value = (field.default.is_none() || self.coin()).then(|| match kind {
+            OperandKind::Real | OperandKind::Source => self.value(DType::F64, 1),
+            OperandKind::Ramp => self.value(DType::I64, 1),
+            OperandKind::Pointer | OperandKind::View => self.pick(&self.regions.clone()).at(self.integer_from(0, 8)),
             OperandKind::Number(_) => self.integer_from(0, 8),
             OperandKind::Choice(names) => self.integer_from(0, names.len()),
             OperandKind::Switch => self.value(DType::Bool, 1),
             OperandKind::Bits => self.value(dtype, 1),
-        })
+        });
+        value.map(|value| Argument { value, geometry })
     }
 
     fn register_operation(&mut self) -> SimdStmt {

@@ -11,6 +11,10 @@ fn described(field: &Field) -> String {
         (None, _) => return format!("`{}`", field.name),
         (Some(at), OperandKind::Choice(names)) => names[at as usize].to_owned(),
         (Some(raw), OperandKind::Switch) => (raw != 0).to_string(),
+        (Some(_), OperandKind::View) => return format!("[`{}`]", field.name),
+        (Some(raw), OperandKind::Real | OperandKind::Source) => {
+            f64::from_bits(raw as u64).to_string()
+        }
         (Some(raw), _) => raw.to_string(),
     };
     format!("`{}={default}`", field.name)
