@@ -37,7 +37,8 @@ fn uses_engine_state(issue: &Issue) -> bool {
     use Opcode::{Dropout, GetRandomState, Random, SendRecv, SetRandomState};
     let mut operands = issue.opcode.schema().fields.iter().zip(&issue.operands);
     matches!(issue.opcode, Dropout | GetRandomState | Random | SendRecv | SetRandomState)
-        || operands.any(|(field, given)| given.is_some() && matches!(field.name, "reduce" | "dst_reduce"))
+        || operands
+            .any(|(field, given)| given.is_some() && matches!(field.name, "reduce" | "dst_reduce"))
 }
 
 impl Dataflow {
@@ -289,7 +290,9 @@ impl<'a> Graph<'a> {
             let Some(operand) = operand else { continue };
             let kind = match (schema.fields[position].kind, issue.geometry(position)) {
                 (OperandKind::View | OperandKind::Source, Some(_)) => OperandKind::Pointer,
-                (OperandKind::Real | OperandKind::Source | OperandKind::Ramp, _) => OperandKind::Bits,
+                (OperandKind::Real | OperandKind::Source | OperandKind::Ramp, _) => {
+                    OperandKind::Bits
+                }
                 (kind, _) => kind,
             };
             match kind {

@@ -16,9 +16,9 @@ mod footprint;
 mod issue;
 mod moves;
 pub mod neuron;
-mod view;
 mod scalar;
 mod sync;
+mod view;
 
 pub use cube::*;
 pub use footprint::{Access, AccessKind, Footprint};

@@ -128,7 +128,8 @@ impl Verifier<'_> {
             match operand {
                 None if shaped => return Err(format!("`{mnemonic}` needs `{}`", field.name)),
                 Some(value) => {
-                    self.operand(field, value, shaped).map_err(|cause| format!("`{mnemonic}`: {cause}"))?;
+                    self.operand(field, value, shaped)
+                        .map_err(|cause| format!("`{mnemonic}`: {cause}"))?;
                 }
                 None => ensure!(field.default.is_some(), "`{mnemonic}` needs `{}`", field.name),
             }

@@ -41,7 +41,9 @@ fn ill_formed_expressions_are_refused() {
 
 #[test]
 fn ill_formed_statements_are_refused() {
-    let barrier = |operands| Action::Issue(Issue { opcode: Opcode::Barrier, operands });
+    let barrier = |operands| {
+        Action::Issue(Issue { opcode: Opcode::Barrier, operands, geometries: [].into() })
+    };
     for (cause, action) in [
         ("has 1 operands, not 0", barrier(vec![])),
         ("`barrier` needs `pipe`", barrier(vec![None])),

@@ -8,9 +8,8 @@ impl Instr {
     /// Every access pattern is read, or written if it is a destination; this lists the exceptions.
     pub(in crate::instr) fn neuron_footprint(&self, out: &mut Footprint) {
         let schema = self.opcode().schema();
-        let (written, read): (Vec<_>, Vec<_>) = self
-            .views()
-            .partition(|&(position, _)| schema.is_destination(position));
+        let (written, read): (Vec<_>, Vec<_>) =
+            self.views().partition(|&(position, _)| schema.is_destination(position));
         for (position, view) in read.into_iter().chain(written) {
             let kind = match position {
                 0 if self.reads_its_result() => AccessKind::Update,
@@ -18,7 +17,9 @@ impl Instr {
                 _ => AccessKind::Read,
             };
             match (self, schema.fields[position].name) {
-                (Instr::DmaCopy(op), "src") if op.gather.is_some() => op.add_reach(out, kind, &view),
+                (Instr::DmaCopy(op), "src") if op.gather.is_some() => {
+                    op.add_reach(out, kind, &view)
+                }
                 (Instr::DmaCopy(op), "dst") if op.scatter.is_some() => {
                     op.add_reach(out, kind, &view);
                 }
@@ -71,13 +72,25 @@ impl DmaCopy {
     }
 }
 
-fn add_rows(out: &mut Footprint, kind: AccessKind, view: &View, first: usize, rows: u32, step: i32) {
+fn add_rows(
+    out: &mut Footprint,
+    kind: AccessKind,
+    view: &View,
+    first: usize,
+    rows: u32,
+    step: i32,
+) {
     let (at, pattern) = View { at: view.row(first), geometry: view.with_rows(rows, step) }.bytes();
     out.add(kind, at, pattern);
 }
 
 /// Adds each run of the rows that are `wanted`.
-fn add_some_rows(out: &mut Footprint, kind: AccessKind, view: &View, wanted: impl Fn(usize) -> bool) {
+fn add_some_rows(
+    out: &mut Footprint,
+    kind: AccessKind,
+    view: &View,
+    wanted: impl Fn(usize) -> bool,
+) {
     let (rows, mut first) = (view.rows().min(super::PARTITIONS), 0);
     while first < rows {
         let count = (first..rows).take_while(|&row| wanted(row)).count();

@@ -86,9 +86,20 @@ impl Instr {
             SemWait(op) => op.engine,
             CoreBarrier(op) => op.engine,
             NcMatmul(_) | NcMatmulMx(_) => Pipe::Tensor,
-            ScalarTensorTensor(_) | TensorScan(_) | Cumulative(_) | TensorReduce(_)
-            | RangeSelect(_) | SelectReduce(_) | CopyPredicated(_) | BnStats(_) | BnAggr(_)
-            | Max8(_) | FindIndex8(_) | MatchReplace8(_) | StreamShuffle(_) | Dropout(_)
+            ScalarTensorTensor(_)
+            | TensorScan(_)
+            | Cumulative(_)
+            | TensorReduce(_)
+            | RangeSelect(_)
+            | SelectReduce(_)
+            | CopyPredicated(_)
+            | BnStats(_)
+            | BnAggr(_)
+            | Max8(_)
+            | FindIndex8(_)
+            | MatchReplace8(_)
+            | StreamShuffle(_)
+            | Dropout(_)
             | QuantizeMx(_) => Pipe::Vector,
             PartitionReduce(_) | Iota(_) | AffineSelect(_) | TopK(_) | Gather(_)
             | LocalGather(_) | Nonzero(_) | SequenceBounds(_) => Pipe::GpSimd,

@@ -10,8 +10,8 @@ use crate::text::grammar::{DEFAULT_INTEGER, Value};
 use crate::text::layout;
 use crate::text::lexer::{Kind, Token};
 use crate::{
-    BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named, PARTITION_PITCH, Space, Tensor,
-    TensorRole, VarId, limits,
+    BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named, PARTITION_PITCH,
+    Space, Tensor, TensorRole, VarId, limits,
 };
 
 const KEYWORDS: [&str; 6] = ["param", "const", "var", "buffer", "blocks", "finding"];

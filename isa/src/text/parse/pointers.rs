@@ -38,7 +38,13 @@ impl<'a> Parser<'a> {
             Symbol::Region(region @ Region::Buffer(index)) => {
                 let buffer = &program.buffers[usize::from(index)];
                 let rotating = (buffer.copies > 1).then_some(buffer);
-                Ok(Array { region, space: buffer.space, dtype: buffer.dtype, shape: Some(&buffer.shape), rotating })
+                Ok(Array {
+                    region,
+                    space: buffer.space,
+                    dtype: buffer.dtype,
+                    shape: Some(&buffer.shape),
+                    rotating,
+                })
             }
             _ => Err(fault()),
         }

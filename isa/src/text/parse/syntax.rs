@@ -81,7 +81,8 @@ impl<'a> Cursor<'a> {
             let mut item = self.binding(SELECT, recursion + 1)?;
             if self.token.text == ".." {
                 let token = self.take();
-                item = Syntax::join(Form::Range, token, [item, self.binding(SELECT, recursion + 1)?])?;
+                item =
+                    Syntax::join(Form::Range, token, [item, self.binding(SELECT, recursion + 1)?])?;
             }
             items.push(*item);
             if !self.comma() && self.token.text != close {

@@ -18,7 +18,8 @@ fn checked(geometry: Result<Geometry, BadGeometry>, syntax: &Syntax) -> Parsed<G
 impl<'a> Parser<'a> {
     /// Whether `syntax` is an access pattern rather than a number.
     pub(super) fn is_view(&self, syntax: &Syntax<'a>) -> bool {
-        let is_array = matches!(syntax.form, Form::Name | Form::Index) && self.array(syntax).is_ok();
+        let is_array =
+            matches!(syntax.form, Form::Name | Form::Index) && self.array(syntax).is_ok();
         is_array || is_call(syntax, "ap")
     }
 
@@ -72,14 +73,16 @@ impl<'a> Parser<'a> {
         let shape = shape.ok_or_else(|| {
             syntax.span.fault("only an array of constant shape can be sliced").help("use `ap(...)`")
         })?;
-        let whole = checked(Geometry::dense(array.dtype, &shape, array.space.is_partitioned()), syntax)?;
+        let whole =
+            checked(Geometry::dense(array.dtype, &shape, array.space.is_partitioned()), syntax)?;
         let mut pairs: Vec<(u64, i64)> =
             whole.axes().iter().map(|axis| (axis.count.into(), axis.stride.into())).collect();
         let (mut starts, copy_indices) = (Vec::new(), array.rotating.iter().count());
         for (position, index) in syntax.operands.iter().enumerate() {
             let (start, count) = self.span_of(index)?;
             starts.push(start);
-            if let Some(pair) = position.checked_sub(copy_indices).and_then(|at| pairs.get_mut(at)) {
+            if let Some(pair) = position.checked_sub(copy_indices).and_then(|at| pairs.get_mut(at))
+            {
                 pair.0 = count.into();
             } else if count != 1 && position < copy_indices {
                 return Err(index.span.fault("the first index picks one copy of the buffer"));
@@ -96,7 +99,9 @@ impl<'a> Parser<'a> {
                 let backwards = || index.span.fault("this range ends before it starts");
                 Ok((start.into(), end.checked_sub(start).ok_or_else(backwards)?))
             }
-            [start, count] if is_call(index, "ds") => Ok((self.integer(start)?, self.count(count)?)),
+            [start, count] if is_call(index, "ds") => {
+                Ok((self.integer(start)?, self.count(count)?))
+            }
             _ => Ok((self.integer(index)?, 1)),
         }
     }

@@ -2,9 +2,9 @@
 
 use super::Printer;
 use super::expressions::Literals;
+use crate::instr::{Geometry, Issue, OperandKind};
 use crate::simd::{SimdArg, SimdOp, SimdStmt};
 use crate::text::grammar::{BARRIER_LANES, DEFAULT_INTEGER};
-use crate::instr::{Geometry, Issue, OperandKind};
 use crate::{
     Action, Atomic, Caching, Expr, Named, Place, PrintPart, Stmt, VarId, VectorKind, Warp,
 };
@@ -156,8 +156,7 @@ impl Printer<'_> {
         let (mut separator, mut positional) = (" ", true);
         for (position, (field, operand)) in schema.fields.iter().zip(&issue.operands).enumerate() {
             // The leading pointers, or the few operands of a sync instruction, need no names.
-            positional &=
-                field.default.is_none() && (is_pointer(field.kind) || !touches_memory);
+            positional &= field.default.is_none() && (is_pointer(field.kind) || !touches_memory);
             let Some(value) = operand else { continue };
             self.push(std::mem::replace(&mut separator, ", "));
             if !positional {

@@ -316,7 +316,9 @@ impl Generator {
         let value = (field.default.is_none() || self.coin()).then(|| match kind {
             OperandKind::Real | OperandKind::Source => self.value(DType::F64, 1),
             OperandKind::Ramp => self.value(DType::I64, 1),
-            OperandKind::Pointer | OperandKind::View => self.pick(&self.regions.clone()).at(self.integer_from(0, 8)),
+            OperandKind::Pointer | OperandKind::View => {
+                self.pick(&self.regions.clone()).at(self.integer_from(0, 8))
+            }
             OperandKind::Number(_) => self.integer_from(0, 8),
             OperandKind::Choice(names) => self.integer_from(0, names.len()),
             OperandKind::Switch => self.value(DType::Bool, 1),

@@ -5,6 +5,7 @@ use crate::instr::{Field, Opcode, OperandKind};
 use crate::{BinaryOp, Named, UnaryOp};
 
 const MANUAL: &str = include_str!("../../../../docs/tile-language.md");
+const NEURON_MANUAL: &str = include_str!("../../../../docs/trainium-instructions.md");
 
 fn described(field: &Field) -> String {
     let default = match (field.default, field.kind) {
@@ -21,14 +22,20 @@ fn described(field: &Field) -> String {
 }
 
 #[test]
-fn the_instruction_table_follows_the_schemas() {
+fn the_instruction_tables_follow_the_schemas() {
+    let (ascend, neuron) = Opcode::ALL.split_at(Opcode::SemInc as usize);
+    check_table(ascend, MANUAL, "tile-language");
+    check_table(neuron, NEURON_MANUAL, "trainium-instructions");
+}
+
+fn check_table(opcodes: &[Opcode], manual: &str, page: &str) {
     let mut table = String::from("| Instruction | Operands | Meaning |\n|---|---|---|\n");
-    for schema in Opcode::ALL.iter().map(|opcode| opcode.schema()) {
+    for schema in opcodes.iter().map(|opcode| opcode.schema()) {
         let operands: Vec<_> = schema.fields.iter().map(described).collect();
         table += &format!("| `{}` | {} |{} |\n", schema.mnemonic, operands.join(", "), schema.doc);
     }
-    let found = MANUAL.replace('\r', "").contains(&format!("{table}\n"));
-    assert!(found, "docs/tile-language.md should have this table:\n{table}");
+    let found = manual.replace('\r', "").contains(&format!("{table}\n"));
+    assert!(found, "docs/{page}.md should have this table:\n{table}");
 }
 
 #[test]
@@ -39,13 +46,15 @@ fn every_choice_and_function_is_listed() {
         _ => &[],
     });
     let names = choices.chain(UnaryOp::NAMES).chain(BinaryOp::NAMES);
-    let missing: Vec<_> = names.filter(|name| !MANUAL.contains(&format!("`{name}`"))).collect();
-    assert!(missing.is_empty(), "docs/tile-language.md does not list {missing:?}");
+    let manuals = [MANUAL, NEURON_MANUAL].concat();
+    let missing: Vec<_> = names.filter(|name| !manuals.contains(&format!("`{name}`"))).collect();
+    assert!(missing.is_empty(), "the manual does not list {missing:?}");
 }
 
 #[test]
 fn every_listing_parses() {
-    let listings: Vec<_> = MANUAL.split("```tile").skip(1).collect();
+    let pages = [MANUAL, NEURON_MANUAL].into_iter();
+    let listings: Vec<_> = pages.flat_map(|page| page.split("```tile").skip(1)).collect();
     assert!(!listings.is_empty());
     for listing in listings {
         parsed(listing.split("```").next().unwrap());
