@@ -9,6 +9,8 @@ named_enum! {
     pub enum AccessKind {
         Read = "read",
         Write = "write",
+        /// Writes zeros, so that the order of two of these cannot matter.
+        Clear = "zero fill",
         /// Reads, then writes.
         Update = "update",
         /// Updates indivisibly, so that two of these never conflict.
@@ -19,7 +21,7 @@ named_enum! {
 impl AccessKind {
     /// Whether the old bytes matter.
     pub const fn reads(self) -> bool {
-        !matches!(self, AccessKind::Write)
+        !matches!(self, AccessKind::Write | AccessKind::Clear)
     }
 
     /// Whether the bytes change.
@@ -29,8 +31,8 @@ impl AccessKind {
 
     /// Whether the order of this access and `other` to the same byte matters.
     pub const fn conflicts_with(self, other: AccessKind) -> bool {
-        use AccessKind::{Atomic, Read};
-        !matches!((self, other), (Read, Read) | (Atomic, Atomic))
+        use AccessKind::{Atomic, Clear, Read};
+        !matches!((self, other), (Read, Read) | (Atomic, Atomic) | (Clear, Clear))
     }
 }
 

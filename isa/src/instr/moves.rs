@@ -127,7 +127,8 @@ instruction! {
 impl Fill {
     pub(super) fn footprint(&self, out: &mut Footprint) {
         let rows = Pattern::run(self.bytes).repeat(self.rows.into(), self.stride);
-        out.add(AccessKind::Write, self.dst, rows);
+        let kind = if self.value.0 == 0 { AccessKind::Clear } else { AccessKind::Write };
+        out.add(kind, self.dst, rows);
     }
 }
 

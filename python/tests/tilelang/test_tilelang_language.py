@@ -164,3 +164,21 @@ def test_hf32_mode_drops_low_mantissa_bits(mode, kept):
 
     eye = np.eye(16, dtype=np.float32)
     np.testing.assert_array_equal(tilelang.compile(square, out_idx=-1)(eye * (1 + 2**-20), eye), eye * (1 + kept))
+
+
+def test_gemm_that_is_ragged_along_every_axis():
+    m, n, k = 31, 19, 47
+
+    @T.prim_func
+    def ragged(a: T.Tensor((m, k), "float16"), b: T.Tensor((n, k), "float16"), c: T.Tensor((m, n), F32)):
+        with T.Kernel(1):
+            a_near = T.alloc_l1((32, 64), "float16")
+            b_near = T.alloc_l1((32, 64), "float16")
+            total = T.alloc_l0c((32, 32), F32)
+            T.copy(a[0, 0], a_near)
+            T.copy(b[0, 0], b_near)
+            T.gemm(a_near, b_near, total, transpose_B=True, clear_accum=True)
+            T.copy(total, c[0, 0])
+
+    a, b = (np.random.default_rng(rows).integers(-4, 5, (rows, k)).astype(np.float16) for rows in (m, n))
+    np.testing.assert_array_equal(tilelang.compile(ragged, out_idx=-1)(a, b), a.astype(float) @ b.astype(float).T)

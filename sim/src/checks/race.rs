@@ -125,7 +125,7 @@ fn describe(
 fn verbs(kind: AccessKind) -> (&'static str, &'static str) {
     match kind {
         AccessKind::Read => ("reads", "reading"),
-        AccessKind::Write => ("writes", "writing"),
+        AccessKind::Write | AccessKind::Clear => ("writes", "writing"),
         AccessKind::Update | AccessKind::Atomic => ("updates", "updating"),
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Shadow {
     pub tracked: bool,
     reads: History,
     atomics: History,
+    clears: History,
     writes: History,
     /// In an MX scale store, the load that last wrote each 32-byte unit.
     pub(super) scale_loads: Vec<Option<ScaleLoad>>,
@@ -71,8 +72,12 @@ impl Shadow {
         Shadow { tracked, ..Shadow::default() }
     }
 
+    fn histories(&mut self) -> [&mut History; 4] {
+        [&mut self.reads, &mut self.atomics, &mut self.clears, &mut self.writes]
+    }
+
     pub fn clear(&mut self) {
-        [&mut self.reads, &mut self.atomics, &mut self.writes].into_iter().for_each(History::clear);
+        self.histories().into_iter().for_each(History::clear);
         self.scale_loads.clear();
     }
 
@@ -88,6 +93,7 @@ impl Shadow {
             (AccessKind::Write, &self.writes),
             (AccessKind::Read, &self.reads),
             (AccessKind::Atomic, &self.atomics),
+            (AccessKind::Clear, &self.clears),
         ];
         for (held, history) in histories {
             if kind.conflicts_with(held) {
@@ -101,9 +107,10 @@ impl Shadow {
         match record.kind {
             AccessKind::Read => self.reads.add(record),
             AccessKind::Atomic => self.atomics.add(record),
+            AccessKind::Clear => self.clears.add(record),
             AccessKind::Write | AccessKind::Update => {
                 // Whatever follows this write follows what it covers, or a race has been reported.
-                for history in [&mut self.reads, &mut self.atomics, &mut self.writes] {
+                for history in self.histories() {
                     history.recent.retain(|earlier| !record.covers(earlier));
                 }
                 self.writes.add(record);
