@@ -1,5 +1,7 @@
 //! Statements, and where each may stand.
 
+use std::collections::BTreeSet;
+
 use super::{Checked, Context, Item, Verifier, ensure, limits};
 use crate::instr::{BadOperand, Field, Issue, OperandKind};
 use crate::{
@@ -9,10 +11,10 @@ use crate::{
 
 impl Verifier<'_> {
     pub(super) fn cores(&mut self) {
-        let cores = &self.program.cores;
-        for (index, core) in cores.iter().enumerate() {
+        let mut kinds = BTreeSet::new();
+        for (index, core) in self.program.cores.iter().enumerate() {
             self.enter(Item::Core(index), SiteId::NONE);
-            if cores[..index].iter().any(|earlier| earlier.kind == core.kind) {
+            if !kinds.insert(core.kind) {
                 self.report(Err(format!("there is already code for the {} core", core.kind)));
             }
             if core.count == 0 {

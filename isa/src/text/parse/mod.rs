@@ -12,6 +12,7 @@ mod syntax;
 mod typing;
 mod views;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,6 +22,9 @@ use super::error::{ParseError, Parsed, Span};
 use super::lexer::Kind;
 use crate::verify::Item;
 use crate::{Builder, Expr, Program, Site, SiteId, Space};
+
+/// Keeps a program's size in proportion to its text.
+const COPIED_NODES_PER_BYTE: usize = 4;
 
 /// Reads and verifies a program. `file` names the source in sites and errors.
 pub fn parse(source: &str, file: &str) -> Result<Program, Box<ParseError>> {
@@ -33,6 +37,7 @@ pub fn parse(source: &str, file: &str) -> Result<Program, Box<ParseError>> {
         own_file: file.into(),
         last_named_file: None,
         open_bodies: 0,
+        nodes_to_copy: Cell::new(source.len().saturating_mul(COPIED_NODES_PER_BYTE).max(1 << 20)),
     };
     parser.program().map_err(|fault| Box::new(fault.locate(source, file)))
 }
@@ -47,6 +52,8 @@ struct Parser<'a> {
     own_file: Arc<str>,
     last_named_file: Option<Arc<str>>,
     open_bodies: usize,
+    /// How much more may be copied from constants and shapes to where they are used.
+    nodes_to_copy: Cell<usize>,
 }
 
 /// Where each thing that the verifier may object to was written.
@@ -114,6 +121,18 @@ impl Parser<'_> {
         let name = self.cursor.name()?.name()?.0.into_owned();
         self.cursor.end_of_statement()?;
         Ok(name)
+    }
+
+    /// Accounts for copies of `values`.
+    fn copying<'e>(&self, values: impl IntoIterator<Item = &'e Expr>, span: Span) -> Parsed {
+        let mut nodes = 0;
+        values.into_iter().for_each(|value| value.walk(&mut |_| nodes += 1));
+        let left = self.nodes_to_copy.get().checked_sub(nodes).ok_or_else(|| {
+            let fault = span.fault("the program is too large once its constants are filled in");
+            fault.help("compute long ones once, with `let`")
+        })?;
+        self.nodes_to_copy.set(left);
+        Ok(())
     }
 
     /// The site after an `@`, or else `line` of this file.

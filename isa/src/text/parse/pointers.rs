@@ -33,11 +33,13 @@ impl<'a> Parser<'a> {
             Symbol::Region(region @ Region::Tensor(index)) => {
                 let tensor = &program.tensors[usize::from(index)];
                 let shape = tensor.shape.as_deref();
+                self.copying(shape.unwrap_or_default(), syntax.span)?;
                 Ok(Array { region, space: Space::Gm, dtype: tensor.dtype, shape, rotating: None })
             }
             Symbol::Region(region @ Region::Buffer(index)) => {
                 let buffer = &program.buffers[usize::from(index)];
                 let rotating = (buffer.copies > 1).then_some(buffer);
+                self.copying(buffer.shape.iter().chain([&buffer.bytes]), syntax.span)?;
                 Ok(Array {
                     region,
                     space: buffer.space,

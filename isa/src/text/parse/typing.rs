@@ -276,7 +276,10 @@ impl<'a> Parser<'a> {
             return Ok(value);
         }
         match self.scope.get(name)? {
-            Some(Symbol::Constant(value)) => Ok(value.clone()),
+            Some(Symbol::Constant(Value::Typed(value))) => {
+                self.copying([value], syntax.span).map(|()| Value::Typed(value.clone()))
+            }
+            Some(Symbol::Constant(literal)) => Ok(literal.clone()),
             Some(Symbol::Region(region)) => Ok(Value::Typed((*region).into())),
             Some(Symbol::Variable(var)) => self.read(*var, syntax).map(Value::Typed),
             None if choices.is_empty() => Err(self.scope.unknown(name)),

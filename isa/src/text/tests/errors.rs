@@ -142,3 +142,19 @@ fn constants_cannot_double_without_end() {
     let error = parse(&format!("tile 1\nparam c0\n{doubled}"), "big.tile").unwrap_err();
     assert!(error.cause.contains("too large"), "{error}");
 }
+
+#[test]
+fn a_long_constant_cannot_be_copied_without_end() {
+    let (long, uses) = ("n + ".repeat(150), "c, ".repeat(10_000));
+    let source = format!("tile 1; param n; const c = {long} n; cube {{ print {uses} c }}");
+    assert_fails(&source, "c", "too large once its constants are filled in");
+}
+
+#[test]
+fn indices_that_expand_too_deep_are_refused() {
+    let (open, close) = ("x[".repeat(200), format!("{}]", ", n".repeat(15)).repeat(200));
+    let shape = "n, ".repeat(16);
+    let source =
+        format!("tile 1; param n; tensor x: f32[{shape}]; cube {{ print {open} n {close} }}");
+    assert!(parse(&source, "deep.tile").unwrap_err().cause.contains("nests more than"));
+}
