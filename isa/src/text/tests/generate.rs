@@ -121,6 +121,9 @@ impl Generator {
         let (name, space) = (self.name(), self.pick_if(|space| space != Space::Gm));
         let mut buffer =
             Buffer::new(&name, space, self.integer_from(0, 8), self.dtype(), self.shape());
+        if space.is_partitioned() {
+            buffer.shape.insert(0, 128.into());
+        }
         buffer.copies = 1 + self.below(3) as u32;
         buffer.hidden = self.coin();
         buffer.scale_handle = self.coin().then(|| self.name());
