@@ -53,6 +53,18 @@ impl DType {
         count.saturating_mul(self.bits() as u64).div_ceil(8)
     }
 
+    /// The unsigned integer type of the same width; a 4-bit type has none, and stays as it is.
+    #[must_use]
+    pub const fn unsigned(self) -> DType {
+        match self.bits() {
+            8 => DType::U8,
+            16 => DType::U16,
+            32 => DType::U32,
+            64 => DType::U64,
+            _ => self,
+        }
+    }
+
     /// Whether this is a floating-point format.
     pub const fn is_float(self) -> bool {
         !self.is_integer() && !matches!(self, DType::Bool)

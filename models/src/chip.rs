@@ -34,6 +34,9 @@ pub struct Chip {
     pub cube: Cube,
     /// Flags, locks and counters.
     pub sync: Sync,
+    /// The vector unit that works from UB to UB, on chips that have one.
+    #[serde(default)]
+    pub vector: Option<crate::vector::VectorUnit>,
     /// The pipeline of SIMD vector functions, on chips that have them.
     #[serde(default)]
     pub simd: Option<crate::simd::Simd>,

@@ -71,7 +71,13 @@ impl Chip {
                     .max(elements / self.cube.fixpipe_elements_per_cycle);
                 Ok(path.holding(if dual { cycles / 2.0 } else { cycles }))
             }
-            _ => Err(NotOnChip(format!("has no unit for `{}`", instr.opcode().schema().mnemonic))),
+            _ => match (&self.vector, instr.vector_work()) {
+                (Some(unit), Some(work)) => unit.place(instr, &work),
+                _ => Err(NotOnChip(format!(
+                    "has no unit for `{}`",
+                    instr.opcode().schema().mnemonic
+                ))),
+            },
         }
     }
 

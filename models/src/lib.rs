@@ -6,6 +6,7 @@ mod load;
 pub mod simd;
 pub mod simt;
 mod time;
+pub mod vector;
 
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement};

@@ -18,6 +18,7 @@ mod moves;
 pub mod neuron;
 mod scalar;
 mod sync;
+mod vector;
 mod view;
 
 pub use cube::*;
@@ -29,6 +30,7 @@ use neuron::*;
 pub use operand::{Argument, BadOperand, Bits, Field, Operand, OperandKind, OperandValue};
 pub use scalar::*;
 pub use sync::*;
+pub use vector::*;
 pub use view::{Axis, BadGeometry, Geometry, Ramp, Real, Source, View};
 
 /// The unit in which on-chip memories are addressed by most instructions.
@@ -82,6 +84,20 @@ instruction_set! {
     DataBarrier,
     WaitWord,
     SetWord,
+    VectorUnary,
+    VectorBinary,
+    VectorScalar,
+    VectorDup,
+    VectorConvert,
+    VectorCompare,
+    VectorSelect,
+    VectorReduce,
+    VectorGather,
+    VectorSpread,
+    VectorCompress,
+    VectorTranspose,
+    VectorSort,
+    VectorMerge,
     SemInc,
     SemWait,
     CoreBarrier,
@@ -142,6 +158,7 @@ impl Instr {
             Instr::BurstCopy(op) => (op.rows, op.planes),
             Instr::Nd2Nz(op) => (op.rows.max(op.cols), op.matrices),
             Instr::LoadTile(op) => (op.down, op.across),
+            Instr::VectorCompress(op) => (op.rows, op.count),
             _ => (1, 1),
         };
         u64::from(inner) * u64::from(outer)
@@ -158,7 +175,7 @@ impl Instr {
             Instr::Mmad(instr) => instr.footprint(out),
             Instr::Fixpipe(instr) => instr.footprint(out),
             _ if self.engine().is_some() => self.neuron_footprint(out),
-            _ => {}
+            _ => self.vector_work().into_iter().for_each(|work| work.footprint(out)),
         }
     }
 }

@@ -29,6 +29,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("sync.buffer_locks", 0.0, 64.0),
     ("sync.counters", 1.0, 64.0),
     ("sync.counter_limit", 1.0, 65535.0),
+    ("vector.banks.groups", 1.0, crate::vector::Banks::MAX_GROUPS as f64),
     ("*_mhz", 1.0, 1e6),
     ("*_per_cycle*", 1e-3, 1e9),
     ("*_per_s", 1e-3, 1e9),
@@ -108,6 +109,7 @@ pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
             return Err((path.into(), "must be a power of two".into()));
         }
     }
+    chip.vector.iter().try_for_each(crate::vector::VectorUnit::check)?;
     if chip.scalar.cache_capacity < line {
         return Err(("scalar.cache_capacity".into(), "must hold one line at least".into()));
     }

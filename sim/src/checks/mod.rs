@@ -6,6 +6,7 @@ mod log;
 mod race;
 mod scales;
 mod shadow;
+mod vector;
 
 pub(crate) use bounds::leaves_memory;
 pub(crate) use capacity::overflows;
@@ -34,11 +35,16 @@ pub(crate) fn instruction(
     if !port.checks() {
         return Some(locations);
     }
+    // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
+    let work = instr.vector_work();
+    work.iter().for_each(|work| vector::check(port, instr, work));
     let placed = || footprint.iter().zip(locations.iter().copied());
     for (access, location) in placed() {
         let alignment = port.memories.rules(location).alignment;
         bounds::inside_buffer(port, access, alignment, site);
-        bounds::aligned(port, access, alignment, site);
+        if work.is_none() {
+            bounds::aligned(port, access, alignment, site);
+        }
         race::check(port, access, location, site);
     }
     // Only now, so that an instruction's operands are not held against one another.

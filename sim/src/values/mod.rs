@@ -11,6 +11,7 @@ mod mmad;
 #[cfg(test)]
 mod tests;
 mod transpose;
+mod vector;
 
 use tiletime_isa::Address;
 use tiletime_isa::instr::{Footprint, Instr};
@@ -71,7 +72,11 @@ pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, scratch: &mut
         Instr::Fixpipe(op) if op.m > 0 && op.n > 0 => {
             fixpipe::execute(op, memories, &mut scratch.fixpipe, staged)
         }
-        _ => {}
+        _ => {
+            if let Some(work) = instr.vector_work() {
+                vector::execute(instr, &work, memories, staged);
+            }
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! captured scalars, and the [`Port`] through which it reaches memory and the checks. It returns the
 //! function's cost on the pipe.
 
-mod simd;
+pub(crate) mod simd;
 mod simt;
 
 use tiletime_isa::VectorKind;

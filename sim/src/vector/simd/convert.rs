@@ -42,7 +42,12 @@ pub fn convert(
 }
 
 /// Converts `count` adjacent values into as many.
-fn convert_packed(conversion: Conversion, from: DType, source: &Vector, count: usize) -> Vector {
+pub fn convert_packed(
+    conversion: Conversion,
+    from: DType,
+    source: &Vector,
+    count: usize,
+) -> Vector {
     let Conversion { to, rounding, .. } = conversion;
     // The hardware never saturates to `f32`, and never wraps an integer into a wider one.
     let overflow = match to {

@@ -5,16 +5,16 @@
 
 mod arrange;
 mod compute;
-mod convert;
-mod float;
+pub(crate) mod convert;
+pub(crate) mod float;
 mod footprints;
 mod integer;
 mod invariants;
-mod lanes;
+pub(crate) mod lanes;
 mod memory;
 mod path;
-mod reduce;
-mod register;
+pub(crate) mod reduce;
+pub(crate) mod register;
 mod slots;
 #[cfg(test)]
 mod tests;

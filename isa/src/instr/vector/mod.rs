@@ -1,0 +1,418 @@
+//! Vector instructions that work from UB to UB, as on the 910B.
+//!
+//! One repeat handles eight 32-byte blocks of the widest operand. Block `b` of repeat `r` lies
+//! `r * repeat stride + b * block stride` blocks from an operand's pointer.
+
+mod modes;
+mod streams;
+mod work;
+
+pub use modes::*;
+pub use work::{LaneMask, REPEAT_BYTES, Shape, Stream, VectorWork, Walk};
+
+use super::Bits;
+use crate::{Address, CompareOp, DType, Rounding};
+
+/// The values that one repeat of a [`VectorSort`] orders.
+pub const SORT_LANES: u32 = 32;
+/// The size of a sort record: a value, padded to four bytes, and its `u32` index.
+pub const RECORD_BYTES: u64 = 8;
+/// The lists that a [`VectorMerge`] joins into one.
+pub const MERGE_WAYS: u32 = 4;
+
+/// Declares an instruction that runs under the vector mask, in either of its modes.
+macro_rules! masked_instruction {
+    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal { $($fields:tt)* }) => {
+        instruction! {
+            $(#[doc = $doc])+
+            $name / $builder = $mnemonic {
+                $($fields)*
+                /// Counter mode: the number of elements. Unless it is 0, the operands after it
+                /// are ignored.
+                count: u32 = 0,
+                /// Normal mode: the number of repeats.
+                repeats: u32 = 0,
+                /// Normal mode: which of lanes 0 to 63 every repeat enables.
+                mask: LaneMask = -1,
+                /// Normal mode: the same for lanes 64 to 127.
+                mask_high: LaneMask = -1,
+            }
+        }
+
+        impl $name {
+            fn walk(&self, bits: u32) -> Walk {
+                let lanes = (REPEAT_BYTES as u32 * 8 / bits).min(u128::BITS);
+                if self.count > 0 {
+                    return Walk::counted(lanes, self.count);
+                }
+                let mask = u128::from(self.mask_high.0) << 64 | u128::from(self.mask.0);
+                Walk::repeated(lanes, self.repeats, mask)
+            }
+        }
+    };
+}
+
+masked_instruction! {
+    /// Applies a function to each element.
+    VectorUnary / VectorUnaryIssue = "vec_unary" {
+        /// The function.
+        op: VectorUnaryOp,
+        /// The element type.
+        dtype: DType,
+        /// The results.
+        dst: Address,
+        /// The arguments.
+        src: Address,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The block stride of `src`.
+        src_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+        /// The repeat stride of `src`.
+        src_repeat: u32 = 8,
+    }
+}
+
+masked_instruction! {
+    /// Applies a function to each pair of elements.
+    VectorBinary / VectorBinaryIssue = "vec_binary" {
+        /// The function.
+        op: VectorBinaryOp,
+        /// The element type.
+        dtype: DType,
+        /// The results.
+        dst: Address,
+        /// The first arguments.
+        a: Address,
+        /// The second arguments.
+        b: Address,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The block stride of `a`.
+        a_block: u32 = 1,
+        /// The block stride of `b`.
+        b_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+        /// The repeat stride of `a`.
+        a_repeat: u32 = 8,
+        /// The repeat stride of `b`.
+        b_repeat: u32 = 8,
+    }
+}
+
+masked_instruction! {
+    /// Applies a function to each element and one scalar.
+    VectorScalar / VectorScalarIssue = "vec_scalar" {
+        /// The function.
+        op: VectorScalarOp,
+        /// The type of the elements read, and of the scalar.
+        dtype: DType,
+        /// The results.
+        dst: Address,
+        /// The first arguments.
+        src: Address,
+        /// The scalar.
+        value: Bits,
+        /// Whether the work and the results are in fp32, as `vaxpy` allows for fp16.
+        widen: bool = false,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The block stride of `src`.
+        src_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+        /// The repeat stride of `src`.
+        src_repeat: u32 = 8,
+    }
+}
+
+impl VectorScalar {
+    /// The type of the results.
+    pub const fn written_type(&self) -> DType {
+        if self.widen { DType::F32 } else { self.dtype }
+    }
+}
+
+masked_instruction! {
+    /// Writes one scalar to each element.
+    VectorDup / VectorDupIssue = "vec_dup" {
+        /// The element type.
+        dtype: DType,
+        /// The elements.
+        dst: Address,
+        /// The scalar.
+        value: Bits,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+    }
+}
+
+masked_instruction! {
+    /// Converts each element; to its own type, rounds it to a whole number. The narrower side has
+    /// fewer than eight blocks in a repeat, so its repeat stride is usually not 8.
+    VectorConvert / VectorConvertIssue = "vec_convert" {
+        /// The type of the results.
+        dst_type: DType,
+        /// The type of the arguments.
+        src_type: DType,
+        /// The results.
+        dst: Address,
+        /// The arguments.
+        src: Address,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32,
+        /// The repeat stride of `src`.
+        src_repeat: u32,
+        /// How an inexact value is rounded.
+        rounding: Rounding = Rounding::NearestEven,
+        /// Whether an integer result that is out of range wraps, rather than saturating.
+        wrap: bool = false,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The block stride of `src`.
+        src_block: u32 = 1,
+    }
+}
+
+masked_instruction! {
+    /// Writes a bit for each element, set where the relation holds. Every repeat writes all its bits.
+    VectorCompare / VectorCompareIssue = "vec_compare" {
+        /// How an element of `a` must compare.
+        relation: CompareOp,
+        /// The element type.
+        dtype: DType,
+        /// The bits, lowest first.
+        dst: Address,
+        /// The left sides.
+        a: Address,
+        /// The right sides.
+        b: Option<Address> = 0,
+        /// Without `b`, the one right side.
+        value: Bits = 0,
+        /// The block stride of `a`.
+        a_block: u32 = 1,
+        /// The block stride of `b`.
+        b_block: u32 = 1,
+        /// The repeat stride of `a`.
+        a_repeat: u32 = 8,
+        /// The repeat stride of `b`.
+        b_repeat: u32 = 8,
+    }
+}
+
+masked_instruction! {
+    /// Takes each element from `a` where its bit is set, and else from `b`.
+    VectorSelect / VectorSelectIssue = "vec_select" {
+        /// The element type.
+        dtype: DType,
+        /// The results.
+        dst: Address,
+        /// A bit for each lane of each repeat, lowest first.
+        bits: Address,
+        /// The elements for set bits.
+        a: Address,
+        /// The elements for clear bits.
+        b: Option<Address> = 0,
+        /// Without `b`, the one element for clear bits.
+        value: Bits = 0,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The block stride of `a`.
+        a_block: u32 = 1,
+        /// The block stride of `b`.
+        b_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+        /// The repeat stride of `a`.
+        a_repeat: u32 = 8,
+        /// The repeat stride of `b`.
+        b_repeat: u32 = 8,
+    }
+}
+
+masked_instruction! {
+    /// Folds each repeat, block or pair by a tree of adjacent lanes, and packs the results.
+    VectorReduce / VectorReduceIssue = "vec_reduce" {
+        /// The fold.
+        op: VectorReduceOp,
+        /// The element type.
+        dtype: DType,
+        /// The results, which need only the alignment of an element.
+        dst: Address,
+        /// The elements.
+        src: Address,
+        /// What `vcmax` and `vcmin` write. Of equal lanes the first counts.
+        order: ReduceOrder = ReduceOrder::Value,
+        /// Whether `vcadd`, `vcmax` or `vcmin` folds all repeats into one result, as the
+        /// accumulator register does. An index then counts from the first repeat, and each half
+        /// of a pair takes four bytes.
+        total: bool = false,
+        /// The distance between the results of two repeats, in the size of one repeat's.
+        dst_repeat: u32 = 1,
+        /// The block stride of `src`.
+        src_block: u32 = 1,
+        /// The repeat stride of `src`.
+        src_repeat: u32 = 8,
+    }
+}
+
+impl VectorReduce {
+    /// The lanes that fold into one result, unless the whole repeat does.
+    pub const fn group(&self) -> Option<u32> {
+        use VectorReduceOp::*;
+        match self.op {
+            Sum | Max | Min => None,
+            BlockSum | BlockMax | BlockMin => Some(256 / self.dtype.bits()),
+            PairSum => Some(2),
+        }
+    }
+
+    /// Where in a whole repeat's result the value and the index lie, as ranges of bytes.
+    pub fn slots(&self) -> [std::ops::Range<usize>; 2] {
+        let width = self.dtype.bytes_for(1) as usize;
+        let half = if self.total { 4 } else { width };
+        match self.order {
+            ReduceOrder::Value => [0..width, 0..0],
+            ReduceOrder::Index => [0..0, 0..4],
+            ReduceOrder::ValueIndex => [0..half, half..2 * half],
+            ReduceOrder::IndexValue => [half..2 * half, 0..half],
+        }
+    }
+}
+
+masked_instruction! {
+    /// Reads the element, or the block, at each of a list of byte offsets.
+    VectorGather / VectorGatherIssue = "vec_gather" {
+        /// The element type.
+        dtype: DType,
+        /// The results.
+        dst: Address,
+        /// A `u32` for each result.
+        offsets: Address,
+        /// What the offsets count from.
+        src: Address,
+        /// The bytes from `src` on that the offsets may reach.
+        bytes: u64,
+        /// Whether each offset names a whole block.
+        blocks: bool = false,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+    }
+}
+
+impl VectorGather {
+    /// The bytes that one offset names.
+    pub const fn item_bytes(&self) -> u64 {
+        if self.blocks { super::BLOCK_BYTES } else { self.dtype.bytes_for(1) }
+    }
+}
+
+instruction! {
+    /// Fills a block with each element, eight in a repeat.
+    VectorSpread / VectorSpreadIssue = "vec_brcb" {
+        /// The element type.
+        dtype: DType,
+        /// The blocks.
+        dst: Address,
+        /// The elements.
+        src: Address,
+        /// The number of repeats.
+        repeats: u32,
+        /// The block stride of `dst`.
+        dst_block: u32 = 1,
+        /// The repeat stride of `dst`.
+        dst_repeat: u32 = 8,
+    }
+}
+
+instruction! {
+    /// Keeps some elements of each row, and packs them all together.
+    VectorCompress / VectorCompressIssue = "vec_compress" {
+        /// The element type.
+        dtype: DType,
+        /// The elements kept. With `bits`, there must be room for all.
+        dst: Address,
+        /// The first row.
+        src: Address,
+        /// The elements of a row.
+        count: u32,
+        /// One element of every so many is kept: 1, 2 or 4.
+        every: u8 = 1,
+        /// Which of them.
+        phase: u8 = 0,
+        /// Of those, only the ones whose bit is set here. Every row uses the same bits.
+        bits: Option<Address> = 0,
+        /// Receives the number kept as an `i64`, in place of the hardware's register.
+        dst_count: Option<Address> = 0,
+        /// The number of rows.
+        rows: u32 = 1,
+        /// The block stride of `src`.
+        src_block: u32 = 1,
+        /// Blocks between the starts of rows.
+        src_repeat: u32 = 8,
+    }
+}
+
+instruction! {
+    /// Transposes a small tile in each repeat: at most 32 x 32 bytes, 16 x 16 elements of 16 bits, or
+    /// 16 x 8 or 8 x 16 of 32 bits.
+    VectorTranspose / VectorTransposeIssue = "vec_transpose" {
+        /// The element type.
+        dtype: DType,
+        /// The first row written.
+        dst: Address,
+        /// The first row read.
+        src: Address,
+        /// The rows of a tile read.
+        rows: u8,
+        /// The columns of a tile read.
+        cols: u8,
+        /// Blocks between the rows written.
+        dst_block: u32,
+        /// Blocks between the rows read.
+        src_block: u32,
+        /// The number of tiles.
+        repeats: u32 = 1,
+        /// Blocks between the tiles written.
+        dst_repeat: u32 = 0,
+        /// Blocks between the tiles read.
+        src_repeat: u32 = 0,
+    }
+}
+
+instruction! {
+    /// Sorts each 32 values, largest first, into 8-byte records of a value and its index. Equal
+    /// values keep their order, and a NaN counts as beyond the infinity of its sign.
+    VectorSort / VectorSortIssue = "vec_sort" {
+        /// The type of the values.
+        dtype: DType,
+        /// The records.
+        dst: Address,
+        /// The values.
+        src: Address,
+        /// A `u32` for each value.
+        indices: Address,
+        /// The number of values.
+        count: u32,
+    }
+}
+
+instruction! {
+    /// Merges each four adjacent sorted lists of records into one.
+    VectorMerge / VectorMergeIssue = "vec_merge" {
+        /// The type of the values.
+        dtype: DType,
+        /// The longer lists.
+        dst: Address,
+        /// The lists.
+        src: Address,
+        /// The records of each list; the last may have fewer.
+        run: u32,
+        /// The records of all lists.
+        count: u32,
+    }
+}
