@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,16 @@ def test_kernel_outlives_the_block_that_compiled_it(relay):
     with tiletime.device("ascend950dt") as npu:
         kernel(X)
     assert [run.chip for run in npu.runs] == ["ascend950dt"]
+
+
+def test_kernel_built_for_a_card_launches_on_the_simulator_inside_a_block(relay):
+    kernel = tilelang.JITKernel(relay(), target="ascend", from_database=True)
+    kernel.adapter = types.SimpleNamespace(result_idx=[1])
+    kernel.torch_function = lambda _: "the card ran"
+    with tiletime.device("ascend950pr") as npu:
+        np.testing.assert_array_equal(kernel(X), X)
+    assert len(npu.runs) == 1
+    assert kernel(X) == "the card ran"
 
 
 @pytest.mark.usefixtures("npu")
