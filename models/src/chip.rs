@@ -25,14 +25,20 @@ pub struct Chip {
     /// The on-chip memories.
     pub memories: BTreeMap<Space, Memory>,
     /// The ways in which bytes can move, by source and then by destination.
+    #[serde(default)]
     pub paths: BTreeMap<Space, BTreeMap<Space, Path>>,
     /// L2 and HBM, which all cores share.
     pub global: Global,
     /// The scalar unit of every core.
     pub scalar: Scalar,
-    /// The matrix unit.
-    pub cube: Cube,
-    /// Flags, locks and counters.
+    /// Ascend's matrix unit.
+    #[serde(default)]
+    pub cube: Option<Cube>,
+    /// The engines of a NeuronCore.
+    #[serde(default)]
+    pub neuron: Option<crate::neuron::Neuron>,
+    /// Flags, locks and counters. A chip without this table has none of any.
+    #[serde(default)]
     pub sync: Sync,
     /// The vector unit that works from UB to UB, on chips that have one.
     #[serde(default)]
@@ -81,7 +87,7 @@ named_enum! {
 pub struct Memory {
     /// What has one.
     pub owner: Owner,
-    /// The bytes that a kernel may use.
+    /// The bytes that a kernel may use; in a partitioned memory, of each partition.
     pub capacity: u64,
     /// What the addresses of instructions' operands must be a multiple of.
     pub alignment: u64,
@@ -127,9 +133,11 @@ pub struct Global {
     pub hbm_gb_per_s: f64,
     /// What a read that misses L2 adds to a path's latency.
     pub hbm_latency: f64,
-    /// The size of L2.
+    /// The size of L2; 0 where there is none.
+    #[serde(default)]
     pub l2_capacity: u64,
     /// What L2 sustains for all cores together, in 10^9 bytes a second.
+    #[serde(default)]
     pub l2_gb_per_s: f64,
     /// Each row of a move is cut into aligned requests of a multiple of this.
     pub request_bytes: u64,
@@ -185,7 +193,7 @@ pub struct Cube {
 }
 
 /// Flags, locks and counters.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sync {
     /// The flags of each pair of pipes.

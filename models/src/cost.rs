@@ -3,7 +3,7 @@
 use tiletime_isa::instr::{Access, FixpipeTarget, FractalOrder, Hf32Mode, Instr, Mmad};
 use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
-use crate::chip::Path;
+use crate::chip::{Cube, Path};
 use crate::{Chip, Ticks};
 
 /// The time of one instruction with nothing else in its way.
@@ -68,9 +68,10 @@ impl Chip {
                 let bytes = self.moved_bytes(&footprint[writes.unwrap_or(0)..]) as f64;
                 let elements = f64::from(op.m) * f64::from(op.n);
                 let cycles = (bytes / path.bytes_per_cycle)
-                    .max(elements / self.cube.fixpipe_elements_per_cycle);
+                    .max(elements / self.cube()?.fixpipe_elements_per_cycle);
                 Ok(path.holding(if dual { cycles / 2.0 } else { cycles }))
             }
+            _ if instr.engine().is_some() => self.place_on_neuron(instr),
             _ => match (&self.vector, instr.vector_work()) {
                 (Some(unit), Some(work)) => unit.place(instr, &work),
                 _ => Err(NotOnChip(format!(
@@ -79,6 +80,11 @@ impl Chip {
                 ))),
             },
         }
+    }
+
+    /// Ascend's matrix unit, on a chip that has one.
+    pub fn cube(&self) -> Result<&Cube, NotOnChip> {
+        self.cube.as_ref().ok_or_else(|| NotOnChip("has no cube unit".into()))
     }
 
     /// The way from one memory to another.
@@ -120,7 +126,7 @@ impl Chip {
         if let Some(bias) = op.bias {
             expect_spaces("the bias of mmad", bias.space, &[Space::Bt])?;
         }
-        let cube = &self.cube;
+        let cube = self.cube()?;
         if (op.a_order == FractalOrder::Nz) != (cube.a_order == FractalOrder::Nz) {
             return Err(NotOnChip(format!("keeps L0A in the {} order only", cube.a_order)));
         }

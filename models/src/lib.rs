@@ -3,6 +3,7 @@
 pub mod chip;
 mod cost;
 mod load;
+pub mod neuron;
 pub mod simd;
 pub mod simt;
 mod time;

@@ -25,18 +25,20 @@ impl Arguments {
 }
 
 fn list() -> Result<String, Error> {
-    let mut rows = vec![["chip", "cores", "MHz", "UB", "L2", "HBM", ""].map(String::from)];
+    let mut rows = vec![["chip", "cores", "MHz", "UB/SBUF", "L2", "HBM", ""].map(String::from)];
     for name in Chip::names() {
         let chip = Chip::load(name)?;
         let cores = chip.cores.iter();
         let cores =
             cores.map(|(kind, of)| format!("{} {kind}", chip.groups * u32::from(of.per_group)));
+        let working = chip.memories.get(&Space::Ub).or(chip.memories.get(&Space::Sbuf));
+        let size = |bytes| if bytes == 0 { String::new() } else { format_bytes(bytes) };
         rows.push([
             chip.name,
             cores.collect::<Vec<_>>().join(" + "),
             chip.clock_mhz.to_string(),
-            chip.memories.get(&Space::Ub).map_or(String::new(), |ub| format_bytes(ub.capacity)),
-            format_bytes(chip.global.l2_capacity),
+            size(working.map_or(0, |memory| memory.capacity)),
+            size(chip.global.l2_capacity),
             format_bytes(chip.global.hbm_capacity),
             chip.description,
         ]);

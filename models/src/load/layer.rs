@@ -14,6 +14,7 @@ const FAMILIES: &[(&str, &str)] = &[
     ("ascend910b", include_str!("../../chips/ascend910b.toml")),
     ("ascend950", include_str!("../../chips/ascend950.toml")),
     ("sources", include_str!("../../chips/sources.toml")),
+    ("trainium", include_str!("../../chips/trainium.toml")),
 ];
 
 const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -1,6 +1,7 @@
 //! What a model must satisfy so that the engine cannot divide by zero, hang or exhaust the host.
 
-use tiletime_isa::{CoreKind, Pipe, Space};
+use tiletime_isa::instr::Opcode;
+use tiletime_isa::{CoreKind, PARTITION_PITCH, Pipe, Space};
 use toml::Value;
 
 use super::ModelError;
@@ -17,7 +18,14 @@ const MIB: f64 = (1u64 << 20) as f64;
 const RANGES: &[(&str, f64, f64)] = &[
     ("groups", 1.0, 1024.0),
     ("*.per_group", 1.0, MAX_GROUP_CORES as f64),
-    ("*.queue_depth", 1.0, 65536.0),
+    ("*.queue_depth", 1.0, MIB),
+    ("neuron.semaphores", 1.0, 256.0),
+    ("neuron.psum_bank_bytes", 4.0, 65536.0),
+    ("neuron.array.result_banks", 1.0, 1024.0),
+    ("neuron.array.throttle_window", 64.0, 1e9),
+    ("neuron.dma.priorities", 1.0, 8.0),
+    ("*_speedup", 1.0, 1e3),
+    ("*_slowdown", 1.0, 1e3),
     ("memories.*.capacity", 1.0, 64.0 * MIB),
     ("global.*_capacity", 1.0, MIB * MIB * 256.0),
     ("*_capacity", 1.0, 64.0 * MIB),
@@ -73,6 +81,7 @@ fn matches(pattern: &str, path: &str) -> bool {
 /// Checks that the parts of a chip fit together. An error holds a field path and a cause.
 pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
     check_cores(chip)?;
+    check_neuron(chip)?;
     for (space, memory) in &chip.memories {
         let fail = |field, cause| Err((format!("memories.{space}{field}"), cause));
         let owner = match memory.owner {
@@ -85,6 +94,9 @@ pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
         }
         if let Some(kind) = owner.filter(|kind| !chip.cores.contains_key(kind)) {
             return fail(".owner", format!("the chip has no {kind} core"));
+        }
+        if space.is_partitioned() && memory.capacity > PARTITION_PITCH {
+            return fail(".capacity", format!("a partition holds {PARTITION_PITCH} bytes at most"));
         }
         if !memory.alignment.is_power_of_two() {
             return fail(".alignment", "must be a power of two".into());
@@ -112,6 +124,22 @@ pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
     chip.vector.iter().try_for_each(crate::vector::VectorUnit::check)?;
     if chip.scalar.cache_capacity < line {
         return Err(("scalar.cache_capacity".into(), "must hold one line at least".into()));
+    }
+    Ok(())
+}
+
+fn check_neuron(chip: &Chip) -> Result<(), (String, String)> {
+    let Some(neuron) = &chip.neuron else {
+        let has_l2 = chip.global.l2_capacity > 0 && chip.global.l2_gb_per_s > 0.0;
+        let cause = "needs `l2_capacity` and `l2_gb_per_s`";
+        return if has_l2 { Ok(()) } else { Err(("global".into(), cause.into())) };
+    };
+    for (pipe, engine) in &neuron.engines {
+        let is_known = |name: &&String| Opcode::ALL.iter().any(|op| op.schema().mnemonic == *name);
+        if let Some(name) = engine.element.keys().find(|name| !is_known(name)) {
+            let path = format!("neuron.engines.{pipe}.element.{name}");
+            return Err((path, "there is no such instruction".into()));
+        }
     }
     Ok(())
 }

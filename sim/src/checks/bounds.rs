@@ -105,7 +105,7 @@ pub(super) fn aligned(port: &mut Port<'_, '_>, access: &Access, alignment: u64, 
 
 /// The cube's rules, which are stricter than those of its memories.
 pub(super) fn mmad_aligned(port: &mut Port<'_, '_>, mmad: &Mmad) {
-    let (cube, site) = (&port.chip().cube, port.site);
+    let (Some(cube), site) = (&port.chip().cube, port.site) else { return };
     let mut require = |address: Address,
                        alignment: u64,
                        what: &str,

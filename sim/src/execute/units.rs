@@ -83,7 +83,8 @@ impl Machine<'_> {
                 }
             }
         });
-        let delay = Ticks::from_cycles(self.plan.chip.cube.latency);
+        let delay =
+            Ticks::from_cycles(self.plan.chip.cube.as_ref().map_or(0.0, |cube| cube.latency));
         for signal in signals {
             self.learn(lane, &signal);
             self.step(lane, Timed::Trail { signal, delay });

@@ -119,8 +119,9 @@ impl Generator {
 
     fn buffer(&mut self) {
         let (name, space) = (self.name(), self.pick_if(|space| space != Space::Gm));
-        let mut buffer =
-            Buffer::new(&name, space, self.integer_from(0, 8), self.dtype(), self.shape());
+        let mut shape = self.shape();
+        shape.extend(space.is_partitioned().then(|| 4.into()));
+        let mut buffer = Buffer::new(&name, space, self.integer_from(0, 8), self.dtype(), shape);
         if space.is_partitioned() {
             buffer.shape.insert(0, 128.into());
         }

@@ -1,0 +1,125 @@
+//! A NeuronCore (AWS Trainium): what each generation allows, and what it costs.
+//!
+//! Times are in cycles of the engine concerned, unless a name ends in `_ns`.
+
+mod array;
+mod dma;
+mod lanes;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use array::{Array, ArrayDemand};
+pub use dma::{DMA_ENGINES, Descriptors, Dma, TransferDemand};
+pub use lanes::{Engine, LaneDemand, Modes, PORTS};
+use serde::{Deserialize, Serialize};
+use tiletime_isa::instr::Instr;
+use tiletime_isa::instr::neuron::Function;
+use tiletime_isa::{CoreKind, DType, Pipe};
+
+use crate::{Chip, Cost, NotOnChip, Placement, Ticks};
+
+/// The engines of a NeuronCore, and the rules of its generation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Neuron {
+    /// The number of semaphores.
+    pub semaphores: u32,
+    /// From the end of an engine's work to the start of an instruction that waits for it.
+    pub semaphore_ns: f64,
+    /// The same between two cores.
+    pub remote_ns: f64,
+    /// Whether two cores can work as one, with barriers and `sendrecv`.
+    pub paired: bool,
+    /// The bytes of one PSUM bank in each partition.
+    pub psum_bank_bytes: u64,
+    /// The element types.
+    pub types: Vec<DType>,
+    /// The Tensor engine.
+    pub array: Array,
+    /// Vector, Scalar and GpSimd.
+    pub engines: BTreeMap<Pipe, Engine>,
+    /// What some operands do to their speed.
+    pub modes: Modes,
+    /// Scalar's functions.
+    pub activation: Tables,
+    /// The DMA engines.
+    pub dma: Dma,
+}
+
+/// Scalar holds one table of functions at a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tables {
+    /// The time to load another.
+    pub load: f64,
+    /// The functions that every table has.
+    pub common: Vec<Function>,
+    /// What each table has besides.
+    pub tables: Vec<Vec<Function>>,
+    /// Whether the two operators before the function can be others than multiply and add.
+    pub free_operators: bool,
+}
+
+impl Tables {
+    /// A bit for each table that has `function`.
+    pub fn holding(&self, function: Function) -> u64 {
+        let has = |table: &Vec<_>| self.common.contains(&function) || table.contains(&function);
+        self.tables.iter().take(64).rev().fold(0, |bits, table| bits << 1 | u64::from(has(table)))
+    }
+}
+
+/// What an instruction asks of a NeuronCore, before the state of the core has its say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Demand {
+    /// Work for Vector, Scalar or GpSimd.
+    Lanes(LaneDemand),
+    /// Work for the Tensor engine.
+    Array(ArrayDemand),
+    /// A transfer, and its trigger.
+    Transfer(TransferDemand),
+}
+
+impl Chip {
+    /// The NeuronCore, on a chip that has one.
+    pub fn neuron(&self) -> Result<&Neuron, NotOnChip> {
+        self.neuron.as_ref().ok_or_else(|| NotOnChip("has no NeuronCore".into()))
+    }
+
+    /// A time in nanoseconds.
+    pub fn nanoseconds(&self, ns: f64) -> Ticks {
+        Ticks::from_cycles(ns * self.clock_mhz / 1000.0)
+    }
+
+    /// Holds a NeuronCore's data instruction to this generation's rules, and prices it.
+    pub fn demand(&self, instr: &Instr) -> Result<Demand, NotOnChip> {
+        let neuron = self.neuron()?;
+        let engine = rules::check(neuron, instr)?;
+        Ok(match instr {
+            Instr::DmaCopy(op) => Demand::Transfer(neuron.dma.copy(self, op)),
+            Instr::SendRecv(op) => Demand::Transfer(neuron.dma.swap(self, op)),
+            _ if engine == Pipe::Tensor => Demand::Array(neuron.array.demand(instr)?),
+            _ => Demand::Lanes(lanes::demand(self, neuron, engine, instr)?),
+        })
+    }
+
+    /// The time on a warm core with its table loaded. A transfer is placed on its DMA queue.
+    pub(crate) fn place_on_neuron(&self, instr: &Instr) -> Result<Placement, NotOnChip> {
+        let (pipe, cost) = match self.demand(instr)? {
+            Demand::Lanes(work) => (work.engine, work.cost),
+            Demand::Array(work) => {
+                let interval = work.multiply.max(work.load);
+                let latency = work.load + work.multiply + work.drain - interval;
+                (Pipe::Tensor, Cost { interval, latency })
+            }
+            Demand::Transfer(work) => {
+                let interval = work.moving.max(work.generating).max(work.trigger);
+                let whole = work.trigger + work.generating + work.moving + work.latency;
+                (work.queue, Cost { interval, latency: whole - interval })
+            }
+        };
+        Ok(Placement { core: CoreKind::Neuron, pipe, cost })
+    }
+}
