@@ -8,8 +8,10 @@ use tiletime::{Chip, Kernel, Options};
 
 fn kernel_files() -> Vec<PathBuf> {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
-    let folders = ["compiled", "tile"].map(|folder| std::fs::read_dir(examples.join(folder)).unwrap());
-    let mut files: Vec<PathBuf> = folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    let folders =
+        ["compiled", "tile"].map(|folder| std::fs::read_dir(examples.join(folder)).unwrap());
+    let mut files: Vec<PathBuf> =
+        folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
     files.retain(|file| file.extension().is_some_and(|kind| kind == "tile" || kind == "json"));
     files.sort();
     files
@@ -28,9 +30,16 @@ fn examples(criterion: &mut Criterion) {
         println!("{name}: {cycles} simulated cycles on {}", chip.name);
 
         let mut group = criterion.benchmark_group(name);
-        group.sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(3));
-        for (mode, options) in [("values, checks and time", &Options::default()), ("time only", &timing_only)] {
-            group.bench_function(mode, |bencher| bencher.iter(|| launch.run(&chip, options).unwrap()));
+        group
+            .sample_size(10)
+            .warm_up_time(Duration::from_millis(300))
+            .measurement_time(Duration::from_secs(3));
+        for (mode, options) in
+            [("values, checks and time", &Options::default()), ("time only", &timing_only)]
+        {
+            group.bench_function(mode, |bencher| {
+                bencher.iter(|| launch.run(&chip, options).unwrap())
+            });
         }
         group.finish();
     }

@@ -118,7 +118,7 @@ impl Generator {
     }
 
     fn buffer(&mut self) {
-        let (name, space) = (self.name(), self.pick_if(|space| space != Space::Gm));
+        let (name, space) = (self.name(), self.pick_if(|space: Space| space != Space::Gm));
         let mut shape = self.shape();
         shape.extend(space.is_partitioned().then(|| 4.into()));
         let mut buffer = Buffer::new(&name, space, self.integer_from(0, 8), self.dtype(), shape);
