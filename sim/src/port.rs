@@ -44,7 +44,7 @@ impl<'a> Port<'a, '_> {
     }
 
     /// The address that `pointer` means on this core.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, pointer: u64, site: SiteId) -> Result<Address, Halt> {
         let sub = self.plan.lanes[self.observer.lane].sub;
         self.plan.regions.on_core(sub).resolve(pointer as i64).ok_or_else(|| {
@@ -68,7 +68,7 @@ impl<'a> Port<'a, '_> {
         Ok(&mut self.memories.write(at)[..len])
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach(
         &mut self,
         kind: AccessKind,

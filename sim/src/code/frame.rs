@@ -71,7 +71,7 @@ impl Frame {
     }
 
     /// Runs to the next effect. Each turn of a loop uses up one unit of `fuel`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, code: &Code, fuel: &mut u64) -> Stop {
         while let Some(&op) = code.ops.get(self.pc) {
             self.pc += 1;

@@ -168,7 +168,10 @@ impl Machine<'_, '_, '_> {
             self.path.begin(effect);
             match &code.effects[effect] {
                 Effect::Simd(simd) => {
-                    let operation = self.look_up(simd, frame, origin)?;
+                    // Filled in place: copying it just after would stall on its fresh fields.
+                    let mut operation =
+                        Operation { code: simd, results: [0; 2], args: [0; 3], mask: None, origin };
+                    self.look_up(&mut operation, frame)?;
                     self.execute(&operation)?;
                 }
                 other => self.scalar_effect(other, frame, origin)?,
@@ -178,13 +181,8 @@ impl Machine<'_, '_, '_> {
 
     /// Finds the operands. What varies from one run to the next, and bears on time, joins the path.
     #[inline(always)]
-    fn look_up<'c>(
-        &mut self,
-        code: &'c SimdCode,
-        frame: &Frame,
-        origin: Origin,
-    ) -> Result<Operation<'c>, Halt> {
-        let mut operation = Operation { code, results: [0; 2], args: [0; 3], mask: None, origin };
+    fn look_up(&mut self, operation: &mut Operation<'_>, frame: &Frame) -> Result<(), Halt> {
+        let Operation { code, origin, .. } = *operation;
         for (found, &result) in operation.results.iter_mut().zip(&code.results) {
             *found = self.operand(result, frame, origin)? as usize;
         }
@@ -197,7 +195,7 @@ impl Machine<'_, '_, '_> {
         if is_strided(code.op) {
             self.path.note(operation.args[code.args.len() - 1] as u32);
         }
-        Ok(operation)
+        Ok(())
     }
 
     #[inline(always)]
