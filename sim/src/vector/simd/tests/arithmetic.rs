@@ -172,7 +172,9 @@ fn comparisons_set_the_first_bit_of_enabled_lanes() {
     ];
     let i8: Format = ("i8", 1, |lane| register(|at| lane(at) as i8));
     for (name, width, encode) in [F32, F16, BF16, i8] {
-        let a = |at: usize| if at % 7 == 0 && width > 1 { f64::NAN } else { (at % 3) as f64 - 1.0 };
+        let a = |at: usize| {
+            if at.is_multiple_of(7) && width > 1 { f64::NAN } else { (at % 3) as f64 - 1.0 }
+        };
         let b = |at: usize| (at % 4) as f64 - 2.0;
         let given = Given { a: encode(&a), b: encode(&b), ..Given::noise() };
         for (relation, holds) in relations {

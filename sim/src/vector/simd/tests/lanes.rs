@@ -13,7 +13,7 @@ fn tree<T: Copy + std::ops::Add<Output = T>>(values: &[T]) -> T {
 
 /// Values whose sum depends on the order.
 fn uneven(at: usize) -> f32 {
-    (at * 37 % 101) as f32 * if at % 3 == 0 { -1.37 } else { 0.0071 }
+    (at * 37 % 101) as f32 * if at.is_multiple_of(3) { -1.37 } else { 0.0071 }
 }
 
 #[test]
