@@ -2,6 +2,7 @@
 
 mod error;
 pub mod hivm;
+mod mlir;
 pub mod tir;
 
 pub use error::LowerError;

@@ -26,7 +26,8 @@ pub(super) fn module(text: &str) -> Result<Module> {
 }
 
 fn no_module(text: &str) -> SyntaxError {
-    let is_custom = |line: &str| ["module", "func.func", "tt.func"].iter().any(|op| line.starts_with(op));
+    let is_custom =
+        |line: &str| ["module", "func.func", "tt.func"].iter().any(|op| line.starts_with(op));
     match text.lines().position(is_custom) {
         Some(index) => SyntaxError {
             line: index as u32 + 1,
@@ -68,7 +69,8 @@ impl<'t> Values<'t> {
 impl<'t> Parser<'t> {
     fn operation(&mut self, values: &mut Values<'t>) -> Result<Op> {
         let line = self.line();
-        let groups = if self.sees("%") { self.list(["", "="], Self::result_group)? } else { vec![] };
+        let groups =
+            if self.sees("%") { self.list(["", "="], Self::result_group)? } else { vec![] };
         if !self.sees("\"") {
             return Err(self.expected("an operation's name in quotes"));
         }
@@ -84,7 +86,8 @@ impl<'t> Parser<'t> {
         }
         let mut regions = Vec::new();
         if self.sees("(") {
-            regions = self.list(["(", ")"], |parser| parser.nested(|inner| inner.region(values)))?;
+            regions =
+                self.list(["(", ")"], |parser| parser.nested(|inner| inner.region(values)))?;
         }
         if self.sees("{") {
             attributes.extend(self.dictionary()?);

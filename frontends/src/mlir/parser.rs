@@ -172,7 +172,8 @@ impl<'t> Parser<'t> {
                 [b'\\', b'n', ..] => (b'\n', 2),
                 [b'\\', b't', ..] => (b'\t', 2),
                 [b'\\', byte @ (b'\\' | b'"'), ..] => (*byte, 2),
-                [b'\\', rest @ ..] => match (rest.first().and_then(hex), rest.get(1).and_then(hex)) {
+                [b'\\', rest @ ..] => match (rest.first().and_then(hex), rest.get(1).and_then(hex))
+                {
                     (Some(high), Some(low)) => ((high * 16 + low) as u8, 3),
                     _ => return Err(self.error("a string has an unknown escape")),
                 },

@@ -1,0 +1,123 @@
+//! On-chip buffers. The compiler leaves only their addresses, so names come from how they are used.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tiletime_isa::{Buffer, CoreKind, Expr, Program, Region, Space};
+
+use super::Result;
+use super::fold::{div_ceil, fold, known};
+use super::library::Tile;
+use super::lowerer::Lowerer;
+use super::value::{View, element_bits, element_offset};
+
+/// What the lowering has learnt about each buffer.
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// The cube core's buffers by memory, address and size. The vector cores' code declares those
+    /// that they share once more.
+    of_cube: BTreeMap<(Space, i64, i64), Region>,
+    /// The tensor that each is first loaded from or stored to.
+    tensors: BTreeMap<Region, Region>,
+    /// Each one's position among the copies that take turns.
+    copies: BTreeMap<Region, usize>,
+    scratch: BTreeSet<Region>,
+}
+
+impl Buffers {
+    pub fn note_copies(&mut self, regions: &[Region]) {
+        if regions.len() > 1 {
+            self.copies.extend(regions.iter().copied().zip(0..));
+        }
+    }
+
+    pub fn note_move(&mut self, a: &View, b: &View) {
+        for (buffers, tensors) in [(a, b), (b, a)] {
+            if let [tensor @ Region::Tensor(_)] = tensors.regions[..] {
+                for &buffer in &buffers.regions {
+                    self.tensors.entry(buffer).or_insert(tensor);
+                }
+            }
+        }
+    }
+
+    /// Names the buffers that their locations did not name.
+    pub fn name(&self, program: &mut Program) {
+        for (index, buffer) in program.buffers.iter_mut().enumerate() {
+            let region = Region::Buffer(index as u16);
+            buffer.hidden = self.scratch.contains(&region);
+            if buffer.hidden {
+                buffer.name = "scratch".into();
+            } else if buffer.name.is_empty() {
+                let line = program.sites.get(buffer.site.0 as usize).map_or(0, |site| site.line);
+                buffer.name = match self.tensors.get(&region) {
+                    Some(&Region::Tensor(tensor)) => {
+                        let name = &program.tensors[usize::from(tensor)].name;
+                        format!("{}_tile", name.trim_start_matches("launch."))
+                    }
+                    _ => format!("line{line}_tile"),
+                };
+            }
+            if let Some(copy) = self.copies.get(&region) {
+                buffer.name = format!("{}_copy{copy}", buffer.name);
+            }
+        }
+    }
+}
+
+/// The bytes from a tile's first element to the end of its last.
+fn span(tile: &Tile) -> Expr {
+    let last: Vec<Expr> = tile.sizes.iter().map(|size| size - 1).collect();
+    div_ceil((element_offset(tile, &last) + 1) * element_bits(tile), 8)
+}
+
+impl Lowerer<'_> {
+    pub fn pointer_cast(&mut self) -> Result<()> {
+        let ([addresses, sizes], memref) = (self.segments()?, self.memref_type(self.result()?)?);
+        let &[address] = addresses else {
+            return Err(self.unsupported("a buffer whose copies are not yet selected"));
+        };
+        let (address, sizes) =
+            (self.index(address)?, self.filled(memref.shape.iter().copied(), sizes)?);
+        let bare = self.allocation(memref, 0.into(), sizes.clone(), Vec::new())?.tile;
+        let extent = address.as_int().zip(known(&(&bare.pointer + span(&bare))));
+        let (base, regions) = match extent {
+            _ if bare.space == Space::Gm => (address, Vec::new()),
+            Some((address, bytes @ 1..)) => {
+                let region = self.buffer(bare, address, bytes);
+                (region.into(), vec![region])
+            }
+            _ => (fold(Region::Memory(bare.space).at(address)), Vec::new()),
+        };
+        self.give_view(self.allocation(memref, base, sizes, regions)?)
+    }
+
+    fn buffer(&mut self, tile: Tile, address: i64, bytes: i64) -> Region {
+        let (key, on_cube) = ((tile.space, address, bytes), self.core.kind == CoreKind::Cube);
+        if let Some(&shared) = self.buffers.of_cube.get(&key).filter(|_| !on_cube) {
+            return shared;
+        }
+        let name = self.op.location.name.as_deref().unwrap_or_default();
+        let buffer = Buffer::new(name, tile.space, address.into(), tile.dtype, tile.sizes);
+        let region =
+            self.out.add_buffer(Buffer { bytes: bytes.into(), site: self.site(), ..buffer });
+        if on_cube {
+            self.buffers.of_cube.insert(key, region);
+        }
+        region
+    }
+
+    /// Hides the temp buffer of the whole-tile op `name`, which follows its inputs and outputs.
+    pub fn mark_scratch(&mut self, name: &str) -> Result<()> {
+        let position = match (name, self.op.ints("operandSegmentSizes").as_deref()) {
+            ("varange" | "vpad", _) => return Ok(()),
+            (_, Some(&[inputs, outputs, 1, ..])) => inputs.saturating_add(outputs) as usize,
+            ("vbrc" | "vtranspose" | "vcumsum" | "vcumprod", None) => 2,
+            ("vgather", None) => 3,
+            _ => return Ok(()),
+        };
+        if let Some(&scratch) = self.op.operands.get(position) {
+            self.buffers.scratch.extend(self.view(scratch)?.regions);
+        }
+        Ok(())
+    }
+}

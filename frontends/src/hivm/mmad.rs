@@ -1,0 +1,324 @@
+//! `mmadL1`: a multiply from L1, in slices along K that take turns in the halves of L0A and L0B.
+
+use tiletime_isa::instr::{
+    BLOCK_BYTES, Barrier, BurstCopy, FRACTAL_BYTES, FRACTAL_ROWS, FractalOrder, Hf32Mode, LoadTile,
+    Mmad, UnitFlag,
+};
+use tiletime_isa::{BinaryOp, Class, CompareOp, DType, Expr, Pipe, Region, Space};
+
+use super::Result;
+use super::fold::{all, any, below, div_ceil, equal};
+use super::library::Tile;
+use super::lowerer::Lowerer;
+use super::value::bytes_of;
+use crate::mlir::{Attribute, ValueId};
+
+/// With fewer result fractals than this, one mmad can start before the last has written its sums.
+const CHAINED_FRACTALS: i64 = 10;
+
+/// A matrix in fractals: a memref of panels, fractals down a panel, rows and columns.
+pub(super) struct Fractals {
+    pub tile: Tile,
+    pub rows: Expr,
+    pub cols: Expr,
+    /// Rows between its panels.
+    pub pitch: Expr,
+}
+
+/// One operand in L1.
+struct Side {
+    matrix: Fractals,
+    /// Whether K runs down its rows, so that the load into L0 transposes it.
+    transposes: bool,
+    /// How much of its other dimension, M or N, is loaded.
+    extent: Expr,
+    space: Space,
+    order: FractalOrder,
+    /// The flag that says it has arrived, and the one that frees it; -1 for none.
+    flags: [Expr; 2],
+}
+
+struct Multiply {
+    sides: [Side; 2],
+    result: Expr,
+    k: Expr,
+    clear: Expr,
+    bias: Option<Tile>,
+    unit_flag: Expr,
+    /// The flags that guard the two halves; -1 where the op primes its own.
+    guards: [Expr; 2],
+    /// How many multiplies of this loop came before; -1 if not counted.
+    turn: Expr,
+}
+
+fn is_given(flag: &Expr) -> Expr {
+    flag.clone().compare(CompareOp::Ne, -1)
+}
+
+fn block_elements(dtype: DType) -> u64 {
+    BLOCK_BYTES * 8 / u64::from(dtype.bits())
+}
+
+impl Side {
+    /// The size of the whole tile along M or N.
+    fn room(&self) -> &Expr {
+        if self.transposes { &self.matrix.cols } else { &self.matrix.rows }
+    }
+}
+
+impl Lowerer<'_> {
+    pub fn fractals(&mut self, id: ValueId) -> Result<Fractals> {
+        let tile = self.tile(id)?;
+        let ([panels, down, rows, cols], [panel, _, row, _]) = (&tile.sizes[..], &tile.strides[..])
+        else {
+            return Err(
+                self.unsupported(format!("{} on a tile that is not in fractals", self.subject()))
+            );
+        };
+        let [rows, cols, pitch] =
+            [down * rows, panels * cols, panel / row].map(|size| self.keep(size));
+        Ok(Fractals { tile, rows, cols, pitch })
+    }
+
+    /// The [`UnitFlag`] of a multiply or a fixpipe: the first mode whose condition holds.
+    pub fn unit_flag(&mut self, conditions: &[ValueId]) -> Result<Expr> {
+        let modes =
+            self.op.attribute("unit_flag_mode").and_then(Attribute::list).unwrap_or_default();
+        let mut flag = Expr::from(UnitFlag::Off);
+        for (at, mode) in modes.iter().enumerate().rev() {
+            let mode = match mode.case() {
+                Some("ENABLED_WITHOUT_UPDATE") => UnitFlag::Keep,
+                Some("ENABLED_WITH_UPDATE") => UnitFlag::Flip,
+                Some("DISABLED") => UnitFlag::Off,
+                _ => return Err(self.malformed("has an unknown unit flag")),
+            };
+            let holds = conditions.get(at).map_or(Ok(true.into()), |&id| self.scalar(id))?;
+            flag = self.keep(holds.select(mode, flag));
+        }
+        Ok(flag)
+    }
+
+    pub fn mmad(&mut self) -> Result<()> {
+        let [.., flags, conditions, bias] = self.segments::<10>()?;
+        let ([a, b, clear, m, k, n, c], _) = self.leading()?;
+        let flags = if flags.is_empty() { vec![(-1).into(); 7] } else { self.indices(flags)? };
+        let Ok([a_in, b_in, a_free, b_free, turn, guard0, guard1]) = <[Expr; 7]>::try_from(flags)
+        else {
+            return Err(self.malformed("needs seven `sync_related_args`"));
+        };
+        let (a, b, c) = (self.fractals(a)?, self.fractals(b)?, self.fractals(c)?);
+        let (dtype, [m, k, n]) = (a.tile.dtype, [self.index(m)?, self.index(k)?, self.index(n)?]);
+        if self.op.has("enable_I4") || dtype.bits() < 8 {
+            return Err(self.unsupported("a multiply of 4-bit elements"));
+        }
+        let (a_transposes, b_transposes) =
+            (self.op.has("a_transpose"), !self.op.has("b_transpose"));
+        let cube = self.chip.cube.as_ref().ok_or_else(|| self.malformed("needs a cube unit"))?;
+        let order = match cube.a_order {
+            FractalOrder::Zz if a_transposes && dtype.bits() == 32 => FractalOrder::ZzPadded,
+            order => order,
+        };
+        // Bytes are transposed in squares of 32.
+        let unit = if b_transposes && dtype.bits() == 8 { BLOCK_BYTES } else { 1 };
+        let wide = self.keep(div_ceil(&n, unit) * unit);
+        let (a_flags, b_flags) = ([a_in, a_free], [b_in, b_free]);
+        let sides = [
+            Side {
+                matrix: a,
+                transposes: a_transposes,
+                extent: c.rows,
+                space: Space::L0a,
+                order,
+                flags: a_flags,
+            },
+            Side {
+                matrix: b,
+                transposes: b_transposes,
+                extent: wide,
+                space: Space::L0b,
+                order: FractalOrder::Nz,
+                flags: b_flags,
+            },
+        ];
+        let job = Multiply {
+            sides,
+            result: c.tile.pointer,
+            k: k.clone(),
+            clear: self.scalar(clear)?,
+            bias: bias.first().map(|&bias| self.tile(bias)).transpose()?,
+            unit_flag: self.unit_flag(conditions)?,
+            guards: [guard0, guard1],
+            turn,
+        };
+        self.branch(any([m, k, n].map(|size| equal(size, 0))), |lowerer, is_empty| {
+            if !is_empty {
+                return lowerer.multiply(&job);
+            }
+            job.sides
+                .iter()
+                .try_for_each(|side| lowerer.guarded(side, [true.into(), true.into()], |_| {}))
+        })
+    }
+
+    /// Runs `read` on an operand: after it arrives if this is the `first` time, and before it is
+    /// freed if this is the `last`.
+    fn guarded(
+        &mut self,
+        side: &Side,
+        [first, last]: [Expr; 2],
+        read: impl FnOnce(&mut Self),
+    ) -> Result<()> {
+        let [arrived, freed] = &side.flags;
+        self.when(all([first, is_given(arrived)]), |lowerer| {
+            lowerer.wait_flag(Pipe::Mte2, Pipe::Mte1, arrived);
+            Ok(())
+        })?;
+        read(self);
+        self.when(all([last, is_given(freed)]), |lowerer| {
+            lowerer.set_flag(Pipe::Mte1, Pipe::Mte2, freed);
+            Ok(())
+        })
+    }
+
+    fn capacity(&self, space: Space) -> Result<u64> {
+        let memory = self.chip.memories.get(&space).map(|memory| memory.capacity);
+        memory.ok_or_else(|| self.rejected(format!("{} has no {space}", self.chip.name)))
+    }
+
+    /// On the 950 the kernel primes the halves' flags once, and the library remembers whose turn it
+    /// is. On the 910B each multiply primes and drains those that it is not given.
+    fn multiply(&mut self, job: &Multiply) -> Result<()> {
+        let ([a, b], remembers) = (&job.sides, self.chip.simd.is_some());
+        let (dtype, half) = (a.matrix.tile.dtype, self.capacity(Space::L0a)? / 2);
+        let unit = block_elements(dtype).max(FRACTAL_ROWS);
+        let widest = div_ceil(a.room().clone().binary(BinaryOp::Max, b.room()), unit) * unit;
+        let fitting = |bytes: u64| Expr::from(bytes / dtype.bytes_for(1)) / &widest / unit * unit;
+        let alternates = self.keep(below(0, fitting(half)));
+        let depth = self.keep(alternates.clone().select(fitting(half), fitting(2 * half)));
+        self.assert(below(0, &depth), "no slice of this multiply fits in L0A and L0B");
+        let slices = self.keep(div_ceil(&job.k, depth.clone().binary(BinaryOp::Max, 1)));
+        let own_flags = |lowerer: &mut Self, act: fn(&mut Self, Pipe, Pipe, i64)| {
+            job.guards.iter().zip(0..).try_for_each(|(guard, id)| {
+                lowerer.when(all([(!remembers).into(), equal(guard, -1)]), |lowerer| {
+                    act(lowerer, Pipe::M, Pipe::Mte1, id);
+                    Ok(())
+                })
+            })
+        };
+        own_flags(self, Self::set_flag)?;
+        self.for_each(std::slice::from_ref(&slices), |lowerer, at| {
+            let (stage, guard) = if remembers {
+                let stage = lowerer.next_half(&alternates);
+                (stage.clone(), stage)
+            } else {
+                let count = is_given(&job.turn).select(&job.turn * &slices, 0) + &at[0];
+                let stage =
+                    lowerer.keep(alternates.clone().select(count.binary(BinaryOp::And, 1), 0));
+                let given = equal(&stage, 0).select(&job.guards[0], &job.guards[1]);
+                let guard = lowerer.keep(is_given(&given).select(&given, &stage));
+                (stage, guard)
+            };
+            let start = lowerer.keep(&at[0] * &depth);
+            let slice = Slice {
+                depth: lowerer.keep((&job.k - &start).binary(BinaryOp::Min, &depth)),
+                ends: [equal(&at[0], 0), equal(&at[0] + 1, &slices)],
+                tiles: [a, b].map(|side| Region::Memory(side.space).at(&stage * half)),
+                loaded: if remembers { 0.into() } else { guard.clone() },
+                start,
+                bias_half: if remembers { stage } else { 0.into() },
+                guard,
+            };
+            lowerer.slice(job, &slice)
+        })?;
+        own_flags(self, Self::wait_flag)
+    }
+
+    fn next_half(&mut self, alternates: &Expr) -> Expr {
+        let declare = || self.out.variable("next_half", Class::Scalar(DType::I64), None);
+        let var = *self.core.next_half.get_or_insert_with(declare);
+        let next = Expr::read(DType::I64, var);
+        let stage = self.out.bind("half", alternates.clone().select(&next, 0));
+        self.out.assign(var, next.binary(BinaryOp::Xor, alternates.clone().cast(DType::I64)));
+        stage
+    }
+
+    fn slice(&mut self, job: &Multiply, slice: &Slice) -> Result<()> {
+        let ([a, b], [is_first, is_last]) = (&job.sides, &slice.ends);
+        self.wait_flag(Pipe::M, Pipe::Mte1, &slice.guard);
+        for (side, tile) in job.sides.iter().zip(&slice.tiles) {
+            self.guarded(side, slice.ends.clone(), |lowerer| {
+                lowerer.load_slice(side, slice, tile)
+            })?;
+        }
+        let starts = all([job.clear.clone(), is_first.clone()]);
+        let mmad = match &job.bias {
+            None => Mmad::issue().clear(starts),
+            Some(bias) => {
+                let table = Region::Memory(Space::Bt)
+                    .at(&slice.bias_half * (self.capacity(Space::Bt)? / 2));
+                let copy = BurstCopy::issue()
+                    .dst(&table)
+                    .src(&bias.pointer)
+                    .bytes(bytes_of(bias, b.room()));
+                self.when(starts.clone(), |lowerer| {
+                    lowerer.issue(copy.clone().dtype(bias.dtype).widen(bias.dtype.bits() == 16));
+                    Ok(())
+                })?;
+                Mmad::issue().bias(starts.select(table, 0))
+            }
+        };
+        self.hand_over(Pipe::Mte1, Pipe::M, &slice.loaded);
+        // Only the last slice may hand the result over to the fixpipe.
+        let keeps = any([is_last.clone(), equal(&job.unit_flag, UnitFlag::Off)]);
+        let hf32 = if self.op.has("enable_HF32") { Hf32Mode::TiesToEven } else { Hf32Mode::Off };
+        let mmad = mmad.dst(&job.result).a(&slice.tiles[0]).b(&slice.tiles[1]).a_order(a.order);
+        let mmad = mmad.m(&a.extent).k(&slice.depth).n(&b.extent).hf32(hf32);
+        let mmad = mmad.a_type(a.matrix.tile.dtype).b_type(b.matrix.tile.dtype);
+        self.issue(mmad.unit_flag(keeps.select(&job.unit_flag, UnitFlag::Keep)));
+        let fractals = &a.extent / FRACTAL_ROWS * &b.extent / FRACTAL_ROWS;
+        self.when(below(fractals, CHAINED_FRACTALS), |lowerer| {
+            lowerer.issue(Barrier::issue().pipe(Pipe::M));
+            Ok(())
+        })?;
+        self.set_flag(Pipe::M, Pipe::Mte1, &slice.guard);
+        Ok(())
+    }
+
+    fn load_slice(&mut self, side: &Side, slice: &Slice, dst: &Expr) {
+        let Fractals { tile, pitch, .. } = &side.matrix;
+        let (c0, pitch) = (block_elements(tile.dtype), pitch / FRACTAL_ROWS);
+        let groups = div_ceil(&side.extent, FRACTAL_ROWS);
+        let (skipped, down, across) = if side.transposes {
+            let down = div_ceil(&slice.depth, FRACTAL_ROWS);
+            (&slice.start / FRACTAL_ROWS, down, div_ceil(&side.extent, c0))
+        } else {
+            (&slice.start / c0 * &pitch, groups.clone(), div_ceil(&slice.depth, c0))
+        };
+        let load = LoadTile::issue().dst(dst).src(&tile.pointer + skipped * FRACTAL_BYTES);
+        let load = load.dtype(tile.dtype).down(down).across(across).src_pitch(pitch);
+        let load = match side.order {
+            FractalOrder::Nz => load.dst_pitch(groups),
+            FractalOrder::Zz => load.dst_pitch(1).dst_row_step(div_ceil(&slice.depth, c0)),
+            FractalOrder::ZzPadded => load
+                .dst_pitch(1)
+                .dst_row_step(div_ceil(&slice.depth, FRACTAL_ROWS) * (FRACTAL_ROWS / c0)),
+        };
+        self.issue(load.transpose(side.transposes));
+    }
+}
+
+/// One step along K.
+struct Slice {
+    start: Expr,
+    depth: Expr,
+    /// Whether it is the first, and whether the last.
+    ends: [Expr; 2],
+    /// Where it lies in L0A and in L0B.
+    tiles: [Expr; 2],
+    /// The half of the bias table that it uses.
+    bias_half: Expr,
+    /// The flag that frees its half for loading.
+    guard: Expr,
+    /// The flag that hands its half to the cube.
+    loaded: Expr,
+}
