@@ -63,6 +63,10 @@ pub fn reinterpret(tensor: &Tensor, given: DType, shape: &[u64]) -> Result<Vec<u
         (F32, Hf32) | (Hf32, F32) => true,
         (U8, other) | (other, U8) if exotic(other) => true,
         (I8, other) | (other, I8) if other == Bool || other.bits() == 4 => true,
+        // Triton's integers have no sign of their own.
+        _ if tensor.shape.is_none() && given.is_integer() && wanted.is_signed_integer() => {
+            given.bits() == wanted.bits()
+        }
         // A pointer to bytes with no shape is a pointer to anything.
         _ => wanted == U8 && tensor.shape.is_none(),
     };

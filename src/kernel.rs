@@ -2,27 +2,35 @@
 
 use std::path::Path;
 
+use tiletime_frontends::hivm;
 use tiletime_isa::{Program, Tensor, TensorRole, Variable};
 
-use crate::{Error, Launch, files};
+use crate::{Chip, Error, Launch, files};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
+const DEFAULT_CHIP: &str = "ascend950pr";
 
-/// A verified program. It can be launched any number of times, on any chip.
+/// A verified program. It can be launched any number of times.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     program: Program,
+    default_chip: String,
 }
 
 impl Kernel {
     /// Verifies a program.
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
-        Ok(Kernel { program })
+        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into() })
     }
 
-    /// Reads a `.tile` file, or a TileLang hand-off (`.json`).
+    /// Reads a `.tile` file, a TileLang hand-off (`.json`), or final HIVM (`.mlir`).
     pub fn open(path: impl AsRef<Path>) -> Result<Kernel, Error> {
+        Kernel::open_for(&path, &Chip::load(&default_chip(path.as_ref())?)?)
+    }
+
+    /// The same for a given chip, which matters to how HIVM's library calls expand.
+    pub fn open_for(path: impl AsRef<Path>, chip: &Chip) -> Result<Kernel, Error> {
         let path = path.as_ref();
         let file = path.to_string_lossy();
         match files::extension(path).as_str() {
@@ -31,7 +39,8 @@ impl Kernel {
                 Error::Malformed(cause) => Error::Malformed(format!("{file}: {cause}")),
                 other => other,
             }),
-            _ => Err(Error::Argument(format!("{file}: a kernel is a .tile or a .json file"))),
+            "mlir" => Kernel::from_hivm(&read_text(path)?, &file, chip, None),
+            _ => Err(Error::Argument(format!("{file}: a kernel is a .tile, .json or .mlir file"))),
         }
     }
 
@@ -44,6 +53,25 @@ impl Kernel {
     /// Lowers the JSON that the Python package exports from TileLang's compiler.
     pub fn from_tilelang(json: &str) -> Result<Kernel, Error> {
         Kernel::new(tiletime_frontends::tir::lower(json.trim_start_matches('\u{feff}'))?)
+    }
+
+    /// Lowers final HIVM in MLIR's generic form. `arguments` names the kernel's run-time arguments,
+    /// which are otherwise `arg0`, `arg1` and so on. [`Launch::grid`] gives it its grid.
+    pub fn from_hivm(
+        text: &str,
+        file: &str,
+        chip: &Chip,
+        arguments: Option<Vec<String>>,
+    ) -> Result<Kernel, Error> {
+        let mut options = hivm::Options::default();
+        options.arguments = arguments;
+        let kernel = Kernel::new(hivm::lower(text, file, chip, &options)?)?;
+        Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
+    }
+
+    /// The name of the chip that it runs on where none is chosen.
+    pub fn default_chip(&self) -> &str {
+        &self.default_chip
     }
 
     /// The kernel's name.
@@ -85,6 +113,12 @@ impl Kernel {
         let known = if known.is_empty() { "no parameters" } else { &known };
         Error::Argument(format!("`{}` has no {kind} `{name}`; it takes {known}", self.name()))
     }
+}
+
+/// The chip for a file when the user names none.
+pub(crate) fn default_chip(path: &Path) -> Result<String, Error> {
+    let is_hivm = files::extension(path) == "mlir";
+    Ok(if is_hivm { hivm::default_chip(&read_text(path)?) } else { DEFAULT_CHIP.into() })
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {

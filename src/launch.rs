@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use tiletime_frontends::hivm::GRID;
 use tiletime_isa::{DType, TensorRole};
 use tiletime_sim::{Inputs, TensorView};
 
@@ -83,6 +84,21 @@ impl<'k> Launch<'k> {
     /// Launches this many blocks, in place of the number that the kernel states.
     pub fn blocks(&mut self, count: u64) {
         self.inputs.blocks = Some(count);
+    }
+
+    /// Launches a grid of X * Y * Z blocks. A Triton kernel also learns each extent.
+    pub fn grid(&mut self, extents: [u64; 3]) -> Result<(), Error> {
+        let blocks = extents.into_iter().try_fold(1, u64::checked_mul);
+        let blocks =
+            blocks.ok_or_else(|| Error::Argument("the grid has too many blocks".into()))?;
+        if self.kernel.scalars().any(|scalar| scalar.name == GRID[0]) {
+            return GRID
+                .iter()
+                .zip(extents)
+                .try_for_each(|(name, extent)| self.scalar(name, extent));
+        }
+        self.blocks(blocks);
+        Ok(())
     }
 
     /// Gives random data to each tensor of known shape that has none. A tensor's name is its seed.

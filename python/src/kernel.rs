@@ -64,6 +64,23 @@ impl Kernel {
         kernel.map(Kernel).map_err(exception)
     }
 
+    #[staticmethod]
+    fn from_hivm(
+        py: Python<'_>,
+        text: &str,
+        file: &str,
+        chip: &Chip,
+        arguments: Option<Vec<String>>,
+    ) -> PyResult<Kernel> {
+        let kernel = py.detach(|| tiletime::Kernel::from_hivm(text, file, &chip.0, arguments));
+        kernel.map(Kernel).map_err(exception)
+    }
+
+    #[getter]
+    fn default_chip(&self) -> &str {
+        self.0.default_chip()
+    }
+
     #[getter]
     fn name(&self) -> &str {
         self.0.name()

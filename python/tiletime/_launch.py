@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
 from ._results import Run, read_run
 
-DEFAULT_CHIP = "ascend950pr"
+GRID = ("grid.x", "grid.y", "grid.z")
+"""The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
 
 
 class Kernel:
@@ -31,7 +32,7 @@ class Kernel:
         return [name for name, _ in self._native.tensors] + self._native.scalars
 
     def __call__(self, /, *positional: object, **named: object) -> Run:
-        """Launch on the active device, or on an `ascend950pr`. Tensors are updated in place."""
+        """Launch on the active device, or on the kernel's default chip. Tensors are updated in place."""
         parameters = self.parameters
         if len(positional) > len(parameters):
             raise TypeError(f"`{self.name}` takes {len(parameters)} arguments, but got {len(positional)}")
@@ -49,7 +50,7 @@ class Kernel:
 
 
 def open_kernel(path: str | os.PathLike[str]) -> Kernel:
-    """Load a `.tile` file, or a kernel that TileLang compiled (`.json`). A malformed one raises `ValueError`."""
+    """Load a `.tile` file, TileLang's hand-off (`.json`) or final HIVM (`.mlir`). A malformed one raises `ValueError`."""
     return Kernel(_native.Kernel.open(path), {})
 
 
@@ -58,18 +59,26 @@ def parse_kernel(text: str, file: str = "<kernel>") -> Kernel:
     return Kernel(_native.Kernel.parse("tile", text, file), {file: text})
 
 
-def load(format: str, text: str) -> Kernel:
-    """Load a front end's hand-off: `format` is "tilelang" or "tile"."""
+def load(
+    format: str, text: str, *, chip: str = "ascend910b1", arguments: Sequence[str] | None = None, file: str = "<hivm>"
+) -> Kernel:
+    """Load a front end's hand-off: `format` is "tilelang", "hivm" or "tile".
+
+    HIVM is lowered for the active device's chip, or else for `chip`. `arguments` names its run-time arguments, and
+    `file` the text itself.
+    """
+    if format == "hivm":
+        return Kernel(_native.Kernel.from_hivm(text, file, _device.settings(chip)[0], arguments), {file: text})
     return parse_kernel(text) if format == "tile" else Kernel(_native.Kernel.parse(format, text, ""), {})
 
 
 def launch(
-    kernel: Kernel, arguments: Mapping[str, object], default_chip: str = DEFAULT_CHIP, blocks: int | None = None
+    kernel: Kernel, arguments: Mapping[str, object], default_chip: str | None = None, blocks: int | None = None
 ) -> Run:
     """Run a kernel on arrays and numbers by parameter name, update the arrays in place, and record the run."""
     from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
 
-    chip, values, checks = _device.settings(default_chip)
+    chip, values, checks = _device.settings(default_chip or kernel._native.default_chip)
     binding = Binding(kernel._native, arguments)
     results, fates = kernel._native.launch(
         chip, binding.storages, binding.views, binding.scalars, blocks=blocks, values=values, checks=checks

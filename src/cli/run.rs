@@ -6,16 +6,15 @@ use std::path::PathBuf;
 
 use super::script::{self, Script, ScriptHost};
 use super::{Exit, colour, print, print_error, results, tensors};
+use crate::kernel::default_chip;
 use crate::{Chip, Error, Kernel, Options, Printer, Run, files};
-
-const DEFAULT_CHIP: &str = "ascend950pr";
 
 #[derive(clap::Args)]
 #[group(id = "run")]
 pub(super) struct Arguments {
-    /// A Python script (.py), a kernel (.tile), or a kernel compiled by TileLang (.json)
+    /// A Python script (.py), a kernel (.tile), or one compiled by TileLang (.json) or Triton (.mlir)
     file: PathBuf,
-    /// A built-in chip or a model file [default: ascend950pr]
+    /// A built-in chip or a model file [default: what the kernel is for, else ascend950pr]
     #[arg(long)]
     chip: Option<String>,
     /// Compute only the values that steer addresses or control flow
@@ -43,7 +42,7 @@ impl Arguments {
         host: Option<&mut dyn ScriptHost>,
         command_line: &[OsString],
     ) -> Result<Exit, Error> {
-        let chip = Chip::load(self.chip.as_deref().unwrap_or(DEFAULT_CHIP))?;
+        let chip = Chip::load(&self.chip.clone().map_or_else(|| default_chip(&self.file), Ok)?)?;
         if files::extension(&self.file) != "py" {
             return self.run_kernel(&chip);
         }
@@ -97,7 +96,7 @@ impl Arguments {
             let runs = [run];
             files.write(&runs).map(|()| results::exit_status(&runs))
         };
-        let kernel = match Kernel::open(&self.file) {
+        let kernel = match Kernel::open_for(&self.file, chip) {
             Err(Error::Unsupported(what)) => {
                 let name = self.file.file_stem().unwrap_or_default().to_string_lossy();
                 return report(Run::unsupported(&name, chip, what));

@@ -18,8 +18,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "NAME=FILE", value_parser = assignment)]
     save: Vec<(String, String)>,
     /// Launch X * Y * Z blocks, in place of the kernel's own number
-    #[arg(long, value_name = "X[,Y,Z]", value_parser = grid_blocks)]
-    grid: Option<u64>,
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = grid)]
+    grid: Option<[u64; 3]>,
 }
 
 /// A file, and the tensors that go into it.
@@ -50,8 +50,8 @@ impl Arguments {
                 return Err(kernel.lacks("parameter", name));
             }
         }
-        if let Some(blocks) = self.grid {
-            launch.blocks(blocks);
+        if let Some(grid) = self.grid {
+            launch.grid(grid)?;
         }
         launch.randomize_missing()?;
         Ok(launch)
@@ -91,11 +91,12 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn grid_blocks(text: &str) -> Result<u64, &'static str> {
-    let extents: Vec<&str> = text.split(',').collect();
-    let product = |blocks: u64, extent: &&str| blocks.checked_mul(extent.trim().parse().ok()?);
-    let blocks = extents.iter().try_fold(1, product).filter(|_| extents.len() <= 3);
-    blocks.ok_or("expected one to three whole numbers, such as 32 or 4,8")
+fn grid(text: &str) -> Result<[u64; 3], &'static str> {
+    let mut extents = text.split(',').map(|extent| extent.trim().parse().ok());
+    match [(); 3].map(|()| extents.next().unwrap_or(Some(1))) {
+        [Some(x), Some(y), Some(z)] if extents.next().is_none() => Ok([x, y, z]),
+        _ => Err("expected one to three whole numbers, such as 32 or 4,8"),
+    }
 }
 
 fn number(text: &str) -> Option<Number> {
