@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tilelang
 import tilelang.ascend.language as T
+
 import tiletime
 
 pytestmark = pytest.mark.usefixtures("npu")
