@@ -50,7 +50,10 @@ class Kernel:
 
 
 def open_kernel(path: str | os.PathLike[str]) -> Kernel:
-    """Load a `.tile` file, TileLang's hand-off (`.json`) or final HIVM (`.mlir`). A malformed one raises `ValueError`."""
+    """Load a `.tile` file, TileLang's hand-off (`.json`) or final HIVM (`.mlir`).
+
+    A malformed one raises `ValueError`.
+    """
     return Kernel(_native.Kernel.open(path), {})
 
 
