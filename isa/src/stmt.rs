@@ -215,6 +215,23 @@ impl Stmt {
         found
     }
 
+    /// Keeps the statements for which `keep` holds, asking in the order of [`Self::walk`].
+    pub fn retain(body: &mut Vec<Stmt>, keep: &mut impl FnMut(&Stmt) -> bool) {
+        body.retain_mut(|stmt| {
+            let kept = keep(stmt);
+            match &mut stmt.action {
+                Action::For { body, .. }
+                | Action::While(_, body)
+                | Action::Vector(VectorFunction { body, .. }) => Stmt::retain(body, keep),
+                Action::If(_, then, otherwise) => {
+                    [then, otherwise].into_iter().for_each(|body| Stmt::retain(body, keep))
+                }
+                _ => {}
+            }
+            kept
+        });
+    }
+
     /// Calls `visit` on every statement of `body`, outer ones first.
     pub fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
         for stmt in body {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use pyo3::prelude::*;
 use tiletime::cli::{self, Exit, Script, ScriptEnd, ScriptHost};
 
+use crate::options::Options;
 use crate::{Chip, read_runs};
 
 struct Host<'py> {
@@ -17,7 +18,7 @@ impl Host<'_> {
     fn call(&self, script: Script) -> PyResult<ScriptEnd> {
         let Script { path, arguments, chip, options, colour, .. } = script;
         let (path, chip) = (path.into_os_string(), chip.map(Chip));
-        let arguments = (path, arguments, chip, options.values, options.checks, colour);
+        let arguments = (path, arguments, chip, Options(options), colour);
         let (code, results): (i32, Vec<String>) = self.run_script.call1(arguments)?.extract()?;
         let runs: PyResult<Vec<_>> = results.iter().map(|text| read_runs(text)).collect();
         Ok(ScriptEnd { runs: runs?.concat(), exit: Exit::from_code(code) })

@@ -9,9 +9,10 @@ use std::time::Duration;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tiletime::isa::Named;
-use tiletime::{DType, Number, Options, Storage, View};
+use tiletime::{DType, Number, Storage, View};
 
 use crate::memory::Lent;
+use crate::options::Options;
 use crate::{Chip, exception};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
@@ -107,8 +108,7 @@ impl Kernel {
         views: Vec<ViewArgument>,
         scalars: Vec<(String, ScalarArgument)>,
         blocks: Option<u64>,
-        values: bool,
-        checks: bool,
+        options: &Options,
     ) -> PyResult<(String, Vec<(bool, bool)>)> {
         let mut launch = self.0.launch();
         let mut written = Vec::new();
@@ -136,8 +136,8 @@ impl Kernel {
             launch.blocks(blocks);
         }
         let cancel = Arc::new(AtomicBool::new(false));
-        let mut options = Options::default();
-        (options.values, options.checks, options.cancel) = (values, checks, Some(cancel.clone()));
+        let mut options = options.0.clone();
+        options.cancel = Some(cancel.clone());
         let run = interruptibly(py, &cancel, || launch.run(&chip.0, &options))?;
         let fates = written.iter().zip(launch.storages());
         let fates = fates.map(|(written, of)| (written.load(Ordering::Relaxed), of.unknown));

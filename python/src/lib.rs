@@ -5,6 +5,7 @@
 mod command;
 mod kernel;
 mod memory;
+mod options;
 
 use std::collections::BTreeMap;
 
@@ -68,6 +69,7 @@ fn exception(error: Error) -> PyErr {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Chip>()?;
+    module.add_class::<options::Options>()?;
     module.add_class::<kernel::Kernel>()?;
     module.add_function(wrap_pyfunction!(summary, module)?)?;
     module.add_function(wrap_pyfunction!(command::main, module)?)

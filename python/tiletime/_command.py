@@ -27,7 +27,7 @@ def main() -> int:
 
 
 def _run_script(
-    path: str, arguments: list[str], chip: _native.Chip | None, values: bool, checks: bool, colour: bool
+    path: str, arguments: list[str], chip: _native.Chip | None, options: _native.Options, colour: bool
 ) -> tuple[int, list[str]]:
     """Returns the script's own exit status, and the results of its launches."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
@@ -40,7 +40,7 @@ def _run_script(
             encoding = terminal.encoding
             print(run.summary(colour).encode(encoding, "replace").decode(encoding), file=terminal, flush=True)
 
-    with Device(chip, values, checks, show) as npu:
+    with Device(chip, options, show) as npu:
         try:
             _execute(path, arguments)
             status = _SUCCESS

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from . import _frameworks, _native
 from ._results import Run
@@ -19,14 +19,23 @@ class Device:
     """While its `with` block lasts, launches run on the simulator. `tiletime.device` makes one."""
 
     def __init__(
-        self, chip: _native.Chip | None, values: bool, checks: bool, on_run: Callable[[Run], None] | None = None
+        self, chip: _native.Chip | None, options: _native.Options, on_run: Callable[[Run], None] | None = None
     ) -> None:
         self.runs: list[Run] = []
         """One entry for each launch in the block, in order, failed ones and those of inner blocks included."""
-        self.values = values
-        self.checks = checks
+        self._options = options
         self._chip = chip
         self._on_run = on_run
+
+    @property
+    def values(self) -> bool:
+        """Whether launches compute all values."""
+        return self._options.values
+
+    @property
+    def checks(self) -> bool:
+        """Whether launches run the sanitizer."""
+        return self._options.checks
 
     def __enter__(self) -> Device:
         with _lock:
@@ -42,14 +51,28 @@ class Device:
                 _frameworks.uninstall()
 
 
-def device(chip: str | os.PathLike[str] | None = None, values: bool = True, checks: bool = True) -> Device:
+def device(
+    chip: str | os.PathLike[str] | None = None,
+    values: bool = True,
+    checks: bool = True,
+    *,
+    allow: Iterable[str] = (),
+    deny: Iterable[str] = (),
+    needless_sync: bool = False,
+) -> Device:
     """A simulated chip, for a `with` block.
 
     `chip` is a built-in name or the path of a model file. Without one, launches use the chip of the block around this
     one, or else their framework's default. `values=False` computes only what steers addresses and branches, and leaves
-    outputs untouched. `checks=False` skips the sanitizer.
+    outputs untouched. `checks=False` skips the sanitizer. Findings with a code in `allow` are not reported, and those
+    with one in `deny` are errors. `needless_sync=True` also looks for barriers and flags that order nothing.
     """
-    return Device(None if chip is None else _native.Chip(os.fspath(chip)), values, checks)
+    options = _native.Options(values, checks, _codes(allow), _codes(deny), needless_sync)
+    return Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
+
+
+def _codes(codes: Iterable[str]) -> list[str]:
+    return [codes] if isinstance(codes, str) else list(codes)
 
 
 @functools.cache
@@ -57,12 +80,12 @@ def _built_in(name: str) -> _native.Chip:
     return _native.Chip(name)
 
 
-def settings(default_chip: str) -> tuple[_native.Chip, bool, bool]:
-    """The chip, `values` and `checks` for a launch that begins now."""
+def settings(default_chip: str) -> tuple[_native.Chip, _native.Options]:
+    """The chip and the options for a launch that begins now."""
     with _lock:
         chosen = [entered._chip for entered in _active if entered._chip]
-        values, checks = (_active[-1].values, _active[-1].checks) if _active else (True, True)
-    return chosen[-1] if chosen else _built_in(default_chip), values, checks
+        options = _active[-1]._options if _active else _native.Options()
+    return chosen[-1] if chosen else _built_in(default_chip), options
 
 
 def record(run: Run) -> None:

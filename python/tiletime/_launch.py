@@ -81,10 +81,10 @@ def launch(
     """Run a kernel on arrays and numbers by parameter name, update the arrays in place, and record the run."""
     from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
 
-    chip, values, checks = _device.settings(default_chip or kernel._native.default_chip)
+    chip, options = _device.settings(default_chip or kernel._native.default_chip)
     binding = Binding(kernel._native, arguments)
     results, fates = kernel._native.launch(
-        chip, binding.storages, binding.views, binding.scalars, blocks=blocks, values=values, checks=checks
+        chip, binding.storages, binding.views, binding.scalars, blocks=blocks, options=options
     )
     run = read_run(results, kernel._sources)
     _device.record(run)
@@ -109,7 +109,7 @@ def recording_refusals(kernel: str, default_chip: str, compiling: bool = False) 
     try:
         yield
     except Exception as error:
-        chip, _, _ = _device.settings(default_chip)
+        chip, _ = _device.settings(default_chip)
         if isinstance(error, UnsupportedError) and error.run is None:
             error.run = read_run(chip.unsupported(kernel, error.what, error.site), {})
             _device.record(error.run)

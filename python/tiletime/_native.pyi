@@ -13,6 +13,20 @@ class Chip:
     def unsupported(self, kernel: str, what: str, site: tuple[str, int] | None) -> str: ...
 
 @final
+class Options:
+    def __new__(
+        cls,
+        values: bool = ...,
+        checks: bool = ...,
+        allow: list[str] = ...,
+        deny: list[str] = ...,
+        needless_sync: bool = ...,
+    ) -> Options: ...
+    @property
+    def values(self) -> bool: ...
+    @property
+    def checks(self) -> bool: ...
+
 class Kernel:
     @staticmethod
     def open(path: str | os.PathLike[str]) -> Kernel: ...
@@ -35,12 +49,11 @@ class Kernel:
         views: Sequence[View],
         scalars: Sequence[tuple[str, float]],
         blocks: int | None,
-        values: bool,
-        checks: bool,
+        options: Options,
     ) -> tuple[str, list[tuple[bool, bool]]]: ...
 
 def summary(results: str, sources: dict[str, str], colour: bool) -> str: ...
 def main(
     arguments: Sequence[str],
-    run_script: Callable[[str, list[str], Chip | None, bool, bool, bool], tuple[int, list[str]]],
+    run_script: Callable[[str, list[str], Chip | None, Options, bool], tuple[int, list[str]]],
 ) -> int: ...

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tiletime_isa::Code;
+
 /// Bytes that the caller owns, such as a NumPy array's.
 pub trait Bytes: Send + Sync {
     /// The bytes.
@@ -70,6 +72,12 @@ pub struct Options {
     pub values: bool,
     /// Whether to run the sanitizer. Faults that leave nothing to simulate are reported regardless.
     pub checks: bool,
+    /// Codes that are not reported, unless such a fault ends the launch.
+    pub allow: Vec<Code>,
+    /// Codes whose warnings and advice count as errors.
+    pub deny: Vec<Code>,
+    /// Whether to look for barriers and flags that order nothing. Each one costs a further run.
+    pub needless_sync: bool,
     /// Stops the launch soon after another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
 }
@@ -82,7 +90,14 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { values: true, checks: true, cancel: None }
+        Options {
+            values: true,
+            checks: true,
+            allow: vec![],
+            deny: vec![],
+            needless_sync: false,
+            cancel: None,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod dataflow;
 mod execute;
 mod launch;
 mod memory;
+mod needless;
 mod plan;
 mod port;
 mod regions;
@@ -25,7 +26,7 @@ mod world;
 
 use bevy_ecs::prelude::World;
 pub use launch::{Bytes, Inputs, LaunchError, Options, Storage, TensorView};
-use tiletime_isa::{Code, Outcome, Program, Severity, Status};
+use tiletime_isa::{Code, Finding, Outcome, Program, Severity, Status};
 use tiletime_models::{Chip, Ticks};
 
 use crate::checks::Log;
@@ -42,6 +43,20 @@ pub fn simulate(
     inputs: &mut Inputs,
     options: &Options,
 ) -> Result<Outcome, LaunchError> {
+    let wants_advice = options.needless_sync || options.deny.contains(&Code::NeedlessSync);
+    let advice =
+        if wants_advice { needless::search(program, chip, inputs, options)? } else { vec![] };
+    launch(program, chip, inputs, options, advice)
+}
+
+/// One run. Its findings end with `advice`.
+fn launch(
+    program: &Program,
+    chip: &Chip,
+    inputs: &mut Inputs,
+    options: &Options,
+    advice: Vec<Finding>,
+) -> Result<Outcome, LaunchError> {
     let given = inputs.storages.len();
     let result = Plan::new(program, chip, inputs, options).and_then(|plan| {
         let mut world = world::spawn(plan, std::mem::take(&mut inputs.storages));
@@ -51,7 +66,7 @@ pub fn simulate(
         if phase == Phase::Cancelled {
             Err(LaunchError::Cancelled)
         } else {
-            Ok(outcome(&mut world, &plan, phase))
+            Ok(outcome(&mut world, &plan, phase, advice))
         }
     });
     inputs.storages.truncate(given);
@@ -75,11 +90,18 @@ fn run(world: &mut World) -> Phase {
     }
 }
 
-fn outcome(world: &mut World, plan: &Plan, phase: Phase) -> Outcome {
+fn outcome(world: &mut World, plan: &Plan, phase: Phase, advice: Vec<Finding>) -> Outcome {
     let log = world.remove_resource::<Log>().unwrap_or_default();
     let mut findings = plan.program.findings.clone();
     findings.extend(checks::overflows(plan));
-    findings.extend(log.findings);
+    findings.extend(log.findings.into_iter().chain(advice));
+    // A launch that did not finish must still say why.
+    let ends_launch =
+        |finding: &Finding| phase != Phase::Finished && finding.severity == Severity::Error;
+    findings.retain(|finding| ends_launch(finding) || !plan.options.allow.contains(&finding.code));
+    for finding in findings.iter_mut().filter(|finding| plan.options.deny.contains(&finding.code)) {
+        finding.severity = Severity::Error;
+    }
     let status = if log.unsupported.is_some() {
         Status::Unsupported
     } else if phase != Phase::Finished

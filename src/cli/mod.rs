@@ -3,6 +3,7 @@
 //! Each subcommand is a module with its arguments and an `execute`. The ones that make runs share
 //! the options and the reporting in `results`.
 
+mod checks;
 mod chips;
 mod results;
 mod run;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::script::{self, Script, ScriptHost};
-use super::{Exit, colour, print, print_error, results, tensors};
+use super::{Exit, checks, colour, print, print_error, results, tensors};
 use crate::kernel::default_chip;
 use crate::{Chip, Error, Kernel, Options, Printer, Run, files};
 
@@ -20,15 +20,14 @@ pub(super) struct Arguments {
     /// Compute only the values that steer addresses or control flow
     #[arg(long, conflicts_with = "save")]
     timing_only: bool,
-    /// Skip the sanitizer
-    #[arg(long)]
-    no_checks: bool,
     /// Use at most N worker threads; results never depend on it
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Arguments for the script
     #[arg(last = true, value_name = "ARGUMENTS")]
     script_arguments: Vec<OsString>,
+    #[command(flatten)]
+    checks: checks::Arguments,
     #[command(flatten)]
     tensors: tensors::Arguments,
     #[command(flatten)]
@@ -59,9 +58,8 @@ impl Arguments {
     }
 
     fn options(&self) -> Options {
-        let mut options = Options::default();
+        let mut options = self.checks.options();
         options.values = !self.timing_only;
-        options.checks = !self.no_checks;
         options
     }
 
