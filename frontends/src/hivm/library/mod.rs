@@ -1,13 +1,32 @@
 //! The vector library: HIVM's whole-tile ops as the instructions that the vendor's library issues.
 //!
 //! [`expand`] takes an op as MLIR's generic form states it, so its caller need not know any of them.
+//! `arithmetic` and `movement` turn its operands into views, and the other modules emit for those.
+//! Each tries the vector unit, under a condition that folds where shapes are known, and otherwise
+//! loops on the scalar unit, as the library does. `docs/ascend910b.md` lists the outcomes.
 
+mod arithmetic;
+mod call;
+mod copy;
+mod elementwise;
+mod emit;
+mod extreme;
+mod function;
+mod int;
+mod movement;
+mod reduce;
+mod registers;
+mod scalar;
+mod sequence;
+mod shuffle;
+mod sweep;
 mod tile;
+mod view;
 
 use std::collections::BTreeMap;
 
 pub use tile::Tile;
-use tiletime_isa::{Builder, Expr};
+use tiletime_isa::{BinaryOp, Builder, Expr};
 use tiletime_models::Chip;
 
 /// One `hivm.hir.v*` op, or a `hivm.hir.copy` from UB to UB.
@@ -56,6 +75,29 @@ pub enum Refusal {
 ///
 /// Seen from outside, the op is work on pipe V, or on the filling pipe for a `vbrc` into L1: it
 /// follows that pipe's earlier barriers and waits, and later barriers and sets there cover it.
-pub fn expand(op: &TileOp, _chip: &Chip, _builder: &mut Builder) -> Result<(), Refusal> {
-    Err(Refusal::Unsupported(format!("`hivm.hir.{}`", op.name)))
+pub fn expand(op: &TileOp, chip: &Chip, builder: &mut Builder) -> Result<(), Refusal> {
+    let e = &mut emit::Emitter { builder, chip };
+    if let Some(function) = arithmetic::function_of(op)? {
+        return arithmetic::elementwise(e, op, function);
+    }
+    match op.name.as_str() {
+        "vmulextended" => arithmetic::multiply_extended(e, op),
+        "vreduce" => arithmetic::reduce(e, op),
+        "vcumsum" => arithmetic::scan(e, op, BinaryOp::Add),
+        "vcumprod" => arithmetic::scan(e, op, BinaryOp::Mul),
+        "vcummax" => arithmetic::scan(e, op, BinaryOp::Max),
+        "vcummin" => arithmetic::scan(e, op, BinaryOp::Min),
+        "varange" => arithmetic::arange(e, op),
+        "vsort" => arithmetic::sort(e, op),
+        "copy" | "vtranspose" => movement::copy(e, op),
+        "vbrc" => movement::broadcast(e, op),
+        "vflip" => movement::flip(e, op),
+        "vpad" => movement::pad(e, op),
+        "vconcat" => movement::concatenate(e, op),
+        "vinterleave" => movement::interleave(e, op),
+        "vdeinterleave" => movement::deinterleave(e, op),
+        "vgather" => movement::gather(e, op),
+        "vgathermask" => movement::gather_by_mask(e, op),
+        name => Err(Refusal::Unsupported(format!("`hivm.hir.{name}`"))),
+    }
 }
