@@ -12,6 +12,7 @@ mod builder;
 mod declared;
 mod dtype;
 pub mod eval;
+pub mod event;
 mod expr;
 mod finding;
 mod hardware;
@@ -26,6 +27,7 @@ pub mod simd;
 mod stmt;
 mod suggest;
 pub mod text;
+mod time;
 mod verify;
 
 pub use builder::{Builder, OuterBody};
@@ -44,4 +46,5 @@ pub use stmt::{
     Action, Atomic, AtomicOp, Fence, PrintPart, Stmt, VectorFunction, VectorKind, Warp, WarpOp,
 };
 pub use suggest::nearest_name;
+pub use time::Ticks;
 pub use verify::{VerifyError, limits, verify};

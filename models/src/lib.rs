@@ -6,10 +6,9 @@ mod load;
 pub mod neuron;
 pub mod simd;
 pub mod simt;
-mod time;
 pub mod vector;
 
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement};
 pub use load::{Basis, Citation, Constant, Model, ModelError};
-pub use time::Ticks;
+pub use tiletime_isa::Ticks;
