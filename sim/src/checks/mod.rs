@@ -1,6 +1,7 @@
 //! The sanitizer. Every check works from footprints, and none from time.
 
 mod bounds;
+mod cache;
 mod capacity;
 mod log;
 mod race;
@@ -9,6 +10,7 @@ mod shadow;
 mod vector;
 
 pub(crate) use bounds::leaves_memory;
+pub(crate) use cache::{clean, through_cache};
 pub(crate) use capacity::overflows;
 pub(crate) use log::{Cause, Log};
 pub(crate) use race::Observer;
@@ -46,6 +48,7 @@ pub(crate) fn instruction(
             bounds::aligned(port, access, alignment, site);
         }
         race::check(port, access, location, site);
+        cache::check(port, access, location, site);
     }
     // Only now, so that an instruction's operands are not held against one another.
     for (access, location) in placed() {
@@ -71,6 +74,7 @@ pub(crate) fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u
         bounds::inside_buffer(port, access, port.memories.rules(location).alignment, site);
         bounds::aligned(port, access, alignment, site);
         race::check(port, access, location, site);
+        cache::check(port, access, location, site);
         race::record(port, access, location, site);
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Observer<'a> {
 }
 
 impl Observer<'_> {
-    fn stamp(&self) -> Stamp {
+    pub(super) fn stamp(&self) -> Stamp {
         Stamp { block: self.block, lane: self.lane as u8, epoch: self.clock.epoch() }
     }
 }

@@ -6,6 +6,7 @@ use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::{Pattern, Region, SiteId};
 
+use super::cache::CachedLines;
 use super::scales::ScaleLoad;
 use crate::clock::Stamp;
 
@@ -24,6 +25,8 @@ pub(crate) struct Shadow {
     atomics: History,
     clears: History,
     writes: History,
+    /// In global memory, the lines that scalar caches hold.
+    pub(super) cached: CachedLines,
     /// In an MX scale store, the load that last wrote each 32-byte unit.
     pub(super) scale_loads: Vec<Option<ScaleLoad>>,
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use bevy_ecs::prelude::Component;
+use smallvec::SmallVec;
 use tiletime_isa::instr::CrossMode;
 use tiletime_isa::{CoreKind, SiteId};
 use tiletime_models::Ticks;
@@ -133,21 +134,36 @@ impl Machine<'_> {
         blocks * self.plan.cores_of(kind).count()
     }
 
-    pub(super) fn set_cross(&mut self, lane: usize, mode: CrossMode, id: u8) {
-        let (plan, block, spec) = (self.plan, self.block, self.plan.lanes[lane]);
-        let signal = self.release(lane, Signal::default(), mode == CrossMode::Launch);
-        let mut receivers = plan.cores_of(self.peer_kind(spec.core, mode));
+    /// The cores of this block that a set reaches, each with its own name for the counter.
+    pub(super) fn receivers(
+        &self,
+        lane: usize,
+        mode: CrossMode,
+        id: u8,
+    ) -> SmallVec<[(usize, u8); 2]> {
+        let (spec, bank) = (self.plan.lanes[lane], self.plan.chip.sync.counters.max(1));
+        let mut peers = self.plan.cores_of(self.peer_kind(spec.core, mode));
         if mode == CrossMode::Direct {
-            let bank = plan.chip.sync.counters.max(1);
-            if let Some(receiver) = receivers.nth(usize::from(id / bank)) {
-                let counter = Counter {
-                    owner: (block, receiver),
-                    direct: true,
-                    id: id % bank + spec.sub * bank,
-                };
+            peers
+                .nth(usize::from(id / bank))
+                .map(|core| (core, id % bank + spec.sub * bank))
+                .into_iter()
+                .collect()
+        } else {
+            peers.map(|core| (core, id)).collect()
+        }
+    }
+
+    pub(super) fn set_cross(&mut self, lane: usize, mode: CrossMode, id: u8) {
+        let (block, spec) = (self.block, self.plan.lanes[lane]);
+        let signal = self.release(lane, Signal::default(), mode == CrossMode::Launch);
+        let receivers = self.receivers(lane, mode, id);
+        if mode == CrossMode::Direct {
+            let count = Arc::new(Count { signals: vec![signal], launch: None });
+            for (receiver, id) in receivers {
                 self.sync
                     .cross
-                    .raise(counter, &Arc::new(Count { signals: vec![signal], launch: None }));
+                    .raise(Counter { owner: (block, receiver), direct: true, id }, &count);
             }
             return;
         }
@@ -166,7 +182,7 @@ impl Machine<'_> {
             }
             (Some(Arc::new(known)), round.iter().map(|&(sender, _)| sender).collect())
         } else {
-            (None, receivers.map(|core| (block, core)).collect())
+            (None, receivers.iter().map(|&(core, _)| (block, core)).collect())
         };
         let count = Arc::new(Count {
             signals: round.into_iter().map(|(_, signal)| signal).collect(),

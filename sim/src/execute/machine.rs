@@ -187,7 +187,7 @@ impl<'w> Machine<'w> {
             Work::Vector { function, captured } => {
                 self.run_vector(lane, &function, &captured, site)?
             }
-            Work::Sync(sync) => self.run_sync(lane, sync),
+            Work::Sync(sync) => self.run_sync(lane, sync, site),
         }
         if self.opens {
             self.step(lane, Timed::Work(tiletime_models::Cost::default()));

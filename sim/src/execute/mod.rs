@@ -8,6 +8,7 @@ mod cache;
 mod cross;
 mod data;
 mod deadlock;
+mod flag_rules;
 mod machine;
 mod scalar;
 mod sync;
@@ -162,6 +163,7 @@ fn run_blocks(plan: Res<Plan>, mut residents: ResMut<Residents>, mut hardware: H
         progressed |= machine.progressed;
         machine.stream.complete = machine.is_finished();
         if machine.stream.complete {
+            machine.audit_end();
             vacant_slots.push(resident.slot);
         }
         !machine.stream.complete

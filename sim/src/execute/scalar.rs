@@ -7,6 +7,7 @@ use tiletime_models::{Cost, Ticks};
 
 use super::cache::DataCache;
 use super::machine::{Machine, Work};
+use crate::checks;
 use crate::code::{Effect, Frame, Reg, Stop, builtin_register};
 use crate::plan::{CorePlan, Plan};
 use crate::port::{Halt, LOOP_TURN_LIMIT};
@@ -233,7 +234,11 @@ impl Machine<'_> {
             return Err(self.illegal(core, format!("the scalar unit cannot reach {space}"), site));
         }
         if port.checks() && port.memories.locate(address, bytes).is_some() {
-            port.check(&Access { kind, address, pattern: Pattern::run(bytes) }, bytes, site);
+            let access = Access { kind, address, pattern: Pattern::run(bytes) };
+            port.check(&access, bytes, site);
+            if space == Space::Gm && caching == Caching::Cached {
+                checks::through_cache(&mut port, &access, site);
+            }
         }
         let unit = &mut *self.units[core];
         let is_near = space != Space::Gm

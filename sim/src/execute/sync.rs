@@ -9,8 +9,10 @@ use tiletime_isa::{Pipe, SiteId};
 use tiletime_models::{Cost, Ticks};
 
 use super::Exchange;
+use super::flag_rules::Ledger;
 use super::machine::Machine;
 use super::units::Unit;
+use crate::checks;
 use crate::clock::Signal;
 use crate::memory::Location;
 use crate::plan::MAX_LANES;
@@ -25,6 +27,7 @@ pub(crate) struct BlockSync {
     /// For each core and lock, the last release that each lane has been handed.
     locks: BTreeMap<(usize, u8), Releases>,
     pub(super) cross: Exchange,
+    pub(super) ledger: Ledger,
     pub(super) units: Vec<Unit>,
 }
 
@@ -158,6 +161,8 @@ impl Machine<'_> {
                         ));
                     }
                 };
+                let scalar = self.plan.cores[core].scalar_lane();
+                checks::clean(&mut self.port(scalar, site, false).0, op.line.filter(|_| !op.all));
                 (Pipe::S, SyncWork::WriteBack(lines))
             }
             Instr::DataBarrier(_) => (Pipe::S, SyncWork::Barrier),
@@ -171,7 +176,11 @@ impl Machine<'_> {
             }
             _ => return Ok(None),
         };
-        Ok(Some((self.lane(core, pipe, site)?, work)))
+        let lane = self.lane(core, pipe, site)?;
+        if self.plan.options.checks {
+            self.audit_dispatch(lane, &work, site);
+        }
+        Ok(Some((lane, work)))
     }
 
     #[inline]
@@ -212,7 +221,10 @@ impl Machine<'_> {
     }
 
     #[inline]
-    pub(super) fn run_sync(&mut self, lane: usize, work: SyncWork) {
+    pub(super) fn run_sync(&mut self, lane: usize, work: SyncWork, site: SiteId) {
+        if self.plan.options.checks {
+            self.audit_effect(lane, &work, site);
+        }
         let delay = Ticks::from_cycles(self.plan.chip.sync.flag_latency);
         match work {
             SyncWork::SetFlag { to, id } => {
