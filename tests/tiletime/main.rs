@@ -3,4 +3,5 @@
 mod command;
 mod files;
 mod models;
+mod ordering;
 mod text;
