@@ -1,7 +1,9 @@
 //! End-to-end tests of the library and the command.
 
+mod ascend910b;
 mod command;
 mod files;
 mod models;
 mod ordering;
 mod text;
+mod vector_library;

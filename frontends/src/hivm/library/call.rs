@@ -145,8 +145,8 @@ impl TileOp {
 
     /// The same for a tile that must also have the element type of `like`.
     pub(super) fn matching(&self, view: &View, like: &View, repeated: &[usize]) -> Read<View> {
-        let is_alike = view.dtype == like.dtype
-            || (view.dtype.is_integer() && view.dtype.unsigned() == like.dtype.unsigned());
+        let signless = |it: &View| if it.dtype.is_integer() { it.dtype.unsigned() } else { it.dtype };
+        let is_alike = signless(view) == signless(like);
         self.require(is_alike, "tiles of one element type")?;
         self.stretched(&view.with_type(like.dtype), like, repeated)
     }

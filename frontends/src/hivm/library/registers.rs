@@ -7,9 +7,9 @@ use tiletime_isa::{Action, BinaryOp, DType, Expr, Place, UnaryOp, VectorFunction
 
 use super::elementwise::Input;
 use super::emit::Emitter;
-use super::function::{Function, number};
+use super::function::Function;
 use super::int::Int;
-use super::view::{Axis, View, bits, per_repeat};
+use super::view::{Axis, BLOCK, View, bits, per_repeat};
 
 /// One register's worth of a row: its first column, and the lanes that lie inside the row.
 struct Strip {
@@ -117,7 +117,8 @@ impl Emitter<'_> {
         self.simd_function(|e| {
             e.for_each(&dst.sizes()[..dst.rank() - 1], |e, at| {
                 e.for_each_strip(dst, |e, strip| {
-                    let args = [pointer(&src.at(at)), e.load_strip(&indices.at(at), strip).into()];
+                    let indices = e.load_strip(&indices.at(at), strip);
+                    let args: [SimdArg; 2] = e.rebased(&src.at(at), indices).into();
                     let found = e.builder.simd(
                         SimdOp::Load(Load::Gather),
                         dst.dtype,
@@ -163,7 +164,7 @@ impl Emitter<'_> {
             Some(1) if start.has_aligned_rows().known() == Some(true) => Load::Whole,
             Some(1) => Load::Unaligned,
             _ => {
-                let (origin, indices) = self.lane_indices(&start);
+                let (origin, indices) = self.lane_indices(row, strip);
                 let gather = SimdOp::Load(Load::Gather);
                 return self
                     .builder
@@ -177,7 +178,7 @@ impl Emitter<'_> {
     fn store_strip(&mut self, row: &View, strip: &Strip, register: &Place) {
         let start = row.slice(0, &strip.col, 0);
         let (mode, args) = if !row.last().stride.is(1) {
-            let (origin, indices) = self.lane_indices(&start);
+            let (origin, indices) = self.lane_indices(row, strip);
             (Store::Scatter, vec![origin, register.into(), indices])
         } else if start.has_aligned_rows().known() == Some(true) {
             (Store::Whole, vec![pointer(&start), register.into()])
@@ -187,18 +188,26 @@ impl Emitter<'_> {
         self.builder.simd(SimdOp::Store(mode), row.dtype, args, Some(&strip.live));
     }
 
-    /// A pointer, and the index from there of each lane of a strided row. Indices have no sign, so
-    /// a row that runs backward counts from its far end.
-    fn lane_indices(&mut self, row: &View) -> (SimdArg, SimdArg) {
-        let (dtype, stride) = (row.dtype.unsigned(), row.last().stride.known().unwrap_or(0));
-        let (ramp, origin) = if stride < 0 {
-            (Arrange::RampDown, row.slice(0, per_repeat(dtype) - 1, 0))
-        } else {
-            (Arrange::Ramp, row.clone())
-        };
-        let lanes = self.compute(SimdOp::Arrange(ramp), dtype, [number(dtype, 0.0).into()]);
-        let args = [lanes.into(), number(dtype, stride.unsigned_abs() as f64).into()];
-        (pointer(&origin), self.compute(SimdOp::Binary(LaneBinary::Mul), dtype, args).into())
+    /// A pointer, and the index from there of each lane of a strided strip. Indices have no sign, so
+    /// a strip that runs backward counts from its far end.
+    fn lane_indices(&mut self, row: &View, strip: &Strip) -> (SimdArg, SimdArg) {
+        let (dtype, stride) = (row.dtype.unsigned(), &row.last().stride);
+        let far_end = (&row.last().size - &strip.col).min(per_repeat(dtype)) - 1;
+        let lowest = if stride.known() < Some(0) { far_end } else { 0.into() };
+        let lanes = self.compute(SimdOp::Arrange(Arrange::Ramp), dtype, [Expr::from(&lowest * -1).cast(dtype).into()]);
+        let args = [lanes.into(), Expr::from(stride).cast(dtype).into()];
+        let indices = self.compute(SimdOp::Binary(LaneBinary::Mul), dtype, args);
+        self.rebased(&row.slice(0, &strip.col + lowest, 0), indices)
+    }
+
+    /// Gathers and scatters count from the start of a block: that pointer, and indices from there.
+    fn rebased(&mut self, origin: &View, mut indices: Place) -> (SimdArg, SimdArg) {
+        let (dtype, skew) = (origin.dtype.unsigned(), origin.pointer() % BLOCK);
+        if !skew.is(0) {
+            let args = [indices.into(), Expr::from(&skew / (bits(dtype) / 8)).cast(dtype).into()];
+            indices = self.compute(SimdOp::Binary(LaneBinary::Add), dtype, args);
+        }
+        (Expr::from(origin.pointer() - skew).into(), indices.into())
     }
 }
 
