@@ -185,7 +185,10 @@ impl<'a> Graph<'a> {
             }
             _ => {
                 let both = regions.extent(region).zip(regions.extent(other));
-                let meet = both.is_none_or(|(a, b)| a.start < b.end() && b.start < a.end());
+                let meet = both.is_none_or(|(a, b)| {
+                    let (a, b) = (a.columns(), b.columns());
+                    a.start < b.end && b.start < a.end
+                });
                 meet && space(region) == space(other) && space(region) != Some(Space::Gm)
             }
         })

@@ -74,7 +74,7 @@ fn launch(
 }
 
 fn run(world: &mut World) -> Phase {
-    let (mut execution, mut timing) = (execute::schedule(), timing::schedule());
+    let (mut execution, mut timing) = (execute::schedule(), timing::schedule(world.resource()));
     loop {
         execution.run(world);
         let phase = world.resource::<Residents>().phase;

@@ -1,7 +1,7 @@
 //! The bytes of memories, and one block's view of them.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::{Address, Named, Region, Space};
+use tiletime_isa::{Address, Named, PARTITION_PITCH, Region, Space};
 
 use crate::checks::Shadow;
 use crate::launch::{Storage, TensorView};
@@ -111,7 +111,12 @@ impl<'w> BlockMemories<'w> {
         let (memory, base, limit) = self.window(at)?;
         let end = u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
         if let Contents::OnChip { peak, .. } = &mut self.memories[memory].contents {
-            *peak = end.max(*peak);
+            let used = if at.space.is_partitioned() {
+                end.saturating_sub(1) % PARTITION_PITCH + 1
+            } else {
+                end
+            };
+            *peak = used.max(*peak);
         }
         Some(Location { memory, offset: base + at.at as u64 })
     }
@@ -120,10 +125,16 @@ impl<'w> BlockMemories<'w> {
     #[inline]
     pub fn commit(&mut self, location: Location, span: u64) {
         let end = (location.offset + span) as usize;
-        if let Contents::OnChip { bytes, .. } = &mut self.memories[location.memory].contents
+        let MemoryRef { rules, contents, .. } = &mut self.memories[location.memory];
+        if let Contents::OnChip { bytes, .. } = contents
             && bytes.len() < end
         {
-            bytes.resize(end.next_multiple_of(4096), 0);
+            if rules.space.is_partitioned() {
+                // The host maps zeroed pages as they are touched, and most of the pitch never is.
+                *bytes = vec![0; rules.limit as usize];
+            } else {
+                bytes.resize(end.next_multiple_of(4096), 0);
+            }
         }
     }
 

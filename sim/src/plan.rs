@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bevy_ecs::prelude::{Component, Resource};
-use tiletime_isa::{CoreKind, Named, Pipe, Program, Region, Space};
+use tiletime_isa::instr::neuron::PARTITIONS;
+use tiletime_isa::{CoreKind, Named, PARTITION_PITCH, Pipe, Program, Region, Space};
 use tiletime_models::Chip;
 use tiletime_models::chip::{Owner, PipeRules};
 
@@ -35,6 +36,13 @@ impl std::fmt::Display for Lane {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.kind {
             CoreKind::Vector => write!(f, "pipe {} of vector core {}", self.pipe, self.sub),
+            CoreKind::Neuron => match self.pipe {
+                Pipe::S => write!(f, "the program"),
+                Pipe::Dma => write!(f, "the DMA queue of sync"),
+                Pipe::DmaScalar => write!(f, "the DMA queue of scalar"),
+                Pipe::DmaGpSimd => write!(f, "the DMA queue of gpsimd"),
+                engine => write!(f, "the {engine} engine"),
+            },
             kind => write!(f, "pipe {} of the {kind} core", self.pipe),
         }
     }
@@ -172,7 +180,10 @@ impl Plan {
             };
             let cache = self.chip.simt.filter(|_| space == Space::Ub && has_threads);
             let capacity = memory.capacity.saturating_sub(cache.map_or(0, |simt| simt.cache_bytes));
-            let limit = self.planned_bytes(space).clamp(capacity, capacity + OVERFLOW_ALLOWANCE);
+            let limit = match space.is_partitioned() {
+                true => PARTITIONS as u64 * PARTITION_PITCH,
+                false => self.planned_bytes(space).clamp(capacity, capacity + OVERFLOW_ALLOWANCE),
+            };
             let rules =
                 |sub| MemoryRules { space, sub, capacity, limit, alignment: memory.alignment };
             self.memories.extend((0..copies).map(rules));
@@ -182,7 +193,7 @@ impl Plan {
     /// One past the last byte that a buffer takes in `space`.
     pub fn planned_bytes(&self, space: Space) -> u64 {
         let here = self.regions.buffers.iter().filter(|buffer| buffer.space == space);
-        here.map(|buffer| buffer.end()).max().unwrap_or(0)
+        here.map(|buffer| buffer.columns().end).max().unwrap_or(0)
     }
 
     /// Whether what is written to `region` has to be computed.

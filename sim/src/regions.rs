@@ -1,6 +1,10 @@
 //! Where the tensors and buffers of one launch lie.
 
-use tiletime_isa::{Address, DType, Expr, Program, Region, Resolver, Space, TensorRole};
+use std::ops::Range;
+
+use tiletime_isa::{
+    Address, DType, Expr, PARTITION_PITCH, Program, Region, Resolver, Space, TensorRole,
+};
 
 use crate::launch::{Inputs, LaunchError, Storage, TensorView};
 
@@ -25,6 +29,19 @@ pub(crate) struct Extent {
 impl Extent {
     pub fn end(&self) -> u64 {
         self.start + self.bytes
+    }
+
+    /// The bytes that it takes in each of its partitions, or else in its memory.
+    pub fn columns(&self) -> Range<u64> {
+        let start =
+            if self.space.is_partitioned() { self.start % PARTITION_PITCH } else { self.start };
+        start..start + self.bytes
+    }
+
+    /// The partitions of a buffer in a memory that has them.
+    pub fn partitions(&self) -> Range<u64> {
+        let first = self.start / PARTITION_PITCH;
+        first..first + self.shape.first().unwrap_or(&1)
     }
 }
 
@@ -135,6 +152,13 @@ impl Regions {
 
     /// How messages name one byte.
     pub fn describe(&self, at: Address) -> String {
+        if at.space.is_partitioned() {
+            let pitch = PARTITION_PITCH as i64;
+            let (partition, byte) = (at.at.div_euclid(pitch), at.at.rem_euclid(pitch));
+            let owner =
+                self.extent(at.region).map_or(String::new(), |of| format!(", in `{}`", of.name));
+            return format!("byte {byte} of partition {partition} of {}{owner}", at.space);
+        }
         let Some(extent) = self.extent(at.region) else {
             return format!("byte {} of {}", at.at, at.space);
         };

@@ -2,15 +2,15 @@
 
 use bevy_ecs::entity::UniqueEntityVec;
 use bevy_ecs::prelude::*;
-use tiletime_isa::{MemoryUse, PipeUse, Region, Space};
+use tiletime_isa::{CoreKind, MemoryUse, Pipe, PipeUse, Region, Space};
 use tiletime_models::Ticks;
 
 use crate::checks::{Log, Shadow};
-use crate::execute::{BlockSync, Exchange, PipeQueue, Residents, ScalarUnit};
+use crate::execute::{BlockSync, Exchange, NeuronState, PipeQueue, Residents, ScalarUnit};
 use crate::launch::Storage;
 use crate::memory::Contents;
 use crate::plan::{Lane, MemoryRules, Plan};
-use crate::timing::{Agenda, Bandwidth, Hbm, L2, PipeTime, Streams};
+use crate::timing::{Agenda, ArrayTime, Bandwidth, DmaEngines, Hbm, L2, PipeTime, Ports, Streams};
 
 /// The entities of the cores that one block occupies.
 pub(crate) struct Slot {
@@ -19,6 +19,8 @@ pub(crate) struct Slot {
     /// Its own memories, then the global allocations.
     pub memories: UniqueEntityVec,
     pub sync: Entity,
+    /// What the engines of a NeuronCore share.
+    pub shared: Entity,
 }
 
 #[derive(Resource)]
@@ -78,7 +80,9 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
             .map(|&lane| world.spawn((lane, PipeQueue::default(), PipeTime::default())).id());
         let pipes = pipes.collect();
         let cores = plan.cores.iter().map(|_| world.spawn(ScalarUnit::default()).id()).collect();
-        Slot { cores, pipes, memories, sync: world.spawn(BlockSync::default()).id() }
+        let units = (Ports::default(), ArrayTime::default(), DmaEngines::default());
+        let shared = world.spawn((NeuronState::default(), units)).id();
+        Slot { cores, pipes, memories, shared, sync: world.spawn(BlockSync::default()).id() }
     });
     let slots = slots.collect();
     world.insert_resource(Slots { slots, allocations });
@@ -112,12 +116,21 @@ pub(crate) fn take_storages(world: &mut World, plan: &Plan) -> Vec<Storage> {
 }
 
 pub(crate) fn pipe_use(world: &mut World, plan: &Plan) -> Vec<PipeUse> {
-    let mut query = world.query::<(&Lane, &PipeTime)>();
-    let kinds = plan.lanes.iter().filter(|lane| lane.sub == 0);
+    let (mut query, mut dma) = (world.query::<(&Lane, &PipeTime)>(), world.query::<&DmaEngines>());
+    // A NeuronCore has no scalar unit, and its DMA queues count as one.
+    let is_shown = |lane: &Lane| {
+        lane.kind != CoreKind::Neuron
+            || !matches!(lane.pipe, Pipe::S | Pipe::DmaScalar | Pipe::DmaGpSimd)
+    };
+    let kinds = plan.lanes.iter().filter(|lane| lane.sub == 0 && is_shown(lane));
     let used = |kind: &Lane| {
         let alike =
             query.iter(world).filter(|(lane, _)| (lane.kind, lane.pipe) == (kind.kind, kind.pipe));
-        let busy = alike.map(|(_, time)| time.busy).filter(|&busy| busy > Ticks::ZERO);
+        let busy: Vec<Ticks> = match kind.pipe {
+            Pipe::Dma => dma.iter(world).map(|engines| engines.busy).collect(),
+            _ => alike.map(|(_, time)| time.busy).collect(),
+        };
+        let busy = busy.into_iter().filter(|&busy| busy > Ticks::ZERO);
         let (total, cores) =
             busy.fold((Ticks::ZERO, 0), |(total, cores), busy| (total + busy, cores + 1));
         PipeUse {

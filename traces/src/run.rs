@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tiletime_isa::{Finding, Outcome, Severity, Status, Unsupported};
+use tiletime_isa::{CoreKind, Finding, Outcome, Severity, Status, Unsupported};
 use tiletime_models::Chip;
 
 /// The result of one launch. `docs/results.md` defines each field.
@@ -70,7 +70,11 @@ impl Run {
     /// The result of a launch that the engine took `host_time` to simulate.
     pub fn new(kernel: &str, chip: &Chip, outcome: Outcome, host_time: Duration) -> Run {
         let pipes = outcome.pipes.iter().map(|used| {
-            (format!("{}.{}", used.core, used.pipe), PipeStats { busy_cycles: used.busy_cycles })
+            let name = match used.core {
+                CoreKind::Neuron => used.pipe.to_string(),
+                core => format!("{core}.{}", used.pipe),
+            };
+            (name, PipeStats { busy_cycles: used.busy_cycles })
         });
         let memories = outcome.memories.iter().map(|used| {
             let (peak_bytes, capacity_bytes) = (used.peak_bytes, used.capacity_bytes);

@@ -27,6 +27,7 @@ pub fn decode_slice(dtype: DType, bytes: &[u8], values: &mut [f32]) {
             widen(bytes, values, |code| f32::from_bits(u32::from(u16::from_le_bytes(code)) << 16))
         }
         DType::I32 => widen(bytes, values, |code| i32::from_le_bytes(code) as f32),
+        DType::U32 => widen(bytes, values, |code| u32::from_le_bytes(code) as f32),
         DType::I16 => widen(bytes, values, |code| i16::from_le_bytes(code).into()),
         DType::I8 => widen(bytes, values, |code| i8::from_le_bytes(code).into()),
         _ if dtype.bits() == 8 => {
@@ -66,6 +67,7 @@ pub fn encode_slice(
 ) {
     let bytes = &mut bytes[..dtype.bytes_for(values.len() as u64) as usize];
     let plain = (rounding, overflow) == (Rounding::NearestEven, Overflow::Ieee);
+    let nearest_in_range = (rounding, overflow) == (Rounding::NearestEven, Overflow::Saturate);
     let to = |format| Narrower::new(format, rounding, overflow);
     match dtype {
         DType::F32 if overflow == Overflow::Ieee => {
@@ -84,6 +86,13 @@ pub fn encode_slice(
         DType::E4m3 => to(Format::E4M3).run::<1>(values, bytes, 0),
         DType::E4m3Inf => to(Format::E4M3_INF).run::<1>(values, bytes, 0),
         DType::E5m2 => to(Format::E5M2).run::<1>(values, bytes, 0),
+        DType::I32 if nearest_in_range => {
+            narrow(values, bytes, |x| (x.round_ties_even() as i32).to_le_bytes())
+        }
+        DType::U32 if nearest_in_range => {
+            narrow(values, bytes, |x| (x.round_ties_even() as u32).to_le_bytes())
+        }
+        DType::U8 if nearest_in_range => narrow(values, bytes, |x| [x.round_ties_even() as u8]),
         _ => {
             for (i, value) in values.iter().enumerate() {
                 store(

@@ -88,6 +88,14 @@ impl Chip {
         self.neuron.as_ref().ok_or_else(|| NotOnChip("has no NeuronCore".into()))
     }
 
+    /// From a signal to the end of a wait for it in another block.
+    pub fn launch_latency(&self) -> Ticks {
+        match &self.neuron {
+            Some(neuron) => self.nanoseconds(neuron.remote_ns),
+            None => Ticks::from_cycles(self.sync.launch_latency),
+        }
+    }
+
     /// A time in nanoseconds.
     pub fn nanoseconds(&self, ns: f64) -> Ticks {
         Ticks::from_cycles(ns * self.clock_mhz / 1000.0)

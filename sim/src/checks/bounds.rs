@@ -22,6 +22,15 @@ pub(super) fn locate(port: &mut Port<'_, '_>, access: &Access, site: SiteId) -> 
 pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
     let Address { space, region, .. } = access.address;
     match port.memories.limit(access.address) {
+        Some(_) if space.is_partitioned() => {
+            port.report(Cause::new(Code::OutOfBounds, site), |plan| {
+                let message = format!("this {} leaves the partitions of {space}", access.kind);
+                Finding::error(Code::OutOfBounds, message).at(
+                    plan.program.site(site),
+                    format!("starts at {}", plan.regions.describe(access.address)),
+                )
+            })
+        }
         Some(limit) if space == Space::Gm => report_outside(port, access, region, 0..limit, site),
         Some(limit) => report_outside(port, access, Region::Memory(space), 0..limit, site),
         None => port.report(Cause::new(Code::Illegal, site), |plan| {
@@ -34,6 +43,9 @@ pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: Site
 /// Holds `access` to the buffer that its pointer came from, which owns all of its last block.
 #[inline]
 pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64, site: SiteId) {
+    if access.address.space.is_partitioned() {
+        return super::neuron::inside_columns(port, access, site);
+    }
     let Address { region: region @ Region::Buffer(_), at, .. } = access.address else { return };
     let Some(extent) = port.plan.regions.extent(region) else { return };
     let end = at as u64 + access.pattern.span();

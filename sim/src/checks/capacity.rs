@@ -8,7 +8,9 @@ use crate::regions::Extent;
 /// One finding for each memory that the program's buffers overflow.
 pub(crate) fn overflows(plan: &Plan) -> impl Iterator<Item = Finding> {
     let memories = plan.memories.iter().filter(|memory| memory.sub == 0);
-    memories.filter_map(|memory| overflow(plan, memory.space, memory.capacity))
+    memories
+        .filter_map(|memory| overflow(plan, memory.space, memory.capacity))
+        .chain(super::neuron::overflowing_partitions(plan))
 }
 
 fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
@@ -18,11 +20,13 @@ fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
     }
     let declared = plan.program.buffers.iter().zip(&plan.regions.buffers);
     let mut buffers: Vec<_> = declared.filter(|(buffer, _)| buffer.space == space).collect();
-    buffers.sort_by_key(|(_, extent)| extent.start);
-    let message = format!("{space} needs {needed} bytes, and {} has {capacity}", plan.chip.name);
+    buffers.sort_by_key(|(_, extent)| extent.columns().start);
+    let each = if space.is_partitioned() { " in a partition" } else { "" };
+    let message =
+        format!("{space} needs {needed} bytes{each}, and {} has {capacity}", plan.chip.name);
     let mut finding = Finding::error(Code::Capacity, message);
-    for (buffer, extent) in buffers.iter().filter(|(_, extent)| extent.end() > capacity) {
-        let text = format!("`{}` ends at byte {}", buffer.name, extent.end());
+    for (buffer, extent) in buffers.iter().filter(|(_, extent)| extent.columns().end > capacity) {
+        let text = format!("`{}` ends at byte {}", buffer.name, extent.columns().end);
         finding = finding.at(plan.program.site(buffer.site), text);
     }
     let reserved = plan.chip.memories[&space].capacity - capacity;
@@ -42,7 +46,7 @@ fn row(buffer: &Buffer, extent: &Extent) -> String {
     let copies =
         if buffer.copies > 1 { format!(" x {} copies", buffer.copies) } else { String::new() };
     let hidden = if buffer.hidden { ", added by the compiler" } else { "" };
-    let Extent { name, start, bytes, dtype, .. } = extent;
+    let (Extent { name, bytes, dtype, .. }, start) = (extent, extent.columns().start);
     format!(
         "`{name}` takes {bytes} bytes from {start}: {dtype}[{}]{copies}{hidden}",
         shape.join(", ")

@@ -4,6 +4,7 @@ mod bounds;
 mod cache;
 mod capacity;
 mod log;
+pub(crate) mod neuron;
 mod race;
 mod scales;
 mod shadow;
@@ -40,11 +41,15 @@ pub(crate) fn instruction(
     // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
     let work = instr.vector_work();
     work.iter().for_each(|work| vector::check(port, instr, work));
+    let on_neuron = instr.engine().is_some();
+    if on_neuron {
+        neuron::check(port, instr);
+    }
     let placed = || footprint.iter().zip(locations.iter().copied());
     for (access, location) in placed() {
         let alignment = port.memories.rules(location).alignment;
         bounds::inside_buffer(port, access, alignment, site);
-        if work.is_none() {
+        if work.is_none() && !on_neuron {
             bounds::aligned(port, access, alignment, site);
         }
         race::check(port, access, location, site);

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 use tiletime_isa::instr::{Access, AccessKind};
-use tiletime_isa::{Code, Finding, SiteId};
+use tiletime_isa::{Code, CoreKind, Finding, SiteId};
 
 use super::Cause;
 use super::shadow::Record;
@@ -75,11 +75,12 @@ fn describe(
 ) -> Finding {
     let then = earlier.stamp;
     let (ours, theirs) = (plan.lanes[usize::from(now.lane)], plan.lanes[usize::from(then.lane)]);
+    let on_neuron = ours.kind == CoreKind::Neuron;
     let who = |stamp: Stamp| {
         let lane = plan.lanes[usize::from(stamp.lane)];
         if now.block != then.block {
             format!("block {}", stamp.block)
-        } else if ours.core != theirs.core {
+        } else if ours.core != theirs.core || on_neuron {
             lane.to_string()
         } else {
             format!("pipe {}", lane.pipe)
@@ -100,7 +101,13 @@ fn describe(
         verbs(access.kind).0,
         verbs(earlier.kind).1,
     );
-    let help = if now.block != then.block {
+    let help = if on_neuron && now.block != then.block {
+        "the cores run in no fixed order: give each its own part, or put a `core_barrier` between the two".to_owned()
+    } else if on_neuron {
+        format!(
+            "have {theirs} raise a semaphore after its access, and wait for that before this one"
+        )
+    } else if now.block != then.block {
         "blocks run in no fixed order: give each its own part, or use atomics or a barrier across cores".to_owned()
     } else if ours.core != theirs.core {
         format!("set a cross-core flag on {theirs} after its access, and wait for it on {ours}")

@@ -26,6 +26,7 @@ pub(crate) struct Exchange {
     /// The counters that are above zero.
     counters: BTreeMap<Counter, VecDeque<Arc<Count>>>,
     pub(super) words: WordReleases,
+    pub(super) mail: super::neuron::Mailboxes,
 }
 
 /// Modes 0 to 2 share a core's counters, and the direct mode has its own.
@@ -218,7 +219,7 @@ impl Machine<'_> {
             });
         };
         self.learn_launch(lane, known);
-        let delay = Ticks::from_cycles(rules.launch_latency);
+        let delay = self.plan.chip.launch_latency();
         signals.for_each(|signal| self.step(lane, Timed::Acquire { signal, delay }));
     }
 

@@ -62,6 +62,14 @@ impl Machine<'_> {
             Work::Sync(SyncWork::GetBuffer { id, .. }) => {
                 (format!("the release of buffer lock {id}"), None)
             }
+            Work::Engine(ref work) => self.engine_awaits(work),
+            Work::Sync(SyncWork::WaitCross { .. }) if plan.chip.neuron.is_some() => (
+                "the other cores to reach a barrier".to_owned(),
+                Some(format!(
+                    "every core must reach it, and {} holds {}",
+                    plan.chip.name, plan.chip.groups
+                )),
+            ),
             Work::Sync(SyncWork::WaitCross { mode, id }) => {
                 let (kind, arrived, expected) = self.arrivals(core, mode, id);
                 let hint = (mode == CrossMode::Launch && plan.blocks as usize > plan.slots).then(|| {

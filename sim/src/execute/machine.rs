@@ -8,6 +8,7 @@ use bevy_ecs::prelude::Component;
 use tiletime_isa::SiteId;
 
 use super::data::DataWork;
+use super::neuron::{EngineWork, NeuronState};
 use super::sync::SyncWork;
 use super::{BlockSync, Exchange, ScalarUnit, Scratch};
 use crate::checks::{Log, Observer};
@@ -44,6 +45,7 @@ pub(super) enum Work {
     Data(Box<DataWork>),
     Vector { function: Arc<Function>, captured: Vec<u64> },
     Sync(SyncWork),
+    Engine(EngineWork),
 }
 
 /// The components of one block's entities, borrowed for a turn.
@@ -54,6 +56,7 @@ pub(super) struct Machine<'w> {
     pub pipes: ArrayVec<&'w mut PipeQueue, MAX_LANES>,
     pub memories: BlockMemories<'w>,
     pub sync: &'w mut BlockSync,
+    pub neuron: &'w mut NeuronState,
     pub launch_flags: &'w mut Exchange,
     pub stream: &'w mut Stream,
     pub log: &'w mut Log,
@@ -68,6 +71,7 @@ impl<'w> Machine<'w> {
     pub fn start(&mut self) {
         self.memories.clear_on_chip();
         self.sync.clear();
+        *self.neuron = NeuronState::default();
         for pipe in &mut self.pipes {
             **pipe =
                 PipeQueue { waiting: std::mem::take(&mut pipe.waiting), ..PipeQueue::default() };
@@ -130,6 +134,7 @@ impl<'w> Machine<'w> {
         match work {
             Work::Data(data) => self.units_are_ready(&data.instr),
             Work::Vector { .. } => true,
+            Work::Engine(work) => self.engine_is_ready(work),
             Work::Sync(sync) => self.sync_is_ready(lane, sync),
         }
     }
@@ -187,6 +192,7 @@ impl<'w> Machine<'w> {
             Work::Vector { function, captured } => {
                 self.run_vector(lane, &function, &captured, site)?
             }
+            Work::Engine(work) => self.run_engine(lane, work, site)?,
             Work::Sync(sync) => self.run_sync(lane, sync, site),
         }
         if self.opens {

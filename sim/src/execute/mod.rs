@@ -10,6 +10,7 @@ mod data;
 mod deadlock;
 mod flag_rules;
 mod machine;
+mod neuron;
 mod scalar;
 mod sync;
 mod units;
@@ -20,6 +21,7 @@ use bevy_ecs::system::SystemParam;
 pub(crate) use cross::Exchange;
 use machine::Machine;
 pub(crate) use machine::PipeQueue;
+pub(crate) use neuron::NeuronState;
 pub(crate) use scalar::ScalarUnit;
 pub(crate) use sync::BlockSync;
 
@@ -87,6 +89,7 @@ struct Hardware<'w, 's> {
     pipes: Query<'w, 's, &'static mut PipeQueue>,
     memories: Query<'w, 's, (&'static MemoryRules, &'static mut Contents, &'static mut Shadow)>,
     sync: Query<'w, 's, &'static mut BlockSync>,
+    neurons: Query<'w, 's, &'static mut NeuronState>,
     launch_flags: Single<'w, 's, &'static mut Exchange>,
     streams: ResMut<'w, Streams>,
     log: ResMut<'w, Log>,
@@ -123,6 +126,7 @@ impl Hardware<'_, '_> {
                 .collect(),
             memories: BlockMemories::new(memories.collect(), &plan.regions.views),
             sync: self.sync.get_mut(slot.sync).expect("every slot has sync state").into_inner(),
+            neuron: self.neurons.get_mut(slot.shared).expect("every slot has one").into_inner(),
             launch_flags: &mut self.launch_flags,
             stream: self.streams.open(block, plan.lanes.len()),
             log: &mut self.log,

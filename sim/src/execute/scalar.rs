@@ -204,7 +204,10 @@ impl Machine<'_> {
         match Instr::decode(opcode, raw, geometries, &resolver) {
             Ok(instr) => match self.sync_work(core, &instr, site)? {
                 Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),
-                None => self.issue_data(core, instr, site),
+                None => match instr.engine() {
+                    Some(engine) => self.issue_neuron(core, engine, instr, site),
+                    None => self.issue_data(core, instr, site),
+                },
             },
             Err(bad) => {
                 Err(self.illegal(core, format!("in `{}`, {bad}", opcode.schema().mnemonic), site))

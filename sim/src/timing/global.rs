@@ -30,7 +30,7 @@ impl Bandwidth {
     }
 
     /// Serves `bytes` asked for at `time`, and returns when it has.
-    fn serve(&mut self, time: Ticks, bytes: f64) -> Ticks {
+    pub(super) fn serve(&mut self, time: Ticks, bytes: f64) -> Ticks {
         if bytes == 0.0 {
             return time;
         }

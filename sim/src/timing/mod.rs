@@ -8,6 +8,7 @@
 
 mod global;
 mod l2;
+mod neuron;
 mod pipe;
 mod step;
 
@@ -18,6 +19,7 @@ use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 pub(crate) use global::{Bandwidth, Hbm};
 pub(crate) use l2::L2;
+pub(crate) use neuron::{ArrayTime, Claim, DmaEngines, Ports};
 pub(crate) use pipe::PipeTime;
 use pipe::{Activity, Pause};
 pub(crate) use step::{Step, Stream, Streams, Timed, Transfer};
@@ -27,9 +29,16 @@ use crate::plan::{MAX_LANES, Plan};
 use crate::world::Slots;
 
 /// The systems that advance time by one entry of the agenda.
-pub(crate) fn schedule() -> Schedule {
+pub(crate) fn schedule(plan: &Plan) -> Schedule {
     let mut schedule = Schedule::default();
-    schedule.add_systems((start_blocks, global::share_bandwidth, advance_pipes).chain());
+    match plan.chip.neuron {
+        Some(_) => schedule.add_systems(
+            (start_blocks, global::share_bandwidth, neuron::serve_claims, advance_pipes).chain(),
+        ),
+        None => {
+            schedule.add_systems((start_blocks, global::share_bandwidth, advance_pipes).chain())
+        }
+    };
     schedule
 }
 
@@ -39,6 +48,8 @@ enum Due {
     Vacancy { slot: u32 },
     /// A pipe's next burst reaches the memory system.
     Burst { slot: u32, lane: u8 },
+    /// A pipe claims a unit that the engines of its core share.
+    Claim { slot: u32, lane: u8 },
 }
 
 /// What is due, and which slots can move.
@@ -157,6 +168,9 @@ fn advance_pipes(
                 let pause = pipe::advance(&plan.lanes, &mut pipes, lane, steps, &mut activity);
                 if pause == Pause::Requested {
                     agenda.schedule(pipes[lane].free_at, Due::Burst { slot, lane: lane as u8 });
+                }
+                if pause == Pause::Claimed {
+                    agenda.schedule(pipes[lane].free_at, Due::Claim { slot, lane: lane as u8 });
                 }
                 starved |= pause == Pause::Starved;
                 idle &= pause == Pause::Idle;

@@ -9,6 +9,7 @@ use bevy_ecs::prelude::Component;
 use tiletime_models::{Cost, Ticks};
 
 use super::global::Progress;
+use super::neuron::Claim;
 use super::step::{Step, Timed};
 use crate::plan::Lane;
 
@@ -32,6 +33,8 @@ pub(crate) struct PipeTime {
     ended: bool,
     /// The transfer at its head, which the shared memory system is serving.
     pub(super) transfer: Option<Progress>,
+    /// The work at its head that waits for a shared unit.
+    pub(super) claim: Option<Box<Claim>>,
     /// The time in which it held unfinished work.
     pub busy: Ticks,
 }
@@ -43,6 +46,8 @@ pub(super) enum Pause {
     Blocked,
     /// It has just put a transfer to the memory system.
     Requested,
+    /// It has just claimed a shared unit.
+    Claimed,
     /// It has nothing more to do unless the scalar unit dispatches more.
     Idle,
     /// Values have not got this far yet.
@@ -90,6 +95,11 @@ impl PipeTime {
     fn take(&mut self, action: &Timed, activity: &mut Activity) -> bool {
         match action {
             Timed::Work(cost) => self.work(*cost),
+            Timed::Prepare(time) => {
+                let (start, waits_until) = (self.done_at, self.free_at);
+                self.occupy(start, start + *time, Ticks::ZERO);
+                self.free_at = self.free_at.max(waits_until);
+            }
             Timed::End => self.ended = true,
             Timed::Drain => self.free_at = self.finished_at(),
             Timed::Release { signal, launch_wide } => {
@@ -104,7 +114,7 @@ impl PipeTime {
                     self.trails_until = self.trails_until.max(last + *delay);
                 }
             }
-            Timed::Dispatch { .. } | Timed::Transfer(_) => {}
+            Timed::Dispatch { .. } | Timed::Transfer(_) | Timed::Claim(_) => {}
         }
         true
     }
@@ -119,7 +129,7 @@ pub(super) fn advance(
     steps: &mut VecDeque<Step>,
     activity: &mut Activity,
 ) -> Pause {
-    if pipes[lane].transfer.is_some() {
+    if pipes[lane].transfer.is_some() || pipes[lane].claim.is_some() {
         return Pause::Blocked;
     }
     while let Some(step) = steps.front() {
@@ -141,9 +151,16 @@ pub(super) fn advance(
         }
         let pipe = &mut *pipes[lane];
         (pipe.head_is_open, activity.progressed) = (false, true);
-        if let Some(Step { action: Timed::Transfer(transfer), .. }) = steps.pop_front() {
-            pipe.transfer = Some(Progress::new(transfer, pipe.free_at));
-            return Pause::Requested;
+        match steps.pop_front().map(|step| step.action) {
+            Some(Timed::Transfer(transfer)) => {
+                pipe.transfer = Some(Progress::new(transfer, pipe.free_at));
+                return Pause::Requested;
+            }
+            Some(Timed::Claim(claim)) => {
+                pipe.claim = Some(claim);
+                return Pause::Claimed;
+            }
+            _ => {}
         }
     }
     let pipe = &pipes[lane];

@@ -29,6 +29,10 @@ pub(crate) enum Timed {
     Work(Cost),
     /// Work that shares L2 and HBM with other cores.
     Transfer(Box<Transfer>),
+    /// Work that shares a unit with other engines of its NeuronCore.
+    Claim(Box<super::Claim>),
+    /// Work that needs none of the waits before it, and so follows the pipe's last work at once.
+    Prepare(Ticks),
     /// Holds the pipe until its earlier work is done.
     Drain,
     /// Stamps the signal with the end of the pipe's earlier work. `launch_wide` if other blocks wait.

@@ -8,6 +8,7 @@ mod fixpipe;
 mod kernel;
 mod load;
 mod mmad;
+pub(crate) mod neuron;
 #[cfg(test)]
 mod tests;
 mod transpose;

@@ -163,7 +163,11 @@ fn map(values: &mut [f32], function: impl Fn(f32) -> f32) {
 }
 
 /// Replaces each x with `result(x, sigmoid(argument(x)))`.
-fn with_sigmoid(values: &mut [f32], argument: impl Fn(f32) -> f32, result: impl Fn(f32, f32) -> f32) {
+fn with_sigmoid(
+    values: &mut [f32],
+    argument: impl Fn(f32) -> f32,
+    result: impl Fn(f32, f32) -> f32,
+) {
     let mut powers: Vec<f32> = values.iter().map(|&x| -argument(x)).collect();
     math::exp_slice(&mut powers);
     values.iter_mut().zip(powers).for_each(|(x, power)| *x = result(*x, 1.0 / (1.0 + power)));

@@ -32,7 +32,9 @@ pub(crate) fn transfer(
     let held = held.filter(|sum| sum.len() == op.src.elements());
     let adds = op.hold || op.accumulate || held.is_some();
     if let ([Some(dst)], [Some(src)]) = (&to[..], &from[..])
-        && !adds && !op.transpose && dst_type == src_type
+        && !adds
+        && !op.transpose
+        && dst_type == src_type
         && copy_rows(*dst, *src, memories)
     {
         return;
@@ -64,8 +66,11 @@ pub(crate) fn transfer(
         };
         if let Some(present) = &present {
             let old = tile.all_bytes(memories);
-            let elements = new.chunks_exact_mut(size).zip(old.chunks_exact(size)).zip(&present[range]);
-            elements.filter(|(_, present)| **present == 0).for_each(|((new, old), _)| new.copy_from_slice(old));
+            let elements =
+                new.chunks_exact_mut(size).zip(old.chunks_exact(size)).zip(&present[range]);
+            elements
+                .filter(|(_, present)| **present == 0)
+                .for_each(|((new, old), _)| new.copy_from_slice(old));
         }
         tile.put_all(memories, new);
     }

@@ -37,21 +37,30 @@ pub(super) fn copy(op: &TensorCopy, memories: &mut impl Memories) {
 }
 
 pub(super) fn memset(op: &Memset, memories: &mut impl Memories) {
-    let (to, bytes) = (Tile::new(op.dst), immediate(op.dst.dtype(), op.value.0).repeat(op.dst.row_len()));
+    let (to, bytes) =
+        (Tile::new(op.dst), immediate(op.dst.dtype(), op.value.0).repeat(op.dst.row_len()));
     (0..op.dst.rows()).for_each(|row| to.put_bytes(memories, row, &bytes));
 }
 
 pub(super) fn tensor_tensor(op: &TensorTensor, memories: &mut impl Memories) {
-    fn run<L: Operate>(op: &TensorTensor, memories: &mut impl Memories, apply: impl Fn(&mut [L], &[L])) {
+    fn run<L: Operate>(
+        op: &TensorTensor,
+        memories: &mut impl Memories,
+        apply: impl Fn(&mut [L], &[L]),
+    ) {
         let mut right = Rows::new(op.data2);
-        map_rows(memories, op.dst, op.data1, |memories, row, lanes| apply(lanes, right.get(memories, row)));
+        map_rows(memories, op.dst, op.data1, |memories, row, lanes| {
+            apply(lanes, right.get(memories, row))
+        });
     }
     let dtype = op.dst.dtype();
-    let all_words = matches!(dtype, DType::I32 | DType::U32) && [op.data1.dtype(), op.data2.dtype()] == [dtype; 2];
+    let all_words = matches!(dtype, DType::I32 | DType::U32)
+        && [op.data1.dtype(), op.data2.dtype()] == [dtype; 2];
     if op.op.is_bitwise() {
         run(op, memories, |a, b| u32::with_row(op.op, false, a, b));
     } else if all_words && op.engine == Pipe::GpSimd {
-        let value = |word: u32| if dtype == DType::I32 { i64::from(word as i32) } else { word.into() };
+        let value =
+            |word: u32| if dtype == DType::I32 { i64::from(word as i32) } else { word.into() };
         run(op, memories, |a, b| {
             a.iter_mut().zip(b).for_each(|(a, &b)| *a = alu::exact(op.op, value(*a), value(b)));
         });
@@ -61,8 +70,13 @@ pub(super) fn tensor_tensor(op: &TensorTensor, memories: &mut impl Memories) {
 }
 
 pub(super) fn tensor_scalar(op: &TensorScalar, memories: &mut impl Memories, mut fold: Fold) {
-    fn run<L: Operate>(op: &TensorScalar, memories: &mut impl Memories, mut then: impl FnMut(usize, &[L])) {
-        let [first, second] = [op.operand0, op.operand1].map(|of| column(memories, of, op.dst.rows()));
+    fn run<L: Operate>(
+        op: &TensorScalar,
+        memories: &mut impl Memories,
+        mut then: impl FnMut(usize, &[L]),
+    ) {
+        let [first, second] =
+            [op.operand0, op.operand1].map(|of| column(memories, of, op.dst.rows()));
         map_rows(memories, op.dst, op.data, |_, row, lanes| {
             L::with_scalar(op.op0, op.reverse0, lanes, first[row]);
             L::with_scalar(op.op1, op.reverse1, lanes, second[row]);
@@ -77,8 +91,13 @@ pub(super) fn tensor_scalar(op: &TensorScalar, memories: &mut impl Memories, mut
     fold.end(memories);
 }
 
-pub(super) fn scalar_tensor_tensor(op: &ScalarTensorTensor, memories: &mut impl Memories, mut fold: Fold) {
-    let (first, mut second) = (column(memories, op.operand0, op.dst.rows()), Rows::new(op.operand1));
+pub(super) fn scalar_tensor_tensor(
+    op: &ScalarTensorTensor,
+    memories: &mut impl Memories,
+    mut fold: Fold,
+) {
+    let (first, mut second) =
+        (column(memories, op.operand0, op.dst.rows()), Rows::new(op.operand1));
     map_rows(memories, op.dst, op.data, |memories, row, lanes| {
         f32::with_scalar(op.op0, op.reverse0, lanes, first[row]);
         f32::with_row(op.op1, op.reverse1, lanes, second.get(memories, row));
@@ -88,7 +107,8 @@ pub(super) fn scalar_tensor_tensor(op: &ScalarTensorTensor, memories: &mut impl 
 }
 
 pub(super) fn activation(op: &Activation, memories: &mut impl Memories, mut fold: Fold) {
-    let [scale, bias, slope] = [op.scale, op.bias, op.slope].map(|of| column(memories, of, op.dst.rows()));
+    let [scale, bias, slope] =
+        [op.scale, op.bias, op.slope].map(|of| column(memories, of, op.dst.rows()));
     map_rows(memories, op.dst, op.data, |_, row, lanes| {
         f32::with_scalar(op.op0, op.reverse0, lanes, scale[row]);
         // Adding the default bias of zero would lose the sign of a zero.

@@ -64,7 +64,13 @@ pub(crate) fn multiply(
             let right = scaled(op.moving, op.moving_type, op.moving_scale, memories);
             // Within a quadrant, the groups of eight partitions go in the order 0, 2, 1, 3.
             let order = (0..op.moving.rows()).map(|k| k & !24 | (k & 8) << 1 | (k & 16) >> 1);
-            packed::<MX_LANES>(&left, &right, &runs_of(order.collect(), QUADRANT / 2), op.dst, &mut panels.product);
+            packed::<MX_LANES>(
+                &left,
+                &right,
+                &runs_of(order.collect(), QUADRANT / 2),
+                op.dst,
+                &mut panels.product,
+            );
             op.dst
         }
         _ => unreachable!("the chip places no other instruction on the Tensor engine"),
@@ -75,7 +81,9 @@ pub(crate) fn multiply(
         let sums = &mut sums[..len];
         match adds {
             Adds::None => {}
-            Adds::All => sums.iter_mut().zip(psum.get(memories, row)).for_each(|(sum, old)| *sum += *old),
+            Adds::All => {
+                sums.iter_mut().zip(psum.get(memories, row)).for_each(|(sum, old)| *sum += *old)
+            }
             Adds::Some(flags) => {
                 let pairs = sums.iter_mut().zip(psum.get(memories, row)).zip(&flags[row * len..]);
                 pairs.filter(|(_, adds)| **adds).for_each(|((sum, old), _)| *sum += *old);
@@ -107,7 +115,8 @@ fn plain(op: &NcMatmul, memories: &impl Memories, panels: &mut Panels) {
     left.resize(rows * depth, 0.0);
     right.resize(width / COLS * depth, [0.0; COLS]);
     product.resize(rows * width, 0.0);
-    let (mut stationary, mut moving) = (Rows::<f32>::new(op.stationary), Rows::<f32>::new(op.moving));
+    let (mut stationary, mut moving) =
+        (Rows::<f32>::new(op.stationary), Rows::<f32>::new(op.moving));
     for k in 0..k {
         let column = left[k / C0 * rows * C0 + k % C0..].iter_mut().step_by(C0);
         column.zip(stationary.get(memories, k)).for_each(|(to, from)| *to = *from);
@@ -131,7 +140,8 @@ fn plain(op: &NcMatmul, memories: &impl Memories, panels: &mut Panels) {
                 for at in 0..len {
                     // Runs that are absent are zero, which changes no sum.
                     let run = |run: usize| -> [f32; COLS] {
-                        let bytes = runs.get(run * len + at).unwrap_or(&[0; 4 * COLS]).as_chunks().0;
+                        let bytes =
+                            runs.get(run * len + at).unwrap_or(&[0; 4 * COLS]).as_chunks().0;
                         std::array::from_fn(|i| f32::from_le_bytes(bytes[i]))
                     };
                     let [a, b, c, d] = [run(0), run(1), run(2), run(3)];
@@ -152,7 +162,13 @@ fn shorten(value: f32) -> f32 {
 }
 
 /// Multiplies operands laid out as `[partition][lane][column]`.
-fn packed<const LANES: usize>(left: &[f32], right: &[f32], runs: &[Vec<usize>], dst: View, product: &mut Vec<f32>) {
+fn packed<const LANES: usize>(
+    left: &[f32],
+    right: &[f32],
+    runs: &[Vec<usize>],
+    dst: View,
+    product: &mut Vec<f32>,
+) {
     let (m, n, width) = (dst.rows(), dst.row_len(), dst.row_len().next_multiple_of(COLS));
     product.resize(m * width, 0.0);
     let mut sums = vec![0.0; runs.len() * n];
@@ -163,17 +179,22 @@ fn packed<const LANES: usize>(left: &[f32], right: &[f32], runs: &[Vec<usize>], 
             || {
                 for (run, sums) in runs.iter().zip(sums.chunks_exact_mut(n)) {
                     for &k in run {
-                        let a: [f32; LANES] = std::array::from_fn(|lane| left[(k * LANES + lane) * m + row]);
-                        let b: [&[f32]; LANES] = std::array::from_fn(|lane| &right[(k * LANES + lane) * n..][..n]);
+                        let a: [f32; LANES] =
+                            std::array::from_fn(|lane| left[(k * LANES + lane) * m + row]);
+                        let b: [&[f32]; LANES] =
+                            std::array::from_fn(|lane| &right[(k * LANES + lane) * n..][..n]);
                         for (i, sum) in sums.iter_mut().enumerate() {
-                            let pair = |at: usize| shorten(a[at] * b[at][i] + a[at + 1] * b[at + 1][i]);
+                            let pair =
+                                |at: usize| shorten(a[at] * b[at][i] + a[at + 1] * b[at + 1][i]);
                             *sum += if LANES == 2 { pair(0) } else { shorten(pair(0) + pair(2)) };
                         }
                     }
                 }
             },
         );
-        add_as_tree(runs.len(), |to, from| (0..n).for_each(|i| sums[to * n + i] += sums[from * n + i]));
+        add_as_tree(runs.len(), |to, from| {
+            (0..n).for_each(|i| sums[to * n + i] += sums[from * n + i])
+        });
         out[..n].copy_from_slice(&sums[..n]);
     }
 }
@@ -192,7 +213,9 @@ fn scaled(view: View, format: DType, scales: View, memories: &impl Memories) -> 
     for (row, values) in values.chunks_exact(len * MX_LANES).enumerate() {
         let factors = decoded(DType::E8m0, &scale_row(scales, row).all_bytes(memories));
         for lane in 0..MX_LANES {
-            out.extend(factors.iter().enumerate().map(|(i, factor)| values[i * MX_LANES + lane] * factor));
+            out.extend(
+                factors.iter().enumerate().map(|(i, factor)| values[i * MX_LANES + lane] * factor),
+            );
         }
     }
     out
@@ -207,7 +230,8 @@ pub(super) fn quantize(op: &QuantizeMx, memories: &mut impl Memories) {
         for (i, value) in values.iter().enumerate() {
             largest[i % len / MX_LANES] = largest[i % len / MX_LANES].max(value.abs().to_bits());
         }
-        let codes: Vec<u8> = largest.iter().map(|bits| ((bits >> 23) as u8).saturating_sub(headroom)).collect();
+        let codes: Vec<u8> =
+            largest.iter().map(|bits| ((bits >> 23) as u8).saturating_sub(headroom)).collect();
         let factors = decoded(DType::E8m0, &codes);
         values.iter_mut().enumerate().for_each(|(i, value)| *value /= factors[i % len / MX_LANES]);
         scale_row(op.dst_scale, group * MX_GROUP_PARTITIONS).put_all(memories, &codes);
@@ -235,11 +259,13 @@ pub(super) fn transpose(op: &NcTranspose, exact: bool, memories: &mut impl Memor
 /// A matmul in transpose mode: each column of `moving` picks one partition of `stationary`.
 fn permute(op: &NcMatmul, memories: &mut impl Memories) {
     let (m, n, size) = (op.dst.rows(), op.dst.row_len(), op.dst.element_bytes());
-    let (from, picks) = (Tile::new(op.stationary).all_bytes(memories), all::<f32>(memories, op.moving));
+    let (from, picks) =
+        (Tile::new(op.stationary).all_bytes(memories), all::<f32>(memories, op.moving));
     let mut bytes = vec![0; m * n * size];
     for (at, _) in picks.iter().enumerate().filter(|(_, pick)| **pick != 0.0) {
         for row in 0..m {
-            bytes[(row * n + at % n) * size..][..size].copy_from_slice(&from[(at / n * m + row) * size..][..size]);
+            bytes[(row * n + at % n) * size..][..size]
+                .copy_from_slice(&from[(at / n * m + row) * size..][..size]);
         }
     }
     Tile::new(op.dst).put_all(memories, &bytes);

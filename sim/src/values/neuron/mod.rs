@@ -53,7 +53,9 @@ pub(crate) fn execute(
     let generators = registers.generators.entry(engine);
     match (instr, fold) {
         (Instr::TensorScalar(op), Some(fold)) => elementwise::tensor_scalar(op, m, fold),
-        (Instr::ScalarTensorTensor(op), Some(fold)) => elementwise::scalar_tensor_tensor(op, m, fold),
+        (Instr::ScalarTensorTensor(op), Some(fold)) => {
+            elementwise::scalar_tensor_tensor(op, m, fold)
+        }
         (Instr::Activation(op), Some(fold)) => elementwise::activation(op, m, fold),
         (Instr::Cumulative(op), Some(fold)) => reduce::cumulative(op, m, fold),
         (Instr::RangeSelect(op), Some(fold)) => select::range_select(op, m, fold),

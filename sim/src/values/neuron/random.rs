@@ -36,7 +36,8 @@ impl Generators {
     /// Unrelated states for all partitions, from one word.
     fn spread_from(seed: u32) -> Generators {
         let word = |index: usize| {
-            let mixed = (u64::from(seed) << 32 | (index as u64 + 1)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let mixed =
+                (u64::from(seed) << 32 | (index as u64 + 1)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             ((mixed ^ mixed >> 31).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 32) as u32
         };
         Generators((0..PARTITIONS).map(|row| std::array::from_fn(|i| word(row * 6 + i))).collect())
@@ -68,7 +69,11 @@ impl Generators {
                 let draws = draws.map(|_| least[row] + (most[row] - least[row]) * fraction(state));
                 Rows::new(op.dst).put(memories, row, &draws.collect::<Vec<_>>());
             } else {
-                Rows::new(op.dst).put(memories, row, &draws.map(|_| next(state)).collect::<Vec<_>>());
+                Rows::new(op.dst).put(
+                    memories,
+                    row,
+                    &draws.map(|_| next(state)).collect::<Vec<_>>(),
+                );
             }
         }
     }
@@ -76,7 +81,10 @@ impl Generators {
     pub fn dropout(&mut self, op: &Dropout, memories: &mut impl Memories) {
         let chance = column::<f32>(memories, op.probability, op.dst.rows());
         map_rows(memories, op.dst, op.data, |_, row, lanes: &mut [f32]| {
-            lanes.iter_mut().filter(|_| fraction(&mut self.0[row]) < chance[row]).for_each(|lane| *lane = 0.0);
+            lanes
+                .iter_mut()
+                .filter(|_| fraction(&mut self.0[row]) < chance[row])
+                .for_each(|lane| *lane = 0.0);
         });
     }
 }

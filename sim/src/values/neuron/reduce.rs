@@ -15,7 +15,11 @@ pub(super) struct Fold<'a> {
 }
 
 impl<'a> Fold<'a> {
-    pub fn begin(reduction: Reduction, held: &'a mut [f32; PARTITIONS], memories: &impl Memories) -> Self {
+    pub fn begin(
+        reduction: Reduction,
+        held: &'a mut [f32; PARTITIONS],
+        memories: &impl Memories,
+    ) -> Self {
         match reduction.command {
             ReduceCmd::Idle | ReduceCmd::Reduce => {}
             ReduceCmd::Reset | ReduceCmd::ResetReduce => held.fill(identity(reduction.op)),
@@ -84,7 +88,9 @@ pub(super) fn tensor_reduce(op: &TensorReduce, memories: &mut impl Memories) {
     fn run<L: Operate>(op: &TensorReduce, memories: &mut impl Memories, finish: impl Fn(L) -> L) {
         let window = op.data.row_len() / op.dst.row_len();
         condense(memories, op.dst, op.data, |_, _, lanes: &mut [L], results| {
-            results.extend(lanes.chunks_exact(window).map(|run| finish(L::fold(op.op, run[0], &run[1..]))));
+            results.extend(
+                lanes.chunks_exact(window).map(|run| finish(L::fold(op.op, run[0], &run[1..]))),
+            );
         });
     }
     match op.op.is_bitwise() {
@@ -94,7 +100,11 @@ pub(super) fn tensor_reduce(op: &TensorReduce, memories: &mut impl Memories) {
 }
 
 pub(super) fn partition_reduce(op: &PartitionReduce, memories: &mut impl Memories) {
-    fn run<L: Operate>(op: &PartitionReduce, memories: &mut impl Memories, finish: impl Fn(L) -> L) {
+    fn run<L: Operate>(
+        op: &PartitionReduce,
+        memories: &mut impl Memories,
+        finish: impl Fn(L) -> L,
+    ) {
         let mut lanes: Vec<L> = all(memories, op.data);
         let (total, rest) = lanes.split_at_mut(op.data.row_len());
         rest.chunks_exact(total.len()).for_each(|row| L::with_row(op.op, false, total, row));
@@ -119,7 +129,11 @@ impl Moments {
             return self;
         }
         let (gap, share) = (their_mean - mean, added / (count + added));
-        Moments([count + added, mean + gap * share, squares + their_squares + gap * gap * count * share])
+        Moments([
+            count + added,
+            mean + gap * share,
+            squares + their_squares + gap * gap * count * share,
+        ])
     }
 }
 

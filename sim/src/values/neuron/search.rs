@@ -44,11 +44,15 @@ pub(super) fn find_index8(op: &FindIndex8, memories: &mut impl Memories) {
 }
 
 pub(super) fn match_replace8(op: &MatchReplace8, memories: &mut impl Memories) {
-    let (mut to, mut from, mut values) = (Rows::new(op.dst), Rows::new(op.data), Rows::new(op.values));
+    let (mut to, mut from, mut values) =
+        (Rows::new(op.dst), Rows::new(op.data), Rows::new(op.values));
     for row in 0..op.dst.rows() {
         let lanes = from.get(memories, row);
         let found = positions(lanes, values.get(memories, row), (0..8).rev());
-        found.iter().filter(|at| **at != MISS).for_each(|&at| lanes[at as usize] = op.replacement.0 as f32);
+        found
+            .iter()
+            .filter(|at| **at != MISS)
+            .for_each(|&at| lanes[at as usize] = op.replacement.0 as f32);
         to.put(memories, row, lanes);
         op.dst_index.into_iter().for_each(|index| Rows::new(index).put(memories, row, &found));
     }
@@ -56,7 +60,9 @@ pub(super) fn match_replace8(op: &MatchReplace8, memories: &mut impl Memories) {
 
 /// The first `count` elements that the `group` partitions around `row` hold, column by column.
 fn snake<L: Copy>(lanes: &[L], view: View, group: usize, row: usize, count: usize) -> Vec<L> {
-    (0..count).map(|i| lanes[(row / group * group + i % group) * view.row_len() + i / group]).collect()
+    (0..count)
+        .map(|i| lanes[(row / group * group + i % group) * view.row_len() + i / group])
+        .collect()
 }
 
 pub(super) fn top_k(op: &TopK, memories: &mut impl Memories) {
@@ -66,7 +72,8 @@ pub(super) fn top_k(op: &TopK, memories: &mut impl Memories) {
         let held = snake(&lanes, op.src, GPSIMD_PARTITIONS, first, op.n as usize);
         let mut ranked: Vec<(u32, f32)> = (0..).zip(held).collect();
         ranked.sort_by(|a, b| descending(&a.1, &b.1));
-        let (indices, values): (Vec<_>, Vec<_>) = ranked.into_iter().take(op.dst.row_len()).rev().unzip();
+        let (indices, values): (Vec<_>, Vec<_>) =
+            ranked.into_iter().take(op.dst.row_len()).rev().unzip();
         for row in first..first + GPSIMD_PARTITIONS {
             to.put(memories, row, &values);
             to_index.put(memories, row, &indices);
@@ -88,7 +95,8 @@ pub(super) fn nonzero(op: &Nonzero, memories: &mut impl Memories) {
     let (mut to, mut from) = (Rows::new(op.dst), Rows::<f32>::new(op.src));
     for row in (0..op.dst.rows()).step_by(GPSIMD_PARTITIONS) {
         let found = (0u32..).zip(from.get(memories, row)).filter(|(_, x)| **x != 0.0);
-        let mut words: Vec<u32> = found.map(|(at, _)| at.wrapping_add(op.offset.0 as i32 as u32)).collect();
+        let mut words: Vec<u32> =
+            found.map(|(at, _)| at.wrapping_add(op.offset.0 as i32 as u32)).collect();
         let count = words.len() as u32;
         words.resize(op.src.row_len(), op.padding.0 as i32 as u32);
         words.push(count);
@@ -132,7 +140,8 @@ fn move_runs(
                 stray = stray.or(Some(StrayIndex { index, len }));
                 continue;
             }
-            let (write, read) = if scatter { (index as usize, position) } else { (position, index as usize) };
+            let (write, read) =
+                if scatter { (index as usize, position) } else { (position, index as usize) };
             bytes[write * size..][..size].copy_from_slice(&from[read * size..][..size]);
         }
         to.put_bytes(memories, row, &bytes);

@@ -12,11 +12,15 @@ use crate::values::Memories;
 /// The numbers of each partition of a ramp, in 32-bit arithmetic.
 fn ramp_rows(ramp: &Ramp) -> impl Fn(usize) -> Vec<i32> {
     let first = ramp.geometry.free().iter().fold(vec![ramp.offset as i32], |outer, axis| {
-        let steps = |start: i32| (0..axis.count as i32).map(move |i| start.wrapping_add(i.wrapping_mul(axis.stride)));
+        let steps = |start: i32| {
+            (0..axis.count as i32).map(move |i| start.wrapping_add(i.wrapping_mul(axis.stride)))
+        };
         outer.into_iter().flat_map(steps).collect()
     });
     let step = ramp.geometry.axes()[0].stride;
-    move |row| first.iter().map(|number| number.wrapping_add(step.wrapping_mul(row as i32))).collect()
+    move |row| {
+        first.iter().map(|number| number.wrapping_add(step.wrapping_mul(row as i32))).collect()
+    }
 }
 
 fn holds(comparison: Alu, a: f32, b: f32) -> bool {
@@ -39,7 +43,8 @@ pub(super) fn affine_select(op: &AffineSelect, memories: &mut impl Memories) {
     let numbers = ramp_rows(&op.ramp);
     map_rows(memories, op.dst, op.on_true, |_, row, lanes: &mut [f32]| {
         for (lane, number) in lanes.iter_mut().zip(numbers(row)) {
-            *lane = if holds(op.compare, number as f32, 0.0) { *lane } else { op.on_false.0 as f32 };
+            *lane =
+                if holds(op.compare, number as f32, 0.0) { *lane } else { op.on_false.0 as f32 };
         }
     });
 }
@@ -49,7 +54,8 @@ pub(super) fn range_select(op: &RangeSelect, memories: &mut impl Memories, mut f
     map_rows(memories, op.dst, op.on_true, |_, row, lanes| {
         for (position, lane) in lanes.iter_mut().enumerate() {
             let position = op.start.0 as f32 + position as f32;
-            let keeps = holds(op.compare0, position, first[row]) && holds(op.compare1, position, second[row]);
+            let keeps = holds(op.compare0, position, first[row])
+                && holds(op.compare1, position, second[row]);
             *lane = if keeps { *lane } else { f32::MIN };
         }
         fold.take(row, lanes);
@@ -58,7 +64,8 @@ pub(super) fn range_select(op: &RangeSelect, memories: &mut impl Memories, mut f
 }
 
 pub(super) fn select_reduce(op: &SelectReduce, memories: &mut impl Memories, mut fold: Fold) {
-    let (others, mut predicate) = (column(memories, op.on_false, op.dst.rows()), Rows::<f32>::new(op.predicate));
+    let (others, mut predicate) =
+        (column(memories, op.on_false, op.dst.rows()), Rows::<f32>::new(op.predicate));
     map_rows(memories, op.dst, op.on_true, |memories, row, lanes| {
         for (lane, flag) in lanes.iter_mut().zip(predicate.get(memories, row)) {
             *lane = if (*flag != 0.0) != op.reverse { *lane } else { others[row] };
@@ -74,7 +81,8 @@ pub(super) fn copy_predicated(op: &CopyPredicated, memories: &mut impl Memories)
         Source::View(src) => cast(Tile::new(src).all_bytes(memories), src.dtype(), dtype),
         Source::Real(number) => immediate(dtype, number).repeat(op.dst.elements()),
     };
-    let (mut bytes, flags) = (to.all_bytes(memories), super::tile::all::<f32>(memories, op.predicate));
+    let (mut bytes, flags) =
+        (to.all_bytes(memories), super::tile::all::<f32>(memories, op.predicate));
     for ((old, new), flag) in bytes.chunks_exact_mut(size).zip(new.chunks_exact(size)).zip(flags) {
         if (flag != 0.0) != op.reverse {
             old.copy_from_slice(new);

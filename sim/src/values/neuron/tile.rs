@@ -30,7 +30,8 @@ impl Tile {
                 _ => outer.push((count, stride)),
             }
         }
-        let lead = outer.iter().map(|&(count, stride)| (count - 1) * stride.min(0).unsigned_abs()).sum();
+        let lead =
+            outer.iter().map(|&(count, stride)| (count - 1) * stride.min(0).unsigned_abs()).sum();
         let inner = outer.pop().unwrap_or((1, size));
         Tile { view, outer, inner, lead }
     }
@@ -93,7 +94,12 @@ impl Tile {
     }
 
     /// The bytes of a row: in place if they lie side by side, or else gathered in `staged`.
-    pub fn bytes<'a>(&self, memories: &'a impl Memories, row: usize, staged: &'a mut Vec<u8>) -> &'a [u8] {
+    pub fn bytes<'a>(
+        &self,
+        memories: &'a impl Memories,
+        row: usize,
+        staged: &'a mut Vec<u8>,
+    ) -> &'a [u8] {
         if self.is_dense() {
             return &memories.read(self.view.row(row))[..self.row_bytes()];
         }
@@ -123,7 +129,9 @@ impl Tile {
         let (to, size) = (memories.write(self.lowest(row)), self.view.element_bytes());
         let (mut lines, stride) = (bytes.chunks_exact(self.inner.0 * size), self.inner.1);
         self.for_each_line(|at| match (lines.next().unwrap_or_default(), size) {
-            (line, _) if stride == size as isize => to[at as usize..][..line.len()].copy_from_slice(line),
+            (line, _) if stride == size as isize => {
+                to[at as usize..][..line.len()].copy_from_slice(line)
+            }
             (line, 1) => place::<1>(to, at, stride, line),
             (line, 2) => place::<2>(to, at, stride, line),
             (line, 4) => place::<4>(to, at, stride, line),
@@ -191,7 +199,10 @@ impl Lane for f32 {
 impl Lane for u32 {
     fn decode(dtype: DType, bytes: &[u8], lanes: &mut [u32]) {
         let mask = u32::MAX >> 32u32.saturating_sub(dtype.bits());
-        lanes.iter_mut().enumerate().for_each(|(i, lane)| *lane = num::load(dtype, bytes, i) as u32 & mask);
+        lanes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, lane)| *lane = num::load(dtype, bytes, i) as u32 & mask);
     }
 
     fn encode(dtype: DType, lanes: &[u32], bytes: &mut [u8]) {
@@ -254,7 +265,11 @@ pub(super) fn swap_ends(bytes: &[u8], [first, middle, last]: [usize; 3], size: u
         let (from, mut to) = (bytes.as_chunks::<N>().0, vec![[0; N]; bytes.len() / N]);
         for (line, elements) in from.chunks_exact(last).enumerate() {
             let start = line % middle * first + line / middle;
-            to[start..].iter_mut().step_by(middle * first).zip(elements).for_each(|(to, from)| *to = *from);
+            to[start..]
+                .iter_mut()
+                .step_by(middle * first)
+                .zip(elements)
+                .for_each(|(to, from)| *to = *from);
         }
         to.into_flattened()
     }

@@ -1,0 +1,177 @@
+//! The units that a NeuronCore's engines share: SBUF and PSUM ports, DMA engines and the array.
+//!
+//! Each is claimed through the agenda, so it serves first come, first served. A long transfer
+//! claims its DMA engines a burst at a time, which lets the queues take turns.
+
+use bevy_ecs::prelude::*;
+use tiletime_models::neuron::{Array, ArrayDemand, DMA_ENGINES, PORTS, TransferDemand};
+use tiletime_models::{Chip, Cost, Ticks};
+
+use super::global::{Bandwidth, Hbm};
+use super::pipe::PipeTime;
+use super::{Agenda, Due};
+use crate::plan::Plan;
+use crate::world::Slots;
+
+/// Work that needs a shared unit.
+#[derive(Debug)]
+pub(crate) enum Claim {
+    Ports {
+        ports: u16,
+        cost: Cost,
+    },
+    Array(ArrayDemand),
+    /// What is left of a transfer.
+    Transfer(TransferDemand),
+}
+
+/// When each of some like units is next free.
+struct Units<const N: usize>([Ticks; N]);
+
+impl<const N: usize> Default for Units<N> {
+    fn default() -> Self {
+        Units([Ticks::ZERO; N])
+    }
+}
+
+impl<const N: usize> Units<N> {
+    fn chosen(&mut self, mask: u16) -> impl Iterator<Item = &mut Ticks> {
+        self.0
+            .iter_mut()
+            .enumerate()
+            .filter(move |(unit, _)| mask >> unit & 1 == 1)
+            .map(|(_, free)| free)
+    }
+
+    /// When all of `mask` are free, from `time` on.
+    fn ready(&mut self, mask: u16, time: Ticks) -> Ticks {
+        self.chosen(mask).fold(time, |ready, free| ready.max(*free))
+    }
+
+    fn hold(&mut self, mask: u16, until: Ticks) {
+        self.chosen(mask).for_each(|free| *free = until);
+    }
+}
+
+/// The ports of SBUF and PSUM that engines share.
+#[derive(Component, Default)]
+pub(crate) struct Ports(Units<PORTS>);
+
+/// The DMA engines of one core.
+#[derive(Component, Default)]
+pub(crate) struct DmaEngines {
+    engines: Units<DMA_ENGINES>,
+    done_at: Ticks,
+    /// The time in which any transfer was under way.
+    pub busy: Ticks,
+}
+
+/// The systolic array of one core, and its throttle.
+#[derive(Component, Default)]
+pub(crate) struct ArrayTime {
+    cells: Units<16>,
+    warm: bool,
+    window_end: Ticks,
+    /// The work since the window began, with what reaches beyond it.
+    worked: Ticks,
+    works_until: Ticks,
+}
+
+impl ArrayTime {
+    /// Closes the windows that end by `time`. The array has done nothing since `works_until`.
+    fn throttle(&mut self, array: &Array, time: Ticks) {
+        let window = Ticks::from_cycles(array.throttle_window);
+        while self.window_end <= time {
+            let beyond = self.works_until - self.window_end;
+            let share = (self.worked - beyond).cycles() / array.throttle_window;
+            self.warm = share >= if self.warm { array.cools_below } else { array.warms_at };
+            let idle = self.worked == Ticks::ZERO;
+            let windows = if idle { (time - self.window_end).0 / window.0 + 1 } else { 1 };
+            (self.worked, self.window_end) = (beyond, self.window_end + window * windows);
+            if self.window_end == Ticks(u64::MAX) {
+                break;
+            }
+        }
+    }
+
+    /// The next load can begin as soon as this multiply has, since the array holds two operands.
+    fn multiply(&mut self, array: &Array, pipe: &mut PipeTime, work: ArrayDemand) {
+        let start = self.cells.ready(work.cells, pipe.free_at + work.load);
+        self.throttle(array, start);
+        let slowdown = if self.warm { 1.0 } else { array.cold_slowdown };
+        let end = start + Ticks::from_cycles(work.multiply.cycles() * slowdown);
+        self.cells.hold(work.cells, end);
+        self.worked += end - start.max(self.works_until);
+        self.works_until = self.works_until.max(end);
+        pipe.occupy(pipe.free_at, start, end - start + work.drain);
+    }
+}
+
+impl DmaEngines {
+    /// Serves one burst of `work`, and leaves the rest in it. The queue goes on once the burst has
+    /// begun, so that transfers on different engines overlap.
+    fn serve(
+        &mut self,
+        chip: &Chip,
+        hbm: &mut Bandwidth,
+        pipe: &mut PipeTime,
+        work: &mut TransferDemand,
+    ) {
+        let (rate, classes) =
+            chip.neuron.as_ref().map_or((1.0, 1), |of| (of.dma.engine_gb_per_s, of.dma.priorities));
+        let bytes = chip.global.burst_bytes as f64 * f64::from(work.weight) / f64::from(classes);
+        let turn = chip.nanoseconds(bytes / (rate * DMA_ENGINES as f64)).max(Ticks::CYCLE);
+        let bursts = work.moving.0.div_ceil(turn.0).clamp(1, MOST_BURSTS);
+        let (slice, bytes) = (Ticks(work.moving.0 / bursts), work.hbm_bytes / bursts);
+        let start = self.engines.ready(work.engines, pipe.free_at);
+        let end = (start + slice).max(hbm.serve(pipe.free_at, bytes as f64));
+        self.engines.hold(work.engines, end);
+        (work.moving, work.hbm_bytes) = (work.moving - slice, work.hbm_bytes - bytes);
+        let done = end + work.latency;
+        self.busy += done - pipe.free_at.max(self.done_at);
+        self.done_at = self.done_at.max(done);
+        pipe.occupy(pipe.free_at, start, done - start);
+    }
+}
+
+/// No burst is a smaller share of what is left, so that any transfer ends in few steps.
+const MOST_BURSTS: u64 = 1 << 10;
+
+/// Serves the earliest claims, up to the first that lets a pipe go on.
+pub(super) fn serve_claims(
+    plan: Res<Plan>,
+    slots: Res<Slots>,
+    mut agenda: ResMut<Agenda>,
+    mut pipes: Query<&mut PipeTime>,
+    mut cores: Query<(&mut Ports, &mut ArrayTime, &mut DmaEngines)>,
+    mut hbm: Single<&mut Bandwidth, With<Hbm>>,
+) {
+    let Some(neuron) = &plan.chip.neuron else { return };
+    let claim = |due| if let Due::Claim { slot, lane } = due { Some((slot, lane)) } else { None };
+    while let Some((time, (slot, lane))) = agenda.take_if(claim) {
+        let entities = &slots[slot as usize];
+        let (Ok(mut pipe), Ok((mut ports, mut array, mut dma))) =
+            (pipes.get_mut(entities.pipes[usize::from(lane)]), cores.get_mut(entities.shared))
+        else {
+            continue;
+        };
+        let Some(mut claim) = pipe.claim.take() else { continue };
+        match &mut *claim {
+            Claim::Ports { ports: mask, cost } => {
+                let start = ports.0.ready(*mask, time);
+                ports.0.hold(*mask, start + cost.interval);
+                pipe.occupy(start, start + cost.interval, cost.latency);
+            }
+            Claim::Array(work) => array.multiply(&neuron.array, &mut pipe, *work),
+            Claim::Transfer(work) => {
+                dma.serve(&plan.chip, &mut hbm, &mut pipe, work);
+                if work.moving > Ticks::ZERO {
+                    pipe.claim = Some(claim);
+                    agenda.schedule(pipe.free_at, Due::Claim { slot, lane });
+                    continue;
+                }
+            }
+        }
+        agenda.awake.push(slot);
+    }
+}
