@@ -69,6 +69,13 @@ impl Kernel {
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
     }
 
+    /// Compiles the JSON that the Python package records from an NKI kernel: places its tiles in
+    /// this chip's memories, and schedules it for this chip's engines.
+    pub fn from_nki(json: &str, chip: &Chip) -> Result<Kernel, Error> {
+        let kernel = Kernel::new(tiletime_frontends::nki::lower(json, chip)?)?;
+        Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
+    }
+
     /// The name of the chip that it runs on where none is chosen.
     pub fn default_chip(&self) -> &str {
         &self.default_chip

@@ -3,6 +3,7 @@
 mod error;
 pub mod hivm;
 mod mlir;
+pub mod nki;
 pub mod tir;
 
 pub use error::LowerError;

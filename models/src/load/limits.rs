@@ -19,6 +19,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("groups", 1.0, 1024.0),
     ("*.per_group", 1.0, MAX_GROUP_CORES as f64),
     ("*.queue_depth", 1.0, MIB),
+    ("neuron.generation", 2.0, 4.0),
     ("neuron.semaphores", 1.0, 256.0),
     ("neuron.psum_bank_bytes", 4.0, 65536.0),
     ("neuron.array.result_banks", 1.0, 1024.0),

@@ -25,6 +25,8 @@ use crate::{Chip, Cost, NotOnChip, Placement, Ticks};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Neuron {
+    /// The version of the core, which kernels can ask for: 2 on Trn1.
+    pub generation: u8,
     /// The number of semaphores.
     pub semaphores: u32,
     /// From the end of an engine's work to the start of an instruction that waits for it.

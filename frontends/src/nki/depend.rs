@@ -1,0 +1,305 @@
+//! What must follow what within a run of straight code.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use tiletime_isa::instr::neuron::ReduceCmd;
+use tiletime_isa::instr::{Geometry, Opcode};
+use tiletime_isa::{Code, Finding, Pipe, Space};
+
+use super::form::{Action, Form, Reach};
+use super::place::Slots;
+use super::recording::{Core, Edge, Op, Operand, Recording, TensorId};
+use super::tracker::{Rect, Tracker};
+
+/// One end of a dependency, by its position in the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Link {
+    pub op: u32,
+    /// Whether the earlier one must be complete, rather than only issued.
+    pub waits: bool,
+}
+
+/// Links for each operation of a run.
+pub(super) struct Graph {
+    starts: Vec<usize>,
+    links: Vec<Link>,
+}
+
+impl Graph {
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn of(&self, op: u32) -> &[Link] {
+        &self.links[self.starts[op as usize]..self.starts[op as usize + 1]]
+    }
+
+    pub fn reversed(&self) -> Graph {
+        let mut starts = vec![0; self.starts.len()];
+        self.links.iter().for_each(|link| starts[link.op as usize + 1] += 1);
+        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let (mut links, mut next) = (self.links.clone(), starts.clone());
+        for op in 0..self.len() as u32 {
+            for link in self.of(op) {
+                links[next[link.op as usize]] = Link { op, ..*link };
+                next[link.op as usize] += 1;
+            }
+        }
+        Graph { starts, links }
+    }
+}
+
+/// Something that operations read and write.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Resource {
+    /// All the tensors there that have an address.
+    Memory(Space),
+    Tensor(TensorId),
+    Register(u32),
+    Accumulator(Pipe),
+    Generators,
+    /// Both cores must reach their barriers and swaps in one order.
+    OtherCore,
+}
+
+const POINT: Rect = Rect { along: (0, 1), across: (0, 1) };
+
+/// Finds the dependencies of one core's runs.
+pub(super) struct Analysis<'a> {
+    recording: &'a Recording,
+    slots: &'a Slots,
+    /// The tensors in HBM that the core writes. The others order nothing.
+    written: HashMap<TensorId, Rows>,
+    /// The engines whose accumulator carries a value from one instruction to another.
+    chained: HashSet<Pipe>,
+    edges: HashMap<u32, Vec<Edge>>,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(recording: &'a Recording, slots: &'a Slots, core: &Core) -> Analysis<'a> {
+        let (mut written, mut edges) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (operand, _) in
+            core.ops.iter().flat_map(|op| recording.accesses(op)).filter(|(_, writes)| *writes)
+        {
+            let kind = recording.kind(operand.tensor);
+            if kind.space == Space::Gm {
+                written
+                    .entry(operand.tensor)
+                    .or_insert_with(|| Rows::like(recording.layout(operand), kind.bytes));
+            }
+        }
+        core.edges.iter().for_each(|edge| edges.entry(edge.later).or_default().push(*edge));
+        let uses = recording.forms.iter().filter_map(accumulator_use);
+        let carried =
+            uses.filter(|(_, command)| matches!(command, ReduceCmd::Reduce | ReduceCmd::Idle));
+        Analysis {
+            recording,
+            slots,
+            written,
+            chained: carried.map(|(engine, _)| engine).collect(),
+            edges,
+        }
+    }
+
+    /// What each operation follows. `restarts` says which matmuls may begin their PSUM tensor anew.
+    pub fn graph(&self, ops: &[Op], restarts: impl Fn(usize) -> bool) -> Graph {
+        let mut trackers: HashMap<Resource, Tracker> = HashMap::new();
+        let ids = ops.iter().zip(0..).filter(|_| !self.edges.is_empty());
+        let positions: HashMap<u32, u32> = ids.map(|(op, at)| (op.id, at)).collect();
+        let (mut graph, mut found) = (Graph { starts: vec![0], links: Vec::new() }, Vec::new());
+        for (op, at) in ops.iter().zip(0..) {
+            self.resources(op, restarts(at as usize), |resource, rect, writes| {
+                trackers.entry(resource).or_default().access(rect, at, writes, |op| {
+                    found.extend((op != at).then_some(Link { op, waits: true }));
+                });
+            });
+            for edge in self.edges.get(&op.id).into_iter().flatten() {
+                found
+                    .extend(positions.get(&edge.earlier).map(|&op| Link { op, waits: edge.waits }));
+            }
+            found.sort_unstable();
+            found.dedup();
+            graph.links.append(&mut found);
+            graph.starts.push(graph.links.len());
+        }
+        graph
+    }
+
+    fn resources(&self, op: &Op, restarts: bool, mut touch: impl FnMut(Resource, Rect, bool)) {
+        let form = self.recording.form(op);
+        for (operand, view) in op.operands.iter().zip(&form.views) {
+            let reach = if restarts && view.writes { Reach::Anywhere } else { view.reach };
+            if let Some((resource, rect)) = self.locate(operand, reach) {
+                touch(resource, rect, view.writes);
+            }
+        }
+        form.registers_read()
+            .for_each(|register| touch(Resource::Register(register), POINT, false));
+        match &form.action {
+            Action::Compute { result, .. } | Action::Load { result } => {
+                touch(Resource::Register(*result), POINT, true)
+            }
+            Action::Issue(prototype) => match prototype.opcode {
+                Opcode::SendRecv | Opcode::CoreBarrier => touch(Resource::OtherCore, POINT, true),
+                Opcode::Random
+                | Opcode::Dropout
+                | Opcode::SetRandomState
+                | Opcode::GetRandomState => {
+                    touch(Resource::Generators, POINT, true);
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        if self.chained.is_empty()
+            || matches!(form.prototype(), Some(it) if it.opcode == Opcode::DmaCopy)
+        {
+            return;
+        }
+        match accumulator_use(form) {
+            Some((engine, _)) if self.chained.contains(&engine) => {
+                touch(Resource::Accumulator(engine), POINT, true)
+            }
+            // Other work on Vector may destroy its accumulator, and so must not move into a chain.
+            _ if !form.is_matmul() => touch(Resource::Accumulator(Pipe::Vector), POINT, false),
+            _ => {}
+        }
+    }
+
+    fn locate(&self, operand: &Operand, reach: Reach) -> Option<(Resource, Rect)> {
+        let kind = self.recording.kind(operand.tensor);
+        if kind.space == Space::Gm {
+            let rows = self.written.get(&operand.tensor)?;
+            let rect = if reach == Reach::Pattern {
+                rows.rect(self.recording.layout(operand), operand.byte)
+            } else {
+                rows.whole()
+            };
+            return Some((Resource::Tensor(operand.tensor), rect));
+        }
+        let rect = self.recording.reach(operand, reach);
+        Some(match operand.slot.map(|slot| self.slots[slot].address).or(kind.address) {
+            Some(address) => (Resource::Memory(kind.space), rect.moved(address)),
+            None => (Resource::Tensor(operand.tensor), rect),
+        })
+    }
+}
+
+fn accumulator_use(form: &Form) -> Option<(Pipe, ReduceCmd)> {
+    let prototype = form.prototype()?;
+    Some((prototype.choice("engine").unwrap_or(Pipe::Vector), prototype.choice("reduce")?))
+}
+
+/// A tensor in HBM as a matrix, whatever its shape: the one in which its first write is a tile.
+struct Rows {
+    pitch: i64,
+    count: i64,
+    /// Whether more such tiles lie side by side than one above another.
+    wide: bool,
+}
+
+impl Rows {
+    fn like(layout: &Geometry, bytes: u64) -> Rows {
+        let size = layout.element_bytes() as i64;
+        let strides = layout.axes().iter().filter(|axis| axis.count > 1 && axis.stride > 1);
+        let pitch =
+            strides.map(|axis| i64::from(axis.stride) * size).next().unwrap_or(bytes as i64);
+        let rows = Rows { pitch, count: (bytes as i64 + pitch - 1) / pitch, wide: false };
+        let Rect { along, across } = rows.rect(layout, 0);
+        Rows { wide: pitch / (across.1 - across.0) > rows.count / (along.1 - along.0), ..rows }
+    }
+
+    fn oriented(&self, rows: (i64, i64), columns: (i64, i64)) -> Rect {
+        if self.wide {
+            Rect { along: columns, across: rows }
+        } else {
+            Rect { along: rows, across: columns }
+        }
+    }
+
+    fn whole(&self) -> Rect {
+        self.oriented((0, self.count), (0, self.pitch))
+    }
+
+    fn rect(&self, layout: &Geometry, byte: i64) -> Rect {
+        let (size, pitch) = (layout.element_bytes() as i64, self.pitch);
+        let (row, column) = (byte.div_euclid(pitch), byte.rem_euclid(pitch));
+        let (mut rows, mut columns) = ((row, row + 1), (column, column + size));
+        for axis in layout.axes() {
+            let (stride, steps) = (i64::from(axis.stride) * size, i64::from(axis.count) - 1);
+            let (run, span) = if stride % pitch == 0 {
+                (&mut rows, stride / pitch * steps)
+            } else {
+                (&mut columns, stride * steps)
+            };
+            *if span < 0 { &mut run.0 } else { &mut run.1 } += span;
+        }
+        if columns.0 < 0 || columns.1 > pitch {
+            rows =
+                (rows.0 + columns.0.div_euclid(pitch), rows.1 + (columns.1 - 1).div_euclid(pitch));
+            columns = (0, pitch);
+        }
+        self.oriented(rows, columns)
+    }
+}
+
+/// Moves operations behind the later ones that the kernel makes them wait for.
+///
+/// Placement follows the order of the operations, and must not give two a shared address in one
+/// order when they are to run in the other.
+pub(super) fn honour_waits(recording: &Recording, core: &mut Core) -> Result<(), Box<Finding>> {
+    if core.edges.iter().all(|edge| edge.earlier < edge.later) {
+        return Ok(());
+    }
+    let (unplaced, mut sorted) = (Slots::default(), Vec::with_capacity(core.ops.len()));
+    let analysis = Analysis::new(recording, &unplaced, core);
+    for run in core.ops.split_inclusive(|op| recording.is_boundary(op)) {
+        let (ops, boundary) =
+            run.split_at(run.len() - usize::from(recording.is_boundary(&run[run.len() - 1])));
+        let graph = analysis.graph(ops, |_| false);
+        let (followers, all) = (graph.reversed(), 0..ops.len() as u32);
+        let mut pending: Vec<usize> = all.clone().map(|op| graph.of(op).len()).collect();
+        let mut ready: BinaryHeap<_> =
+            all.filter(|&op| pending[op as usize] == 0).map(Reverse).collect();
+        while let Some(Reverse(op)) = ready.pop() {
+            sorted.push(ops[op as usize].clone());
+            for link in followers.of(op) {
+                pending[link.op as usize] -= 1;
+                ready.extend((pending[link.op as usize] == 0).then_some(Reverse(link.op)));
+            }
+        }
+        if let Some(stuck) = pending.iter().position(|&count| count > 0) {
+            let blocker = graph.of(stuck as u32).iter().find(|link| pending[link.op as usize] > 0);
+            return Err(impossible(
+                recording,
+                &ops[stuck],
+                &ops[blocker.map_or(stuck, |link| link.op as usize)],
+            ));
+        }
+        sorted.extend_from_slice(boundary);
+    }
+    let positions: HashMap<u32, usize> =
+        sorted.iter().zip(0..).map(|(op, at)| (op.id, at)).collect();
+    for edge in &core.edges {
+        if let (Some(&later), Some(&earlier)) =
+            (positions.get(&edge.later), positions.get(&edge.earlier))
+            && later < earlier
+        {
+            return Err(impossible(recording, &sorted[later], &sorted[earlier]));
+        }
+    }
+    core.ops = sorted;
+    Ok(())
+}
+
+fn impossible(recording: &Recording, waiter: &Op, awaited: &Op) -> Box<Finding> {
+    let finding = Finding::error(
+        Code::Deadlock,
+        "an instruction is made to wait for one that cannot come before it",
+    )
+    .at(recording.site(waiter.site), "this waits")
+    .at(recording.site(awaited.site), "for this")
+    .help("remove the edge from `with_schedule` or `depends_on` that closes the cycle");
+    Box::new(finding)
+}

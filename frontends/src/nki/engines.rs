@@ -1,0 +1,239 @@
+//! The engines that could run each operation, and what it would cost there.
+//!
+//! The choice never changes a value: where engines compute differently, only one is offered.
+
+use std::collections::HashMap;
+
+use smallvec::{SmallVec, smallvec};
+use tiletime_isa::instr::neuron::{Alu, Dge};
+use tiletime_isa::instr::{Footprint, Instr, Opcode, OperandKind};
+use tiletime_isa::{Address, DType, PARTITION_PITCH, Pipe, Region, Resolver, Space};
+use tiletime_models::{Chip, Cost, Ticks};
+
+use super::form::{Action, Form, Prototype};
+use super::recording::{Op, Recording};
+
+/// A second engine is offered unless it takes more than this many times as long as the first.
+const SLOWER: u64 = 3;
+
+/// One way to run an operation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choice {
+    /// The engine whose stream holds it; `S` for the sequencers.
+    pub engine: Pipe,
+    pub lane: Lane,
+    pub dge: Option<Dge>,
+    pub cost: Cost,
+}
+
+/// Work that completes in order, and so can be counted by one semaphore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lane {
+    Vector,
+    Scalar,
+    Tensor,
+    GpSimd,
+    Sync,
+    SyncQueue,
+    ScalarQueue,
+    GpSimdQueue,
+    /// `sendrecv`, which completes only once the other core has sent.
+    Swaps,
+    Sequencers,
+}
+
+impl Lane {
+    pub const COUNT: usize = Lane::Sequencers as usize + 1;
+
+    pub fn of(pipe: Pipe) -> Lane {
+        match pipe {
+            Pipe::Vector => Lane::Vector,
+            Pipe::Scalar => Lane::Scalar,
+            Pipe::Tensor => Lane::Tensor,
+            Pipe::GpSimd => Lane::GpSimd,
+            Pipe::Sync => Lane::Sync,
+            Pipe::Dma => Lane::SyncQueue,
+            Pipe::DmaScalar => Lane::ScalarQueue,
+            Pipe::DmaGpSimd => Lane::GpSimdQueue,
+            _ => Lane::Sequencers,
+        }
+    }
+
+    /// Whether its work goes on after the engine has moved on, and raises a semaphore by itself.
+    pub fn transfers(self) -> bool {
+        matches!(self, Lane::SyncQueue | Lane::ScalarQueue | Lane::GpSimdQueue | Lane::Swaps)
+    }
+}
+
+pub(super) type Choices = SmallVec<[Choice; 2]>;
+/// What decides an operation's choices: its form, and each operand's layout, memory and partition.
+type Signature = (u32, SmallVec<[(u32, Space, i64); 3]>);
+
+pub(super) struct Engines<'a> {
+    recording: &'a Recording,
+    chip: &'a Chip,
+    known: HashMap<Signature, Choices>,
+}
+
+/// Pointer n is the address of operand n - 1.
+struct Operands(Vec<Address>);
+
+impl Resolver for Operands {
+    fn resolve(&self, pointer: i64) -> Option<Address> {
+        self.0.get(usize::try_from(pointer - 1).ok()?).copied()
+    }
+}
+
+impl<'a> Engines<'a> {
+    pub fn new(recording: &'a Recording, chip: &'a Chip) -> Self {
+        Engines { recording, chip, known: HashMap::new() }
+    }
+
+    /// At least one. An instruction that the chip cannot run gets one too, and is refused at the launch.
+    pub fn choices(&mut self, op: &Op) -> Choices {
+        let operands = op.operands.iter().map(|operand| {
+            let kind = self.recording.kind(operand.tensor);
+            (operand.layout, kind.space, operand.partition + kind.address.unwrap_or_default().0)
+        });
+        let signature = (op.form, operands.collect());
+        if let Some(choices) = self.known.get(&signature) {
+            return choices.clone();
+        }
+        let choices = self.work_out(op, &signature);
+        self.known.insert(signature, choices.clone());
+        choices
+    }
+
+    fn work_out(&self, op: &Op, signature: &Signature) -> Choices {
+        let form = self.recording.form(op);
+        let Action::Issue(prototype) = &form.action else {
+            let interval = Ticks::from_cycles(if op.operands.is_empty() {
+                0.0
+            } else {
+                self.chip.scalar.access
+            });
+            let cost = Cost { interval, latency: Ticks::ZERO };
+            return smallvec![Choice { engine: Pipe::S, lane: Lane::Sequencers, dge: None, cost }];
+        };
+        let types: Vec<DType> =
+            op.operands.iter().map(|it| self.recording.layout(it).dtype()).collect();
+        let (candidates, balanced) = candidates(form, prototype, &types);
+        let priced: Vec<_> =
+            candidates.into_iter().map(|it| self.price(form, prototype, signature, it)).collect();
+        let mut legal = priced.iter().filter_map(|choice| choice.ok());
+        let Some(first) = legal.next() else {
+            return smallvec![priced[0].unwrap_or_else(|refused| refused)];
+        };
+        let second = legal
+            .next()
+            .filter(|it| balanced && it.cost.interval.0 <= SLOWER * first.cost.interval.0);
+        [first].into_iter().chain(second).collect()
+    }
+
+    /// An error holds the choice without its cost.
+    fn price(
+        &self,
+        form: &Form,
+        prototype: &Prototype,
+        (_, operands): &Signature,
+        (engine, dge): Candidate,
+    ) -> Result<Choice, Choice> {
+        let fields = prototype.opcode.schema().fields;
+        let mut raw: Vec<i64> = fields
+            .iter()
+            .zip(&prototype.constants)
+            .map(|(field, given)| given.or(field.default).unwrap_or(0))
+            .collect();
+        for (field, value) in
+            [("engine", engine.map(|it| it as i64)), ("dge", dge.map(|it| it as i64))]
+        {
+            prototype
+                .position(field)
+                .zip(value)
+                .into_iter()
+                .for_each(|(at, value)| raw[at] = value);
+        }
+        let ramp_at = fields.iter().position(|field| field.kind == OperandKind::Ramp);
+        let mut geometries: Vec<_> =
+            ramp_at.map(|at| at as u8).zip(prototype.ramp).into_iter().collect();
+        let mut addresses = Vec::new();
+        for (view, &(layout, space, partition)) in form.views.iter().zip(operands) {
+            let Some(position) = view.position else { continue };
+            let address =
+                Address::in_memory(space, partition.clamp(0, 1 << 16) * PARTITION_PITCH as i64);
+            addresses.push(if space == Space::Gm {
+                Address { region: Region::Tensor(0), ..address }
+            } else {
+                address
+            });
+            raw[position] = addresses.len() as i64;
+            geometries.push((position as u8, self.recording.layouts[layout as usize]));
+        }
+        let mut raw = raw.into_iter();
+        let instr = Instr::decode(
+            prototype.opcode,
+            || raw.next().unwrap_or(0),
+            &geometries,
+            &Operands(addresses),
+        )
+        .ok();
+        let engine = instr.as_ref().and_then(Instr::engine).or(engine).unwrap_or(Pipe::Sync);
+        let lane = match prototype.opcode {
+            Opcode::SendRecv => Lane::Swaps,
+            Opcode::DmaCopy => Lane::of(engine.dma_queue().unwrap_or(Pipe::Dma)),
+            _ => Lane::of(engine),
+        };
+        let choice = Choice { engine, lane, dge, cost: Cost::default() };
+        let placement = instr.and_then(|instr| self.chip.place(&instr, &Footprint::default()).ok());
+        placement.map(|placement| Choice { cost: placement.cost, ..choice }).ok_or(choice)
+    }
+}
+
+/// An engine and a way to build descriptors; `None` leaves the instruction's own.
+type Candidate = (Option<Pipe>, Option<Dge>);
+
+/// In order of preference, and whether work may be shared between the first two that are legal.
+fn candidates(form: &Form, prototype: &Prototype, types: &[DType]) -> (Vec<Candidate>, bool) {
+    use Pipe::{GpSimd, Scalar, Sync, Vector};
+    let engine = prototype.choice::<Pipe>("engine");
+    if prototype.opcode == Opcode::DmaCopy {
+        let moves = form.views.iter().any(|view| view.offset.is_some())
+            || form.has_view("gather")
+            || form.has_view("scatter");
+        let modes = match prototype.choice("dge") {
+            Some(dge) => vec![dge],
+            None if moves => vec![Dge::Hwdge, Dge::Swdge],
+            None => vec![Dge::Hwdge, Dge::None],
+        };
+        let trigger =
+            |dge| (engine.or(Some(if dge == Dge::Swdge { GpSimd } else { Sync })), Some(dge));
+        return (modes.into_iter().map(trigger).collect(), false);
+    }
+    let floats = types.iter().all(|dtype| dtype.is_float());
+    let wide_integers =
+        [DType::I32, DType::U32].iter().any(|wide| types.iter().all(|dtype| dtype == wide));
+    let is = |field, ops: &[Alu]| prototype.choice(field).is_some_and(|op| ops.contains(&op));
+    let (engines, balanced): (&[Pipe], bool) = match prototype.opcode {
+        _ if engine.is_some() => return (vec![(engine, None)], false),
+        Opcode::TensorCopy if floats => (&[Vector, Scalar], true),
+        Opcode::TensorScalar if is("op0", &[Alu::Power]) || is("op1", &[Alu::Power]) => {
+            (&[GpSimd, Vector], false)
+        }
+        Opcode::TensorScalar
+            if floats
+                && is("op0", &[Alu::Add, Alu::Multiply])
+                && prototype.given("op1").is_none() =>
+        {
+            (&[Vector, Scalar], true)
+        }
+        // Only GpSimd keeps all the bits of 32-bit integers, and only it has `power`.
+        Opcode::TensorTensor if is("op", &[Alu::Power]) => (&[GpSimd], false),
+        Opcode::TensorTensor
+            if wide_integers && !prototype.choice("op").is_some_and(Alu::is_bitwise) =>
+        {
+            (&[GpSimd, Vector], false)
+        }
+        _ => return (vec![(None, None)], false),
+    };
+    (engines.iter().map(|&engine| (Some(engine), None)).collect(), balanced)
+}

@@ -1,0 +1,72 @@
+//! NKI: from the Python package's recording of a kernel to a program, by the steps that AWS's
+//! compiler takes. None of that compiler's policies is documented; `docs/nki.md` describes ours.
+//!
+//! For each core in turn:
+//!
+//! 1. [`overlap`] checks the tensors that were placed by hand.
+//! 2. [`reloads`] drops loads of data that is still on chip.
+//! 3. [`place`] gives the other tensors addresses, in the order of the source, and spills.
+//! 4. [`depend`] finds what must wait for what, from those addresses.
+//! 5. [`schedule`] orders each engine's work, and picks among the choices of [`engines`].
+//! 6. [`semaphores`] keeps the waits that nothing else implies, and [`emit`] writes the statements.
+
+mod depend;
+mod emit;
+mod engines;
+mod form;
+mod handoff;
+mod liveness;
+mod overlap;
+mod place;
+mod recording;
+mod reloads;
+mod schedule;
+mod semaphores;
+mod tracker;
+
+use tiletime_isa::{Finding, Program, Space, Unsupported};
+use tiletime_models::Chip;
+
+use crate::LowerError;
+use emit::Emitter;
+use place::{Memory, Slots};
+use recording::{Core, Recording};
+
+/// Compiles the JSON that the Python package records, for a chip that has NeuronCores.
+///
+/// A kernel that cannot be placed becomes a program with no code, and the finding that says why.
+pub fn lower(json: &str, chip: &Chip) -> Result<Program, LowerError> {
+    let memories = [Memory::of(chip, Space::Psum), Memory::of(chip, Space::Sbuf)];
+    let [Some(psum), Some(sbuf)] = memories else {
+        return Err(Unsupported { what: format!("NKI on {}", chip.name), site: None }.into());
+    };
+    let (mut recording, cores) = handoff::read(json)?;
+    let (mut slots, mut findings) = (Slots::default(), Vec::new());
+    let mut place = |core| prepare(&mut recording, core, [psum, sbuf], &mut slots, &mut findings);
+    let placed: Result<Vec<Core>, _> = cores.into_iter().map(&mut place).collect();
+    let cores = placed.unwrap_or_else(|fatal| {
+        findings.push(*fatal);
+        slots = Slots::default();
+        vec![Core::default()]
+    });
+    Ok(Emitter::new(&recording, chip, &slots).program(&cores, findings))
+}
+
+/// Everything up to scheduling. An error is a fault that leaves nothing to run.
+fn prepare(
+    recording: &mut Recording,
+    mut core: Core,
+    [psum, sbuf]: [Memory; 2],
+    slots: &mut Slots,
+    findings: &mut Vec<Finding>,
+) -> Result<Core, Box<Finding>> {
+    place::check_manual(recording, &[psum, sbuf])?;
+    depend::honour_waits(recording, &mut core)?;
+    overlap::check(recording, &core.ops, findings);
+    reloads::drop_repeated(recording, &mut core, sbuf.capacity);
+    // What leaves PSUM goes to SBUF, so PSUM comes first.
+    for memory in [psum, sbuf] {
+        core.ops = place::place(recording, &core.ops, memory, slots, findings)?;
+    }
+    Ok(core)
+}

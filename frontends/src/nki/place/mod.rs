@@ -1,0 +1,213 @@
+//! Gives the tensors of SBUF and PSUM their addresses, and spills what does not fit.
+
+mod arena;
+mod faults;
+mod plan;
+
+use std::collections::HashMap;
+
+pub(super) use faults::check_manual;
+use plan::{Move, Planner, Policy, Step};
+use smallvec::smallvec;
+use tiletime_isa::instr::{Geometry, Opcode};
+use tiletime_isa::{DType, Finding, Space};
+use tiletime_models::Chip;
+
+use super::form::Form;
+use super::liveness::Liveness;
+use super::recording::{Kind, Op, Operand, Recording, TensorId};
+
+/// An on-chip memory. Sizes are those in each partition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Memory {
+    pub space: Space,
+    pub capacity: u64,
+    alignment: u64,
+}
+
+impl Memory {
+    /// A tensor in PSUM has its banks to itself.
+    pub fn of(chip: &Chip, space: Space) -> Option<Memory> {
+        let (neuron, memory) = (chip.neuron.as_ref()?, chip.memories.get(&space)?);
+        let alignment =
+            if space == Space::Psum { neuron.psum_bank_bytes } else { memory.alignment };
+        Some(Memory { space, capacity: memory.capacity, alignment: alignment.max(1) })
+    }
+
+    fn footprint(&self, kind: &Kind) -> u64 {
+        kind.bytes.next_multiple_of(self.alignment)
+    }
+}
+
+/// A place that the tensors of one kind take turns in. Each becomes a buffer of the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Slot {
+    pub kind: u32,
+    /// The partition and the byte.
+    pub address: (i64, i64),
+}
+
+#[derive(Default)]
+pub(super) struct Slots {
+    pub all: Vec<Slot>,
+    numbers: HashMap<Slot, u32>,
+}
+
+impl Slots {
+    fn number(&mut self, slot: Slot) -> u32 {
+        *self.numbers.entry(slot).or_insert_with(|| {
+            self.all.push(slot);
+            self.all.len() as u32 - 1
+        })
+    }
+}
+
+impl std::ops::Index<u32> for Slots {
+    type Output = Slot;
+
+    fn index(&self, slot: u32) -> &Slot {
+        &self.all[slot as usize]
+    }
+}
+
+/// The operations with a slot for each operand in `memory`, and with the copies that spills need.
+pub(super) fn place(
+    recording: &mut Recording,
+    ops: &[Op],
+    memory: Memory,
+    slots: &mut Slots,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Op>, Box<Finding>> {
+    let liveness = Liveness::new(recording, ops, memory.space);
+    let (peak, _) = liveness.peak(|tensor| {
+        let kind = recording.kind(tensor);
+        if kind.address.is_none() { memory.footprint(kind) } else { 0 }
+    });
+    let plan = |quarters, evicts_to_rotate| {
+        Planner::new(recording, &liveness, memory, Policy { quarters, evicts_to_rotate }).plan(ops)
+    };
+    // Rotation scatters the tensors, so with less of it they may fit where they did not.
+    let shares: &[usize] = if peak <= memory.capacity { &[4, 2, 1, 0] } else { &[] };
+    let spills = |steps: &[Step]| steps.iter().any(|step| matches!(step.action, Move::Save));
+    let fitting = shares
+        .iter()
+        .find_map(|&quarters| plan(quarters, false).ok().filter(|steps| !spills(steps)));
+    let steps = match fitting {
+        Some(steps) => steps,
+        None => plan(2, memory.space == Space::Sbuf).or_else(|_| plan(0, false)).map_err(
+            |(time, tensor)| {
+                faults::no_room(recording, &liveness, memory, (&ops[time], time), tensor)
+            },
+        )?,
+    };
+    findings.extend(faults::spill(recording, &liveness, memory, &steps));
+    Ok(Rewriter::new(recording, memory.space, slots).rewrite(ops, &steps, &liveness))
+}
+
+/// Carries a plan out.
+struct Rewriter<'a> {
+    recording: &'a mut Recording,
+    space: Space,
+    slots: &'a mut Slots,
+    /// The form of the copies to and from a home.
+    copy: u32,
+    /// Where each spilled tensor is kept, and the layouts of it and of its home.
+    homes: HashMap<TensorId, (TensorId, [u32; 2])>,
+    /// Homes in HBM whose tensors are dead, by their shape.
+    vacant: HashMap<Vec<u64>, Vec<(TensorId, [u32; 2])>>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn new(recording: &'a mut Recording, space: Space, slots: &'a mut Slots) -> Self {
+        recording.forms.push(Form::copy(if space == Space::Psum {
+            Opcode::TensorCopy
+        } else {
+            Opcode::DmaCopy
+        }));
+        let copy = recording.forms.len() as u32 - 1;
+        Rewriter { recording, space, slots, copy, homes: HashMap::new(), vacant: HashMap::new() }
+    }
+
+    fn rewrite(mut self, ops: &[Op], steps: &[Step], liveness: &Liveness) -> Vec<Op> {
+        let mut places: Vec<Option<u32>> = vec![None; self.recording.tensors.len()];
+        for &tensor in &liveness.births {
+            let (kind, address) =
+                (self.recording.tensors[tensor as usize], self.recording.kind(tensor).address);
+            places[tensor as usize] =
+                address.map(|address| self.slots.number(Slot { kind, address }));
+        }
+        let (mut steps, mut deaths) = (steps.iter().peekable(), liveness.deaths.iter().peekable());
+        let mut placed = Vec::with_capacity(ops.len());
+        for (now, op) in ops.iter().enumerate() {
+            while let Some(&Step { tensor, action, .. }) = steps.next_if(|step| step.time == now) {
+                let (kind, slot) =
+                    (self.recording.tensors[tensor as usize], &mut places[tensor as usize]);
+                match action {
+                    Move::Place(byte) => {
+                        *slot = Some(self.slots.number(Slot { kind, address: (0, byte as i64) }))
+                    }
+                    Move::Save | Move::Restore => placed.push(self.copy(tensor, *slot, action)),
+                }
+            }
+            let mut op = op.clone();
+            op.operands.iter_mut().for_each(|operand| {
+                operand.slot = operand.slot.or(places[operand.tensor as usize])
+            });
+            placed.push(op);
+            while let Some(&dead) = deaths.next_if(|&&tensor| liveness.of(tensor).last == now) {
+                if let Some(home) = self.homes.remove(&dead).filter(|_| self.space == Space::Sbuf) {
+                    self.vacant
+                        .entry(self.recording.kind(home.0).shape.clone())
+                        .or_default()
+                        .push(home);
+                }
+            }
+        }
+        placed
+    }
+
+    fn copy(&mut self, tensor: TensorId, slot: Option<u32>, action: Move) -> Op {
+        let (home, [layout, home_layout]) = self.home(tensor);
+        let ours = Operand { tensor, layout, slot, partition: 0, byte: 0 };
+        let away = Operand { tensor: home, layout: home_layout, slot: None, ..ours };
+        let operands = if matches!(action, Move::Save) {
+            smallvec![away, ours]
+        } else {
+            smallvec![ours, away]
+        };
+        Op { id: Op::ADDED, form: self.copy, site: self.recording.kind(tensor).site, operands }
+    }
+
+    /// What leaves PSUM is kept in SBUF, and what leaves SBUF in HBM. It moves as integers, bit for bit.
+    fn home(&mut self, tensor: TensorId) -> (TensorId, [u32; 2]) {
+        if let Some(&home) = self.homes.get(&tensor) {
+            return home;
+        }
+        let (recording, in_hbm) = (&mut *self.recording, self.space == Space::Sbuf);
+        let kind = recording.kind(tensor).clone();
+        let (dtype, size) =
+            if kind.bytes.is_multiple_of(4) { (DType::U32, 4) } else { (DType::U8, 1) };
+        let shape = vec![kind.shape[0], kind.bytes / size];
+        let home = self.vacant.get_mut(&shape).and_then(Vec::pop);
+        let home =
+            home.filter(|(home, _)| recording.kind(*home).dtype == dtype).unwrap_or_else(|| {
+                let layouts = [true, !in_hbm].map(|partitioned| {
+                    let layout =
+                        Geometry::dense(dtype, &shape, partitioned).expect("it fits on chip");
+                    recording.layouts.push(layout);
+                    recording.layouts.len() as u32 - 1
+                });
+                let mut home = Kind { dtype, shape, space: Space::Sbuf, ..kind };
+                if in_hbm {
+                    (home.space, home.bytes) = (Space::Gm, home.bytes * home.shape[0]);
+                    home.spilled_at = Some(recording.spill_bytes);
+                    recording.spill_bytes += home.bytes.next_multiple_of(64);
+                }
+                recording.kinds.push(home);
+                recording.tensors.push(recording.kinds.len() as u32 - 1);
+                (recording.tensors.len() as u32 - 1, layouts)
+            });
+        self.homes.insert(tensor, home);
+        home
+    }
+}

@@ -1,0 +1,151 @@
+//! A recorded kernel: its tensors, and for each core a flat list of operations on them.
+
+use smallvec::SmallVec;
+use tiletime_isa::instr::Geometry;
+use tiletime_isa::{DType, Site, Space};
+
+use super::form::{Action, Form, Reach};
+use super::tracker::Rect;
+
+/// An index into [`Recording::tensors`].
+pub(super) type TensorId = u32;
+
+/// What the cores of a launch share.
+pub(super) struct Recording {
+    pub name: String,
+    /// Whether the API's compiler moves loads out of loops.
+    pub hoists_loads: bool,
+    pub registers: u32,
+    pub sites: Vec<Site>,
+    pub kinds: Vec<Kind>,
+    /// The kind of each tensor.
+    pub tensors: Vec<u32>,
+    /// The tensors that the launch is given, by their names there.
+    pub arguments: Vec<(String, TensorId)>,
+    pub layouts: Vec<Geometry>,
+    pub forms: Vec<Form>,
+    /// The size of the workspace that spills go to.
+    pub spill_bytes: u64,
+}
+
+/// What the tensors have in common that one line allocates with one shape.
+#[derive(Clone, Debug)]
+pub(super) struct Kind {
+    pub name: String,
+    pub space: Space,
+    pub dtype: DType,
+    pub shape: Vec<u64>,
+    /// On chip, those in each partition.
+    pub bytes: u64,
+    /// The partition and byte that the kernel gave it.
+    pub address: Option<(i64, i64)>,
+    /// Where it lies in the spill workspace, if it does.
+    pub spilled_at: Option<u64>,
+    pub site: u32,
+    /// The run-time loops around its allocation.
+    pub depth: usize,
+}
+
+impl Kind {
+    pub fn rows(&self) -> i64 {
+        self.shape[0] as i64
+    }
+
+    /// Whether its address in `space` is ours to choose.
+    pub fn is_automatic_in(&self, space: Space) -> bool {
+        self.space == space && self.address.is_none()
+    }
+}
+
+/// The code of one core.
+#[derive(Default)]
+pub(super) struct Core {
+    pub ops: Vec<Op>,
+    pub edges: Vec<Edge>,
+}
+
+/// An order that the kernel asks for, between operations named by [`Op::id`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Edge {
+    pub later: u32,
+    pub earlier: u32,
+    /// Whether `later` waits until `earlier` is complete, rather than only being issued after it.
+    pub waits: bool,
+}
+
+/// An instruction, a register operation, or one end of a run-time loop.
+#[derive(Clone, Debug)]
+pub(super) struct Op {
+    /// Its position in the recording, or [`Op::ADDED`].
+    pub id: u32,
+    pub form: u32,
+    pub site: u32,
+    /// One for each of its form's views.
+    pub operands: SmallVec<[Operand; 3]>,
+}
+
+impl Op {
+    /// The id of what the compiler adds.
+    pub const ADDED: u32 = u32::MAX;
+}
+
+/// An access pattern in a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Operand {
+    pub tensor: TensorId,
+    pub layout: u32,
+    /// Where an on-chip tensor lies at this point, once it is placed.
+    pub slot: Option<u32>,
+    /// Counted from the tensor's first; 0 in HBM.
+    pub partition: i64,
+    /// Counted from the tensor's first.
+    pub byte: i64,
+}
+
+impl Recording {
+    pub fn kind(&self, tensor: TensorId) -> &Kind {
+        &self.kinds[self.tensors[tensor as usize] as usize]
+    }
+
+    pub fn form(&self, op: &Op) -> &Form {
+        &self.forms[op.form as usize]
+    }
+
+    pub fn layout(&self, operand: &Operand) -> &Geometry {
+        &self.layouts[operand.layout as usize]
+    }
+
+    pub fn site(&self, site: u32) -> Option<&Site> {
+        self.sites.get(site as usize)
+    }
+
+    /// Each operand of `op`, and whether it is written.
+    pub fn accesses<'a>(&'a self, op: &'a Op) -> impl Iterator<Item = (&'a Operand, bool)> {
+        op.operands.iter().zip(self.form(op).views.iter().map(|view| view.writes))
+    }
+
+    /// Whether `op` begins or ends a run-time loop, and so a run of straight code.
+    pub fn is_boundary(&self, op: &Op) -> bool {
+        matches!(self.form(op).action, Action::Loop(_) | Action::End { .. })
+    }
+
+    /// The bytes and partitions of its tensor that an on-chip operand may touch.
+    pub fn reach(&self, operand: &Operand, reach: Reach) -> Rect {
+        let (kind, layout) = (self.kind(operand.tensor), self.layout(operand));
+        let whole = Rect { along: (0, kind.bytes as i64), across: (0, kind.rows()) };
+        let size = layout.element_bytes() as i64;
+        let (mut first, mut end) = (operand.byte, operand.byte + size);
+        for axis in layout.free() {
+            let span = i64::from(axis.stride) * (i64::from(axis.count) - 1) * size;
+            *if span < 0 { &mut first } else { &mut end } += span;
+        }
+        let rows = (operand.partition, operand.partition + layout.rows() as i64);
+        match reach {
+            Reach::Pattern => Rect { along: (first, end), across: rows },
+            Reach::Quadrants => {
+                Rect { along: (first, end), across: (rows.0, rows.1.max(kind.rows())) }
+            }
+            Reach::Anywhere => whole,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! List scheduling: whenever a lane is free, it takes the earliest operation that is ready.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use tiletime_models::Ticks;
+
+use super::depend::Graph;
+use super::engines::{Choice, Choices, Lane};
+
+/// The operations that one lane could take.
+#[derive(Default)]
+struct Queue {
+    free_at: Ticks,
+    /// Those whose inputs are there by `free_at`.
+    ready: BinaryHeap<Reverse<u32>>,
+    /// The others, with the time of their last input.
+    coming: BinaryHeap<Reverse<(Ticks, u32)>>,
+}
+
+impl Queue {
+    /// What it would start next, and when.
+    fn next(&mut self, taken: &[bool]) -> Option<(Ticks, u32)> {
+        while let Some(&Reverse((time, op))) =
+            self.coming.peek().filter(|it| it.0.0 <= self.free_at || taken[it.0.1 as usize])
+        {
+            self.coming.pop();
+            self.ready.extend((time <= self.free_at).then_some(Reverse(op)));
+        }
+        while self.ready.peek().is_some_and(|op| taken[op.0 as usize]) {
+            self.ready.pop();
+        }
+        self.ready.peek().map(|op| (self.free_at, op.0)).or(self.coming.peek().map(|next| next.0))
+    }
+}
+
+/// The operations of a run in the order in which they are expected to start, each with its engine.
+pub(super) fn schedule(graph: &Graph, choices: &[Choices]) -> Vec<(u32, Choice)> {
+    let (followers, count) = (graph.reversed(), graph.len());
+    let mut pending: Vec<usize> = (0..count as u32).map(|op| graph.of(op).len()).collect();
+    let (mut ready_at, mut taken) = (vec![Ticks::ZERO; count], vec![false; count]);
+    let mut queues: [Queue; Lane::COUNT] = Default::default();
+    let offer = |queues: &mut [Queue], op: u32, time| {
+        choices[op as usize]
+            .iter()
+            .for_each(|it| queues[it.lane as usize].coming.push(Reverse((time, op))));
+    };
+    (0..count)
+        .filter(|&op| pending[op] == 0)
+        .for_each(|op| offer(&mut queues, op as u32, Ticks::ZERO));
+    let mut order = Vec::with_capacity(count);
+    while let Some(((start, op), lane)) = queues
+        .iter_mut()
+        .zip(0..)
+        .filter_map(|(queue, lane)| Some((queue.next(&taken)?, lane)))
+        .min()
+    {
+        let choice = *choices[op as usize]
+            .iter()
+            .find(|it| it.lane as usize == lane)
+            .expect("it was offered there");
+        taken[op as usize] = true;
+        order.push((op, choice));
+        let issued = start + choice.cost.interval;
+        queues[lane].free_at = issued;
+        for link in followers.of(op) {
+            let follower = link.op as usize;
+            // The Tensor engine streams the matmuls of a sum back to back.
+            let streams = choice.lane == Lane::Tensor && choices[follower][0].lane == Lane::Tensor;
+            let time = if !link.waits {
+                start
+            } else if streams {
+                issued
+            } else {
+                issued + choice.cost.latency
+            };
+            ready_at[follower] = ready_at[follower].max(time);
+            pending[follower] -= 1;
+            if pending[follower] == 0 {
+                offer(&mut queues, link.op, ready_at[follower]);
+            }
+        }
+    }
+    order
+}

@@ -1,0 +1,40 @@
+//! The waits that a schedule needs: its dependencies, less those that other waits imply.
+
+use smallvec::SmallVec;
+
+use super::depend::Graph;
+use super::engines::{Choice, Lane};
+
+/// How many operations of each lane are known to be complete.
+type Clock = [u32; Lane::COUNT];
+
+/// For each entry of a schedule, the earlier entries that its engine must wait for.
+pub(super) fn waits(graph: &Graph, order: &[(u32, Choice)]) -> Vec<SmallVec<[u32; 2]>> {
+    let mut entries = vec![0u32; order.len()];
+    let mut clocks: Vec<Clock> = Vec::with_capacity(order.len());
+    let (mut engines, mut issued) = ([Clock::default(); Lane::COUNT], Clock::default());
+    let mut needed = Vec::new();
+    let mut waits_of = |(entry, &(op, choice)): (usize, &(u32, Choice))| {
+        entries[op as usize] = entry as u32;
+        needed.extend(
+            graph.of(op).iter().filter(|link| link.waits).map(|link| entries[link.op as usize]),
+        );
+        needed.sort_unstable();
+        let (known, mut waits) = (&mut engines[Lane::of(choice.engine) as usize], SmallVec::new());
+        for earlier in needed.drain(..).rev() {
+            let (lane, clock) = (order[earlier as usize].1.lane, &clocks[earlier as usize]);
+            // The sequencers issue everything, and an engine sees the results of its own work.
+            let implied = lane == Lane::Sequencers || (lane == choice.lane && !lane.transfers());
+            if !implied && known[lane as usize] < clock[lane as usize] {
+                waits.push(earlier);
+                known.iter_mut().zip(clock).for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
+            }
+        }
+        issued[choice.lane as usize] += 1;
+        let mut clock = *known;
+        clock[choice.lane as usize] = issued[choice.lane as usize];
+        clocks.push(clock);
+        waits
+    };
+    order.iter().enumerate().map(&mut waits_of).collect()
+}
