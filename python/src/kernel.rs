@@ -77,6 +77,11 @@ impl Kernel {
         kernel.map(Kernel).map_err(exception)
     }
 
+    #[staticmethod]
+    fn from_nki(py: Python<'_>, json: &str, chip: &Chip) -> PyResult<Kernel> {
+        py.detach(|| tiletime::Kernel::from_nki(json, &chip.0)).map(Kernel).map_err(exception)
+    }
+
     #[getter]
     fn default_chip(&self) -> &str {
         self.0.default_chip()

@@ -24,6 +24,14 @@ impl Chip {
         tiletime::Chip::load(name_or_path).map(Chip).map_err(|error| exception(error.into()))
     }
 
+    /// What an NKI kernel may ask: the generation of the cores, and the bytes in a partition of SBUF.
+    fn nki_target(&self) -> PyResult<(u8, u64)> {
+        let sbuf = self.0.memories.get(&tiletime::isa::Space::Sbuf);
+        let found = self.0.neuron.as_ref().zip(sbuf);
+        let refusal = || UnsupportedError::new_err((format!("NKI on {}", self.0.name),));
+        found.map(|(neuron, sbuf)| (neuron.generation, sbuf.capacity)).ok_or_else(refusal)
+    }
+
     /// The results of a launch that the framework's compiler refused.
     fn not_compiled(&self, kernel: &str, message: &str) -> String {
         tiletime::to_json(&[Run::not_compiled(kernel, &self.0, message)])

@@ -18,6 +18,7 @@ _LIBRARY_NAMES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "bf16": "bfloat16",
     "e4m3": "float8_e4m3fn",
+    "e4m3inf": "float8_e4m3",
     "e5m2": "float8_e5m2",
     "e8m0": "float8_e8m0fnu",
     "e2m1": "float4_e2m1fn",
@@ -73,7 +74,7 @@ class HostArray:
         self.cells[...] = dense
 
 
-def _is_torch_tensor(value: object) -> bool:
+def is_torch_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
@@ -84,7 +85,7 @@ def describe(name: str, value: Any) -> HostArray:
         dtype = _our_name(name, value.dtype.name)
         cell = np.dtype(f"u{value.itemsize}").newbyteorder(">" if value.dtype.byteorder == ">" else "=")
         return HostArray(np.asarray(value).view(cell), dtype, value.shape, dtype in _FOUR_BIT, _root(value))
-    if not _is_torch_tensor(value):
+    if not is_torch_tensor(value):
         raise TypeError(f"`{name}` takes a NumPy array or a torch tensor, but got {type(value).__name__}")
     torch = sys.modules["torch"]
     if value.device.type != "cpu" or value.layout != torch.strided:
@@ -119,7 +120,7 @@ def empty(shape: Sequence[int], dtype_name: str, like: object) -> Any:
     theirs = _LIBRARY_NAMES.get("f32" if dtype_name == "hf32" else dtype_name)
     if theirs is None and dtype_name not in ("hif8", "e1m2"):
         raise ValueError(f"unknown element type `{dtype_name}`")
-    if _is_torch_tensor(like):
+    if is_torch_tensor(like):
         torch = sys.modules["torch"]
         if dtype_name in _FOUR_BIT:
             shape, theirs = _packed(shape), _TORCH_FP4_PAIR if dtype_name == "e2m1" else None

@@ -11,8 +11,14 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Protocol, cast
 
+from ._provided import Provider
+
 _FRONT_ENDS = {"tilelang": "tiletime._tilelang"}
 """The module that hooks each framework, by the framework's import name. Importing it must not import the framework."""
+
+_NEURON = "tiletime._nki.packages"
+_provider = Provider({"nki": _NEURON, "neuronxcc": _NEURON}, {"torch_xla": _NEURON, "torch_neuronx": _NEURON})
+"""Frameworks that we provide ourselves, and what their scripts import beside them."""
 
 
 class _FrontEnd(Protocol):
@@ -74,6 +80,7 @@ _watcher = _Watcher()
 def install() -> None:
     """Hook the frameworks that are imported, and watch for the others."""
     sys.meta_path.insert(0, _watcher)
+    _provider.install()
     try:
         for framework in _FRONT_ENDS:
             if getattr(sys.modules.get(framework), "__file__", None):
@@ -87,6 +94,7 @@ def uninstall() -> None:
     """Leave every framework, and the import system, as they were."""
     with contextlib.suppress(ValueError):
         sys.meta_path.remove(_watcher)
+    _provider.uninstall()
     while _installed:
         _installed.pop().uninstall()
 

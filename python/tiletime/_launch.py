@@ -65,11 +65,13 @@ def parse_kernel(text: str, file: str = "<kernel>") -> Kernel:
 def load(
     format: str, text: str, *, chip: str = "ascend910b1", arguments: Sequence[str] | None = None, file: str = "<hivm>"
 ) -> Kernel:
-    """Load a front end's hand-off: `format` is "tilelang", "hivm" or "tile".
+    """Load a front end's hand-off: `format` is "tilelang", "hivm", "nki" or "tile".
 
-    HIVM is lowered for the active device's chip, or else for `chip`. `arguments` names its run-time arguments, and
-    `file` the text itself.
+    HIVM and NKI are lowered for the active device's chip, or else for `chip`. `arguments` names HIVM's run-time
+    arguments, and `file` the text itself.
     """
+    if format == "nki":
+        return Kernel(_native.Kernel.from_nki(text, _device.settings(chip)[0]), {})
     if format == "hivm":
         return Kernel(_native.Kernel.from_hivm(text, file, _device.settings(chip)[0], arguments), {file: text})
     return parse_kernel(text) if format == "tile" else Kernel(_native.Kernel.parse(format, text, ""), {})

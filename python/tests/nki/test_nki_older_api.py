@@ -1,0 +1,133 @@
+"""`neuronxcc.nki`."""
+
+import numpy as np
+import pytest
+
+import tiletime
+from tiletime._nki import legacy as nki
+from tiletime._nki.legacy import isa as nisa
+from tiletime._nki.legacy import language as nl
+
+pytestmark = pytest.mark.usefixtures("npu")
+X = np.random.default_rng(0).integers(-9, 10, (200, 300)).astype(np.float32)
+
+
+def output(*shape):
+    return nl.ndarray(shape, dtype=np.float32, buffer=nl.shared_hbm)
+
+
+def test_masks_cut_ragged_tiles_and_assignments_cost_no_copy(npu):
+    @nki.jit
+    def kernel(x):
+        out, (p, f) = output(200, 300), nl.mgrid[0:128, 0:256]
+        tiles = nl.ndarray((2, 2, nl.par_dim(128), 256), dtype=x.dtype)
+        for i in nl.affine_range(2):
+            for j in nl.affine_range(2):
+                inside = (128 * i + p < 200) & (299 - 256 * j - f >= 0)
+                tiles[i, j, p, f] = nl.load(x[128 * i + p, 256 * j + f], mask=inside)
+                tiles[i, j] = nisa.tensor_scalar(tiles[i, j], np.multiply, 3, mask=inside)
+                nl.store(out[128 * i + p, 256 * j + f], value=tiles[i, j], mask=inside)
+        return out
+
+    np.testing.assert_array_equal(kernel(X), 3 * X)
+    assert (npu.runs[0].instructions, npu.runs[0].findings) == (4 * 3, [])
+
+
+def test_an_index_outside_its_axis_needs_a_mask():
+    with pytest.raises(IndexError, match="from 128 to 255 leave an axis of size 200"):
+        nki.jit(lambda x: nl.load(x[128 + nl.arange(128)[:, None], nl.arange(8)[None, :]]))(X)
+
+
+def test_a_mask_that_is_no_rectangle_is_refused():
+    p, f = nl.mgrid[0:8, 0:8]
+    with pytest.raises(tiletime.UnsupportedError, match="no rectangle"):
+        nki.jit(lambda x: nl.load(x[p, f], mask=p < f))(X)
+
+
+def test_a_result_that_was_assigned_keeps_its_own_value():
+    @nki.jit
+    def kernel(x):
+        out, kept = output(2, 128, 300), nl.ndarray((128, 300), dtype=x.dtype)
+        loaded = nl.load(x[:128])
+        kept[...] = loaded
+        kept *= 2
+        nl.store(out[0], loaded)
+        nl.store(out[1], kept)
+        return out
+
+    np.testing.assert_array_equal(kernel(X), [X[:128], 2 * X[:128]])
+
+
+@pytest.mark.parametrize("start", [0, 5])
+def test_adding_a_matmul_to_psum_accumulates(start, npu):
+    @nki.jit
+    def kernel(x):
+        out, total = output(128, 300), nl.full((128, 300), start, np.float32, buffer=nl.psum)
+        for k in nl.affine_range(2):
+            rows = nl.load(x[nl.ds(100 * k, 100), :])
+            total += nisa.nc_matmul(rows[:, :128], rows)
+        nl.store(out, total)
+        return out
+
+    np.testing.assert_array_equal(kernel(X), start + X[:, :128].T @ X)
+    assert not npu.runs[0].findings
+    assert start or npu.runs[0].instructions == 2 * 2 + 2
+
+
+def test_loop_reduce_folds_into_its_target_or_into_its_result():
+    @nki.jit
+    def kernel(x):
+        out, largest = output(3, 100, 100), nl.ndarray((2, nl.par_dim(100), 100), dtype=x.dtype)
+        for j in nl.affine_range(3):
+            for i in nl.affine_range(2):
+                tile = nl.load(x[nl.ds(100 * i, 100), nl.ds(100 * j, 100)])
+                largest[i] = nl.loop_reduce(tile, op=np.max, loop_indices=[j])
+                total = nl.loop_reduce(tile, op=np.add, loop_indices=[i, j])
+        for at, result in enumerate([largest[0], largest[1], total]):
+            nl.store(out[at], result)
+        return out
+
+    tiles = X.reshape(2, 100, 3, 100)
+    np.testing.assert_array_equal(kernel(X), [*tiles.max(axis=2), tiles.sum(axis=(0, 2))])
+
+
+def test_gathers_iota_and_affine_select():
+    @nki.jit
+    def kernel(x):
+        out, (p, f) = output(64, 64), nl.mgrid[0:64, 0:64]
+        rows = nisa.iota(199 - 3 * nl.arange(64)[:, None], dtype=np.int32)
+        nl.store(out, nisa.affine_select(f <= p, nl.load(x[rows, f + 5]), 0.0))
+        return out
+
+    np.testing.assert_array_equal(kernel(X), np.tril(X[199::-3][:64, 5:69]))
+
+
+@pytest.mark.parametrize("grid", [(2, 3), (nl.nc(2), 3), (nl.spmd_dim(1, nl.nc(2)), 3)])
+def test_every_instance_of_a_grid_runs(grid):
+    @nki.jit
+    def kernel(x):
+        out, part = output(200, 300), tuple(nl.ds(100 * nl.program_id(axis), 100) for axis in (0, 1))
+        nl.store(out[part], -nl.load(x[part]))
+        return out
+
+    np.testing.assert_array_equal(nki.simulate_kernel(kernel[grid], X), -X)
+
+
+@pytest.mark.parametrize(("slots", "fits"), [(2, True), (1, False)])
+def test_blocks_take_turns_in_the_addresses_of_mod_alloc(slots, fits, npu):
+    @nki.benchmark
+    def kernel(x):
+        buffer = nki.compiler.sbuf.mod_alloc(base_addr=0, num_free_tiles=(slots,))
+        out, tiles = output(2, 100, 300), nl.ndarray((2, nl.par_dim(100), 300), dtype=x.dtype, buffer=buffer)
+        for i in range(2):
+            tiles[i] = nl.load(x[nl.ds(100 * i, 100), :])
+        for i in range(2):
+            nl.store(out[i], tiles[i])
+        return out
+
+    if fits:
+        np.testing.assert_array_equal(kernel(X).reshape(X.shape), X)
+        assert kernel.benchmark_result.nc_latency.get_latency_percentile(50) == npu.runs[0].time_us
+    else:
+        with pytest.raises(tiletime.KernelFault, match="overlap"):
+            kernel(X)

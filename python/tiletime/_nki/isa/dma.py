@@ -1,0 +1,163 @@
+"""Transfers, and the instructions that join two cores."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from .. import operators
+from ..dtypes import FORMATS, ITEMSIZE, SBUF
+from ..errors import NkiValidationError
+from ..tensor import NkiTensor
+from ..trace import current, refusal
+from . import constants
+from .emit import NkiInstruction, emit, mode, tile
+
+_TRANSPOSES = {2: (1, 0), 3: (2, 1, 0), 4: (3, 1, 2, 0)}
+_MAX_SOURCES = 16
+
+
+def _indexed(view: NkiTensor, field: str, fields: dict[str, Any]) -> NkiTensor:
+    """Hand the indices in SBUF that move `view` to the DMA engines, and return what is left of it."""
+    found = view.indirection
+    if not found or ("index_stride" in fields and not found.rows):
+        return view
+    strides = view.strides
+    if found.rows:
+        if "index_stride" in fields:
+            raise NkiValidationError("a transfer cannot both gather and scatter")
+        fields.update({field: found.rows, "index_stride": strides[0], "index_limit": found.row_count})
+        rest, strides = found._replace(rows=None) if found.offsets else None, (0, *strides[1:])
+    elif len(found.offsets) == 1 and isinstance(index := found.offsets[0][0], NkiTensor) and index.buffer is SBUF:
+        _, stride, steps = found.offsets[0]
+        fields.update({field: index, "index_stride": stride // ITEMSIZE[view.dtype], "index_limit": steps})
+        rest = None
+    else:
+        return view
+    return NkiTensor(view.storage, view.offset, view.shape, strides, view.dtype, rest)
+
+
+def transfer(dst: NkiTensor, src: NkiTensor, name: str | None = None, **fields: Any) -> NkiInstruction:
+    """Record a `dma_copy` of the simulator."""
+    if tile(dst).dtype != tile(src).dtype and (FORMATS[dst.dtype].packed or FORMATS[src.dtype].packed):
+        raise NkiValidationError(f"a DMA cannot cast {src.dtype} to {dst.dtype}")
+    if dst.indirection and dst.indirection.rows:
+        dst = _indexed(dst, "scatter", fields)
+    if src.indirection or dst.indirection:
+        src = _indexed(src, "gather", fields)
+        dst = _indexed(dst, "scatter", fields)
+    return emit("dma_copy", name, "index_stride" in fields or "transpose" in fields, dst=dst, src=src, **fields)
+
+
+def dma_copy(
+    dst: NkiTensor,
+    src: NkiTensor,
+    priority: int | None = None,
+    oob_mode: constants.oob_mode = constants.oob_mode.error,
+    dge_mode: constants.dge_mode = constants.dge_mode.unknown,
+    engine: constants.engine = constants.engine.unknown,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Copy between HBM and SBUF, casting through fp32."""
+    if not (priority or oob_mode or dge_mode or engine):
+        return transfer(dst, src, name)
+    return transfer(dst, src, name, priority=priority, oob=mode(oob_mode), dge=mode(dge_mode), engine=mode(engine))
+
+
+def dma_transpose(
+    dst: NkiTensor,
+    src: NkiTensor,
+    axes: Sequence[int] | None = None,
+    priority: int | None = None,
+    dge_mode: constants.dge_mode = constants.dge_mode.unknown,
+    oob_mode: constants.oob_mode = constants.oob_mode.error,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Copy into SBUF while the first and last axes change places."""
+    shape = transposed_shape(tile(src).shape, axes)
+    if tile(dst).shape != shape:
+        raise NkiValidationError(f"the transpose of {src.shape} has the shape {shape}, but dst has {dst.shape}")
+    return transfer(dst, src, name, transpose=True, priority=priority, oob=mode(oob_mode), dge=mode(dge_mode))
+
+
+def transposed_shape(shape: Sequence[int], axes: Sequence[int] | None) -> tuple[int, ...]:
+    order = _TRANSPOSES.get(len(shape))
+    if order is None or (axes is not None and tuple(axes) != order):
+        raise NkiValidationError(f"a DMA transposes by one of {list(_TRANSPOSES.values())}, to match the rank")
+    return tuple(shape[axis] for axis in order)
+
+
+def _is_same(a: NkiTensor, b: NkiTensor) -> bool:
+    return (a.storage, a.offset, a.shape, a.strides) == (b.storage, b.offset, b.shape, b.strides)
+
+
+def dma_compute(
+    dst: NkiTensor,
+    srcs: Sequence[NkiTensor],
+    reduce_op: Any,
+    scales: Sequence[float] | None = None,
+    unique_indices: bool = True,
+    oob_mode: constants.oob_mode = constants.oob_mode.error,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Add several sources in the DMA engines."""
+    if isinstance(reduce_op, list | tuple):
+        reduce_op, scales = scales, reduce_op  # Their order before NKI 0.3.
+    if operators.name_of(reduce_op) != "add" or any(scale != 1 for scale in scales or ()):
+        raise NkiValidationError("`dma_compute` only adds, and every scale must be 1")
+    if not 1 <= len(srcs) <= _MAX_SOURCES:
+        raise NkiValidationError(f"`dma_compute` takes 1 to {_MAX_SOURCES} sources, not {len(srcs)}")
+    others = [src for src in srcs if not _is_same(tile(src), tile(dst))]
+    if any(view.indirection and view.indirection.rows for view in (dst, *srcs)):
+        if len(srcs) != 2 or len(others) != 1 or not unique_indices:
+            raise NkiValidationError("an indirect `dma_compute` adds one source to `dst`, at unique indices")
+        return transfer(dst, others[0], name, accumulate=True, oob=mode(oob_mode))
+    for src in srcs[:-1]:
+        transfer(dst, src, hold=True, dge="none")
+    return transfer(dst, srcs[-1], name, dge="none")
+
+
+def _require_two_cores(what: str) -> None:
+    if current().place.grid != (2,):
+        raise NkiValidationError(f"`{what}` needs a launch on two cores: kernel[2](...)")
+
+
+def core_barrier(
+    data: NkiTensor, cores: Sequence[int], engine: constants.engine = constants.engine.gpsimd, name: str | None = None
+) -> NkiInstruction:
+    """Order both cores' earlier accesses to `data` before their later ones."""
+    _require_two_cores("core_barrier")
+    if sorted(cores) != [0, 1] or tile(data).storage.on_chip:
+        raise NkiValidationError("`core_barrier` takes a tensor in shared HBM, and the cores (0, 1)")
+    return emit("core_barrier", name, guarded=data, engine=mode(engine) or "gpsimd")
+
+
+def _exchange(src: NkiTensor, dst: NkiTensor, to: int, source: int, name: str | None, **fields: Any) -> NkiInstruction:
+    _require_two_cores("sendrecv")
+    if {to, source} - {0, 1}:
+        raise NkiValidationError(f"the ranks of `sendrecv` are 0 and 1, not {to} and {source}")
+    return emit("sendrecv", name, dst=tile(dst), src=tile(src), send_to=int(to), recv_from=int(source), **fields)
+
+
+def sendrecv(
+    src: NkiTensor,
+    dst: NkiTensor,
+    send_to_rank: int,
+    recv_from_rank: int,
+    pipe_id: int,
+    dma_engine: constants.dma_engine = constants.dma_engine.dma,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Send a tile to a core's SBUF, and receive one."""
+    pipe, own_dma = operator.index(pipe_id), dma_engine == constants.dma_engine.gpsimd_dma
+    return _exchange(src, dst, send_to_rank, recv_from_rank, name, pipe_id=pipe, gpsimd_dma=own_dma)
+
+
+def sendrecv_compute(
+    src: NkiTensor, dst: NkiTensor, send_to_rank: int, recv_from_rank: int, reduce_op: Any, name: str | None = None
+) -> NkiInstruction:
+    """Send a tile, and combine the one that arrives with `dst`."""
+    if not isinstance(src, NkiTensor):
+        raise refusal("`sendrecv_compute` of several tiles")
+    return _exchange(src, dst, send_to_rank, recv_from_rank, name, op=operators.alu(reduce_op))

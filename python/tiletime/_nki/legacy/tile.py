@@ -1,0 +1,380 @@
+"""The older API's tensors: indexed by index tensors, computed with operators, and assigned to."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import isa, operators
+from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, host_dtype, is_integer
+from ..errors import NkiIndexError, NkiValidationError
+from ..language import compute, memory
+from ..tensor import DynamicSlice, NkiTensor, Shape, position, without_ellipsis
+from ..trace import Span, current, refusal
+from .index import Index, Mask, Window, broadcast, intersection, is_empty, window_of
+
+Emit = Callable[[NkiTensor], object]
+"""Records the instructions that compute a result into the tensor given."""
+
+
+def _arithmetic(name: str, reflected: bool = False) -> Callable[[Tile, Any], Tile]:
+    def apply(self: Tile, other: Any) -> Tile:
+        return binary(name, other, self) if reflected else binary(name, self, other)
+
+    return apply
+
+
+def _in_place(name: str) -> Callable[[Tile, Any], Tile]:
+    def apply(self: Tile, other: Any) -> Tile:
+        if name != "add" or not (isinstance(other, Tile) and self._accumulate(other)):
+            self.assign(binary(name, self, other, self.tensor.dtype))
+        return self
+
+    return apply
+
+
+class Tile:
+    """A tensor in any memory."""
+
+    __slots__ = ("accumulate", "is_fold", "limits", "remake", "span", "tensor", "window", "written")
+    __array_ufunc__ = None
+
+    def __init__(self, view: NkiTensor, limits: Sequence[tuple[Index, int]] = ()) -> None:
+        self.tensor = view
+        self.limits = limits
+        """Indices that leave their axis, with its size. A mask must cut them short."""
+        self.window: Window | None = None
+        """What `tile[mask]` left."""
+        self.written: Window | None = None
+        """The part of a masked result that was computed."""
+        self.span: Span | None = None
+        """The instructions that made this result, which `remake` and `accumulate` can take the place of."""
+        self.remake: Emit | None = None
+        self.accumulate: Emit | None = None
+        self.is_fold = False
+        """Whether it is a result of `loop_reduce`, which must be computed where it is assigned to."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.tensor.ndim
+
+    @property
+    def size(self) -> int:
+        return self.tensor.size
+
+    @property
+    def itemsize(self) -> int:
+        return ITEMSIZE[self.tensor.dtype]
+
+    @property
+    def dtype(self) -> Any:
+        return self.tensor.dtype if self.tensor.dtype == "tfloat32" else host_dtype(self.tensor.dtype)
+
+    @property
+    def buffer(self) -> MemoryRegion:
+        return self.tensor.buffer
+
+    def __repr__(self) -> str:
+        return f"tensor(shape={self.shape}, dtype={self.tensor.dtype}, buffer={self.buffer.name})"
+
+    def assert_shape(self, shape: Sequence[int]) -> Tile:
+        if tuple(shape) != self.shape:
+            raise NkiValidationError(f"expected the shape {tuple(shape)}, but the tensor has {self.shape}")
+        return self
+
+    def astype(self, dtype: Any) -> Tile:
+        return elementwise(isa.tensor_copy, [self], dtype)
+
+    def reshape(self, shape: Sequence[int]) -> Tile:
+        return Tile(self.part().reshape(shape))
+
+    def view(self, dtype: Any) -> Tile:
+        return Tile(self.part().view(dtype))
+
+    def expand_dims(self, axis: int) -> Tile:
+        return Tile(self.part().expand_dim(axis))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Tile:
+        return Tile(memory.broadcast_to(self.part(), tuple(shape)))
+
+    def part(self, window: Window | None = None) -> NkiTensor:
+        """The view that an instruction with this mask uses. An axis of size 1 is broadcast, and so not cut."""
+        view = self.tensor
+        if window is not None:
+            window = (*window, *((0, extent) for extent in view.shape[len(window) :]))
+            window = tuple((0, 1) if n == 1 else (w[0], min(w[1], n)) for w, n in zip(window, view.shape, strict=False))
+            shift = sum(first * stride for (first, _), stride in zip(window, view.strides, strict=True))
+            view = view.restride(tuple(end - first for first, end in window), view.strides, shift)
+            if view.indirection and view.indirection.rows:
+                rows = view.indirection.rows[window[0][0] : window[0][1]]
+                view.offset -= window[0][0] * view.strides[0]
+                view.indirection = view.indirection._replace(rows=rows)
+        for index, extent in self.limits:
+            low, high = index.bounds(window)
+            if low < 0 or high >= extent:
+                raise NkiIndexError(f"indices from {low} to {high} leave an axis of size {extent} of `{view.name}`")
+        return view
+
+    def __getitem__(self, key: Any) -> Tile:
+        if isinstance(key, Mask | bool):
+            masked = Tile(self.tensor, self.limits)
+            masked.window = intersection(self.window, window_of(key, self.shape))
+            return masked
+        if not isinstance(key, tuple) or isinstance(key, DynamicSlice):
+            key = (key,)
+        if len(key) != len(self.tensor.shape) or any(item is None or item is ... for item in key):
+            key = without_ellipsis(key, self.ndim)
+        if any(type(item) is Index or type(item) is Tile or type(item) is DynamicSlice for item in key):
+            return _gathered(self.part(), key)
+        if any(type(s) is slice and (s.stop or 0) > n for s, n in zip(key, self.tensor.shape, strict=False)):
+            return _gathered(self.part(), key)
+        return Tile(self.part()[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self[key].assign(value)
+
+    def assign(self, value: Any, span: Span | None = None) -> None:
+        """Write `value` here. A result that was only just computed is computed here instead, with no copy."""
+        if not isinstance(value, Tile):
+            return self._write(lambda dst: memory.assign(dst, value), self.window)
+        ours, theirs = self.tensor, value.tensor
+        if (ours.storage, ours.offset, ours.shape, ours.strides) == (
+            theirs.storage,
+            theirs.offset,
+            theirs.shape,
+            theirs.strides,
+        ):
+            return None
+        span = span or value.fresh_span()
+        if span and value.remake and self.window is None and (value.is_fold or value.fits(self)):
+            current().drop_if_unused(theirs.storage, span)
+            return self._write(value.remake, value.written, by_matmul=value.accumulate is not None)
+        window = intersection(self.window, intersection(value.window, value.written))
+        return self._write(lambda dst: copy_into(dst, value.part(window)), window)
+
+    def _write(self, emit: Emit, window: Window | None, by_matmul: bool = False) -> None:
+        if not is_empty(window):
+            emit(self.part(window))
+            if self.buffer is PSUM and not by_matmul:
+                current().notes["filled", self.tensor.storage] = True
+
+    def fresh_span(self) -> Span | None:
+        """The instructions that made this result, if nothing was recorded since."""
+        return self.span if self.span and self.span.end == len(current().records) else None
+
+    def fits(self, target: Tile) -> bool:
+        """Whether the instructions that made this result can write to `target` as well."""
+        if self.buffer is not target.buffer or target.tensor.indirection:
+            return False
+        return self.shape == target.shape and self.tensor.dtype == target.tensor.dtype
+
+    def _accumulate(self, product: Tile) -> bool:
+        """Let the Tensor engine add a matmul's result here, if it can."""
+        trace, storage, span = current(), self.tensor.storage, product.fresh_span()
+        if not (span and product.accumulate and product.fits(self)) or ("filled", storage) in trace.notes:
+            return False
+        zeroing = trace.notes.pop(("zeroing", storage), None)
+        if zeroing and storage.uses == zeroing.uses and product.written is None and self.shape == storage.shape:
+            trace.drop(zeroing)
+        trace.drop_if_unused(product.tensor.storage, span)
+        self._write(product.accumulate, product.written, by_matmul=True)
+        return True
+
+    __add__, __radd__, __iadd__ = _arithmetic("add"), _arithmetic("add", True), _in_place("add")
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract"), _arithmetic("subtract", True), _in_place("subtract")
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply"), _arithmetic("multiply", True), _in_place("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide"), _arithmetic("divide", True), _in_place("divide")
+    __pow__ = _arithmetic("power")
+    __lt__, __le__ = _arithmetic("less"), _arithmetic("less_equal")
+    __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
+    __and__, __or__, __xor__ = _arithmetic("bitwise_and"), _arithmetic("bitwise_or"), _arithmetic("bitwise_xor")
+    __lshift__, __rshift__ = _arithmetic("left_shift"), _arithmetic("right_shift")
+
+    def __neg__(self) -> Tile:
+        return binary("multiply", self, -1)
+
+
+def copy_into(dst: NkiTensor, src: NkiTensor) -> None:
+    """The older API broadcasts what it stores."""
+    if dst.size != src.size:
+        src = memory.broadcast_to(src, dst.shape + (1,) * (src.ndim - dst.ndim))
+    memory.assign(dst, src)
+
+
+def _as_indices(view: NkiTensor, key: tuple[Any, ...]) -> tuple[int, list[Any]]:
+    """The rank of the result, and `key` with each slice as an index tensor along an axis that is still free."""
+    rank = max([len(item.shape) for item in key if type(item) is Index], default=0)
+    if not any(type(item) in (slice, DynamicSlice, Tile) for item in key):
+        return rank, [item.with_rank(rank) if type(item) is Index else item for item in key]
+    indices = [item.with_rank(rank) for item in key if type(item) is Index]
+    taken = {at for index in indices for at, step in enumerate(index.steps) if step}
+    if (view.storage.on_chip and hasattr(key[0], "__index__")) or any(_is_rows(item) for item in key):
+        taken.add(0)
+    lines = sum(type(item) in (slice, DynamicSlice) for item in key)
+    total = max(rank, len(taken) + lines)
+    free = (at for at in range(total) if at not in taken)
+    found: list[Any] = []
+    for item, extent in zip(key, view.shape, strict=True):
+        if type(item) is Index:
+            item = item.with_rank(rank)[(..., *[None] * (total - rank))]
+        elif type(item) in (slice, DynamicSlice):
+            if isinstance(item, slice):
+                values = range(*item.indices(max(extent, item.stop or 0)))
+            else:
+                values = range(item.start, item.start + item.size)
+            axis = next(free)
+            line = Index(values.start, (len(values),), (values.step,))
+            item = line[(*[None] * axis, slice(None), *[None] * (total - axis - 1))]
+        found.append(item)
+    return total, found
+
+
+def _is_rows(item: object) -> bool:
+    return isinstance(item, Tile) and item.size > 1
+
+
+def _gathered(view: NkiTensor, key: tuple[Any, ...]) -> Tile:
+    """The view that index tensors select."""
+    if any(item is None for item in key):
+        raise refusal("`None` beside index tensors")
+    rank, items = _as_indices(view, key)
+    shape, strides, shift, limits = (1,) * rank, [0] * rank, 0, []
+    rows = None
+    for item, extent, stride in zip(items, view.shape, view.strides, strict=True):
+        if type(item) is Index:
+            shape = broadcast(shape, item.shape)
+            shift += item.constant * stride
+            for at, step in enumerate(item.steps):
+                strides[at] += step * stride
+            low, high = item.bounds()
+            if low < 0 or high >= extent:
+                limits.append((item, extent))
+        elif _is_rows(item):
+            rows = item.part(), extent, stride
+        elif type(item) is Tile:
+            view = view.shifted(item.part(), stride, extent)
+        else:
+            shift += position(item, extent) * stride
+    if view.storage.on_chip:
+        along = items[0].steps if type(items[0]) is Index else (0,) * rank
+        if not any(along) and shape[:1] != (1,):
+            shape, strides = (1, *shape), [0, *strides]
+            limits = [(index.with_rank(rank + 1), extent) for index, extent in limits]
+        elif rows or any(along[1:]) or (shape[0] > 1 and strides[0] != view.strides[0]):
+            raise NkiValidationError("the partition axis must be indexed by consecutive values along the first axis")
+        strides[0] = view.strides[0]
+    if rows:
+        index, extent, stride = rows
+        if (shape and strides[0]) or index.size != index.shape[0]:
+            raise refusal("a gather whose indices vary along the free axis")
+        base = view.restride((extent, *shape[1:]), (stride, *strides[1:]), shift)
+        return Tile(base.vector_select(0, index), limits)
+    return Tile(view.restride(shape, tuple(strides), shift), limits)
+
+
+def produce(
+    emit: Emit,
+    shape: Shape,
+    dtype: Any,
+    window: Window | None = None,
+    buffer: MemoryRegion = SBUF,
+    pure: bool = True,
+    into: NkiTensor | None = None,
+) -> Tile:
+    """A new tile that `emit` computes. A `pure` one has no other effect, and so may be computed again."""
+    trace = current()
+    result = Tile(into or memory.ndarray(shape, dtype, buffer))
+    result.written = window and (*window, *((0, extent) for extent in result.shape[len(window) :]))
+    start, uses = len(trace.records), result.tensor.storage.uses
+    if not is_empty(window):
+        emit(result.part(window))
+    if pure:
+        result.span, result.remake = Span(start, len(trace.records), result.tensor.storage.uses - uses), emit
+    return result
+
+
+def common_window(mask: Any, shape: Shape, operands: Sequence[Any]) -> Window | None:
+    window = window_of(mask, shape)
+    for operand in operands:
+        if isinstance(operand, Tile) and operand.window and operand.shape == shape:
+            window = intersection(window, operand.window)
+    return window
+
+
+def parts(operands: Sequence[Any], window: Window | None) -> list[Any]:
+    """What the current API takes for each operand: a view of a tile, and anything else as it is."""
+    return [operand.part(window) if isinstance(operand, Tile) else operand for operand in operands]
+
+
+def elementwise(
+    emit: Callable[..., object], operands: Sequence[Any], dtype: Any = None, mask: Any = None, pure: bool = True
+) -> Tile:
+    """The result of `emit(dst, *operands)`, which has the shape and by default the type of the largest operand."""
+    model = max((operand for operand in operands if isinstance(operand, Tile)), key=operator.attrgetter("size"))
+    window = common_window(mask, model.shape, operands)
+    dtype = model.tensor.dtype if dtype is None else dtype
+    return produce(lambda dst: emit(dst, *parts(operands, window)), model.shape, dtype, window, pure=pure)
+
+
+def binary(name: str, x: Any, y: Any, dtype: Any = None, mask: Any = None) -> Tile:
+    """An operator applied to tiles or numbers, with broadcasting."""
+    x, y = (index_tile(operand, "int32") if isinstance(operand, Index) else operand for operand in (x, y))
+    views = [operand.tensor for operand in (x, y) if isinstance(operand, Tile)]
+    shape = compute.common_shape(views)
+    if dtype is None:
+        dtype = "bool" if name in operators.PREDICATES else compute.common_dtype(views)
+        if name not in operators.PREDICATES and is_integer(dtype) and (name == "divide" or float in (type(x), type(y))):
+            dtype = "float32"
+    window = common_window(mask, shape, (x, y))
+    return produce(lambda dst: compute.binary(dst, name, *parts((x, y), window)), shape, dtype, window)
+
+
+def affine_operands(index: Index, window: Window | None) -> dict[str, Any]:
+    """The arguments with which `iota` and `affine_select` compute `index` inside a window."""
+    window = window or tuple((0, extent) for extent in index.shape)
+    return {
+        "pattern": [[step, end - first] for step, (first, end) in zip(index.steps[1:], window[1:], strict=True)],
+        "offset": index.constant + sum(step * first for step, (first, _) in zip(index.steps, window, strict=True)),
+        "channel_multiplier": index.steps[0],
+    }
+
+
+def index_tile(index: Index, dtype: Any, mask: Any = None) -> Tile:
+    """The values of an index tensor, on chip."""
+    index = index[:, None] if len(index.shape) == 1 else index
+    window = window_of(mask, index.shape)
+    return produce(lambda dst: isa.iota(dst, **affine_operands(index, window)), index.shape, dtype, window)
+
+
+class Blocks:
+    """An on-chip tensor with axes before its partition axis. Each of their entries is a tile with a life of its own."""
+
+    def __init__(self, shape: Shape, rank: int, dtype: Any, make: Callable[[Shape], Tile]) -> None:
+        self.shape, self.ndim, self.size = shape, len(shape), math.prod(shape)
+        self.dtype, self.itemsize = host_dtype(dtype_name(dtype)), ITEMSIZE[dtype_name(dtype)]
+        self._rank, self._make = rank, make
+        self._tiles: dict[Shape, Tile] = {}
+
+    def __getitem__(self, key: Any) -> Any:
+        key = key if type(key) is tuple else (key,)
+        block, inner = key[: self._rank], key[self._rank :]
+        try:
+            block = tuple(map(position, block, self.shape))
+        except TypeError:
+            raise refusal("an access that spans several blocks of an on-chip tensor") from None
+        if len(block) < self._rank:
+            rank = len(block)
+            return Blocks(self.shape[rank:], self._rank - rank, self.dtype, lambda rest: self[block + rest])
+        if block not in self._tiles:
+            self._tiles[block] = self._make(block)
+        return self._tiles[block][inner] if inner else self._tiles[block]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        span = value.fresh_span() if isinstance(value, Tile) else None  # Making the tile may record its fill.
+        self[key].assign(value, span)

@@ -1,0 +1,236 @@
+"""The recording of a launch, and the hand-off that Rust compiles. See `frontends/src/nki/handoff.rs` for the format."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import itertools
+import json
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from .._errors import UnsupportedError
+from .dtypes import FORMATS, ITEMSIZE, SHARED_HBM, MemoryRegion, host_name, is_on_chip
+from .errors import NkiValidationError
+from .sites import Sites, user_line
+from .tensor import NkiTensor, Scope, Shape, Storage, dense_strides, merged
+
+FORMAT = 1
+PARTITIONS = 128
+_MAX_AXES = 5
+_VIEW = object()
+"""Stands in a form for an operand that each record gives for itself."""
+
+
+class Target(NamedTuple):
+    """What a kernel may ask about its chip."""
+
+    generation: int
+    sbuf_bytes: int
+    """Those in each partition that a kernel may use."""
+
+
+class Place(NamedTuple):
+    """Which instance of a kernel is being recorded."""
+
+    ids: Shape
+    grid: Shape
+
+
+class Span(NamedTuple):
+    """Consecutive records, and how often they use the tensor that they compute."""
+
+    start: int
+    end: int
+    uses: int
+
+
+class Core(NamedTuple):
+    records: list[tuple[int, ...]]
+    waits: list[tuple[int, int]]
+    """Pairs of a record and one that must be complete before it starts."""
+    sequences: list[tuple[int, int]]
+    """Ranges of records that keep their order."""
+
+
+class Trace:
+    """Everything that one launch has recorded so far."""
+
+    def __init__(self, name: str, target: Target) -> None:
+        self.name, self.target = name, target
+        self.sites = Sites()
+        self.scopes = [Scope()]
+        self.cores: list[Core] = []
+        self.records: list[tuple[int, ...]] = []
+        """Those of the core that is being recorded."""
+        self.place = Place((), ())
+        self.named: dict[str, list[int]] = {}
+        self.notes: dict[Hashable, Any] = {}
+        """What functions of the language remember between calls, for one instance of the kernel."""
+        self.registers = 0
+        self.in_sequence = False
+        self.open_regions: list[str] = []
+        self.hoists_loads = False
+        self.constants: dict[Storage, Any] = {}
+        self.prints: list[tuple[str, NkiTensor]] = []
+        self._forms: dict[tuple[Any, ...], int] = {("nothing",): 0}
+        self._layouts: dict[tuple[Any, ...], int] = {}
+        self._patterns: list[Any] = []
+        self._kinds: dict[tuple[Any, ...], int] = {}
+        self._tensors: list[int] = []
+        self._shared: list[Storage] = []
+        self._shared_taken = 0
+        self._droppable: dict[Storage, list[Span]] = {}
+
+    def begin_core(self) -> None:
+        self.records, self.named = [], {}
+        self.cores.append(Core(self.records, [], []))
+
+    @contextlib.contextmanager
+    def instance(self, place: Place) -> Iterator[None]:
+        """Record one run of the kernel's body."""
+        self.place, self.notes, self._shared_taken = place, {}, 0
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+        if len(self.scopes) > 1:
+            raise NkiValidationError("`break` and `return` cannot leave a run-time loop")
+        if self.open_regions:
+            raise NkiValidationError(f"the profiler region `{self.open_regions[-1]}` is never closed")
+        for storage, spans in self._droppable.items():
+            if storage.uses == sum(span.uses for span in spans):
+                for span in spans:
+                    self.drop(span)
+        self._droppable.clear()
+
+    def allocate(
+        self,
+        shape: Shape,
+        dtype: str,
+        buffer: MemoryRegion,
+        name: str = "",
+        address: tuple[int, int] | None = None,
+        site: int | None = None,
+    ) -> NkiTensor:
+        """A new tensor. The instances of a kernel get the same ones in shared HBM, in the order that they ask."""
+        if buffer is SHARED_HBM:
+            self._shared_taken += 1
+            if self._shared_taken <= len(self._shared):
+                storage = self._shared[self._shared_taken - 1]
+                if (storage.shape, storage.dtype) != (shape, dtype):
+                    raise NkiValidationError("every core must allocate the same tensors in shared HBM, in one order")
+                return NkiTensor(storage, 0, shape, dense_strides(shape), dtype)
+        site = self.sites.here() if site is None else site
+        name = name or self.sites.assigned_name(site)
+        on_chip = is_on_chip(buffer)
+        # Tensors on chip are named after their line, so that all that a line allocates can rotate together.
+        label = self.sites.assigned_name(site) if on_chip and not address else name
+        key = (label, buffer._value_, dtype, shape, address, site, len(self.scopes) - 1)
+        kind = self._kinds.setdefault(key, len(self._kinds))
+        storage = Storage(len(self._tensors), shape, dtype, buffer, name, self.scopes[-1 if on_chip else 0])
+        self._tensors.append(kind)
+        if buffer is SHARED_HBM:
+            self._shared.append(storage)
+        return NkiTensor(storage, 0, shape, dense_strides(shape), dtype)
+
+    def record(self, op: str, fields: dict[str, Any], keep_axes: bool = False) -> int:
+        """Append an instruction, and return its position. Fields that are `None` are left out."""
+        form: list[Any] = [op]
+        record = [0, self.sites.here()]
+        for field, value in fields.items():
+            if type(value) is NkiTensor:
+                storage = value.storage
+                if not storage.scope.is_open:
+                    raise NkiValidationError(f"`{storage.name}` is used after the loop or kernel that made it")
+                storage.uses += 1
+                key = (value.shape, value.strides, value.dtype, storage.on_chip and storage.shape[0], keep_axes)
+                layout = self._layouts.get(key)
+                if layout is None:
+                    self._patterns.append(_pattern(value, keep_axes))
+                    layout = self._layouts[key] = len(self._layouts)
+                record += (storage.id, value.offset * ITEMSIZE[value.dtype], layout)
+                form += (field, _VIEW)
+            elif value is not None:
+                form += (field, value)
+        record[0] = self._forms.setdefault(tuple(form), len(self._forms))
+        self.records.append(tuple(record))
+        return len(self.records) - 1
+
+    def drop(self, span: Span) -> None:
+        self.records[span.start : span.end] = [(0, 0)] * (span.end - span.start)
+
+    def drop_if_unused(self, storage: Storage, span: Span) -> None:
+        """Drop records that only compute `storage`, unless something else turns out to use it."""
+        self._droppable.setdefault(storage, []).append(span)
+
+    def hand_off(self, arguments: dict[str, Storage]) -> str:
+        """The JSON for Rust. `arguments` are the tensors that the launch is given, by their names there."""
+        kinds = [
+            {
+                "name": name,
+                "memory": memory,
+                "dtype": FORMATS[dtype].ours if memory in ("sbuf", "psum") else host_name(dtype),
+                "shape": shape,
+                "address": address,
+                "site": site,
+                "depth": depth,
+            }
+            for name, memory, dtype, shape, address, site, depth in self._kinds
+        ]
+        forms = []
+        for op, *rest in self._forms:
+            fields = dict(zip(rest[::2], rest[1::2], strict=True))
+            views = [field for field, value in fields.items() if value is _VIEW]
+            forms.append({"op": op, "views": views, "fields": {f: v for f, v in fields.items() if v is not _VIEW}})
+        cores = [
+            {"code": list(itertools.chain.from_iterable(records)), "waits": waits, "sequences": sequences}
+            for records, waits, sequences in self.cores
+        ]
+        whole = {
+            "format": FORMAT,
+            "name": self.name,
+            "hoists_loads": self.hoists_loads,
+            "registers": self.registers,
+            "sites": [(file.encode(errors="replace").decode(), line) for file, line in self.sites.lines],
+            "kinds": kinds,
+            "tensors": self._tensors,
+            "arguments": [(name, storage.id) for name, storage in arguments.items()],
+            "layouts": self._patterns,
+            "forms": forms,
+            "cores": cores,
+        }
+        return json.dumps(whole, separators=(",", ":"))
+
+
+def _pattern(view: NkiTensor, keep_axes: bool) -> tuple[str, list[tuple[int, int]]]:
+    storage = view.storage
+    if storage.on_chip and max(storage.shape[0], view.shape[0]) > PARTITIONS:
+        rows = max(storage.shape[0], view.shape[0])
+        raise NkiValidationError(f"`{storage.name}` has {rows} partitions, but the maximum is {PARTITIONS}")
+    first = (view.shape[0], 1 if storage.on_chip else view.strides[0])
+    rest = list(zip(view.shape[1:], view.strides[1:], strict=True))
+    axes = [first, *(rest if keep_axes else merged(view.shape[1:], view.strides[1:]) or [(1, 1)])]
+    if len(axes) > _MAX_AXES and not (storage.on_chip or keep_axes):
+        axes = merged(view.shape, view.strides)
+    if len(axes) > _MAX_AXES:
+        raise NkiValidationError(f"an access pattern has at most {_MAX_AXES} axes, but {view} needs {len(axes)}")
+    return FORMATS[view.dtype].ours, axes
+
+
+_current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
+active = _current.get
+
+
+def current() -> Trace:
+    """The recording that is under way."""
+    trace = active()
+    if trace is None:
+        raise RuntimeError("NKI's functions can only be called inside a kernel: decorate it with @nki.jit")
+    return trace
+
+
+def refusal(what: str) -> UnsupportedError:
+    """The error for something valid that is not modelled, at the user's line."""
+    return UnsupportedError(what, user_line())
