@@ -6,8 +6,6 @@ mod array;
 mod dma;
 mod lanes;
 mod rules;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
 

@@ -145,7 +145,8 @@ impl TileOp {
 
     /// The same for a tile that must also have the element type of `like`.
     pub(super) fn matching(&self, view: &View, like: &View, repeated: &[usize]) -> Read<View> {
-        let signless = |it: &View| if it.dtype.is_integer() { it.dtype.unsigned() } else { it.dtype };
+        let signless =
+            |it: &View| if it.dtype.is_integer() { it.dtype.unsigned() } else { it.dtype };
         let is_alike = signless(view) == signless(like);
         self.require(is_alike, "tiles of one element type")?;
         self.stretched(&view.with_type(like.dtype), like, repeated)

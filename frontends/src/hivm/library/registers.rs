@@ -194,7 +194,11 @@ impl Emitter<'_> {
         let (dtype, stride) = (row.dtype.unsigned(), &row.last().stride);
         let far_end = (&row.last().size - &strip.col).min(per_repeat(dtype)) - 1;
         let lowest = if stride.known() < Some(0) { far_end } else { 0.into() };
-        let lanes = self.compute(SimdOp::Arrange(Arrange::Ramp), dtype, [Expr::from(&lowest * -1).cast(dtype).into()]);
+        let lanes = self.compute(
+            SimdOp::Arrange(Arrange::Ramp),
+            dtype,
+            [Expr::from(&lowest * -1).cast(dtype).into()],
+        );
         let args = [lanes.into(), Expr::from(stride).cast(dtype).into()];
         let indices = self.compute(SimdOp::Binary(LaneBinary::Mul), dtype, args);
         self.rebased(&row.slice(0, &strip.col + lowest, 0), indices)
