@@ -21,7 +21,8 @@ pub(super) fn fold(expr: Expr) -> Expr {
     }
 }
 
-fn constant(expr: &Expr) -> Option<u64> {
+/// The value of the root of `expr`, if its operands are constants that decide it.
+pub(super) fn constant(expr: &Expr) -> Option<u64> {
     let mut bits = [0; 3];
     for (slot, operand) in bits.iter_mut().zip(expr.operands()) {
         let Node::Const(value) = operand.node else { return None };

@@ -5,9 +5,7 @@ use tiletime_isa::{Action, Builder, CoreKind, DType, Expr, Pipe};
 use tiletime_models::Chip;
 
 use super::int::{Cond, Int};
-
-/// The flag that the compiler leaves to its library.
-const LIBRARY_FLAG: u8 = 7;
+use crate::hivm::sync::LIBRARY_FLAG;
 
 /// The most turns of a loop that are written out one by one.
 const UNROLL_LIMIT: i64 = 16;

@@ -5,6 +5,8 @@
 
 use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, Node, UnaryOp};
 
+use crate::hivm::fold::constant;
+
 /// An `i64`, with what is known of its low bits.
 #[derive(Clone, Debug)]
 pub(super) struct Int {
@@ -109,16 +111,11 @@ impl Int {
 
 /// `expr` as a constant, if its operands are constants that decide it.
 fn folded(expr: Expr) -> Expr {
-    let mut values = [0; 3];
-    for (value, operand) in values.iter_mut().zip(expr.operands()) {
-        let Node::Const(bits) = operand.node else { return expr };
-        *value = bits;
-    }
-    let is_operator = matches!(expr.node, Node::Unary(..) | Node::Binary(..) | Node::Compare(..));
-    match expr.apply(values).filter(|_| is_operator) {
-        Some(bits) => Expr::constant(expr.dtype, bits),
-        None => expr,
-    }
+    let dtype = expr.dtype;
+    // A pointer must keep its region.
+    constant(&expr)
+        .filter(|_| !expr.operands().is_empty())
+        .map_or(expr, |bits| Expr::constant(dtype, bits))
 }
 
 impl From<Expr> for Int {
