@@ -102,7 +102,10 @@ impl Machine<'_, '_, '_> {
     pub(super) fn load(&mut self, op: Load, operation: &Operation<'_>) -> Result<(), Halt> {
         let width = lanes::width(operation.code.dtype);
         let span = span(op, width);
-        let alignment = if op == Load::Unaligned { width } else { span.min(BLOCK) };
+        let alignment = match op {
+            Load::Unaligned | Load::Gather => width,
+            _ => span.min(BLOCK),
+        };
         let target = self.target(Read, operation.args[0], alignment, operation.origin)?;
         if matches!(op, Load::Strided | Load::Gather | Load::GatherBlocks) {
             return self.load_pieces(op, operation, target);
@@ -183,7 +186,7 @@ impl Machine<'_, '_, '_> {
     pub(super) fn store(&mut self, op: Store, operation: &Operation<'_>) -> Result<(), Halt> {
         let width = lanes::width(operation.code.dtype);
         let alignment = match op {
-            Store::First | Store::Unaligned => width,
+            Store::First | Store::Unaligned | Store::Scatter => width,
             Store::MaskPack => BLOCK / 2,
             _ => BLOCK,
         };
