@@ -1,6 +1,6 @@
 //! Builds a [`Program`] from Rust.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::instr::Issue;
 use crate::{
@@ -41,6 +41,7 @@ impl Builder {
             name: name.to_owned(),
             blocks: 1.into(),
             tensors: Vec::new(),
+            tables: BTreeMap::new(),
             scalars: Vec::new(),
             buffers: Vec::new(),
             variables: Vec::new(),
@@ -105,6 +106,12 @@ impl Builder {
     pub fn add_tensor(&mut self, tensor: Tensor) -> Region {
         self.program.tensors.push(tensor);
         Region::Tensor((self.program.tensors.len() - 1) as u16)
+    }
+
+    /// Declares a tensor that the launch provides, which starts with `bytes`.
+    pub fn add_table(&mut self, tensor: Tensor, bytes: Vec<u8>) -> Region {
+        self.program.tables.insert(self.program.tensors.len() as u16, bytes);
+        self.add_tensor(tensor)
     }
 
     /// Declares a buffer. The verifier refuses more than a [`Region`] can number.

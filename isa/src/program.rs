@@ -1,5 +1,6 @@
 //! A kernel: its parameters, its buffers and the code of each kind of core.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
@@ -40,6 +41,8 @@ pub struct Program {
     pub blocks: Expr,
     /// The tensors in global memory.
     pub tensors: Vec<Tensor>,
+    /// The first bytes of some tensors that the launch provides, by index: tables of constants.
+    pub tables: BTreeMap<u16, Vec<u8>>,
     /// The scalar parameters.
     pub scalars: Vec<Scalar>,
     /// The named ranges of on-chip memory.
@@ -67,6 +70,7 @@ impl Program {
             name: self.name.clone(),
             blocks: self.blocks.clone(),
             tensors: self.tensors.clone(),
+            tables: BTreeMap::new(),
             scalars: self.scalars.clone(),
             buffers: self.buffers.clone(),
             variables: self.variables.clone(),

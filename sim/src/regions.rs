@@ -82,7 +82,12 @@ impl Regions {
                     let elements =
                         shape.iter().fold(1, |count: u64, &dim| count.saturating_mul(dim));
                     let bytes = number(&dtype.bytes_for(elements).into(), "the size", &name)?;
-                    inputs.storages.push(Storage::new(vec![0; bytes as usize]));
+                    let mut contents = vec![0; bytes as usize];
+                    let table = program.tables.get(&(index as u16)).map_or(&[][..], Vec::as_slice);
+                    let too_long =
+                        || LaunchError::Invalid(format!("`{name}` cannot hold its bytes"));
+                    contents.get_mut(..table.len()).ok_or_else(too_long)?.copy_from_slice(table);
+                    inputs.storages.push(Storage::new(contents));
                     TensorView { storage: inputs.storages.len() - 1, offset: 0, bytes }
                 }
             };

@@ -191,7 +191,19 @@ impl<'a> Parser<'a> {
         let name = self.declared_name()?;
         let (dtype, shape) = self.array_type()?;
         let tensor = Tensor { name: name.name()?.0.into_owned(), dtype, shape, role };
-        let region = self.builder.add_tensor(tensor);
+        let region = if role == TensorRole::Zeroed && self.cursor.eat("=") {
+            let mut bytes = Vec::new();
+            self.cursor.expect("[")?;
+            while !self.cursor.eat("]") {
+                if !bytes.is_empty() && !self.cursor.comma() {
+                    return Err(self.cursor.expected("`,` or `]`"));
+                }
+                bytes.push(self.cursor.whole_number("a byte")?);
+            }
+            self.builder.add_table(tensor, bytes)
+        } else {
+            self.builder.add_tensor(tensor)
+        };
         self.spans.tensors.push(name.span().to(self.cursor.last));
         self.declare(name, Symbol::Region(region))
     }

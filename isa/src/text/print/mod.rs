@@ -105,10 +105,13 @@ impl<'a> Printer<'a> {
             }
             self.push("\n");
         }
-        for tensor in &program.tensors {
+        for (index, tensor) in (0..=u16::MAX).zip(&program.tensors) {
             let spelling = self.names.declare(&tensor.name);
             emit!(self, "{} {spelling}", tensor.role);
             self.array_type(tensor.dtype, tensor.shape.as_deref());
+            if let Some(bytes) = program.tables.get(&index) {
+                emit!(self, " = {bytes:?}");
+            }
             self.push("\n");
             self.tensors.push(spelling);
         }
