@@ -34,6 +34,8 @@ named_enum! {
         MaskUpsample = "pld.us",
         /// A mask from the even ones of 512 bits.
         MaskDownsample = "pld.ds",
+        /// A mask from one bit for each lane, at any address.
+        MaskLanes = "pld.lanes",
     }
 }
 
@@ -59,6 +61,8 @@ named_enum! {
         Mask = "pst",
         /// A mask's 128 even bits.
         MaskPack = "pst.pk",
+        /// One bit for each lane of a mask, at any address.
+        MaskLanes = "pst.lanes",
     }
 }
 

@@ -41,6 +41,7 @@ fn span(op: Load, width: usize) -> usize {
         Load::BroadcastBlock | Load::Mask => BLOCK,
         Load::MaskUpsample => BLOCK / 2,
         Load::MaskDownsample => 2 * BLOCK,
+        Load::MaskLanes => BLOCK / width,
         Load::Unpack4 => BYTES / 4,
         Load::Upsample | Load::Unpack => BYTES / 2,
         Load::Downsample | Load::Deinterleave => 2 * BYTES,
@@ -104,6 +105,7 @@ impl Machine<'_, '_, '_> {
         let span = span(op, width);
         let alignment = match op {
             Load::Unaligned | Load::Gather => width,
+            Load::MaskLanes => 1,
             _ => span.min(BLOCK),
         };
         let target = self.target(Read, operation.args[0], alignment, operation.origin)?;
@@ -188,6 +190,7 @@ impl Machine<'_, '_, '_> {
         let alignment = match op {
             Store::First | Store::Unaligned | Store::Scatter => width,
             Store::MaskPack => BLOCK / 2,
+            Store::MaskLanes => 1,
             _ => BLOCK,
         };
         let target = self.target(Write, operation.args[0], alignment, operation.origin)?;
@@ -254,9 +257,13 @@ impl Machine<'_, '_, '_> {
                 self.store_blocks(target, &low, Mask::ALL, 1)?;
                 self.store_blocks(target.offset(BYTES as i64), &high, Mask::ALL, 1)
             }
-            Store::Mask | Store::MaskPack => {
+            Store::Mask | Store::MaskPack | Store::MaskLanes => {
                 let (bits, len) = match self.registers.masks[operation.args[1] as usize] {
                     bits if op == Store::Mask => (bits, BLOCK),
+                    bits if op == Store::MaskLanes => {
+                        let lanes = Vector::from_fn(|at| u8::from(bits.bit(at * width % BYTES)));
+                        (Mask::from_vector(&lanes), BLOCK / width)
+                    }
                     bits => (
                         Mask::from_vector(&slots::pack_half(&bits.to_vector(), 1, false)),
                         BLOCK / 2,
@@ -370,6 +377,12 @@ impl super::Registers {
                 }
             }
             Load::Mask => self.masks[result] = Mask::from_bytes(bytes),
+            Load::MaskLanes => {
+                let bits = bits(bytes);
+                let spread =
+                    Vector::from_fn(|at| if at % width == 0 { bits.0[at / width] } else { 0 });
+                self.masks[result] = Mask::from_vector(&spread);
+            }
             Load::MaskUpsample => {
                 let bits = bits(bytes);
                 self.masks[result] = Mask::from_vector(&slots::weave(&bits.0, &bits.0, 1));
