@@ -2,13 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tiletime_isa::{Buffer, CoreKind, Expr, Program, Region, Space};
+use tiletime_isa::{
+    Buffer, CoreKind, DType, Expr, Node, Program, Region, Space, Tensor, TensorRole,
+};
 
 use super::Result;
-use super::fold::{div_ceil, fold, known};
+use super::fold::{div_ceil, fold, known, product};
 use super::library::Tile;
 use super::lowerer::Lowerer;
 use super::value::{View, element_bits, element_offset};
+use crate::mlir::{Attribute, Op};
+
+/// The most elements of a table of constants.
+const MAX_TABLE: i64 = 1 << 20;
 
 /// What the lowering has learnt about each buffer.
 #[derive(Default)]
@@ -21,6 +27,8 @@ pub(super) struct Buffers {
     /// Each one's position among the copies that take turns.
     copies: BTreeMap<Region, usize>,
     scratch: BTreeSet<Region>,
+    /// The tables of constants in global memory, by symbol.
+    tables: BTreeMap<String, Region>,
 }
 
 impl Buffers {
@@ -104,6 +112,58 @@ impl Lowerer<'_> {
             self.buffers.of_cube.insert(key, region);
         }
         region
+    }
+
+    /// `memref.get_global`: a table of constants, which the launch provides.
+    pub fn table(&mut self) -> Result<()> {
+        let (name, memref) = (self.required("name", Op::text)?, self.memref_type(self.result()?)?);
+        let sizes = self.filled(memref.shape.iter().copied(), &[])?;
+        let region = match self.buffers.tables.get(name) {
+            Some(&region) => region,
+            None => {
+                let dtype = self.dtype(&memref.element)?;
+                let bytes = self.table_bytes(name, dtype, known(&product(&sizes)).unwrap_or(0))?;
+                let (shape, role) = (Some(sizes.clone()), TensorRole::Zeroed);
+                self.out
+                    .add_table(Tensor { name: format!("launch.{name}"), dtype, shape, role }, bytes)
+            }
+        };
+        self.buffers.tables.insert(name.to_owned(), region);
+        self.give_view(self.allocation(memref, region.into(), sizes, vec![region])?)
+    }
+
+    fn table_bytes(&self, name: &str, dtype: DType, count: i64) -> Result<Vec<u8>> {
+        let global = self.module.root.children().find(|op| op.text("sym_name") == Some(name));
+        let global = global.ok_or_else(|| self.malformed("names no global"))?;
+        let elements = match global.attribute("initial_value") {
+            Some(Attribute::Dense(elements))
+                if (1..=MAX_TABLE).contains(&count) && dtype.bits() >= 8 =>
+            {
+                elements
+            }
+            _ => {
+                return Err(
+                    self.unsupported(format!("the global `{name}`, which is no small table,"))
+                );
+            }
+        };
+        let size = dtype.bytes_for(1) as usize;
+        let mut bytes = Vec::new();
+        for element in elements.iter() {
+            if let Attribute::Text(digits) = element {
+                let pairs = digits.trim_start_matches("0x").as_bytes().chunks(2);
+                let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+                let found = pairs.map(byte).collect::<Option<Vec<u8>>>();
+                bytes.extend(found.ok_or_else(|| self.malformed("has a garbled table"))?);
+            } else if let Node::Const(bits) = self.literal(element, dtype)?.node {
+                bytes.extend(&bits.to_le_bytes()[..size]);
+            }
+        }
+        match bytes.len() {
+            length if length == size => Ok(bytes.repeat(count as usize)),
+            length if length == size * count as usize => Ok(bytes),
+            _ => Err(self.malformed("has a table of the wrong length")),
+        }
     }
 
     /// Hides the temp buffer of the whole-tile op `name`, which follows its inputs and outputs.

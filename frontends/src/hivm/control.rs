@@ -1,7 +1,7 @@
 //! Regions, loops, branches and calls, and the variables that carry values through them.
 
 use tiletime_isa::simd::{Arrange, MaskOp, SimdOp, SimdStmt};
-use tiletime_isa::{Action, Class, DType, Expr, Node, Place, UnaryOp};
+use tiletime_isa::{Action, BinaryOp, Class, DType, Expr, Node, Place, UnaryOp};
 
 use super::Result;
 use super::fold::equal;
@@ -90,12 +90,19 @@ impl<'m> Lowerer<'m> {
         let dtype = self.dtype_of(bounds[0])?;
         let [start, end, step] = bounds.map(|bound| Ok(self.scalar(bound)?.cast(dtype)));
         let (start, end, step): (_, _, Result<Expr>) = (start?, end?, step);
+        let step = step?;
+        if op.has("autoblockify.subloop") {
+            // The kernel strides over the grid itself, so each core is launched only once.
+            let cores =
+                step.as_int().ok_or_else(|| self.malformed("has no fixed number of cores"))?;
+            self.out.blocks(self.out.program().blocks.clone().binary(BinaryOp::Min, cores));
+        }
         let carried = self.carriers(&op.results)?;
         self.carry(&carried, &self.all_values(initial)?)?;
         let var = self.out.variable("i", Class::Scalar(dtype), None);
         let arguments = [&[Value::Scalar(Expr::read(dtype, var))], &carried[..]].concat();
         let body = self.nested(|lowerer| lowerer.yield_into(&carried, 0, arguments))?;
-        self.out.push(Action::For { var, start, end, step: step?, body });
+        self.out.push(Action::For { var, start, end, step, body });
         self.define(&op.results, carried)
     }
 
@@ -176,7 +183,15 @@ impl<'m> Lowerer<'m> {
         Ok(match self.ty(id) {
             Type::Vector(..) => {
                 let class = if dtype == DType::Bool { Class::Mask } else { Class::Vector };
-                Value::Register(self.out.variable("carried", class, None).into())
+                let mut fresh = || Place::from(self.out.variable("carried", class, None));
+                let register = fresh();
+                Value::Register(match dtype.bits() {
+                    64 => {
+                        let upper = fresh();
+                        self.pair([register, upper])
+                    }
+                    _ => register,
+                })
             }
             Type::MemRef(_) => {
                 let memref = self.memref_type(id)?;
@@ -209,7 +224,11 @@ impl<'m> Lowerer<'m> {
                 }
                 (Value::Register(to), from) => {
                     let from = self.register_of(from)?;
-                    registers.push((to, self.move_register(None, from)));
+                    let [to, from] = [to, &from].map(|register| self.halves(register));
+                    let count = if to[0] == to[1] { 1 } else { 2 };
+                    for (to, from) in to.into_iter().zip(from).take(count) {
+                        registers.push((to, self.move_register(None, from)));
+                    }
                 }
                 _ => {
                     return Err(
@@ -225,7 +244,7 @@ impl<'m> Lowerer<'m> {
                 self.out.assign(place.clone(), value);
             }
         }
-        registers.into_iter().for_each(|(to, from)| drop(self.move_register(Some(to), from)));
+        registers.into_iter().for_each(|(to, from)| drop(self.move_register(Some(&to), from)));
         Ok(())
     }
 

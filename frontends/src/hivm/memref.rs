@@ -53,6 +53,8 @@ impl<'m> Lowerer<'m> {
     pub fn memref(&mut self, name: &str) -> Result<()> {
         match name {
             "alloca" => self.stack_array(),
+            "alloc" => Err(self.unsupported("a `memref.alloc` that the compiler gave no address")),
+            "get_global" => self.table(),
             "load" => self.scalar_load(),
             "store" => self.scalar_store(),
             "dealloc" | "assume_alignment" if self.op.results.is_empty() => Ok(()),

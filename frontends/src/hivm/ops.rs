@@ -33,6 +33,10 @@ impl<'m> Lowerer<'m> {
             ("func", "call") => self.call(),
             ("builtin", "unrealized_conversion_cast") | ("vector", "bitcast" | "shape_cast") => {
                 let [source] = self.operands()?;
+                let widths = [self.dtype_of(source)?.bits(), self.dtype_of(self.result()?)?.bits()];
+                if widths[0] != widths[1] && widths.contains(&64) {
+                    return Err(self.unsupported("a cast of 64-bit lanes to another width"));
+                }
                 self.give(self.value(source)?.clone())
             }
             ("annotation", "mark") => Ok(()),

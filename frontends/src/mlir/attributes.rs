@@ -66,7 +66,7 @@ impl Parser<'_> {
         }
         let body = self.bracketed()?;
         if body.is_empty() && !name.contains('.') {
-            return Err(self.error(format!("`{name}` is not defined; the text may be cut short")));
+            return Err(self.error(format!("`{name}` is not defined")));
         }
         self.typed(Attribute::Dialect(name[1..].into(), body.into()))
     }
@@ -164,11 +164,14 @@ impl Parser<'_> {
     fn frames(&mut self, location: &mut Location) -> Result<()> {
         self.descend(1)?;
         if self.sees("#") {
-            let Attribute::Location(known) = self.dialect_attribute()? else {
-                return Err(self.error("an alias that is no location stands for one"));
-            };
-            location.frames.extend(known.frames);
-            location.name = location.name.take().or(known.name);
+            let name = self.prefixed("#", "a location")?;
+            if let Some(Attribute::Location(known)) = self.alias(name)? {
+                location.frames.extend(known.frames);
+                location.name = location.name.take().or(known.name);
+            } else if self.lost_location.is_none() {
+                let cause = format!("`{name}` is not defined as a location; the text may be cut short");
+                self.lost_location = Some(self.error(cause));
+            }
         } else if self.eat_name("callsite") {
             self.expect("(")?;
             self.frames(location)?;

@@ -21,8 +21,9 @@ pub(super) fn module(text: &str) -> Result<Module> {
     let start = module_start(text).ok_or_else(|| no_module(text))?;
     let dump = text[..start].rfind(DUMP_HEADER).unwrap_or(0);
     let mut values = Values::default();
-    let root = Parser::new(text, dump, start).operation(&mut values)?;
-    Ok(Module { root, types: values.types })
+    let mut parser = Parser::new(text, dump, start);
+    let root = parser.operation(&mut values)?;
+    parser.lost_location.map_or(Ok(Module { root, types: values.types }), Err)
 }
 
 fn no_module(text: &str) -> SyntaxError {

@@ -28,6 +28,9 @@ pub(super) struct Parser<'t> {
     pub at: usize,
     line_starts: Vec<usize>,
     aliases: BTreeMap<&'t str, Alias>,
+    /// The first location that was never defined. It is reported last, as a cut that lost the
+    /// definitions says more where it lies.
+    pub lost_location: Option<SyntaxError>,
     depth: usize,
     deepest: usize,
 }
@@ -57,7 +60,7 @@ impl<'t> Parser<'t> {
             }
         }
         let line_starts = lines(text).map(|(start, _)| start).collect();
-        Parser { text, at, line_starts, aliases, depth: 0, deepest: 0 }
+        Parser { text, at, line_starts, aliases, lost_location: None, depth: 0, deepest: 0 }
     }
 
     /// The text from the next token on.

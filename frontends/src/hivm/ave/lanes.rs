@@ -23,7 +23,7 @@ fn plain(name: &str) -> Option<SimdOp> {
         "vadd" | "vadds" => SimdOp::Binary(Add),
         "vsub" => SimdOp::Binary(Sub),
         "vmul" | "vmuls" => SimdOp::Binary(Mul),
-        "vdiv" | "vdivf" => SimdOp::Binary(Div),
+        "vdiv" | "vdivf" | "vdivfhp" => SimdOp::Binary(Div),
         "vmax" | "vmaxs" | "vsmax" | "vsmaxs" | "vumax" | "vumaxs" => SimdOp::Binary(Max),
         "vmin" | "vmins" | "vsmin" | "vsmins" | "vumin" | "vumins" => SimdOp::Binary(Min),
         "vand" => SimdOp::Binary(And),

@@ -15,6 +15,11 @@ pub(super) fn lanes_of(bits: i64) -> Option<DType> {
         .find(|lanes| i64::from(lanes.bits()) == bits)
 }
 
+/// The lanes of the masks that go with `lanes`. A 64-bit vector takes two registers and one mask.
+pub(super) fn mask_width(lanes: DType) -> DType {
+    if lanes.bits() == 64 { DType::U32 } else { lanes }
+}
+
 pub(super) fn lane_count(lanes: DType) -> i64 {
     (REGISTER_BYTES * 8) as i64 / i64::from(lanes.bits())
 }
@@ -40,7 +45,7 @@ impl Lowerer<'_> {
             _ => None,
         };
         let bits = [stated, self.op.int("element_alignment_bit_width"), implied];
-        let lanes = bits.into_iter().flatten().find_map(lanes_of);
+        let lanes = bits.into_iter().flatten().find_map(lanes_of).map(mask_width);
         lanes.ok_or_else(|| self.malformed("does not say how wide its lanes are"))
     }
 

@@ -4,7 +4,7 @@ use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::simd::{Barrier, Load, MaskOp, SimdArg, SimdOp, Store};
 use tiletime_isa::{DType, Expr};
 
-use super::masks::lanes_of;
+use super::masks::{lanes_of, mask_width};
 use crate::hivm::Result;
 use crate::hivm::fold::{fold, known};
 use crate::hivm::lowerer::Lowerer;
@@ -62,10 +62,14 @@ impl<'m> Lowerer<'m> {
 
     /// In memory a mask has one bit for each lane, and in a register one for each byte.
     fn mask_load(&mut self, pointer: Expr, kind: &str) -> Result<()> {
-        if kind != "NORM" || self.op.has(UNALIGNED) {
+        if kind != "NORM" {
             return Err(self.unknown_distribution());
         }
-        let spread = self.mask_lanes(self.result()?)?.bytes_for(1).ilog2();
+        let lanes = self.mask_lanes(self.result()?)?;
+        if self.op.has(UNALIGNED) {
+            return self.finish(SimdOp::Load(Load::MaskLanes), lanes, vec![pointer.into()], None);
+        }
+        let spread = lanes.bytes_for(1).ilog2();
         let bits = self.emit(SimdOp::Load(Load::Mask), DType::U8, vec![pointer.into()], None)?;
         let mask = self.repeat_on_mask(MaskOp::UnpackLow, spread, bits[0].clone())?;
         self.give(Value::Register(mask))
@@ -81,10 +85,12 @@ impl<'m> Lowerer<'m> {
             _ => ("NORM", unsigned(element)),
         };
         if element == DType::Bool {
+            let lanes = self.mask_lanes(value)?;
             if is_unaligned {
-                return Err(self.unsupported("an unaligned store of a mask"));
+                let args = vec![pointer.into(), register.into()];
+                return self.finish(SimdOp::Store(Store::MaskLanes), lanes, args, None);
             }
-            let spread = self.mask_lanes(value)?.bytes_for(1).ilog2();
+            let spread = lanes.bytes_for(1).ilog2();
             let bits = self.repeat_on_mask(MaskOp::PackLow, spread, register)?;
             return self.finish(
                 SimdOp::Store(Store::Mask),
@@ -110,13 +116,18 @@ impl<'m> Lowerer<'m> {
         let mask = self.register(mask)?;
         let count =
             self.function.as_ref().and_then(|function| function.counts.get(&mask.var).cloned());
-        let mask = count.map_or(Ok(mask), |count| self.first_lanes(lanes, &count))?;
+        let mask = count.map_or(Ok(mask), |count| self.first_lanes(mask_width(lanes), &count))?;
         self.emit(SimdOp::Store(Store::Unaligned), lanes, args, Some(mask)).map(drop)
     }
 
     pub(super) fn indexed_access(&mut self, name: &str) -> Result<()> {
         let ((pointer, rest), ([memref], _)) = (self.address()?, self.leading()?);
         let tile = self.tile(memref)?;
+        if name != "store_with_stride"
+            && rest.first().is_some_and(|&index| self.dtype_of(index) == Ok(DType::I64))
+        {
+            return Err(self.unsupported(format!("{} with 64-bit indices", self.subject())));
+        }
         let (op, others, mask) = match (name, rest) {
             ("vgather", &[index, mask]) => {
                 (SimdOp::Load(Load::Gather), self.registers(&[index])?, mask)

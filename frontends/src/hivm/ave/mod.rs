@@ -7,11 +7,12 @@ mod convert;
 mod lanes;
 mod masks;
 mod memory;
+mod wide;
 
 use std::collections::BTreeMap;
 
 pub(super) use convert::DEFAULT_CONTROL;
-use tiletime_isa::simd::{Arrange, LanePattern, MaskOp, SimdArg, SimdOp};
+use tiletime_isa::simd::{Arrange, LanePattern, Load, MaskOp, SimdArg, SimdOp};
 use tiletime_isa::{Action, DType, Expr, Place, Stmt, VarId, VectorFunction, VectorKind};
 
 use super::Result;
@@ -28,6 +29,8 @@ pub(super) struct Function {
     patterns: Vec<(LanePattern, DType, Place)>,
     /// How many lanes each mask enables, where those are the lowest ones.
     counts: BTreeMap<VarId, Expr>,
+    /// The register with the upper lanes of each 64-bit vector. Without one, both halves are equal.
+    upper: BTreeMap<VarId, Place>,
 }
 
 impl<'m> Lowerer<'m> {
@@ -97,10 +100,15 @@ impl<'m> Lowerer<'m> {
         mask: Option<Place>,
     ) -> Result<Vec<Place>> {
         let signature = op.signature();
-        if !signature.takes(dtype) {
+        let moves_words = op == SimdOp::Load(Load::Gather) && dtype.bits() == 64;
+        if !signature.takes(dtype) && !moves_words {
             return Err(self.unsupported(format!("{} on lanes of {dtype}", self.subject())));
         }
-        Ok(self.out.simd(op, dtype, args, mask.as_ref().filter(|_| signature.masked)))
+        let mask = mask.filter(|_| signature.masked);
+        if dtype.bits() == 64 || matches!(op, SimdOp::Convert(to) if to.to.bits() == 64) {
+            return self.emit_wide(op, dtype, &args, mask.as_ref());
+        }
+        Ok(self.out.simd(op, dtype, args, mask.as_ref()))
     }
 
     /// Appends a register operation under `mask`, whose results are the current op's.
