@@ -23,22 +23,22 @@ vector {
 ";
 
 /// A working folder that holds `k.tile`.
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
-struct Done {
-    status: i32,
-    out: String,
-    err: String,
+pub struct Done {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
 impl Folder {
-    fn with(kernel: &str) -> Folder {
+    pub fn with(kernel: &str) -> Folder {
         let folder = Folder(tempfile::tempdir().unwrap());
         folder.write("k.tile", kernel);
         folder
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.0.path().join(name), contents).unwrap();
     }
 
@@ -47,7 +47,7 @@ impl Folder {
     }
 
     /// Runs a command line, with no Python to be found.
-    fn tiletime(&self, line: &str) -> Done {
+    pub fn tiletime(&self, line: &str) -> Done {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tiletime"));
         command.args(line.split(' ')).current_dir(&self.0).env("PATH", self.0.path());
         let output = command.output().unwrap();

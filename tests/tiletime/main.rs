@@ -3,6 +3,7 @@
 mod ascend910b;
 mod command;
 mod files;
+mod hivm;
 mod models;
 mod ordering;
 mod text;
