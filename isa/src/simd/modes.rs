@@ -2,6 +2,9 @@
 
 named_enum! {
     /// How memory is spread over a register. The first operand is the pointer.
+    ///
+    /// The hardware cannot mask a contiguous load. There a mask only tells the checks where the lanes
+    /// end that the function will use.
     pub enum Load {
         Whole = "vld",
         /// From an address that is aligned to a lane only.

@@ -131,9 +131,11 @@ impl SimdOp {
 fn load(op: Load) -> Signature {
     let plain = |lanes| Signature::new(VECTOR, &[Pointer], lanes);
     match op {
-        Load::Whole | Load::Unaligned | Load::Broadcast | Load::BroadcastBlock => plain(ANY),
-        Load::ElementToBlock | Load::Upsample | Load::Downsample | Load::Unpack => plain(NARROW),
-        Load::Unpack4 => plain(B8),
+        Load::Whole | Load::Unaligned => plain(ANY).with_mask(),
+        Load::Broadcast | Load::BroadcastBlock => plain(ANY),
+        Load::ElementToBlock | Load::Upsample | Load::Downsample => plain(NARROW),
+        Load::Unpack => plain(NARROW).with_mask(),
+        Load::Unpack4 => plain(B8).with_mask(),
         Load::Deinterleave => Signature::new(VECTORS, &[Pointer], NARROW),
         Load::Strided => Signature::new(VECTOR, &[Pointer, Count], ANY).with_mask(),
         Load::Gather => Signature::new(VECTOR, &[Pointer, V], NARROW).with_mask(),

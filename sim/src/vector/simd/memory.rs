@@ -115,7 +115,12 @@ impl Machine<'_, '_, '_> {
         // Nothing masks a load, so a short row is always read with some of what follows it.
         let in_buffer =
             self.port.bytes_left_in_buffer(target.at).clamp(width as u64, span as u64) as usize;
-        self.record(target, Shape::Run(in_buffer));
+        let used = match operation.mask.and_then(|_| self.known_mask(operation)).map(Mask::last) {
+            None => span,
+            Some(None) => return Ok(()),
+            Some(Some(last)) => (last * span / BYTES + 1).next_multiple_of(width),
+        };
+        self.record(target, Shape::Run(in_buffer.min(used)));
         let (values, site) = (self.port.values, operation.origin.site);
         let mut padded;
         let bytes = if in_buffer == span || self.port.memories.reserve(target.at, span as u64) {
