@@ -73,7 +73,7 @@ impl Buffers {
 }
 
 /// The bytes from a tile's first element to the end of its last.
-fn span(tile: &Tile) -> Expr {
+pub(super) fn span(tile: &Tile) -> Expr {
     let last: Vec<Expr> = tile.sizes.iter().map(|size| size - 1).collect();
     div_ceil((element_offset(tile, &last) + 1) * element_bits(tile), 8)
 }

@@ -37,9 +37,7 @@ pub(super) fn lower(
     let parameters = lowerer.parameters(first, options)?;
     for &(kind, function) in &entries {
         let is_mixed = entries.len() > 1 || function.has("hivm.part_of_mix");
-        let cores = chip.cores.get(&kind).map(|core| if is_mixed { core.per_group } else { 1 });
-        let count =
-            cores.ok_or_else(|| lowerer.rejected(format!("{} has no {kind} core", chip.name)))?;
+        let count = lowerer.cores_per_block(kind, is_mixed)?;
         lowerer.core = Core::new(kind, count);
         lowerer.enter_kernel(function);
         if function.attribute("function_type") != first.attribute("function_type") {
@@ -80,6 +78,15 @@ impl<'m> Lowerer<'m> {
         }
         entries.sort_by_key(|&(kind, _)| kind);
         Ok(entries)
+    }
+
+    /// A mixed kernel's task type is 30 plus the vector cores that go with each cube core.
+    fn cores_per_block(&mut self, kind: CoreKind, is_mixed: bool) -> Result<u8> {
+        let Some(core) = self.chip.cores.get(&kind) else {
+            return Err(self.rejected(format!("{} has no {kind} core", self.chip.name)));
+        };
+        let is_single = !is_mixed || self.host_constant("infer_task_type_function")? == Some(31);
+        Ok(if is_single { 1 } else { core.per_group })
     }
 
     /// The two generations have different libraries, so a module suits only its own.

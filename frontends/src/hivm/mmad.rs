@@ -118,8 +118,9 @@ impl Lowerer<'_> {
             FractalOrder::Zz if a_transposes && dtype.bits() == 32 => FractalOrder::ZzPadded,
             order => order,
         };
-        // Bytes are transposed in squares of 32.
-        let unit = if b_transposes && dtype.bits() == 8 { BLOCK_BYTES } else { 1 };
+        // Bytes are transposed in squares of 32, and the 910B's library multiplies whole squares.
+        let in_squares = b_transposes && dtype.bits() == 8 && self.chip.simd.is_none();
+        let unit = if in_squares { BLOCK_BYTES } else { 1 };
         let wide = self.keep(div_ceil(&n, unit) * unit);
         let (a_flags, b_flags) = ([a_in, a_free], [b_in, b_free]);
         let sides = [
@@ -156,7 +157,7 @@ impl Lowerer<'_> {
             }
             job.sides
                 .iter()
-                .try_for_each(|side| lowerer.guarded(side, [true.into(), true.into()], |_| {}))
+                .try_for_each(|side| lowerer.guarded(side, [true.into(), true.into()], |_| Ok(())))
         })
     }
 
@@ -166,14 +167,14 @@ impl Lowerer<'_> {
         &mut self,
         side: &Side,
         [first, last]: [Expr; 2],
-        read: impl FnOnce(&mut Self),
+        read: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let [arrived, freed] = &side.flags;
         self.when(all([first, is_given(arrived)]), |lowerer| {
             lowerer.wait_flag(Pipe::Mte2, Pipe::Mte1, arrived);
             Ok(())
         })?;
-        read(self);
+        read(self)?;
         self.when(all([last, is_given(freed)]), |lowerer| {
             lowerer.set_flag(Pipe::Mte1, Pipe::Mte2, freed);
             Ok(())
@@ -284,7 +285,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn load_slice(&mut self, side: &Side, slice: &Slice, dst: &Expr) {
+    fn load_slice(&mut self, side: &Side, slice: &Slice, dst: &Expr) -> Result<()> {
         let Fractals { tile, pitch, .. } = &side.matrix;
         let (c0, pitch) = (block_elements(tile.dtype), pitch / FRACTAL_ROWS);
         let groups = div_ceil(&side.extent, FRACTAL_ROWS);
@@ -294,16 +295,32 @@ impl Lowerer<'_> {
         } else {
             (&slice.start / c0 * &pitch, groups.clone(), div_ceil(&slice.depth, c0))
         };
-        let load = LoadTile::issue().dst(dst).src(&tile.pointer + skipped * FRACTAL_BYTES);
-        let load = load.dtype(tile.dtype).down(down).across(across).src_pitch(pitch);
+        let src = &tile.pointer + skipped * FRACTAL_BYTES;
+        let load = LoadTile::issue().dst(dst).src(&src);
+        let load = load.dtype(tile.dtype).down(&down).across(across).src_pitch(pitch);
         let load = match side.order {
-            FractalOrder::Nz => load.dst_pitch(groups),
+            FractalOrder::Nz => load.dst_pitch(&groups),
             FractalOrder::Zz => load.dst_pitch(1).dst_row_step(div_ceil(&slice.depth, c0)),
             FractalOrder::ZzPadded => load
                 .dst_pitch(1)
                 .dst_row_step(div_ceil(&slice.depth, FRACTAL_ROWS) * (FRACTAL_ROWS / c0)),
         };
-        self.issue(load.transpose(side.transposes));
+        let load = load.transpose(side.transposes);
+        let in_squares = side.transposes && side.order == FractalOrder::Nz && c0 == BLOCK_BYTES;
+        self.branch(all([in_squares.into(), equal(&groups % 2, 1)]), |lowerer, spills| {
+            if !spills {
+                lowerer.issue(load.clone());
+                return Ok(());
+            }
+            // Half of a panel's last square lands on the next panel, which must be written later.
+            lowerer.for_each(&[div_ceil(&down, 2)], |lowerer, at| {
+                let rest = (&down - &at[0] * 2).binary(BinaryOp::Min, 2);
+                let panel = load.clone().src(&src + &at[0] * (2 * FRACTAL_BYTES)).down(rest);
+                lowerer.issue(panel.dst(dst + &at[0] * &groups * FRACTAL_BYTES));
+                lowerer.issue(Barrier::issue().pipe(Pipe::Mte1));
+                Ok(())
+            })
+        })
     }
 }
 

@@ -169,7 +169,8 @@ impl Parser<'_> {
                 location.frames.extend(known.frames);
                 location.name = location.name.take().or(known.name);
             } else if self.lost_location.is_none() {
-                let cause = format!("`{name}` is not defined as a location; the text may be cut short");
+                let cause =
+                    format!("`{name}` is not defined as a location; the text may be cut short");
                 self.lost_location = Some(self.error(cause));
             }
         } else if self.eat_name("callsite") {

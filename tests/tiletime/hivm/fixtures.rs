@@ -1,6 +1,6 @@
 //! The kernels of `fixtures/kernels.py`.
 
-use tiletime::DType::{F16, F32, I64};
+use tiletime::DType::{F16, F32, I8, I32, I64};
 use tiletime::{Code, Kernel, Status};
 
 use super::Argument::{In, Int, Out};
@@ -54,6 +54,24 @@ fn a_multiply_transposes_both_operands_slice_by_slice() {
             "the second slice takes the second half"
         );
     }
+}
+
+#[test]
+fn bytes_transpose_when_their_last_square_is_half_full() {
+    let (a, b) = (integers(48 * 48, 1, 100), integers(48 * 48, 2, 100));
+    let c = product(&transposed(&a, 48), &b, 48);
+    check(
+        include_str!("fixtures/dot_bytes.950.mlir"),
+        [1, 1],
+        &[In(I8, a), In(I8, b), Out(I32, c)],
+    );
+}
+
+#[test]
+fn a_comparison_may_put_its_bits_over_its_source() {
+    let x = noise(300, 1);
+    let picked = table(6, 20, |row, col| if x[row * 50 + col] > 0.0 { 1.0 } else { 2.0 });
+    check(include_str!("fixtures/compare_rows.910b.mlir"), [1, 1], &[In(F32, x), Out(F32, picked)]);
 }
 
 #[test]

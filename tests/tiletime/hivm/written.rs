@@ -1,10 +1,12 @@
 //! Small modules written here, for ops that no compiled fixture has.
 
 use tiletime::DType::{I8, I32, I64};
+use tiletime::Status;
 
 use super::Argument::{In, Out};
-use super::{check, table};
+use super::{check, launch, table};
 
+const ON_A_950: &str = " // dav-c310";
 const GM: &str = "#hivm.address_space<gm>";
 const UB: &str = "#hivm.address_space<ub>";
 
@@ -134,6 +136,41 @@ fn a_mask_goes_to_memory_and_back_as_one_bit_a_lane() {
     let byte = |_, at: usize| {
         (0..8).map(|bit| u8::from((8 * at + bit).is_multiple_of(3)) << bit).sum::<u8>() as i8 as f64
     };
-    let text = module("i8", &function, &body) + r#" // for "dav-c310""#;
+    let text = module("i8", &function, &body) + ON_A_950;
     check(&text, [1, 1], &[Out(I8, table(2, 8, byte))]);
+}
+
+/// Nothing orders the load of the second row against the function that reads the first.
+#[test]
+fn a_register_load_of_a_short_row_does_not_race_with_the_next_row() {
+    let (both, row) =
+        (format!("memref<64xi32, {UB}>"), format!("memref<32xi32, strided<[1], offset: ?>, {UB}>"));
+    let function = format!(
+        r#""func.func"() <{{sym_name = "f"}}> ({{
+           ^bb0(%row: {row}, %zero: index):
+           %v = "ave.hir.vload"(%row, %zero) <{{pattern = #ave.load_dist<NORM>}}> : ({row}, index) -> vector<64xi32>
+           "func.return"() : () -> ()
+           }}) {{hivm.vector_function}} : () -> ()"#
+    );
+    let view = |from: &str, ty: &str, offset: u32| {
+        format!(
+            r#""memref.subview"({from}) <{{operandSegmentSizes = array<i32: 1, 0, 0, 0>, static_offsets = array<i64: {offset}>,
+               static_sizes = array<i64: 32>, static_strides = array<i64: 1>}}> : ({ty})"#
+        )
+    };
+    let (first, source) = (view("%both", &both, 0), view("%out", "!out", 0));
+    let in_gm = format!("memref<32xi32, {GM}>");
+    for (offset, status) in [(32, Status::Ok), (24, Status::Fault)] {
+        let second = view("%both", &both, offset);
+        let body = format!(
+            r#"%both = "hivm.hir.pointer_cast"(%c0) <{{operandSegmentSizes = array<i32: 1, 0>}}> : (index) -> {both}
+               %first = {first} -> {row}
+               %second = {second} -> {row}
+               %source = {source} -> {in_gm}
+               "hivm.hir.load"(%source, %second) <{{operandSegmentSizes = array<i32: 1, 1>}}> : ({in_gm}, {row}) -> ()
+               "func.call"(%first, %c0) <{{callee = @f}}> : ({row}, index) -> ()"#
+        );
+        let text = module("i32", &function, &body) + ON_A_950;
+        assert_eq!(launch(&text, [1, 1], &[In(I32, vec![0.0; 32])]).0.status, status);
+    }
 }

@@ -2,13 +2,14 @@
 
 use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::simd::{Barrier, Load, MaskOp, SimdArg, SimdOp, Store};
-use tiletime_isa::{DType, Expr};
+use tiletime_isa::{DType, Expr, Place};
 
-use super::masks::{lanes_of, mask_width};
+use super::masks::{lane_count, lanes_of, mask_width};
 use crate::hivm::Result;
+use crate::hivm::buffers::span;
 use crate::hivm::fold::{fold, known};
 use crate::hivm::lowerer::Lowerer;
-use crate::hivm::value::{Value, bytes_of, element_pointer, unsigned};
+use crate::hivm::value::{Value, bytes_of, element_offset, element_pointer, unsigned};
 use crate::mlir::{Op, ValueId};
 
 const UNALIGNED: &str = "ave.unaligned_ub_access";
@@ -57,7 +58,28 @@ impl<'m> Lowerer<'m> {
             "DINTLV" => Load::Deinterleave,
             _ => return Err(self.unknown_distribution()),
         };
-        self.finish(SimdOp::Load(load), lanes, vec![pointer.into()], None)
+        let used = self.lanes_in_view(load, lanes)?;
+        let results = self.emit(SimdOp::Load(load), lanes, vec![pointer.into()], used)?;
+        self.give_registers(results)
+    }
+
+    /// The lanes of a load that lie in its memref, if some may not. What follows a short row may
+    /// belong to another pipe at the time, and is never used.
+    fn lanes_in_view(&mut self, load: Load, element: DType) -> Result<Option<Place>> {
+        let spread = match load {
+            Load::Whole | Load::Unaligned => 1,
+            Load::Unpack => 2,
+            Load::Unpack4 => 4,
+            _ => return Ok(None),
+        };
+        let ([memref], indices) = self.leading()?;
+        let tile = self.tile(memref)?;
+        let left =
+            span(&tile) / element.bytes_for(1) - element_offset(&tile, &self.indices(indices)?);
+        let lanes = lanes_of(i64::from(element.bits()) * spread).map_or(DType::U32, mask_width);
+        // The upper register of a 64-bit vector may even start beyond its buffer.
+        let is_short = known(&left).map_or(element.bits() == 64, |left| left < lane_count(lanes));
+        is_short.then(|| self.first_lanes(lanes, &fold(left))).transpose()
     }
 
     /// In memory a mask has one bit for each lane, and in a register one for each byte.

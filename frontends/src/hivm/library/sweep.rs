@@ -4,7 +4,7 @@ use tiletime_isa::instr::{
     VectorBinary, VectorBinaryOp, VectorCompare, VectorConvert, VectorDup, VectorScalar,
     VectorScalarOp, VectorSelect, VectorUnary, VectorUnaryOp,
 };
-use tiletime_isa::{CompareOp, DType, Expr, Rounding};
+use tiletime_isa::{CompareOp, DType, Expr, Node, Region, Rounding};
 
 use super::emit::Emitter;
 use super::int::{Cond, Int};
@@ -53,7 +53,12 @@ impl Emitter<'_> {
                 vec![views[0].with_axes([Axis::new(1, 0), views[0].last().clone()])]
             }
             None => {
+                // The compiler may put a row's bits where an earlier row's source was.
+                let overwrites = outer > 0
+                    && matches!(op, Lanewise::Compare(..))
+                    && views[1..].iter().any(|source| self.may_share_bytes(&views[0], source));
                 return self.for_each(&views[0].sizes()[..outer], |e, at| {
+                    e.when(overwrites.into(), Self::barrier);
                     let rows: Vec<_> = views.iter().map(|view| view.at(at)).collect();
                     e.shoot(op, &rows, None, Extent::Count(rows[0].last().size.clone()));
                 });
@@ -62,6 +67,21 @@ impl Emitter<'_> {
         self.for_each(&views[0].sizes()[..views[0].rank() - 2], |e, at| {
             e.sweep_plane(op, &views.iter().map(|view| view.at(at)).collect::<Vec<_>>());
         });
+    }
+
+    /// Whether two views may lie in the same bytes, going by the buffers that they point into.
+    fn may_share_bytes(&self, a: &View, b: &View) -> bool {
+        let extent = |view: &View| {
+            let mut found = None;
+            Expr::from(view.pointer()).walk(&mut |part| {
+                if let Node::Base(Region::Buffer(index)) = part.node {
+                    found = self.builder.program().buffers.get(usize::from(index));
+                }
+            });
+            let start = found?.address.as_int()?;
+            Some(start..start.saturating_add(found?.bytes.as_int()?))
+        };
+        extent(a).zip(extent(b)).is_none_or(|(a, b)| a.start < b.end && b.start < a.end)
     }
 
     /// Repeats run down the rows or along them, whichever takes fewer instructions.
