@@ -15,6 +15,9 @@ impl Machine<'_> {
             .iter()
             .enumerate()
             .filter_map(|(lane, pipe)| Some((lane, pipe.waiting.front()?)));
+        // A wait for another core leads, as it is what holds up the other pipes of its own.
+        let mut heads: Vec<_> = heads.collect();
+        heads.sort_by_key(|(_, head)| !matches!(head.work, Work::Sync(SyncWork::WaitCross { .. })));
         let mut finding = Finding::error(Code::Deadlock, "");
         for (lane, head) in heads {
             let (awaited, hint) = self.awaited(lane, &head.work);

@@ -113,4 +113,5 @@ fn a_missing_cross_core_set_is_a_deadlock() {
     let arguments = [F16, F16, F32, F32].map(|dtype| In(dtype, noise(4096, 1)));
     let (run, _) = launch(include_str!("fixtures/missing_set.950.mlir"), [1, 1], &arguments);
     assert_eq!(run.status, Status::Deadlock);
+    assert!(run.findings[0].message.contains("cross-core flag 3"), "{}", run.findings[0].message);
 }
