@@ -150,7 +150,7 @@ fn bad_input_exits_2_with_its_place_and_cause_and_writes_nothing() {
     folder.write("out.json", "earlier");
     let cases = [
         ("absent.tile", "cannot read absent.tile"),
-        ("k.txt", "a kernel is a .tile or a .json file"),
+        ("k.txt", "a kernel is a .tile, .json or .mlir file"),
         ("typo.tile", "typo.tile:10:5: "),
         ("binary.tile", "binary.tile:2: the text is not UTF-8"),
         ("other.json", "other.json: "),

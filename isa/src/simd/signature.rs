@@ -140,7 +140,8 @@ fn load(op: Load) -> Signature {
         Load::Strided => Signature::new(VECTOR, &[Pointer, Count], ANY).with_mask(),
         Load::Gather => Signature::new(VECTOR, &[Pointer, V], NARROW).with_mask(),
         Load::GatherBlocks => Signature::new(VECTOR, &[Pointer, V], ANY).with_mask(),
-        Load::Mask | Load::MaskUpsample | Load::MaskDownsample | Load::MaskLanes => {
+        Load::MaskLanes => Signature::new(MASK, &[Pointer], NARROW),
+        Load::Mask | Load::MaskUpsample | Load::MaskDownsample => {
             Signature::new(MASK, &[Pointer], ANY)
         }
     }
@@ -156,7 +157,8 @@ fn store(op: Store) -> Signature {
         Store::Interleave => Signature::new(&[], &[Pointer, V, V], NARROW),
         Store::Strided => Signature::new(&[], &[Pointer, V, Count], ANY).with_mask(),
         Store::Scatter => Signature::new(&[], &[Pointer, V, V], NARROW).with_mask(),
-        Store::Mask | Store::MaskPack | Store::MaskLanes => Signature::new(&[], &[Pointer, M], ANY),
+        Store::MaskLanes => Signature::new(&[], &[Pointer, M], NARROW),
+        Store::Mask | Store::MaskPack => Signature::new(&[], &[Pointer, M], ANY),
     }
 }
 

@@ -9,9 +9,19 @@ use crate::*;
 
 /// A description of a program in which variables are numbered by first use, and sites written out.
 fn canonical(program: &Program) -> String {
-    let Program { name, blocks, tensors, scalars, buffers, variables, cores, sites: _, findings } =
-        program;
-    let debug = format!("{:?}", (name, blocks, tensors, scalars, buffers, cores, findings));
+    let Program {
+        name,
+        blocks,
+        tensors,
+        tables,
+        scalars,
+        buffers,
+        variables,
+        cores,
+        sites: _,
+        findings,
+    } = program;
+    let debug = format!("{:?}", (name, blocks, tensors, tables, scalars, buffers, cores, findings));
     let mut pieces = debug.split("Id(");
     let (mut out, mut seen) = (pieces.next().unwrap().to_owned(), Vec::new());
     for piece in pieces {
@@ -37,6 +47,13 @@ fn assert_round_trip(program: &Program) {
     let again = parsed(&text);
     assert_eq!(print(&again), text);
     assert!(canonical(&again) == canonical(program), "{text}");
+}
+
+#[test]
+fn a_table_keeps_its_bytes() {
+    let program = parsed("tile 1\ntensor x: f32\nzeroed t: u16[4] = [1, 0, 255]\nvector {}");
+    assert_eq!(program.tables[&1], [1, 0, 255]);
+    assert_round_trip(&program);
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
