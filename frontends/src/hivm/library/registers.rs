@@ -1,7 +1,7 @@
 //! Whole-tile work as SIMD functions, on chips whose vector unit has registers.
 
 use tiletime_isa::simd::{
-    Arrange, LaneBinary, LaneUnary, Load, MaskOp, Reduce, SimdArg, SimdOp, Store,
+    Arrange, LaneBinary, LaneUnary, Load, MaskOp, Reduce, SimdArg, SimdOp, SimdStmt, Store,
 };
 use tiletime_isa::{Action, BinaryOp, DType, Expr, Place, UnaryOp, VectorFunction, VectorKind};
 
@@ -82,14 +82,7 @@ impl Emitter<'_> {
                     let lanes = e.load_strip(&src.at(at), strip);
                     let args = [lanes.into(), (&nothing).into(), (&strip.live).into()];
                     let lanes = e.compute(SimdOp::Arrange(Arrange::Select), dtype, args);
-                    e.builder.push(Action::Simd(tiletime_isa::simd::SimdStmt {
-                        op: join,
-                        dtype,
-                        results: vec![so_far.clone()],
-                        args: vec![(&so_far).into(), lanes.into()],
-                        mask: None,
-                        merge: false,
-                    }));
+                    e.update(&so_far, join, dtype, vec![(&so_far).into(), lanes.into()]);
                 });
                 let result = e.compute(SimdOp::Reduce(fold), dtype, [so_far.into()]);
                 e.builder.simd(
@@ -98,6 +91,63 @@ impl Emitter<'_> {
                     [pointer(&dst.at(at)), result.into()],
                     None,
                 );
+            });
+        });
+    }
+
+    /// Writes the running fold along the last axis, or calls `otherwise`. Within a register, each
+    /// step doubles the number of lanes that a lane has taken in.
+    pub fn scan_in_registers(
+        &mut self,
+        op: BinaryOp,
+        neutral: &Expr,
+        dst: &View,
+        src: &View,
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let (dtype, permute) = (src.dtype, SimdOp::Arrange(Arrange::Permute));
+        let is_native = |join: &SimdOp| {
+            [join, &permute].iter().all(|op| op.signature().takes(dtype))
+                && is_reachable(src)
+                && is_reachable(dst)
+        };
+        let Some(join) = lane_op(Function::Binary(op)).filter(is_native) else {
+            return otherwise(self);
+        };
+        self.simd_function(|e| {
+            let shift = |level| {
+                let first = Expr::from(-1_i64 << level).cast(dtype.unsigned());
+                let from = e.compute(SimdOp::Arrange(Arrange::Ramp), first.dtype, [first.into()]);
+                (
+                    from,
+                    e.compute(
+                        SimdOp::Mask(MaskOp::First),
+                        dtype,
+                        [Expr::from(1_i64 << level).into()],
+                    ),
+                )
+            };
+            let shifts: Vec<_> = (0..per_repeat(dtype).ilog2()).map(shift).collect();
+            let nothing = e.splat(neutral);
+            e.for_each(&src.sizes()[..src.rank() - 1], |e, at| {
+                let carried = e.splat(neutral);
+                e.for_each_strip(src, |e, strip| {
+                    let mut lanes = e.load_strip(&src.at(at), strip);
+                    for (from, vacated) in &shifts {
+                        let moved = e.compute(permute, dtype, [&lanes, from].map(SimdArg::from));
+                        let args = [&nothing, &moved, vacated].map(SimdArg::from);
+                        let moved = e.compute(SimdOp::Arrange(Arrange::Select), dtype, args);
+                        lanes = e.compute(join, dtype, [moved.into(), lanes.into()]);
+                    }
+                    lanes = e.compute(join, dtype, [&carried, &lanes].map(SimdArg::from));
+                    e.store_strip(&dst.at(at), strip, &lanes);
+                    e.update(
+                        &carried,
+                        SimdOp::Arrange(Arrange::DupLast),
+                        dtype,
+                        vec![lanes.into()],
+                    );
+                });
             });
         });
     }
@@ -138,6 +188,19 @@ impl Emitter<'_> {
 
     fn compute(&mut self, op: SimdOp, dtype: DType, args: impl Into<Vec<SimdArg>>) -> Place {
         self.builder.simd(op, dtype, args, None).swap_remove(0)
+    }
+
+    /// The same into a register that a loop carries.
+    fn update(&mut self, register: &Place, op: SimdOp, dtype: DType, args: Vec<SimdArg>) {
+        let results = vec![register.clone()];
+        self.builder.push(Action::Simd(SimdStmt {
+            op,
+            dtype,
+            results,
+            args,
+            mask: None,
+            merge: false,
+        }));
     }
 
     fn splat(&mut self, value: &Expr) -> Place {

@@ -60,17 +60,23 @@ impl Emitter<'_> {
         let (size, last) = (&src.axes[axis].size, src.rank() - 1);
         if src.axes[axis + 1..].iter().all(|inner| inner.size.is(1)) {
             let [dst, src] = [dst, src].map(|view| view.axis_moved(axis, last));
-            return self.on_scalar_unit(|e| {
-                e.for_each(&src.sizes()[..last], |e, at| {
-                    let (place, so_far) = e.accumulator(neutral(op, src.dtype));
-                    e.repeat(size, |e, col| {
-                        let at = [at, &[col]].concat();
-                        let next = e.load(&src.at(&at));
-                        e.builder.assign(place, combine(op, so_far.clone(), next));
-                        e.store(&dst.at(&at), so_far);
+            let slowly = |e: &mut Self| {
+                e.on_scalar_unit(|e| {
+                    e.for_each(&src.sizes()[..last], |e, at| {
+                        let (place, so_far) = e.accumulator(neutral(op, src.dtype));
+                        e.repeat(size, |e, col| {
+                            let at = [at, &[col]].concat();
+                            let next = e.load(&src.at(&at));
+                            e.builder.assign(place, combine(op, so_far.clone(), next));
+                            e.store(&dst.at(&at), so_far);
+                        });
                     });
-                });
-            });
+                })
+            };
+            if self.has_registers() {
+                return self.scan_in_registers(op, &neutral(op, src.dtype), &dst, &src, slowly);
+            }
+            return slowly(self);
         }
         let [dst, src] = [dst, src].map(|view| view.axis_moved(axis, 0));
         let first = [Int::from(0)];
