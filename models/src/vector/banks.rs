@@ -45,7 +45,7 @@ impl Banks {
         };
         let streams = || work.streams.iter().filter(is_banked);
         let strides =
-            streams().fold(self.groups.into(), |all: u64, it| all | it.repeat_step / BLOCK_BYTES);
+            streams().fold(self.groups.into(), |all: u64, it| all | (it.repeat_step / BLOCK_BYTES));
         let period = (self.groups >> strides.trailing_zeros()).min(work.walk.repeats).max(1);
         let demand = |repeat: u32, writes: bool| {
             let mut demand = Demand::NONE;

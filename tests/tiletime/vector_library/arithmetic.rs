@@ -67,6 +67,8 @@ fn on_bits(op: fn(i64, i64) -> i64) -> impl Fn(f64, f64) -> f64 {
 }
 
 type Row<F> = (&'static str, &'static [DType], F);
+type Unary = fn(f64) -> f64;
+type Relation = fn(&f64, &f64) -> bool;
 const NUMBERS: &[DType] = &[F32, F32, F16, I16, I32, I64];
 const FLOATS: &[DType] = &[F32, F16];
 const INTEGERS: &[DType] = &[I16, I32, I64];
@@ -74,7 +76,7 @@ const BITS: &[DType] = &[Bool, I8, U8, I16, I32, I64];
 
 #[test]
 fn functions_of_one_input() {
-    let table: &[Row<fn(f64) -> f64>] = &[
+    let table: &[Row<Unary>] = &[
         ("vexp", FLOATS, f64::exp),
         ("vln", FLOATS, f64::ln),
         ("vsqrt", FLOATS, f64::sqrt),
@@ -148,7 +150,7 @@ fn an_input_can_be_transposed_on_the_way() {
 
 #[test]
 fn comparisons() {
-    let table: &[(&str, fn(&f64, &f64) -> bool)] = &[
+    let table: &[(&str, Relation)] = &[
         ("eq", f64::eq),
         ("ne", f64::ne),
         ("lt", f64::lt),

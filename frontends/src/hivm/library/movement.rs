@@ -61,7 +61,7 @@ pub(super) fn pad(e: &mut Emitter<'_>, op: &TileOp) -> Read<()> {
     for (axis, &count) in before.iter().enumerate() {
         let start: Int = match count {
             DYNAMIC => op.scalar(low, dynamic)?.into(),
-            ..0 => return op.unsupported("with negative padding"),
+            _ if count < 0 => return op.unsupported("with negative padding"),
             _ => count.into(),
         };
         dynamic += usize::from(count == DYNAMIC);

@@ -9,7 +9,7 @@ use super::elementwise::Input;
 use super::emit::Emitter;
 use super::function::Function;
 use super::int::Int;
-use super::view::{Axis, BLOCK, View, bits, per_repeat};
+use super::view::{Axis, View, bits, per_repeat};
 
 /// One register's worth of a row: its first column, and the lanes that lie inside the row.
 struct Strip {
@@ -168,7 +168,7 @@ impl Emitter<'_> {
             e.for_each(&dst.sizes()[..dst.rank() - 1], |e, at| {
                 e.for_each_strip(dst, |e, strip| {
                     let indices = e.load_strip(&indices.at(at), strip);
-                    let args: [SimdArg; 2] = e.rebased(&src.at(at), indices).into();
+                    let args = [pointer(&src.at(at)), indices.into()];
                     let found = e.builder.simd(
                         SimdOp::Load(Load::Gather),
                         dst.dtype,
@@ -264,17 +264,7 @@ impl Emitter<'_> {
         );
         let args = [lanes.into(), Expr::from(stride).cast(dtype).into()];
         let indices = self.compute(SimdOp::Binary(LaneBinary::Mul), dtype, args);
-        self.rebased(&row.slice(0, &strip.col + lowest, 0), indices)
-    }
-
-    /// Gathers and scatters count from the start of a block: that pointer, and indices from there.
-    fn rebased(&mut self, origin: &View, mut indices: Place) -> (SimdArg, SimdArg) {
-        let (dtype, skew) = (origin.dtype.unsigned(), origin.pointer() % BLOCK);
-        if !skew.is(0) {
-            let args = [indices.into(), Expr::from(&skew / (bits(dtype) / 8)).cast(dtype).into()];
-            indices = self.compute(SimdOp::Binary(LaneBinary::Add), dtype, args);
-        }
-        (Expr::from(origin.pointer() - skew).into(), indices.into())
+        (pointer(&row.slice(0, &strip.col + lowest, 0)), indices.into())
     }
 }
 

@@ -91,7 +91,7 @@ impl Emitter<'_> {
         let (whole, tail) = (cols / lanes, cols % lanes);
         let fits = Cond::all(views.iter().map(|view| self.fits_a_stride(&view.blocks_along(0))));
         let from = |row: &Int, col: &Int| -> Vec<View> {
-            views.iter().map(|view| view.at(&[row.clone()]).slice(0, col, 0)).collect()
+            views.iter().map(|view| view.at(std::slice::from_ref(row)).slice(0, col, 0)).collect()
         };
         let down = |e: &mut Self, col: &Int, width: &Int| {
             let strides: Vec<_> = views.iter().map(|view| view.blocks_along(0)).collect();

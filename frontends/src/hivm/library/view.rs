@@ -7,7 +7,7 @@ use super::Tile;
 use super::int::{Cond, Int};
 
 /// The bytes of a block.
-pub(super) const BLOCK: i64 = BLOCK_BYTES as i64;
+const BLOCK: i64 = BLOCK_BYTES as i64;
 
 /// The bits that an element takes in UB.
 pub(super) fn bits(dtype: DType) -> i64 {
