@@ -72,7 +72,7 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
         let own = plan
             .memories
             .iter()
-            .map(|&rules| world.spawn((rules, empty(), Shadow::new(true))).id());
+            .map(|&rules| world.spawn((rules, empty(), Shadow::on_chip(rules.space))).id());
         let memories = own.chain(allocations.iter().copied()).collect();
         let pipes = plan
             .lanes

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::AccessKind;
-use tiletime_isa::{Pattern, Region, SiteId};
+use tiletime_isa::{PARTITION_PITCH, Pattern, Region, SiteId, Space};
 
 use super::cache::CachedLines;
 use super::scales::ScaleLoad;
@@ -79,6 +79,13 @@ impl Shadow {
         [&mut self.reads, &mut self.atomics, &mut self.clears, &mut self.writes]
     }
 
+    /// The shadow of an on-chip memory.
+    pub fn on_chip(space: Space) -> Shadow {
+        let mut shadow = Shadow::new(true);
+        shadow.histories().into_iter().for_each(|of| of.partitioned = space.is_partitioned());
+        shadow
+    }
+
     pub fn clear(&mut self) {
         self.histories().into_iter().for_each(History::clear);
         self.scale_loads.clear();
@@ -130,6 +137,18 @@ struct History {
     /// only look one span back in each class.
     index: BTreeMap<(u32, u64), Vec<Record>>,
     classes: u64,
+    partitioned: bool,
+}
+
+/// The range by which records are found. Tiles of the same partitions interleave, so there it is
+/// the bytes within a partition.
+#[inline]
+fn search_range(partitioned: bool, start: u64, end: u64) -> std::ops::Range<u64> {
+    if !partitioned {
+        return start..end;
+    }
+    let (first, last) = (start % PARTITION_PITCH, end.saturating_sub(1) % PARTITION_PITCH);
+    if first <= last { first..last + 1 } else { 0..PARTITION_PITCH }
 }
 
 impl History {
@@ -141,7 +160,11 @@ impl History {
 
     #[inline]
     fn meeting(&self, range: &std::ops::Range<u64>, visit: &mut impl FnMut(&Record)) {
-        let meets = |record: &&Record| record.start < range.end && range.start < record.end;
+        let range = search_range(self.partitioned, range.start, range.end);
+        let meets = |record: &&Record| {
+            let held = search_range(self.partitioned, record.start, record.end);
+            held.start < range.end && range.start < held.end
+        };
         self.recent.iter().rev().filter(meets).for_each(&mut *visit);
         let mut classes = self.classes;
         while classes != 0 {
@@ -172,9 +195,10 @@ impl History {
 
     fn archive(&mut self) {
         for record in self.recent.drain(..RECENT_LIMIT / 2) {
-            let class = u64::BITS - (record.end - record.start).leading_zeros();
+            let held = search_range(self.partitioned, record.start, record.end);
+            let class = u64::BITS - (held.end - held.start).leading_zeros();
             self.classes |= 1 << class;
-            let sharers = self.index.entry((class, record.start)).or_default();
+            let sharers = self.index.entry((class, held.start)).or_default();
             let stale = sharers.iter().rposition(|earlier| record.repeats(earlier));
             if let Some(stale) = stale.or((sharers.len() == SHARERS_LIMIT).then_some(0)) {
                 sharers.remove(stale);

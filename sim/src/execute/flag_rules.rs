@@ -76,6 +76,8 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn audit_effect(&mut self, lane: usize, work: &SyncWork, site: SiteId) {
         match *work {
+            // A NeuronCore's barrier is built on semaphores, which do not overflow.
+            _ if self.plan.chip.neuron.is_some() => {}
             SyncWork::SetCross { mode, id } => {
                 for (receiver, id) in self.receivers(lane, mode, id) {
                     self.audit_set(lane, (receiver, mode == CrossMode::Direct, id), site);

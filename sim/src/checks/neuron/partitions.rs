@@ -72,7 +72,7 @@ pub(super) fn starts(port: &mut Port<'_, '_>, instr: &Instr) {
                 (0..PARTITIONS).step_by(boundary).map(|start| start.to_string()).collect();
             let help = format!(
                 "an engine starts {rows} partitions at {}; DMA starts anywhere",
-                allowed.join(" or ")
+                allowed.join(", ")
             );
             (format!("starts at partition {first}"), help)
         } else {

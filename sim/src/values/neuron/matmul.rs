@@ -137,17 +137,19 @@ fn plain(op: &NcMatmul, memories: &impl Memories, panels: &mut Panels) {
         simd::dispatch(
             #[inline(always)]
             || {
-                for at in 0..len {
-                    // Runs that are absent are zero, which changes no sum.
-                    let run = |run: usize| -> [f32; COLS] {
-                        let bytes =
-                            runs.get(run * len + at).unwrap_or(&[0; 4 * COLS]).as_chunks().0;
-                        std::array::from_fn(|i| f32::from_le_bytes(bytes[i]))
-                    };
-                    let [a, b, c, d] = [run(0), run(1), run(2), run(3)];
-                    let sums: [f32; COLS] = std::array::from_fn(|i| (a[i] + b[i]) + (c[i] + d[i]));
-                    let first = at % rows * width + (block * STRIPS + at / rows) * COLS;
-                    product[first..][..COLS].copy_from_slice(&sums);
+                for strip in 0..len / rows {
+                    let first = (block * STRIPS + strip) * COLS;
+                    for (row, out) in product.chunks_exact_mut(width).enumerate() {
+                        let at = strip * rows + row;
+                        let mut sums = [[0.0; COLS]; PARTITIONS / QUADRANT];
+                        // Runs that are absent stay zero, which changes no sum.
+                        for (run, sums) in sums.iter_mut().enumerate().take(count) {
+                            let bytes = runs[run * len + at].as_chunks().0;
+                            (0..COLS).for_each(|i| sums[i] = f32::from_le_bytes(bytes[i]));
+                        }
+                        let ([a, b, c, d], out) = (sums, &mut out[first..][..COLS]);
+                        (0..COLS).for_each(|i| out[i] = (a[i] + b[i]) + (c[i] + d[i]));
+                    }
                 }
             },
         );
@@ -227,13 +229,16 @@ pub(super) fn quantize(op: &QuantizeMx, memories: &mut impl Memories) {
     let (mut values, len) = (all::<f32>(memories, op.src), op.src.row_len());
     for (group, values) in values.chunks_exact_mut(MX_GROUP_PARTITIONS * len).enumerate() {
         let mut largest = vec![0u32; len / MX_LANES];
-        for (i, value) in values.iter().enumerate() {
-            largest[i % len / MX_LANES] = largest[i % len / MX_LANES].max(value.abs().to_bits());
+        for row in values.chunks_exact(len) {
+            for (largest, lanes) in largest.iter_mut().zip(row.as_chunks::<MX_LANES>().0) {
+                *largest = lanes.iter().fold(*largest, |most, lane| most.max(lane.abs().to_bits()));
+            }
         }
         let codes: Vec<u8> =
             largest.iter().map(|bits| ((bits >> 23) as u8).saturating_sub(headroom)).collect();
         let factors = decoded(DType::E8m0, &codes);
-        values.iter_mut().enumerate().for_each(|(i, value)| *value /= factors[i % len / MX_LANES]);
+        let packed = values.as_chunks_mut::<MX_LANES>().0.iter_mut().zip(factors.iter().cycle());
+        packed.for_each(|(lanes, factor)| *lanes = lanes.map(|lane| lane / factor));
         scale_row(op.dst_scale, group * MX_GROUP_PARTITIONS).put_all(memories, &codes);
     }
     Tile::new(op.dst).put_all(memories, &encoded(op.dst_type, &values));
