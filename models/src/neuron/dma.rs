@@ -50,6 +50,9 @@ pub struct Descriptors {
     /// How long a generator then works on the transfer, while it moves the one before.
     #[serde(default)]
     pub generator_ns: f64,
+    /// What each descriptor adds to its DMA engine's time.
+    #[serde(default)]
+    pub engine_ns: f64,
 }
 
 /// One transfer's use of a core.
@@ -144,6 +147,7 @@ impl Dma {
         let descriptors = dst.elements().div_ceil(run.max(1)) as f64;
         let streaming = bytes(dst).max(bytes(src)) as f64 * slowdown / self.engine_gb_per_s;
         let built = self.descriptors[&dge];
+        let streaming = streaming + descriptors * built.engine_ns;
         TransferDemand {
             queue: engine.dma_queue().unwrap_or(Pipe::Dma),
             trigger: chip.nanoseconds(built.trigger_ns + built.each_ns * descriptors),

@@ -189,6 +189,18 @@ fn transfers_take_their_measured_times() {
 }
 
 #[test]
+fn descriptors_built_at_run_time_cost_the_engines_time() {
+    let load = |rows, len| {
+        format!(
+            "dma_copy a[0..128, 0..{}], ap(x, f32, shape(128, {rows}, {len}), strides(8000, 1500, 1)), dge=hwdge",
+            rows * len
+        )
+    };
+    near(128.0 * 4096.0 / interval("trn2", &load(4, 256)), 259.0, 0.03);
+    near(128.0 * 4096.0 / interval("trn2", &load(1, 1024)), 354.0, 0.03);
+}
+
+#[test]
 fn queues_share_the_dma_engines_and_cores_share_hbm() {
     let load = "dma_copy b, x[0..128, 0..4000]";
     let alone = interval("trn2", load);
