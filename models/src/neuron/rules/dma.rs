@@ -6,6 +6,10 @@ use tiletime_isa::{Pipe, Space};
 
 use super::{GPSIMD_DMA_LIMIT, Neuron, Rule, alike, arithmetic, integers, typed};
 
+/// With strides of zero, bounds alone do not limit the work. These lie beyond what SBUF can hold.
+const REPEAT_LIMIT: usize = 1 << 25;
+const INDEX_LIMIT: usize = 1 << 20;
+
 fn trigger(neuron: &Neuron, engine: Pipe, dge: Dge) -> Rule {
     ensure!(engine.dma_queue().is_some(), "sync, scalar or gpsimd triggers it, not {engine}");
     ensure!(neuron.dma.descriptors.contains_key(&dge), "the chip has no `{dge}` descriptors");
@@ -18,6 +22,8 @@ pub(super) fn copy(neuron: &Neuron, op: &DmaCopy) -> Rule {
     trigger(neuron, op.engine, op.dge)?;
     let (to, from, classes) = (op.dst.elements(), op.src.elements(), neuron.dma.priorities);
     ensure!(to == from, "`dst` has {to} elements, and `src` {from}");
+    let has_room = op.scatter.is_some() || op.dst.bytes().1.span() >= to as u64;
+    ensure!(has_room || to <= REPEAT_LIMIT, "it writes the same bytes over and over");
     ensure!(op.priority < classes, "`priority` must be below {classes}");
     ensure!(op.dge != Dge::Hwdge || op.dst.dtype() == op.src.dtype(), "`hwdge` cannot cast");
     if op.transpose {
@@ -35,6 +41,11 @@ pub(super) fn copy(neuron: &Neuron, op: &DmaCopy) -> Rule {
 fn indirect(op: &DmaCopy, moved: &View, indices: &View) -> Rule {
     let count = indices.elements();
     integers("indices", indices)?;
+    ensure!(count <= INDEX_LIMIT, "it has {count} indices, and the most is {INDEX_LIMIT}");
+    ensure!(
+        op.scatter.is_none() || moved.elements() <= REPEAT_LIMIT,
+        "it scatters more than SBUF holds"
+    );
     ensure!(!op.hold, "a sum cannot be held under indices");
     ensure!(op.dge != Dge::None, "run-time addresses need `swdge` or `hwdge`");
     ensure!(count == 1 || op.dge == Dge::Swdge, "only `swdge` takes an index for each row");

@@ -10,7 +10,7 @@ use crate::NotOnChip;
 pub(super) const GPSIMD_CORES: f64 = (PARTITIONS / GPSIMD_PARTITIONS) as f64;
 /// The most elements of one partition in an instruction.
 const ROW_LIMIT: usize = 1 << 16;
-/// The most elements of a transfer. With strides of zero, bounds alone set no limit.
+/// The most elements of a transfer.
 const TRANSFER_LIMIT: usize = 1 << 31;
 const BN_STATS_LIMIT: usize = 512;
 const SEARCH_LENGTHS: std::ops::RangeInclusive<usize> = 8..=16384;
@@ -210,6 +210,10 @@ fn lanes(neuron: &Neuron, instr: &Instr) -> Rule {
             if op.engine == Pipe::Scalar || op.reduce != ReduceCmd::Idle {
                 arithmetic(&ops)?;
             }
+            let plain =
+                matches!(ops, [Alu::Multiply, Alu::Add | Alu::Bypass] | [Alu::Add, Alu::Bypass]);
+            let allowed = plain || op.engine != Pipe::Scalar || neuron.activation.free_operators;
+            ensure!(allowed, "Scalar can only multiply, then add");
             alike(&op.dst, "data", &op.data)?;
             column(&op.dst, "operand0", &op.operand0).and(column(
                 &op.dst,

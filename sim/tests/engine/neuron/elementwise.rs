@@ -256,5 +256,6 @@ fn operands_that_do_not_fit_are_refused() {
     let old = Bench { chip: "trn1", ..bench };
     old.refuses("range_select y, a, less, c, less, c", "trn1 has no `range_select`");
     old.refuses("activation y, a, exp, engine=vector", "cannot compute `exp`");
+    old.refuses("tensor_scalar y, a, maximum, 0, engine=scalar", "only multiply, then add");
     old.refuses("core_barrier", "no barrier");
 }

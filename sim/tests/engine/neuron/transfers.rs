@@ -25,6 +25,8 @@ fn elements_pair_in_order_whatever_the_shapes() {
         [1192.0, 1192.0, 1200.0, 1200.0, 1200.0, 1200.0]
     );
     narrow.refuses("dma_copy h, t_hbm[0], dge=hwdge", "cannot cast");
+    let endless = "ap(t_hbm, f32, shape(40000, 40000), strides(0, 0))";
+    narrow.refuses(&format!("dma_copy {endless}, {endless}"), "the same bytes over and over");
     narrow.refuses("dma_copy y, t_hbm[0]", "48 elements, and `src` 6");
 }
 
