@@ -59,30 +59,50 @@ impl Output {
 
     /// Replaces the file with what `fill` writes, or leaves it as it was.
     pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-        let fill_file = |file: &File| {
-            let mut writer = BufWriter::new(file);
-            fill(&mut writer)?;
-            writer.flush()
+        let (draft, file) = self.begin()?;
+        let mut writer = BufWriter::new(file);
+        draft.finish(fill(&mut writer).and_then(|()| writer.flush()))
+    }
+
+    /// A file to fill over time, which replaces the old one when the draft is finished.
+    pub fn begin(&self) -> Result<(Draft, File), Error> {
+        let begin = || {
+            let draft = (!self.streams).then(|| self.draft()).transpose()?;
+            let file = match &draft {
+                Some(draft) => draft.as_file().try_clone()?,
+                None => File::options().append(true).open(&self.path)?,
+            };
+            Ok((Draft { path: self.path.clone(), draft }, file))
         };
-        let write = || {
-            if self.streams {
-                return fill_file(&File::options().append(true).open(&self.path)?);
-            }
-            let draft = self.draft()?;
-            fill_file(draft.as_file())?;
-            if let Ok(old) = self.path.metadata() {
-                draft.as_file().set_permissions(old.permissions())?;
-            }
-            draft.as_file().sync_all()?;
-            draft.persist(&self.path)?;
-            Ok(())
-        };
-        write().map_err(|cause| Error::file("write", &self.path, cause))
+        begin().map_err(|cause| Error::file("write", &self.path, cause))
     }
 
     fn draft(&self) -> io::Result<tempfile::NamedTempFile> {
         let folder = self.path.parent().unwrap_or(&self.path);
         tempfile::Builder::new().prefix(".tiletime-").make_in(folder, |at| File::create_new(at))
+    }
+}
+
+/// An [`Output`] that is being written. Dropping it leaves the old file as it was.
+pub struct Draft {
+    path: PathBuf,
+    draft: Option<tempfile::NamedTempFile>,
+}
+
+impl Draft {
+    /// Puts the file in its place, if the writing succeeded.
+    pub fn finish<T>(self, written: io::Result<T>) -> Result<T, Error> {
+        let finish = |result| {
+            if let Some(draft) = self.draft {
+                if let Ok(old) = self.path.metadata() {
+                    draft.as_file().set_permissions(old.permissions())?;
+                }
+                draft.as_file().sync_all()?;
+                draft.persist(&self.path)?;
+            }
+            Ok(result)
+        };
+        written.and_then(finish).map_err(|cause| Error::file("write", &self.path, cause))
     }
 }
 

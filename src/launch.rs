@@ -1,8 +1,10 @@
 //! One launch of a kernel: its arguments, its run and its outputs.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use tiletime_frontends::hivm::GRID;
+use tiletime_isa::recording::Recording;
 use tiletime_isa::{DType, TensorRole};
 use tiletime_sim::{Inputs, TensorView};
 
@@ -44,6 +46,17 @@ impl<'k> Launch<'k> {
             shapes: vec![None; program.tensors.len()],
             scalars: vec![None; program.scalars.len()],
         }
+    }
+
+    /// The launch that `recording` holds. `kernel` is the program of its head.
+    pub(crate) fn of_recording(
+        kernel: &'k Kernel,
+        recording: Arc<Recording>,
+    ) -> Result<Launch<'k>, Error> {
+        let program = kernel.program();
+        let shape = |tensor| Ok(Some(declared_shape(program, tensor, &[])?.unwrap_or_default()));
+        let shapes = program.tensors.iter().map(shape).collect::<Result<_, Error>>()?;
+        Ok(Launch { inputs: Inputs::of_recording(recording), shapes, ..Launch::new(kernel) })
     }
 
     /// Gives a tensor parameter an array of its own.

@@ -39,15 +39,17 @@ mod error;
 mod files;
 mod kernel;
 mod launch;
+mod recording;
 
 pub use array::Array;
 pub use binding::Number;
 pub use error::Error;
 pub use kernel::Kernel;
 pub use launch::{Launch, View};
+pub use recording::{Recorder, Recordings, replay};
 /// Programs and their builder, for kernels that are made in Rust.
 pub use tiletime_isa as isa;
 pub use tiletime_isa::{Code, DType, Finding, Severity, Status};
 pub use tiletime_models::Chip;
 pub use tiletime_sim::{Bytes, Options, Storage};
-pub use tiletime_traces::{Printer, Run, from_json, to_json};
+pub use tiletime_traces::{Printer, Progress, Run, from_json, to_json};

@@ -23,6 +23,7 @@ mod outcome;
 mod pattern;
 mod pointer;
 mod program;
+pub mod recording;
 pub mod simd;
 mod stmt;
 mod suggest;
@@ -38,7 +39,7 @@ pub use hardware::{CoreKind, PARTITION_PITCH, Pipe, Space};
 pub use named::Named;
 pub use outcome::{MemoryUse, Outcome, PipeUse, Status};
 pub use pattern::{Dim, Pattern};
-pub use pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE};
+pub use pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE, TensorView};
 pub use program::{
     Buffer, Class, CoreProgram, Program, Scalar, Site, SiteId, Tensor, TensorRole, Variable,
 };

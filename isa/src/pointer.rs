@@ -76,6 +76,17 @@ impl Address {
     }
 }
 
+/// Where a tensor argument lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TensorView {
+    /// Which of the launch's allocations.
+    pub storage: usize,
+    /// The offset of its first byte there.
+    pub offset: u64,
+    /// The distance from its first byte to one past its last.
+    pub bytes: u64,
+}
+
 /// The hardware keys a tile's scale slots to its address divided by this.
 pub const TILE_BYTES_PER_SCALE_BYTE: i64 = 16;
 

@@ -2,6 +2,7 @@
 
 pub mod chip;
 mod cost;
+mod digest;
 mod load;
 pub mod neuron;
 pub mod simd;

@@ -1,7 +1,10 @@
 //! The time of SIMT vector functions.
 
 use serde::{Deserialize, Serialize};
+use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep};
 use tiletime_isa::{BinaryOp, DType, UnaryOp};
+
+use crate::{Cost, Ticks};
 
 /// A vector core running threads. Rates are those with enough warps to hide every latency.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,34 +58,65 @@ pub struct Lanes {
     pub atomic: f64,
 }
 
-impl Lanes {
-    /// The rate of an operator on one value.
-    pub fn unary(&self, op: UnaryOp) -> f64 {
-        use UnaryOp::*;
-        match op {
-            Neg | Not | Abs | Popcount | Clz | Ctz => self.arithmetic,
-            Floor | Ceil | Trunc | Round | Rint => self.convert,
-            Sqrt | Rsqrt => self.divide,
-            Exp | Exp2 | Exp10 => self.exp,
-            _ => self.transcendental,
-        }
-    }
-
-    /// The rate of an operator on two values.
-    pub fn binary(&self, op: BinaryOp, dtype: DType) -> f64 {
-        use BinaryOp::*;
-        match op {
-            Min | Max if dtype.is_float() => self.extreme,
-            Div | Rem | FloorDiv | FloorMod => self.divide,
-            Pow | Atan2 => self.transcendental,
-            _ => self.arithmetic,
-        }
-    }
-}
-
 impl Simt {
     /// The threads in a warp.
     pub const WARP: usize = 32;
+
+    /// The kind of an operator on one value.
+    pub fn unary(op: UnaryOp) -> SimtOp {
+        use UnaryOp::*;
+        match op {
+            Neg | Not | Abs | Popcount | Clz | Ctz => SimtOp::Arithmetic,
+            Floor | Ceil | Trunc | Round | Rint => SimtOp::Convert,
+            Sqrt | Rsqrt => SimtOp::Divide,
+            Exp | Exp2 | Exp10 => SimtOp::Exp,
+            _ => SimtOp::Transcendental,
+        }
+    }
+
+    /// The kind of an operator on two values.
+    pub fn binary(op: BinaryOp, dtype: DType) -> SimtOp {
+        use BinaryOp::*;
+        match op {
+            Min | Max if dtype.is_float() => SimtOp::Extreme,
+            Div | Rem | FloorDiv | FloorMod => SimtOp::Divide,
+            Pow | Atan2 => SimtOp::Transcendental,
+            _ => SimtOp::Arithmetic,
+        }
+    }
+
+    /// The time of a function. A warp costs the same however few of its threads are active.
+    pub fn cost(&self, counts: &SimtCounts) -> Cost {
+        let warps = counts.threads.div_ceil(Simt::WARP as u32);
+        let launch = self.launch + self.launch_per_warp * f64::from(warps);
+        let cycles = counts.steps.iter().fold(launch, |cycles, (&step, &count)| {
+            let (lanes_per_cycle, issue) = self.rates(step);
+            let lanes = (usize::from(step.warps) * Simt::WARP) as f64;
+            cycles + count as f64 * Simt::cycles(lanes / lanes_per_cycle, issue)
+        });
+        Cost { interval: Ticks::from_cycles(cycles), latency: Ticks::ZERO }
+    }
+
+    /// The threads served in a cycle, and the time from the step to its warp's next.
+    fn rates(&self, SimtStep { op, bytes, .. }: SimtStep) -> (f64, f64) {
+        let (lanes, bytes) = (&self.lanes_per_cycle, f64::from(bytes));
+        match op {
+            SimtOp::Arithmetic | SimtOp::SharedUbLoad => (lanes.arithmetic, self.issue),
+            SimtOp::Convert => (lanes.convert, self.issue),
+            SimtOp::Compare => (lanes.compare, self.issue),
+            SimtOp::Extreme => (lanes.extreme, self.issue),
+            SimtOp::Divide => (lanes.divide, self.issue),
+            SimtOp::Exp => (lanes.exp, self.issue),
+            SimtOp::Transcendental => (lanes.transcendental, self.issue),
+            SimtOp::Shuffle => (lanes.shuffle, self.long_issue),
+            SimtOp::Barrier | SimtOp::SharedGmLoad => (lanes.arithmetic, self.long_issue),
+            SimtOp::Atomic => (lanes.atomic, self.long_issue),
+            SimtOp::UbLoad => (self.ub_load_bytes_per_cycle / bytes, self.issue),
+            SimtOp::UbStore => (self.ub_store_bytes_per_cycle / bytes, self.issue),
+            SimtOp::GmLoad => (self.gm_load_bytes_per_cycle / bytes, self.long_issue),
+            SimtOp::GmStore => (self.gm_store_bytes_per_cycle / bytes, self.issue),
+        }
+    }
 
     /// The cycles of one operation that needs `busy` cycles of its unit and `issue` of each warp.
     ///

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tiletime_isa::instr::{Issue, Opcode, OperandKind};
+use tiletime_isa::recording::{Recording, Tape};
 use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
 use tiletime_isa::{Action, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
 
@@ -52,6 +53,15 @@ impl Dataflow {
         let steering_unknown =
             unknown.filter(|&tensor| steering.contains(&Holder::Region(tensor))).collect();
         Dataflow { read: graph.read, written: graph.written, steering, steering_unknown }
+    }
+
+    /// Adds what a recording writes. Nothing steers a recording.
+    pub fn with(mut self, recording: Option<&Recording>) -> Dataflow {
+        let tapes = recording.into_iter().flat_map(|recording| recording.tapes.values());
+        for entry in tapes.flat_map(Tape::iter) {
+            entry.for_each_destination(|region| _ = self.written.insert(region));
+        }
+        self
     }
 
     pub fn is_read(&self, region: Region) -> bool {

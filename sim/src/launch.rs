@@ -1,9 +1,14 @@
 //! What goes into a launch, and why one may not start.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub use tiletime_isa::TensorView;
 
 use tiletime_isa::Code;
+use tiletime_isa::recording::Recording;
+use tiletime_isa::text::RecordingWriter;
 
 /// Bytes that the caller owns, such as a NumPy array's.
 pub trait Bytes: Send + Sync {
@@ -40,17 +45,6 @@ impl Storage {
     }
 }
 
-/// Where a tensor argument lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TensorView {
-    /// An index into [`Inputs::storages`].
-    pub storage: usize,
-    /// The offset of its first byte there.
-    pub offset: u64,
-    /// The distance from its first byte to one past its last.
-    pub bytes: u64,
-}
-
 /// The arguments of a launch. The storages come back with the kernel's writes in them.
 #[derive(Default)]
 pub struct Inputs {
@@ -62,7 +56,30 @@ pub struct Inputs {
     pub scalars: Vec<u64>,
     /// The number of blocks, in place of the program's own.
     pub blocks: Option<u64>,
+    /// What the cores do, in place of the program's statements. See [`Inputs::of_recording`].
+    pub recording: Option<Arc<Recording>>,
 }
+
+impl Inputs {
+    /// What replays a recording when its head's program is launched: storages of zeros, and its tapes.
+    pub fn of_recording(recording: Arc<Recording>) -> Inputs {
+        let mut sizes = BTreeMap::new();
+        for view in &recording.head.views {
+            let size: &mut u64 = sizes.entry(view.storage).or_default();
+            *size = view.offset.saturating_add(view.bytes).max(*size);
+        }
+        let renumbered = |view: &TensorView| {
+            Some(TensorView { storage: sizes.range(..view.storage).count(), ..*view })
+        };
+        // Pages of zeros that are never touched take no memory.
+        let storages = sizes.values().map(|&size| Storage::new(vec![0; size as usize])).collect();
+        let tensors = recording.head.views.iter().map(renumbered).collect();
+        Inputs { storages, tensors, recording: Some(recording), ..Inputs::default() }
+    }
+}
+
+/// A recording that launches add to, one at a time. It is `None` once it is closed.
+pub type SharedWriter = Arc<Mutex<Option<RecordingWriter>>>;
 
 /// What a launch computes.
 #[derive(Clone, Debug)]
@@ -80,6 +97,9 @@ pub struct Options {
     pub needless_sync: bool,
     /// Stops the launch soon after another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
+
+    /// Gets what each core executes.
+    pub record: Option<SharedWriter>,
 }
 
 impl Options {
@@ -97,6 +117,8 @@ impl Default for Options {
             deny: vec![],
             needless_sync: false,
             cancel: None,
+
+            record: None,
         }
     }
 }

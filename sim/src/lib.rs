@@ -18,6 +18,7 @@ mod memory;
 mod needless;
 mod plan;
 mod port;
+mod recorder;
 mod regions;
 mod timing;
 mod values;
@@ -25,13 +26,14 @@ mod vector;
 mod world;
 
 use bevy_ecs::prelude::World;
-pub use launch::{Bytes, Inputs, LaunchError, Options, Storage, TensorView};
+pub use launch::{Bytes, Inputs, LaunchError, Options, SharedWriter, Storage, TensorView};
 use tiletime_isa::{Code, Finding, Outcome, Program, Severity, Status};
 use tiletime_models::{Chip, Ticks};
 
 use crate::checks::Log;
 use crate::execute::{Phase, Residents};
 use crate::plan::Plan;
+use crate::recorder::Recorder;
 use crate::timing::Agenda;
 
 /// Launches a verified program, and leaves its writes in the storages of `inputs`.
@@ -59,10 +61,19 @@ fn launch(
 ) -> Result<Outcome, LaunchError> {
     let given = inputs.storages.len();
     let result = Plan::new(program, chip, inputs, options).and_then(|plan| {
+        // The lock keeps the launches of other threads out of the middle of this one's text.
+        let mut writer = options.record.as_ref().and_then(|writer| writer.lock().ok());
+        let recorder =
+            writer.as_mut().and_then(|writer| Some(Recorder::new(writer.take()?, &plan)));
         let mut world = world::spawn(plan, std::mem::take(&mut inputs.storages));
+        world.resource_mut::<Log>().recorder = recorder;
         let phase = run(&mut world);
         let plan = world.remove_resource::<Plan>().expect("the world keeps its plan");
         inputs.storages = world::take_storages(&mut world, &plan);
+        let end = world.resource::<Agenda>().end(plan.blocks).filter(|_| phase == Phase::Finished);
+        if let Some(writer) = &mut writer {
+            **writer = world.resource_mut::<Log>().finish_recording(end, phase == Phase::Halted);
+        }
         if phase == Phase::Cancelled {
             Err(LaunchError::Cancelled)
         } else {

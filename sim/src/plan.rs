@@ -1,9 +1,11 @@
 //! All that is fixed for the length of one launch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bevy_ecs::prelude::{Component, Resource};
 use tiletime_isa::instr::neuron::PARTITIONS;
+use tiletime_isa::recording::Recording;
 use tiletime_isa::{CoreKind, Named, PARTITION_PITCH, Pipe, Program, Region, Space};
 use tiletime_models::Chip;
 use tiletime_models::chip::{Owner, PipeRules};
@@ -91,6 +93,8 @@ pub(crate) struct Plan {
     pub options: Options,
     pub scalars: Vec<u64>,
     pub codes: Vec<Code>,
+    /// What the cores follow in place of `codes`, in a replay.
+    pub recording: Option<Arc<Recording>>,
     pub regions: Regions,
     pub flow: Dataflow,
     pub blocks: u32,
@@ -128,10 +132,15 @@ impl Plan {
         let mut plan = Plan {
             program: program.declarations(),
             chip: chip.clone(),
-            options: options.clone(),
+            options: Options {
+                values: options.values && inputs.recording.is_none(),
+                ..options.clone()
+            },
+            recording: inputs.recording.clone(),
             scalars: inputs.scalars.clone(),
             codes: code::compile(program),
-            flow: Dataflow::new(program, &regions, &inputs.storages),
+            flow: Dataflow::new(program, &regions, &inputs.storages)
+                .with(inputs.recording.as_deref()),
             regions,
             blocks,
             slots: 0,
@@ -172,7 +181,7 @@ impl Plan {
     }
 
     fn add_memories(&mut self) {
-        let has_threads = self.codes.iter().any(Code::has_threads);
+        let has_threads = self.has_threads();
         for (&space, memory) in &self.chip.memories {
             let copies = match (memory.owner, self.chip.cores.get(&CoreKind::Vector)) {
                 (Owner::Vector, Some(vectors)) => vectors.per_group,
@@ -188,6 +197,12 @@ impl Plan {
                 |sub| MemoryRules { space, sub, capacity, limit, alignment: memory.alignment };
             self.memories.extend((0..copies).map(rules));
         }
+    }
+
+    /// Whether the kernel holds a SIMT function.
+    pub fn has_threads(&self) -> bool {
+        let recorded = self.recording.as_ref().is_some_and(|recording| recording.head.has_threads);
+        recorded || self.codes.iter().any(Code::has_threads)
     }
 
     /// One past the last byte that a buffer takes in `space`.

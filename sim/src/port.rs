@@ -38,7 +38,12 @@ impl<'a> Port<'a, '_> {
         &self.plan.chip
     }
 
-    /// Whether the sanitizer is on. If not, there is no need to call [`Self::check`].
+    /// Whether anything wants a vector function's accesses. If not, it need not call [`Self::check`].
+    pub fn wants_accesses(&self) -> bool {
+        self.checks() || self.log.recorder.is_some()
+    }
+
+    /// Whether the sanitizer is on.
     pub fn checks(&self) -> bool {
         self.plan.options.checks
     }
@@ -68,8 +73,9 @@ impl<'a> Port<'a, '_> {
         Ok(&mut self.memories.write(at)[..len])
     }
 
+    /// Ends the launch unless `len` bytes from `at` on lie inside their memory or tensor.
     #[inline(always)]
-    fn reach(
+    pub fn reach(
         &mut self,
         kind: AccessKind,
         at: Address,
@@ -104,7 +110,12 @@ impl<'a> Port<'a, '_> {
     /// Holds an access to its buffer, to `alignment` and to the order among pipes, and notes that it
     /// happened. Call it for every access of a vector function, as few large patterns if possible.
     pub fn check(&mut self, access: &Access, alignment: u64, site: SiteId) {
-        checks::lone_access(self, access, alignment, site);
+        if let Some(recorder) = &mut self.log.recorder {
+            recorder.touch(&self.plan.regions, access, alignment, site);
+        }
+        if self.checks() {
+            checks::lone_access(self, access, alignment, site);
+        }
     }
 
     /// The bytes from `at` to the end of its buffer. Cut register loads to it: they may read past

@@ -5,6 +5,8 @@
 
 mod checks;
 mod chips;
+mod progress;
+mod replay;
 mod results;
 mod run;
 mod script;
@@ -54,6 +56,8 @@ struct Arguments {
 enum Command {
     /// Run a script's kernel launches, or one kernel, on a simulated chip
     Run(Box<run::Arguments>),
+    /// Run a recording again, or read a trace or profile from the vendor's tools
+    Replay(Box<replay::Arguments>),
     /// List the built-in chips, or show the constants of one
     Chips(chips::Arguments),
 }
@@ -70,6 +74,7 @@ pub fn main(arguments: Vec<OsString>, host: Option<&mut dyn ScriptHost>) -> Exit
     };
     let done = match parsed.command {
         Command::Run(run) => run.execute(host, &arguments[1..]),
+        Command::Replay(replay) => replay.execute(),
         Command::Chips(chips) => chips.execute(),
     };
     done.unwrap_or_else(|error| {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Exit;
 use crate::files::Output;
-use crate::{Error, Run, Status};
+use crate::{Error, Options, Recorder, Run, Status};
 
 /// The options that ask for files of results.
 #[derive(clap::Args)]
@@ -14,24 +14,41 @@ pub(super) struct Arguments {
     /// Write every launch's results as JSON
     #[arg(long, value_name = "OUT")]
     json: Option<PathBuf>,
+    /// Write what each core executes, for `replay`; compressed if OUT ends in .gz
+    #[arg(long, value_name = "OUT.tile")]
+    record: Option<PathBuf>,
 }
 
 /// The files that were asked for.
 pub(super) struct Files {
     json: Option<Output>,
+    recorder: Option<Recorder>,
 }
 
 impl Arguments {
     /// Checks that each file can be written, before any work is done.
     pub fn open(&self) -> Result<Files, Error> {
-        Ok(Files { json: self.json.as_deref().map(Output::new).transpose()? })
+        Ok(Files {
+            json: self.json.as_deref().map(Output::new).transpose()?,
+            recorder: self.record.as_ref().map(Recorder::create).transpose()?,
+        })
     }
 }
 
 impl Files {
-    pub fn write(&self, runs: &[Run]) -> Result<(), Error> {
-        let Some(json) = &self.json else { return Ok(()) };
-        json.write(|to| to.write_all(crate::to_json(runs).as_bytes()))
+    /// Has the launches that are run with `options` feed the files.
+    pub fn attach(&self, options: &mut Options) {
+        self.recorder.iter().for_each(|recorder| recorder.attach(options));
+    }
+
+    pub fn write(self, runs: &[Run]) -> Result<(), Error> {
+        if let Some(json) = &self.json {
+            json.write(|to| to.write_all(crate::to_json(runs).as_bytes()))?;
+        }
+        if self.recorder.map(Recorder::finish).transpose()? == Some(0) {
+            super::print_error("note: no launch was recorded");
+        }
+        Ok(())
     }
 }
 

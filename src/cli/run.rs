@@ -41,6 +41,18 @@ impl Arguments {
         host: Option<&mut dyn ScriptHost>,
         command_line: &[OsString],
     ) -> Result<Exit, Error> {
+        if files::extension(&self.file) != "py" && crate::recording::is_recording(&self.file) {
+            if !self.tensors.is_empty() {
+                return Err(Error::Argument("a recording takes no --arg, --save or --grid".into()));
+            }
+            let chip = self.chip.as_deref().map(Chip::load).transpose()?;
+            return super::replay::recording(
+                &self.file,
+                chip.as_ref(),
+                self.checks.options(),
+                &self.results,
+            );
+        }
         let chip = Chip::load(&self.chip.clone().map_or_else(|| default_chip(&self.file), Ok)?)?;
         if files::extension(&self.file) != "py" {
             return self.run_kernel(&chip);
@@ -57,8 +69,9 @@ impl Arguments {
         }
     }
 
-    fn options(&self) -> Options {
+    fn options(&self, files: &results::Files) -> Options {
         let mut options = self.checks.options();
+        files.attach(&mut options);
         options.values = !self.timing_only;
         options
     }
@@ -69,7 +82,7 @@ impl Arguments {
             path: self.file.clone(),
             arguments: self.script_arguments.clone(),
             chip,
-            options: self.options(),
+            options: self.options(&files),
             colour: colour(),
         });
         if !end.runs.is_empty() || end.exit == Exit::Success {
@@ -89,6 +102,7 @@ impl Arguments {
             return Err(Error::Argument("arguments after `--` are for scripts; use --arg".into()));
         }
         let files = self.results.open()?;
+        let options = self.options(&files);
         let report = |run: Run| {
             print(&Printer::new(colour()).summary(&run));
             let runs = [run];
@@ -103,7 +117,7 @@ impl Arguments {
         };
         let saves = self.tensors.open_saves(&kernel)?;
         let mut launch = self.tensors.bind(&kernel)?;
-        let run = launch.run(chip, &self.options())?;
+        let run = launch.run(chip, &options)?;
         let finished = run.cycles.is_some();
         let exit = report(run)?;
         if finished {

@@ -15,11 +15,20 @@ pub struct Run {
     pub kernel: String,
     /// The chip's name.
     pub chip: String,
+    /// The [digest](Chip::digest) of the chip's constants.
+    #[serde(default)]
+    pub model: String,
+    /// The version of tiletime that made the result.
+    #[serde(default)]
+    pub version: String,
     /// How the launch ended.
     pub status: Status,
     /// Core cycles from the first instruction to the last, if it finished.
     pub cycles: Option<u64>,
-    /// Those cycles plus [`launch_us`](Self::launch_us): a profiler's task duration.
+    /// In a replay, the cycles that the recording or trace states.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_cycles: Option<u64>,
+    /// `cycles` plus [`launch_us`](Self::launch_us): a profiler's task duration.
     pub time_us: Option<f64>,
     /// The fixed cost of a launch on this chip.
     pub launch_us: f64,
@@ -115,6 +124,9 @@ impl Run {
         Run {
             kernel: kernel.to_owned(),
             chip: chip.name.clone(),
+            model: chip.digest(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            recorded_cycles: None,
             status,
             cycles: None,
             time_us: None,

@@ -1,5 +1,6 @@
 //! The rules that the parser and the printer must agree on.
 
+use crate::instr::AccessKind;
 use crate::num::{self, Overflow};
 use crate::{BinaryOp, Builtin, CompareOp, DType, Expr, Named, Region, Rounding, Space};
 
@@ -72,4 +73,13 @@ pub(super) fn float_bits(dtype: DType, value: f64) -> Option<u64> {
     let bits = num::encode(dtype, value, Rounding::NearestEven, Overflow::Ieee);
     let held = num::decode(dtype, bits);
     (held.is_finite() == value.is_finite() && held.is_nan() == value.is_nan()).then_some(bits)
+}
+
+/// The word for an access in a recording.
+pub(super) fn access_word(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Clear => "clear",
+        AccessKind::Atomic => "atomic",
+        _ => kind.name(),
+    }
 }

@@ -23,8 +23,8 @@ mod print;
 mod tests;
 
 pub use error::ParseError;
-pub use parse::parse;
-pub use print::print;
+pub use parse::{RecordingError, RecordingReader, is_recording, parse};
+pub use print::{RecordingWriter, print};
 
 /// The version that [`print()`] writes, and the newest that [`parse()`] reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -1,12 +1,14 @@
 //! The pipeline that runs SIMD vector functions: its constants, and what each operation asks of it.
 
 mod pipeline;
+mod scheduler;
 #[cfg(test)]
 mod tests;
 
 use std::num::NonZeroU8;
 
 pub use pipeline::{Pipeline, Step};
+pub use scheduler::{FunctionTime, Scheduler};
 use serde::{Deserialize, Serialize};
 use tiletime_isa::simd::{
     Arrange, Barrier, LaneBinary, LaneUnary, Load, MaskOp, Reduce, SimdOp, Store, Wide,

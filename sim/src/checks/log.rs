@@ -39,6 +39,7 @@ pub(crate) struct Log {
     pub printed: Vec<String>,
     pub unsupported: Option<Unsupported>,
     pub instructions: u64,
+    pub recorder: Option<crate::recorder::Recorder>,
 }
 
 impl Log {

@@ -44,6 +44,7 @@ pub(super) struct Queued {
 pub(super) enum Work {
     Data(Box<DataWork>),
     Vector { function: Arc<Function>, captured: Vec<u64> },
+    Replayed(Box<tiletime_isa::recording::Function>),
     Sync(SyncWork),
     Engine(EngineWork),
 }
@@ -133,7 +134,7 @@ impl<'w> Machine<'w> {
     fn is_ready(&self, lane: usize, work: &Work) -> bool {
         match work {
             Work::Data(data) => self.units_are_ready(&data.instr),
-            Work::Vector { .. } => true,
+            Work::Vector { .. } | Work::Replayed(_) => true,
             Work::Engine(work) => self.engine_is_ready(work),
             Work::Sync(sync) => self.sync_is_ready(lane, sync),
         }
@@ -192,6 +193,9 @@ impl<'w> Machine<'w> {
             Work::Vector { function, captured } => {
                 self.run_vector(lane, &function, &captured, site)?
             }
+            Work::Replayed(function) => self.run_function(lane, site, false, |port, scratch| {
+                super::replay::function(&function, port, &mut scratch.vector)
+            })?,
             Work::Engine(work) => self.run_engine(lane, work, site)?,
             Work::Sync(sync) => self.run_sync(lane, sync, site),
         }
@@ -209,12 +213,29 @@ impl<'w> Machine<'w> {
         site: SiteId,
     ) -> Result<(), Halt> {
         let values = self.plan.options.values || self.plan.flow.function_steers(function.index);
+        self.run_function(lane, site, values, |port, scratch| {
+            scratch.frame.restart(&function.code);
+            for (&(_, register), &bits) in function.captures.iter().zip(captured) {
+                scratch.frame.set(register, bits);
+            }
+            vector::run(function, &mut scratch.frame, port, &mut scratch.vector)
+        })
+    }
+
+    fn run_function(
+        &mut self,
+        lane: usize,
+        site: SiteId,
+        values: bool,
+        run: impl FnOnce(&mut Port<'_, 'w>, &mut Scratch) -> Result<tiletime_models::Cost, Halt>,
+    ) -> Result<(), Halt> {
+        let core = self.plan.core_id(self.block, self.plan.lanes[lane].core);
         let (mut port, scratch) = self.port(lane, site, values);
-        scratch.frame.restart(&function.code);
-        for (&(_, register), &bits) in function.captures.iter().zip(captured) {
-            scratch.frame.set(register, bits);
-        }
-        let cost = vector::run(function, &mut scratch.frame, &mut port, &mut scratch.vector)?;
+
+        port.log.recorder.iter_mut().for_each(|recorder| recorder.begin_function());
+        let ended = run(&mut port, scratch);
+        self.log.recorder.iter_mut().for_each(|recorder| recorder.end_function(core));
+        let cost = ended?;
         self.step(lane, Timed::Work(cost));
         Ok(())
     }

@@ -10,7 +10,9 @@ mod data;
 mod deadlock;
 mod flag_rules;
 mod machine;
+
 mod neuron;
+mod replay;
 mod scalar;
 mod sync;
 mod units;
@@ -165,6 +167,7 @@ fn run_blocks(plan: Res<Plan>, mut residents: ResMut<Residents>, mut hardware: H
             *phase = Phase::Halted;
         }
         progressed |= machine.progressed;
+        machine.log.recorder.iter_mut().for_each(|recorder| recorder.flush(resident.block));
         machine.stream.complete = machine.is_finished();
         if machine.stream.complete {
             machine.audit_end();

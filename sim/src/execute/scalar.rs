@@ -1,14 +1,15 @@
 //! A core's scalar unit: it runs the program, and feeds the other pipes.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::{Access, AccessKind, Geometry, Instr, Opcode};
+use tiletime_isa::instr::{Access, AccessKind, BadOperand, Instr, Opcode};
+use tiletime_isa::recording::{Entry, Issued, ScalarAccess};
 use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
 use tiletime_models::{Cost, Ticks};
 
 use super::cache::DataCache;
 use super::machine::{Machine, Work};
 use crate::checks;
-use crate::code::{Effect, Frame, Reg, Stop, builtin_register};
+use crate::code::{Effect, Frame, Stop, builtin_register};
 use crate::plan::{CorePlan, Plan};
 use crate::port::{Halt, LOOP_TURN_LIMIT};
 use crate::timing::Timed;
@@ -19,7 +20,10 @@ const INSTRUCTION_FUEL: u64 = 8;
 /// The changing state of a scalar unit.
 #[derive(Component, Default)]
 pub(crate) struct ScalarUnit {
-    frame: Frame,
+    /// In a replay, its `pc` is the position on the tape.
+    pub(super) frame: Frame,
+    /// In a replay, how far each lane has looked along the tape for its transfers' indices.
+    pub(super) indices_at: [usize; crate::plan::MAX_LANES],
     pub(super) finished: bool,
     /// The lane on which it last left an instruction waiting. It stalls while that queue is full.
     pub(super) last_queued: Option<usize>,
@@ -33,6 +37,7 @@ impl ScalarUnit {
     pub(super) fn start(&mut self, plan: &Plan, core: &CorePlan, block: u32) {
         let code = &plan.codes[core.code];
         self.frame.restart(code);
+        self.indices_at.fill(0);
         self.frame.set(builtin_register(Builtin::Block), block.into());
         self.frame.set(builtin_register(Builtin::Blocks), plan.blocks.into());
         self.frame.set(builtin_register(Builtin::SubBlock), core.sub.into());
@@ -56,13 +61,18 @@ impl Machine<'_> {
     /// Runs one core's program until it ends, stalls or runs out of `fuel`.
     pub(super) fn run_scalar(&mut self, core: usize, fuel: &mut u64) -> Result<(), Halt> {
         let plan = self.plan;
+        if let Some(recording) = &plan.recording {
+            return self.run_tape(core, recording, fuel);
+        }
         let (code, lane) = (&plan.codes[plan.cores[core].code], plan.cores[core].scalar_lane());
         while *fuel > 0 && !self.units[core].finished && !self.is_stalled(core)? {
             self.progressed = true;
             let (unit, before) = (&mut *self.units[core], *fuel);
+            let earlier = unit.frame.operations;
             let stop = unit.frame.run(code, fuel);
             unit.loop_turns += before - *fuel;
-            let pc = unit.frame.pc;
+            let (pc, operations) = (unit.frame.pc, unit.frame.operations - earlier);
+            self.record(core, |_| Entry::Compute(operations));
             match stop {
                 Stop::Effect(effect) => {
                     self.effect(core, &code.effects[effect], code.sites[pc - 1], fuel)?
@@ -74,12 +84,10 @@ impl Machine<'_> {
                         .trap(trap, code.sites[pc - 1]));
                 }
                 Stop::OutOfFuel => {}
-                Stop::End => {
-                    unit.finished = true;
-                    let rest = unit.settle(plan, 0);
-                    self.scalar_work(lane, rest);
-                    self.step(lane, Timed::End);
-                }
+                Stop::End => self.end_program(core),
+            }
+            if *fuel == 0 {
+                self.record(core, |_| Entry::Yield);
             }
             if self.units[core].loop_turns > LOOP_TURN_LIMIT {
                 return Err(self
@@ -91,13 +99,23 @@ impl Machine<'_> {
         Ok(())
     }
 
+    pub(super) fn end_program(&mut self, core: usize) {
+        self.record(core, |_| Entry::End);
+        self.units[core].finished = true;
+        let (lane, rest) =
+            (self.plan.cores[core].scalar_lane(), self.units[core].settle(self.plan, 0));
+
+        self.scalar_work(lane, rest);
+        self.step(lane, Timed::End);
+    }
+
     pub(super) fn scalar_work(&mut self, lane: usize, interval: Ticks) {
         self.step(lane, Timed::Work(Cost { interval, latency: Ticks::ZERO }));
     }
 
     /// Whether the core waits itself, or for room in a queue, even after the pipes have moved.
     #[inline]
-    fn is_stalled(&mut self, core: usize) -> Result<bool, Halt> {
+    pub(super) fn is_stalled(&mut self, core: usize) -> Result<bool, Halt> {
         if self.full_queue(core).is_none() {
             return Ok(false);
         }
@@ -126,17 +144,33 @@ impl Machine<'_> {
         match *effect {
             Effect::Issue { opcode, ref operands, ref geometries } => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
-                self.issue(core, opcode, operands, geometries, site)
+                let values = |machine: &Self| {
+                    let frame = &machine.units[core].frame;
+                    operands.iter().map(|&register| frame.get(register) as i64).collect()
+                };
+                self.record(core, |machine| {
+                    Entry::Issue(Issued {
+                        opcode,
+                        operands: values(machine),
+                        geometries: geometries.clone(),
+                        site,
+                    })
+                });
+                let (frame, mut operands) = (&self.units[core].frame, operands.iter());
+                let raw = || operands.next().map_or(0, |&register| frame.get(register) as i64);
+                let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
+                self.issue(core, opcode, Instr::decode(opcode, raw, geometries, &resolver), site)
             }
             Effect::Vector(ref function) => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
                 let frame = &self.units[core].frame;
                 let captured =
                     function.captures.iter().map(|&(register, _)| frame.get(register)).collect();
-                let lane = self.lane(core, Pipe::V, site)?;
-                self.submit(lane, Work::Vector { function: function.clone(), captured }, site)
+                let work = Work::Vector { function: function.clone(), captured };
+                self.queue_function(core, work, site)
             }
             Effect::Load { dtype, dst, pointer, caching } => {
+                let pointer = self.units[core].frame.get(pointer);
                 let at =
                     self.scalar_access(core, AccessKind::Read, dtype, pointer, caching, site)?;
                 let bits = self.port(lane, site, true).0.load(dtype, at, site)?;
@@ -144,6 +178,7 @@ impl Machine<'_> {
                 Ok(())
             }
             Effect::Store { dtype, pointer, value, caching } => {
+                let pointer = self.units[core].frame.get(pointer);
                 let at =
                     self.scalar_access(core, AccessKind::Write, dtype, pointer, caching, site)?;
                 let (bits, values) =
@@ -155,7 +190,7 @@ impl Machine<'_> {
                     core,
                     AccessKind::Atomic,
                     atomic.dtype,
-                    atomic.pointer,
+                    self.units[core].frame.get(atomic.pointer),
                     Caching::Bypass,
                     site,
                 )?;
@@ -190,18 +225,14 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn issue(
+    pub(super) fn issue(
         &mut self,
         core: usize,
         opcode: Opcode,
-        operands: &[Reg],
-        geometries: &[(u8, Geometry)],
+        decoded: Result<Instr, BadOperand>,
         site: SiteId,
     ) -> Result<(), Halt> {
-        let (frame, mut operands) = (&self.units[core].frame, operands.iter());
-        let raw = || operands.next().map_or(0, |&register| frame.get(register) as i64);
-        let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
-        match Instr::decode(opcode, raw, geometries, &resolver) {
+        match decoded {
             Ok(instr) => match self.sync_work(core, &instr, site)? {
                 Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),
                 None => match instr.engine() {
@@ -216,18 +247,21 @@ impl Machine<'_> {
     }
 
     /// Resolves, checks and charges for one load or store.
-    fn scalar_access(
+    pub(super) fn scalar_access(
         &mut self,
         core: usize,
         kind: AccessKind,
         dtype: DType,
-        pointer: Reg,
+        pointer: u64,
         caching: Caching,
         site: SiteId,
     ) -> Result<Address, Halt> {
+        self.record(core, |_| {
+            Entry::Access(ScalarAccess { kind, dtype, pointer: pointer as i64, caching, site })
+        });
         // What the other pipes can already do comes first, so that even racy code sees fresh values.
         self.drain()?;
-        let (chip, pointer) = (&self.plan.chip, self.units[core].frame.get(pointer));
+        let chip = &self.plan.chip;
         let (mut port, _) = self.port(self.plan.cores[core].scalar_lane(), site, true);
         let address = port.resolve(pointer, site)?;
         let (space, bytes) = (address.space, dtype.bytes_for(1));

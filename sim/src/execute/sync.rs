@@ -260,7 +260,7 @@ impl Machine<'_> {
                 let latency = Ticks::from_cycles(if lines > 0 { scalar.miss } else { 0.0 });
                 self.step(lane, Timed::Work(Cost { interval, latency }));
             }
-            SyncWork::WaitWord(_, location) => self.wait_word(lane, location),
+            SyncWork::WaitWord(wait, location) => self.wait_word(lane, &wait, location),
             SyncWork::SetWord(set, location) => self.set_word(lane, &set, location),
         }
     }

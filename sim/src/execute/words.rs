@@ -46,6 +46,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn set_word(&mut self, lane: usize, set: &SetWord, location: Location) {
+        let core = self.plan.core_id(self.block, self.plan.lanes[lane].core);
+        self.log.recorder.iter_mut().for_each(|recorder| recorder.set_word(core, set, location));
         num::store(set.dtype, self.memories.write(set.word), 0, set.value.0);
         self.scalar_work(lane, Ticks::from_cycles(self.plan.chip.scalar.access));
         let signal = self.release(lane, Signal::default(), true);
@@ -55,7 +57,9 @@ impl Machine<'_> {
     }
 
     /// The store takes a trip to global memory, and the poll that sees it another.
-    pub(super) fn wait_word(&mut self, lane: usize, location: Location) {
+    pub(super) fn wait_word(&mut self, lane: usize, wait: &WaitWord, location: Location) {
+        let core = self.plan.core_id(self.block, self.plan.lanes[lane].core);
+        self.log.recorder.iter_mut().for_each(|recorder| recorder.wait_word(core, wait, location));
         let trip = Ticks::from_cycles(self.plan.chip.scalar.miss);
         if let Some((signal, known)) = self.launch_flags.words.get(&location).cloned() {
             self.learn_launch(lane, &known);

@@ -4,9 +4,11 @@
 //! captured scalars, and the [`Port`] through which it reaches memory and the checks. It returns the
 //! function's cost on the pipe.
 
+mod recorded;
 pub(crate) mod simd;
 mod simt;
 
+pub(crate) use recorded::retime;
 use tiletime_isa::VectorKind;
 use tiletime_models::Cost;
 
@@ -18,6 +20,7 @@ use crate::port::{Halt, Port};
 pub(crate) struct Scratch {
     simd: simd::Scratch,
     simt: simt::Scratch,
+    recorded: recorded::Times,
 }
 
 /// Runs `function` to its end.

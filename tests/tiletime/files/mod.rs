@@ -4,6 +4,7 @@
 
 mod expected;
 mod formula;
+mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::{env, fs};
 
 use expected::{Expected, Mark, Output};
 use formula::Tensors;
-use tiletime::{Chip, Kernel, Launch, Options, Printer, Run};
+use tiletime::{Chip, Kernel, Launch, Printer, Run};
 
 /// The elements of an output that are compared, if it has more.
 const MOST_COMPARED: u64 = 4096;
@@ -106,7 +107,7 @@ fn check(name: &str, source: &str) -> Checked<String> {
         let array = launch.output(&tensor.name)?;
         before.insert(tensor.name.clone(), (array.shape().to_vec(), array.to_f32()));
     }
-    let run = launch.run(&Chip::load(&expected.chip)?, &Options::default())?;
+    let run = replay::run_and_replay(&mut launch, &Chip::load(&expected.chip)?)?;
 
     let mut printer = Printer::new(false);
     let mut messages: Vec<_> = run.findings.iter().map(|found| printer.finding(found)).collect();

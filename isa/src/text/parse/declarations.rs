@@ -49,7 +49,8 @@ impl<'a> Parser<'a> {
             "var" => self.variable(),
             "buffer" => self.buffer(),
             "blocks" => self.blocks(),
-            "finding" => self.finding(),
+            "finding" => self.finding().map(|finding| self.builder.report(finding)),
+            "recorded" => Err(first.span().fault("this is a recording").help("replay it")),
             "kernel" => Err(first.span().fault("`kernel` comes once, right after the version")),
             _ => {
                 let known = [&KEYWORDS, TensorRole::NAMES, CoreKind::NAMES].concat();
@@ -301,7 +302,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn finding(&mut self) -> Parsed {
+    pub(super) fn finding(&mut self) -> Parsed<Finding> {
         self.cursor.take();
         let severity = self.cursor.named("a severity")?;
         let code = self.cursor.named("a finding's code")?;
@@ -313,8 +314,7 @@ impl<'a> Parser<'a> {
             }
             self.cursor.take();
         }
-        self.builder.report(finding);
-        Ok(())
+        Ok(finding)
     }
 
     fn finding_detail(&mut self, mut finding: Finding) -> Parsed<Finding> {

@@ -6,7 +6,9 @@ mod declarations;
 mod functions;
 mod operations;
 mod pointers;
+mod recording;
 mod scope;
+mod sections;
 mod statements;
 mod syntax;
 mod typing;
@@ -17,6 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::cursor::Cursor;
+pub use self::recording::{RecordingError, RecordingReader, is_recording};
 use self::scope::Scope;
 use super::error::{ParseError, Parsed, Span};
 use super::lexer::Kind;
@@ -28,18 +31,7 @@ const COPIED_NODES_PER_BYTE: usize = 4;
 
 /// Reads and verifies a program. `file` names the source in sites and errors.
 pub fn parse(source: &str, file: &str) -> Result<Program, Box<ParseError>> {
-    let parser = Parser {
-        cursor: Cursor::new(source),
-        builder: Builder::new(""),
-        scope: Scope::default(),
-        spans: Spans::default(),
-        free_from: BTreeMap::new(),
-        own_file: file.into(),
-        last_named_file: None,
-        open_bodies: 0,
-        nodes_to_copy: Cell::new(source.len().saturating_mul(COPIED_NODES_PER_BYTE).max(1 << 20)),
-    };
-    parser.program().map_err(|fault| Box::new(fault.locate(source, file)))
+    Parser::new(source, file).program().map_err(|fault| Box::new(fault.locate(source, file)))
 }
 
 struct Parser<'a> {
@@ -51,6 +43,8 @@ struct Parser<'a> {
     free_from: BTreeMap<Space, Option<Expr>>,
     own_file: Arc<str>,
     last_named_file: Option<Arc<str>>,
+    /// What to add to a line of the source to get that of the file.
+    line_shift: u32,
     open_bodies: usize,
     /// How much more may be copied from constants and shapes to where they are used.
     nodes_to_copy: Cell<usize>,
@@ -80,13 +74,34 @@ impl Spans {
     }
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(source: &'a str, file: &str) -> Self {
+        Parser {
+            cursor: Cursor::new(source),
+            builder: Builder::new(""),
+            scope: Scope::default(),
+            spans: Spans::default(),
+            free_from: BTreeMap::new(),
+            own_file: file.into(),
+            last_named_file: None,
+            line_shift: 0,
+            open_bodies: 0,
+            nodes_to_copy: Cell::new(
+                source.len().saturating_mul(COPIED_NODES_PER_BYTE).max(1 << 20),
+            ),
+        }
+    }
+
     fn program(mut self) -> Parsed<Program> {
         let name = self.header()?;
         while self.cursor.skip_separators().kind != Kind::End {
             self.declaration()?;
             self.cursor.end_of_statement()?;
         }
+        self.verified(name)
+    }
+
+    fn verified(self, name: String) -> Parsed<Program> {
         let program = Program { name, ..self.builder.finish() };
         let errors = crate::verify(&program).err().into_iter().flatten();
         match errors.min_by_key(|error| self.spans.of(error.item).start) {
@@ -138,6 +153,7 @@ impl Parser<'_> {
     /// The site after an `@`, or else `line` of this file.
     fn site(&mut self, line: u32) -> Parsed<Option<Site>> {
         if !self.cursor.eat("@") {
+            let line = line.saturating_add(self.line_shift);
             return Ok(Some(Site { file: self.own_file.clone(), line }));
         }
         if self.cursor.eat("none") {

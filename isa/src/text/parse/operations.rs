@@ -245,7 +245,7 @@ fn untyped(literal: &Syntax) -> Fault {
 }
 
 /// The operation and the lane type, which is the last part of the name.
-fn simd_name(name: Token) -> Parsed<(SimdOp, DType)> {
+pub(super) fn simd_name(name: Token) -> Parsed<(SimdOp, DType)> {
     let (stem, last) = name.text.rsplit_once('.').expect("a dotted name has a dot");
     if let (Ok(op), Some(dtype)) = (stem.parse(), DType::from_name(last)) {
         return Ok((op, dtype));

@@ -10,7 +10,10 @@ macro_rules! emit {
 
 mod expressions;
 mod names;
+mod recording;
 mod statements;
+
+pub use self::recording::RecordingWriter;
 
 use self::expressions::Literals;
 use self::names::{Names, local_variables, quoted, spelled};
@@ -23,26 +26,8 @@ use crate::{Buffer, Class, DType, Expr, Finding, Program, Site, VarId};
 /// # Panics
 /// If the program names a variable, tensor or buffer that it does not declare.
 pub fn print(program: &Program) -> String {
-    let mut printer = Printer {
-        program,
-        out: format!("tile {FORMAT_VERSION}\nkernel {}\n\n", spelled(&program.name)),
-        names: Names::default(),
-        variables: vec![None; program.variables.len()],
-        tensors: Vec::new(),
-        buffers: Vec::new(),
-        last_named_file: None,
-        indent: 0,
-    };
-    printer.declarations();
-    for core in &program.cores {
-        emit!(printer, "\n{}", core.kind);
-        if core.count != 1 {
-            emit!(printer, " x{}", core.count);
-        }
-        printer.push(" {");
-        printer.body(&core.body);
-        printer.push("\n");
-    }
+    let mut printer = Printer::new(program);
+    printer.whole_program();
     printer.out
 }
 
@@ -59,6 +44,33 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
+    fn new(program: &'a Program) -> Self {
+        Printer {
+            program,
+            out: String::new(),
+            names: Names::default(),
+            variables: vec![None; program.variables.len()],
+            tensors: Vec::new(),
+            buffers: Vec::new(),
+            last_named_file: None,
+            indent: 0,
+        }
+    }
+
+    fn whole_program(&mut self) {
+        emit!(self, "tile {FORMAT_VERSION}\nkernel {}\n\n", spelled(&self.program.name));
+        self.declarations();
+        for core in &self.program.cores {
+            emit!(self, "\n{}", core.kind);
+            if core.count != 1 {
+                emit!(self, " x{}", core.count);
+            }
+            self.push(" {");
+            self.body(&core.body);
+            self.push("\n");
+        }
+    }
+
     fn push(&mut self, text: &str) {
         self.out.push_str(text);
     }

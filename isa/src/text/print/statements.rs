@@ -148,7 +148,7 @@ impl Printer<'_> {
         }
     }
 
-    fn issue(&mut self, issue: &Issue) {
+    pub(super) fn issue(&mut self, issue: &Issue) {
         let schema = issue.opcode.schema();
         let is_pointer = |kind| matches!(kind, OperandKind::Pointer | OperandKind::View);
         let touches_memory = schema.fields.iter().any(|field| is_pointer(field.kind));

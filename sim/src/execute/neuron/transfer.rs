@@ -96,7 +96,9 @@ impl Machine<'_> {
                 return Ok(None);
             }
             self.memories.reserve(at, span);
-            let indices = values::indices(indices, op.transpose, &self.memories);
+            let indices = self.indices(queue, site, |machine| {
+                values::indices(indices, op.transpose, &machine.memories)
+            })?;
             let stride = (op.index_stride * view.element_bytes() as u64) as i64;
             let place = |(part, index): (View, i64)| {
                 let inside = u64::try_from(index).is_ok_and(|index| index < op.index_limit);

@@ -86,7 +86,7 @@ impl Machine<'_, '_, '_> {
 
     #[inline(always)]
     fn check_alignment(&mut self, Target { kind, at, origin, .. }: Target, alignment: usize) {
-        if at.at as usize & (alignment - 1) != 0 && self.port.checks() {
+        if at.at as usize & (alignment - 1) != 0 && self.port.wants_accesses() {
             let first_byte = Access { kind, address: at, pattern: Pattern::run(1) };
             self.port.check(&first_byte, alignment as u64, origin.site);
         }
@@ -94,7 +94,7 @@ impl Machine<'_, '_, '_> {
 
     #[inline(always)]
     fn record(&mut self, target: Target, shape: Shape) {
-        if self.port.checks() {
+        if self.port.wants_accesses() {
             self.footprints.add(self.port, target.origin, target.kind, shape, target.pointer);
         }
     }

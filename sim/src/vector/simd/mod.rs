@@ -19,9 +19,9 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
+use tiletime_isa::SiteId;
 use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::simd::{Load, SimdOp, Store};
-use tiletime_isa::{Code as FindingCode, SiteId};
 use tiletime_models::Cost;
 
 use self::footprints::Footprints;
@@ -100,8 +100,7 @@ pub(crate) fn run(
     scratch: &mut Scratch,
 ) -> Result<Cost, Halt> {
     let Some(simd) = &port.chip().simd else {
-        let message = format!("{} has no SIMD vector functions", port.chip().name);
-        return Err(port.fail(FindingCode::Illegal, message, port.site));
+        return Err(super::recorded::lacks_simd(port));
     };
     let code = &function.code;
     let Scratch { functions, registers, footprints, words, states } = scratch;
@@ -115,13 +114,19 @@ pub(crate) fn run(
     registers.clear(code, port.values);
     footprints.restart(code.effects.len());
 
-    let mut machine = Machine { port, registers, footprints, path: Path::new(simd, code, words) };
+    let path = Path::new(simd, code, words, port.log.recorder.is_some());
+    let mut machine = Machine { port, registers, footprints, path };
     let ended = dispatch(
         #[inline(always)]
         || machine.walk(code, frame, states),
     );
     machine.footprints.check_all(machine.port);
-    ended.map(|()| machine.path.cost(&mut studied.paths))
+    ended?;
+    let (time, work) = machine.path.time(&mut studied.paths);
+    let log = &mut *machine.port.log;
+
+    log.recorder.iter_mut().zip(work).for_each(|(recorder, work)| recorder.note_work(&work));
+    Ok(time.cost)
 }
 
 impl Registers {

@@ -4,10 +4,12 @@
 //! of its array operands chose, and by its stride if it has one. Nothing else bears on time, so a
 //! path that has been scheduled once need not be again.
 
+use std::sync::Arc;
+
 use arrayvec::ArrayVec;
+use tiletime_isa::recording::{Register, SimdPath, SimdStep, Work};
 use tiletime_isa::simd::{Load, SimdOp, Store};
-use tiletime_models::Cost;
-use tiletime_models::simd::{Circumstances, Pipeline, Simd, Step};
+use tiletime_models::simd::{FunctionTime, Scheduler, Simd};
 
 use super::is_strided;
 use crate::code::{Code, Effect, SimdOperand, Slot};
@@ -17,9 +19,12 @@ pub const MAX_WORDS: usize = 1 << 16;
 /// The most paths that are remembered of one function.
 const MAX_PATHS: usize = 32;
 
-/// The costs of a function's latest paths, the most recently taken first.
+/// The time of a path, and its operations if the launch is being recorded.
+pub type Timed = (FunctionTime, Option<Arc<Work>>);
+
+/// The times of a function's latest paths, the most recently taken first.
 #[derive(Default)]
-pub struct KnownPaths(Vec<(Box<[u32]>, Cost)>);
+pub struct KnownPaths(Vec<(Box<[u32]>, Timed)>);
 
 /// The path of a function in progress.
 pub struct Path<'a> {
@@ -28,13 +33,15 @@ pub struct Path<'a> {
     /// The part that has not been scheduled.
     words: &'a mut Vec<u32>,
     /// The part that has, and the last effect in it.
-    scheduled: Option<(Pipeline<'a>, Option<u32>)>,
+    scheduled: Option<(Scheduler<'a>, Option<u32>)>,
+    /// The operations of that part, if the launch is being recorded.
+    recorded: Option<SimdPath>,
 }
 
 impl<'a> Path<'a> {
-    pub fn new(simd: &'a Simd, code: &'a Code, words: &'a mut Vec<u32>) -> Self {
+    pub fn new(simd: &'a Simd, code: &'a Code, words: &'a mut Vec<u32>, records: bool) -> Self {
         words.clear();
-        Path { simd, code, words, scheduled: None }
+        Path { simd, code, words, scheduled: None, recorded: records.then(SimdPath::default) }
     }
 
     /// Notes that an effect runs.
@@ -52,19 +59,25 @@ impl<'a> Path<'a> {
         self.words.push(word);
     }
 
-    /// The cost of the whole path.
-    pub fn cost(mut self, KnownPaths(known): &mut KnownPaths) -> Cost {
+    /// The time of the whole path.
+    pub fn time(mut self, KnownPaths(known): &mut KnownPaths) -> Timed {
         if self.scheduled.is_some() {
-            return self.schedule().0.finish();
+            return self.finish();
         }
         match known.iter().position(|(words, _)| **words == **self.words) {
             Some(at) => known[..=at].rotate_right(1),
             None => {
                 known.truncate(MAX_PATHS - 1);
-                known.insert(0, (self.words.as_slice().into(), self.schedule().0.finish()));
+                known.insert(0, (self.words.as_slice().into(), self.finish()));
             }
         }
-        known[0].1
+        known[0].1.clone()
+    }
+
+    fn finish(&mut self) -> Timed {
+        let time = self.schedule().0.finish();
+        self.recorded.iter_mut().for_each(SimdPath::close);
+        (time, self.recorded.take().map(|path| Arc::new(Work::Simd(path))))
     }
 
     #[cold]
@@ -73,53 +86,55 @@ impl<'a> Path<'a> {
         self.words.clear();
     }
 
-    fn schedule(&mut self) -> (Pipeline<'a>, Option<u32>) {
+    fn schedule(&mut self) -> (Scheduler<'a>, Option<u32>) {
         let (vectors, masks) =
             (self.code.vector_registers as usize, self.code.mask_registers as usize);
-        let (mut pipeline, mut previous) = self
+        let (mut scheduler, mut previous) = self
             .scheduled
             .take()
-            .unwrap_or_else(|| (Pipeline::new(self.simd, vectors, masks), None));
+            .unwrap_or_else(|| (Scheduler::new(self.simd, vectors, masks), None));
         let mut words = self.words.iter().copied();
         while let Some(effect) = words.next() {
-            let (mut reads, mut writes) =
-                (ArrayVec::<usize, 5>::new(), ArrayVec::<usize, 2>::new());
-            let mut circumstances = Circumstances::default();
-            let (op, dtype) = match &self.code.effects[effect as usize] {
-                Effect::Simd(simd) => {
-                    let mut number = |slot: Slot| {
-                        slot.index.and_then(|_| words.next()).unwrap_or(slot.first) as usize
-                    };
-                    let mut register = |operand: SimdOperand| match operand {
-                        SimdOperand::Vector(slot) => Some(number(slot)),
-                        SimdOperand::Mask(slot) => Some(vectors + number(slot)),
-                        SimdOperand::Scalar(..) => None,
-                    };
-                    writes.extend(simd.results.iter().copied().filter_map(&mut register));
-                    let operands =
-                        simd.args.iter().copied().chain(simd.mask.map(SimdOperand::Mask));
-                    reads.extend(operands.filter_map(register));
-                    reads.extend(writes.first().copied().filter(|_| simd.merge));
-                    circumstances = Circumstances {
-                        masked: simd.mask.is_some(),
-                        from_scalar: matches!(simd.args.first(), Some(SimdOperand::Scalar(..))),
-                        stride: is_strided(simd.op)
-                            .then(|| words.next())
-                            .flatten()
-                            .map_or(0, i64::from),
-                    };
-                    (simd.op, simd.dtype)
-                }
-                // Scalars reach UB through the same ports.
-                Effect::Load { dtype, .. } => (SimdOp::Load(Load::Broadcast), *dtype),
-                Effect::Store { dtype, .. } => (SimdOp::Store(Store::First), *dtype),
-                _ => continue,
+            let Some(step) = step(&self.code.effects[effect as usize], &mut words) else {
+                continue;
             };
             // Effects are numbered in source order, so only a loop goes back.
             let new_turn = previous.replace(effect).is_some_and(|previous| effect <= previous);
-            let task = self.simd.task(op, dtype, circumstances);
-            pipeline.push(Step { task, reads: &reads, writes: &writes, new_turn });
+            scheduler.push(&step, new_turn);
+            if let Some(path) = &mut self.recorded {
+                path.push(step, new_turn);
+            }
         }
-        (pipeline, previous)
+        (scheduler, previous)
     }
+}
+
+/// What an effect asks of the pipeline, given the words that follow its number.
+fn step(effect: &Effect, words: &mut impl Iterator<Item = u32>) -> Option<SimdStep> {
+    let (op, dtype) = match effect {
+        Effect::Simd(simd) => (simd.op, simd.dtype),
+        // Scalars reach UB through the same ports.
+        Effect::Load { dtype, .. } => (SimdOp::Load(Load::Broadcast), *dtype),
+        Effect::Store { dtype, .. } => (SimdOp::Store(Store::First), *dtype),
+        _ => return None,
+    };
+    let (writes, reads) = (ArrayVec::new(), ArrayVec::new());
+    let mut step =
+        SimdStep { op, dtype, writes, reads, masked: false, from_scalar: false, stride: 0 };
+    if let Effect::Simd(simd) = effect {
+        let mut number = |slot: Slot| slot.index.and_then(|_| words.next()).unwrap_or(slot.first);
+        let mut register = |operand: SimdOperand| match operand {
+            SimdOperand::Vector(slot) => Some(Register::Vector(number(slot))),
+            SimdOperand::Mask(slot) => Some(Register::Mask(number(slot))),
+            SimdOperand::Scalar(..) => None,
+        };
+        step.writes.extend(simd.results.iter().copied().filter_map(&mut register));
+        let operands = simd.args.iter().copied().chain(simd.mask.map(SimdOperand::Mask));
+        step.reads.extend(operands.filter_map(register));
+        step.reads.extend(step.writes.first().copied().filter(|_| simd.merge));
+        step.masked = simd.mask.is_some();
+        step.from_scalar = matches!(simd.args.first(), Some(SimdOperand::Scalar(..)));
+        step.stride = is_strided(op).then(|| words.next()).flatten().unwrap_or(0);
+    }
+    Some(step)
 }

@@ -3,6 +3,8 @@
 use tiletime_isa::instr::{Access, AccessKind};
 use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space};
 
+use tiletime_isa::recording::SimtOp;
+
 use super::Run;
 use crate::code::{AtomicCode, Reg};
 use crate::port::Halt;
@@ -77,7 +79,7 @@ impl Run<'_, '_, '_> {
             self.addresses.push(at);
         }
         let bytes = dtype.bytes_for(1);
-        if self.port.checks() {
+        if self.port.wants_accesses() {
             for (address, pattern) in evenly_spaced(self.addresses, bytes) {
                 // One that leaves its memory is reported once, by the thread that does.
                 if self.port.memories.locate(address, pattern.span()).is_some() {
@@ -85,22 +87,20 @@ impl Run<'_, '_, '_> {
                 }
             }
         }
-        let simt = self.simt;
+
         let is_global = self.addresses.first().is_some_and(|at| at.space == Space::Gm);
-        let (bytes_per_cycle, issue) = match (kind, is_global) {
-            (AccessKind::Atomic, _) => {
-                (simt.lanes_per_cycle.atomic * bytes as f64, simt.long_issue)
-            }
-            (AccessKind::Read, true) => (simt.gm_load_bytes_per_cycle, simt.long_issue),
-            (AccessKind::Read, false) => (simt.ub_load_bytes_per_cycle, simt.issue),
-            (_, true) => (simt.gm_store_bytes_per_cycle, simt.issue),
-            (_, false) => (simt.ub_store_bytes_per_cycle, simt.issue),
-        };
         // Threads that read one element together cost what one of them does.
-        let shares = kind == AccessKind::Read && self.lanes.uniform(pointer).is_some();
-        let lanes =
-            if shares { simt.lanes_per_cycle.arithmetic } else { bytes_per_cycle / bytes as f64 };
-        self.charge(active, lanes, issue);
+        let shares = self.lanes.uniform(pointer).is_some();
+        let op = match (kind, is_global) {
+            (AccessKind::Atomic, _) => SimtOp::Atomic,
+            (AccessKind::Read, true) if shares => SimtOp::SharedGmLoad,
+            (AccessKind::Read, false) if shares => SimtOp::SharedUbLoad,
+            (AccessKind::Read, true) => SimtOp::GmLoad,
+            (AccessKind::Read, false) => SimtOp::UbLoad,
+            (_, true) => SimtOp::GmStore,
+            (_, false) => SimtOp::UbStore,
+        };
+        self.charge(active, op, bytes as u8);
         Ok(())
     }
 }

@@ -10,9 +10,10 @@ mod warp;
 use std::collections::BTreeMap;
 
 use lanes::{Lanes, Threads};
+use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep, Work};
 use tiletime_isa::{Address, BinaryOp, Builtin, Code as Fault, Fence, SiteId};
+use tiletime_models::Cost;
 use tiletime_models::simt::Simt;
-use tiletime_models::{Cost, Ticks};
 
 use crate::code::{Code, Effect, Frame, Op, builtin_register, next_count};
 use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
@@ -40,14 +41,26 @@ impl Groups {
 
 struct Run<'r, 'a, 'w> {
     code: &'r Code,
-    simt: &'r Simt,
+
     port: &'r mut Port<'a, 'w>,
     lanes: &'r mut Lanes,
     addresses: &'r mut Vec<Address>,
     runnable: Groups,
     at_barrier: Groups,
     thread_turns: u64,
-    cycles: f64,
+    counts: SimtCounts,
+}
+
+/// The chip's unit for threads, if it can run so many.
+pub(super) fn unit<'a>(port: &mut Port<'a, '_>, threads: u64) -> Result<&'a Simt, Halt> {
+    let chip = port.chip();
+    let message = match chip.simt.as_ref().map(|simt| (simt, simt.max_threads.min(u16::MAX.into())))
+    {
+        Some((simt, limit)) if threads <= limit.into() => return Ok(simt),
+        Some((_, limit)) => format!("a SIMT function has at most {limit} threads, not {threads}"),
+        None => format!("{} cannot run SIMT functions", chip.name),
+    };
+    Err(port.fail(Fault::Illegal, message, port.site))
 }
 
 pub(super) fn run(
@@ -57,24 +70,9 @@ pub(super) fn run(
     port: &mut Port<'_, '_>,
     scratch: &mut Scratch,
 ) -> Result<Cost, Halt> {
-    let (chip, site) = (port.chip(), port.site);
     let threads =
         shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
-    let Some(simt) = &chip.simt else {
-        return Err(port.fail(
-            Fault::Illegal,
-            format!("{} cannot run SIMT functions", chip.name),
-            site,
-        ));
-    };
-    let limit = simt.max_threads.min(u16::MAX.into());
-    if threads > limit.into() {
-        return Err(port.fail(
-            Fault::Illegal,
-            format!("a SIMT function has at most {limit} threads, not {threads}"),
-            site,
-        ));
-    }
+    let simt = unit(port, threads)?;
     let Scratch { lanes, addresses } = scratch;
     lanes.reset(&frame.registers, threads as usize);
     let mut step = 1;
@@ -87,10 +85,10 @@ pub(super) fn run(
         }
         step *= extent;
     }
-    let cycles = simt.launch + simt.launch_per_warp * threads.div_ceil(Simt::WARP as u64) as f64;
+    let counts = SimtCounts { threads: threads as u32, ..SimtCounts::default() };
     let (runnable, at_barrier) = Default::default();
     let mut run =
-        Run { code, simt, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, cycles };
+        Run { code, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, counts };
     run.runnable.add(0, (0..threads as u16).collect());
     while !run.runnable.0.is_empty() {
         while let Some((pc, threads)) = run.runnable.0.pop_first() {
@@ -99,7 +97,9 @@ pub(super) fn run(
         // Every thread has now ended or reached a barrier.
         std::mem::swap(&mut run.runnable, &mut run.at_barrier);
     }
-    Ok(Cost { interval: Ticks::from_cycles(run.cycles), latency: Ticks::ZERO })
+    let (cost, work) = (simt.cost(&run.counts), Work::Simt(run.counts));
+    port.log.recorder.iter_mut().for_each(|recorder| recorder.note_work(&work));
+    Ok(cost)
 }
 
 impl Run<'_, '_, '_> {
@@ -131,11 +131,7 @@ impl Run<'_, '_, '_> {
                         Effect::Fence(Fence::Threads)
                     ) =>
                 {
-                    self.charge(
-                        &active,
-                        self.simt.lanes_per_cycle.arithmetic,
-                        self.simt.long_issue,
-                    );
+                    self.charge(&active, SimtOp::Barrier, 0);
                     self.at_barrier.add(pc, active);
                     return Ok(());
                 }
@@ -180,27 +176,27 @@ impl Run<'_, '_, '_> {
         }
         let jumping: Threads = active.extract_if(.., jumps).collect();
         let larger = if jumping.len() > active.len() { &jumping } else { &*active };
-        self.charge(larger, self.simt.lanes_per_cycle.arithmetic, self.simt.issue);
+        self.charge(larger, SimtOp::Arithmetic, 0);
         jumping
     }
 
     fn compute(&mut self, op: Op, active: &[u16], site: SiteId) -> Result<(), Halt> {
         let varies = self.lanes.compute(op, active).map_err(|trap| self.port.trap(trap, site))?;
-        let rates = &self.simt.lanes_per_cycle;
+
         // A compiler unrolls or folds what all threads share, and allocates copies away.
-        let lanes = match op {
+        let kind = match op {
             Op::Move { .. } | Op::Bitcast { .. } => return Ok(()),
             _ if !varies => return Ok(()),
-            Op::Unary { op, .. } => rates.unary(op),
+            Op::Unary { op, .. } => Simt::unary(op),
             Op::Binary { op, dtype, b, .. } => {
                 let by_constant = !dtype.is_float() && self.lanes.uniform(b).is_some();
-                rates.binary(if by_constant { BinaryOp::Mul } else { op }, dtype)
+                Simt::binary(if by_constant { BinaryOp::Mul } else { op }, dtype)
             }
-            Op::Compare { .. } => rates.compare,
-            Op::Select { .. } | Op::Cast { .. } => rates.convert,
-            _ => rates.arithmetic,
+            Op::Compare { .. } => SimtOp::Compare,
+            Op::Select { .. } | Op::Cast { .. } => SimtOp::Convert,
+            _ => SimtOp::Arithmetic,
         };
-        self.charge(active, lanes, self.simt.issue);
+        self.charge(active, kind, 0);
         Ok(())
     }
 
@@ -215,7 +211,7 @@ impl Run<'_, '_, '_> {
             Effect::Atomic(ref atomic) => self.update(active, atomic, site)?,
             Effect::Warp { op, dtype, dst, value, lane } => {
                 warp::exchange(self.lanes, active, op, dtype, dst, value, lane);
-                self.charge(active, self.simt.lanes_per_cycle.shuffle, self.simt.long_issue);
+                self.charge(active, SimtOp::Shuffle, 0);
             }
             // A warp's threads already move together, and memory changes at once.
             Effect::Fence(_) => {}
@@ -244,9 +240,9 @@ impl Run<'_, '_, '_> {
         Ok(())
     }
 
-    /// Adds the time of one operation. A warp costs the same however few of its threads are active.
-    fn charge(&mut self, active: &[u16], lanes_per_cycle: f64, issue: f64) {
-        let warps = warp::warps(active).count();
-        self.cycles += Simt::cycles((warps * Simt::WARP) as f64 / lanes_per_cycle, issue);
+    /// Counts one operation, in which each thread moves `bytes`.
+    fn charge(&mut self, active: &[u16], op: SimtOp, bytes: u8) {
+        let warps = warp::warps(active).count() as u16;
+        *self.counts.steps.entry(SimtStep { op, bytes, warps }).or_default() += 1;
     }
 }
