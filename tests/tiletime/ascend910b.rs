@@ -7,7 +7,8 @@ use tiletime::{Chip, Kernel, Options};
 fn cycles(body: &str) -> f64 {
     let chip = Chip::load("ascend910b2").unwrap();
     let run = |body: &str| {
-        let text = format!("tile 1; tensor x: i32[64]; buffer ub: u8[196608] in UB; vector {{ {body} }}");
+        let text =
+            format!("tile 1; tensor x: i32[64]; buffer ub: u8[196608] in UB; vector {{ {body} }}");
         let kernel = Kernel::from_tile(&text, "timed.tile").unwrap();
         let mut launch = kernel.launch();
         launch.randomize_missing().unwrap();
@@ -35,7 +36,10 @@ fn bank_conflicts_cost_what_the_vendor_measured() {
         (0, 0x10100, 0x10100, ", a_block=0, a_repeat=1", 129.0),
         (0, 0x10100, 0x10100, ", a_block=0, a_repeat=8", 86.0),
     ] {
-        assert_near(&format!("vec_binary vadd, f32, ub[{dst}], ub[{a}], ub[{b}], repeats=64{strides}"), measured);
+        assert_near(
+            &format!("vec_binary vadd, f32, ub[{dst}], ub[{a}], ub[{b}], repeats=64{strides}"),
+            measured,
+        );
     }
 }
 
@@ -44,7 +48,9 @@ fn bank_conflicts_cost_what_the_vendor_measured() {
 fn strided_blocks_meet_in_a_group() {
     for (stride, each) in [(16, 8.0), (8, 4.0), (3, 1.0)] {
         for side in ["src", "dst"] {
-            let copy = format!("vec_unary vcopy, f32, ub[0x10000], ub, repeats=200, {side}_block={stride}, {side}_repeat=1");
+            let copy = format!(
+                "vec_unary vcopy, f32, ub[0x10000], ub, repeats=200, {side}_block={stride}, {side}_repeat=1"
+            );
             assert_near(&copy, 24.0 + 200.0 * each);
         }
     }
@@ -62,7 +68,9 @@ fn independent_instructions_overlap_their_fixed_costs() {
 
 #[test]
 fn a_partial_last_repeat_delays_two_sources_only() {
-    let extra = |instr: &str| cycles(&format!("{instr}, count=200")) - cycles(&format!("{instr}, count=256"));
+    let extra = |instr: &str| {
+        cycles(&format!("{instr}, count=200")) - cycles(&format!("{instr}, count=256"))
+    };
     assert_eq!(extra("vec_binary vmul, f32, ub, ub, ub[0x10100]"), 16.0);
     assert_eq!(extra("vec_unary vabs, f32, ub, ub"), 0.0);
 }
@@ -74,6 +82,9 @@ fn a_cleaned_line_misses_again_and_a_write_back_takes_time() {
     assert_near(&twice("dcci line=x[16]"), scalar.miss + 2.0 * scalar.access);
     assert_near(&twice("dcci line=x[15]"), 2.0 * scalar.miss);
     assert_near(&twice("dcci all=true"), 2.0 * scalar.miss);
-    assert_near("store x[0], 1; dcci all=true; print load(x[16])", scalar.miss + 2.0 * scalar.access);
+    assert_near(
+        "store x[0], 1; dcci all=true; print load(x[16])",
+        scalar.miss + 2.0 * scalar.access,
+    );
     assert_near("store x[0], 1; dcci all=true; dsb; print load(x[16])", 2.0 * scalar.miss);
 }

@@ -47,7 +47,7 @@ pub struct Descriptors {
     /// What each descriptor adds to that.
     #[serde(default)]
     pub each_ns: f64,
-    /// How long a generator then works on the transfer, while it moves the one before.
+    /// How long a generator then works on the transfer, while earlier ones move.
     #[serde(default)]
     pub generator_ns: f64,
     /// What each descriptor adds to its DMA engine's time.

@@ -10,7 +10,8 @@ use tiletime_models::{Chip, Cost, Ticks};
 use super::global::{Bandwidth, Hbm};
 use super::pipe::PipeTime;
 use super::{Agenda, Due};
-use crate::plan::Plan;
+use crate::clock::Signal;
+use crate::plan::{MAX_LANES, Plan};
 use crate::world::Slots;
 
 /// Work that needs a shared unit.
@@ -21,8 +22,8 @@ pub(crate) enum Claim {
         cost: Cost,
     },
     Array(ArrayDemand),
-    /// What is left of a transfer.
-    Transfer(TransferDemand),
+    /// What is left of a transfer, and its trigger.
+    Transfer(TransferDemand, Signal),
 }
 
 /// When each of some like units is next free.
@@ -61,6 +62,8 @@ pub(crate) struct Ports(Units<PORTS>);
 #[derive(Component, Default)]
 pub(crate) struct DmaEngines {
     engines: Units<DMA_ENGINES>,
+    /// When each queue's descriptor generator is next free. It runs ahead of the engines.
+    generators: [Ticks; MAX_LANES],
     done_at: Ticks,
     /// The time in which any transfer was under way.
     pub busy: Ticks,
@@ -163,7 +166,17 @@ pub(super) fn serve_claims(
                 pipe.occupy(start, start + cost.interval, cost.latency);
             }
             Claim::Array(work) => array.multiply(&neuron.array, &mut pipe, *work),
-            Claim::Transfer(work) => {
+            Claim::Transfer(work, trigger) if work.generating > Ticks::ZERO => {
+                let triggered = trigger.times().map_or(time, |(_, last)| last);
+                let generator = &mut dma.generators[usize::from(lane)];
+                *generator = triggered.max(*generator) + std::mem::take(&mut work.generating);
+                let ready = time.max(*generator);
+                pipe.occupy(time, ready, Ticks::ZERO);
+                pipe.claim = Some(claim);
+                agenda.schedule(ready, Due::Claim { slot, lane });
+                continue;
+            }
+            Claim::Transfer(work, _) => {
                 dma.serve(&plan.chip, &mut hbm, &mut pipe, work);
                 if work.moving > Ticks::ZERO {
                     pipe.claim = Some(claim);

@@ -95,9 +95,10 @@ impl Accumulations {
         let (mut any, mut all, mut least) = (0, u8::MAX, u8::MAX);
         if mode != Accumulate::Overwrite {
             self.each_run(result, |marks| {
-                for &mark in &*marks {
-                    (any, all, least) = (any | mark, all & mark, least.min(mark));
-                }
+                // Separate folds over locals vectorise.
+                any |= marks.iter().fold(0, |any, mark| any | mark);
+                all &= marks.iter().fold(u8::MAX, |all, mark| all & mark);
+                least = marks.iter().copied().fold(least, u8::min);
             });
         }
         let adds = match mode {

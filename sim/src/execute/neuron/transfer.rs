@@ -40,14 +40,10 @@ impl Machine<'_> {
         site: SiteId,
     ) -> Result<usize, Halt> {
         let queue = self.lane(self.plan.lanes[lane].core, demand.queue, site)?;
-        let busy = |interval| Timed::Work(Cost { interval, latency: Ticks::ZERO });
-        self.step(lane, busy(demand.trigger));
+        self.step(lane, Timed::Work(Cost { interval: demand.trigger, latency: Ticks::ZERO }));
         let signal = self.release(lane, Signal::default(), false);
-        self.acquire(queue, signal, Ticks::ZERO);
-        if demand.generating > Ticks::ZERO {
-            self.step(queue, busy(demand.generating));
-        }
-        self.step(queue, Timed::Claim(Box::new(Claim::Transfer(demand))));
+        self.acquire(queue, signal.clone(), Ticks::ZERO);
+        self.step(queue, Timed::Claim(Box::new(Claim::Transfer(demand, signal))));
         Ok(queue)
     }
 

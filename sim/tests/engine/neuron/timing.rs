@@ -201,6 +201,16 @@ fn descriptors_built_at_run_time_cost_the_engines_time() {
 }
 
 #[test]
+fn a_generator_runs_ahead_of_the_engines() {
+    let load = |n| format!("dma_copy {}, {}, dge=hwdge\n", cols("a", n), cols("x", n));
+    near(
+        interval("trn2", &(load(4000) + &load(1).repeat(4))),
+        interval("trn2", &load(4000)) + 4.0 * 8.0 * 23.0,
+        0.01,
+    );
+}
+
+#[test]
 fn queues_share_the_dma_engines_and_cores_share_hbm() {
     let load = "dma_copy b, x[0..128, 0..4000]";
     let alone = interval("trn2", load);
