@@ -22,6 +22,19 @@ const PENDING: u8 = 4;
 /// The bytes that one mark stands for: the narrowest result.
 const GRAIN: u64 = 2;
 
+/// Whether there are marks, and all are alike. They nearly always are, and this is one comparison.
+fn is_uniform(marks: &[u8]) -> bool {
+    marks.split_last().is_some_and(|(_, earlier)| *earlier == marks[1..])
+}
+
+fn update(marks: &mut [u8], keep: u8, set: u8) {
+    if !is_uniform(marks) {
+        marks.iter_mut().for_each(|mark| *mark = *mark & keep | set);
+    } else if marks[0] != marks[0] & keep | set {
+        marks.fill(marks[0] & keep | set);
+    }
+}
+
 /// The marks of each partition of PSUM.
 #[derive(Default)]
 pub(crate) struct Accumulations(Vec<Vec<u8>>);
@@ -63,9 +76,7 @@ impl Accumulations {
                 }
                 None => (!PENDING, 0),
             };
-            self.each_run(access, |marks| {
-                marks.iter_mut().for_each(|mark| *mark = *mark & keep | set)
-            });
+            self.each_run(access, |marks| update(marks, keep, set));
         }
         Adds::None
     }
@@ -84,21 +95,18 @@ impl Accumulations {
                 for row in buffer.partitions().take(PARTITIONS) {
                     let marks =
                         self.marks(row * PARTITION_PITCH + buffer.columns().start, buffer.bytes);
-                    marks.iter_mut().for_each(|mark| *mark &= !STARTED);
+                    update(marks, !STARTED, 0);
                 }
             }
-            None if fresh => {
-                self.each_run(result, |marks| marks.iter_mut().for_each(|mark| *mark &= !STARTED))
-            }
+            None if fresh => self.each_run(result, |marks| update(marks, !STARTED, 0)),
             _ => {}
         }
         let (mut any, mut all, mut least) = (0, u8::MAX, u8::MAX);
         if mode != Accumulate::Overwrite {
             self.each_run(result, |marks| {
-                // Separate folds over locals vectorise.
-                any |= marks.iter().fold(0, |any, mark| any | mark);
-                all &= marks.iter().fold(u8::MAX, |all, mark| all & mark);
-                least = marks.iter().copied().fold(least, u8::min);
+                for &mark in if is_uniform(marks) { &marks[..1] } else { &*marks } {
+                    (any, all, least) = (any | mark, all & mark, least.min(mark));
+                }
             });
         }
         let adds = match mode {
@@ -120,7 +128,7 @@ impl Accumulations {
             .into_iter()
             .filter(|_| port.plan.options.checks)
             .for_each(|fault| fault.report(port, result));
-        self.each_run(result, |marks| marks.fill(STARTED));
+        self.each_run(result, |marks| update(marks, 0, STARTED));
         adds
     }
 

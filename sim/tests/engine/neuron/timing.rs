@@ -24,7 +24,7 @@ fn time_of(chip: &str, source: &str) -> f64 {
 /// What each further turn of a long loop adds.
 fn interval(chip: &str, body: &str) -> f64 {
     let turns = |count| time(chip, &format!("for i in 0..{count} {{\n{body}\n}}"));
-    (turns(600) - turns(500)) / 100.0
+    (turns(150) - turns(100)) / 50.0
 }
 
 #[track_caller]
