@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from .._patches import Patches
 from .importing import import_tilelang, while_importing
 
 __all__ = ["install", "uninstall", "while_importing"]
 
-_originals: list[tuple[object, str, Any]] = []
+_patches = Patches()
 
 
 def install() -> None:
     """Import TileLang and hook it, unless it is hooked already."""
     import_tilelang()
-    if _originals:
+    if _patches:
         return
     from .hook import patches
 
-    for owner, name, replacement in list(patches()):
-        _originals.append((owner, name, getattr(owner, name)))
-        setattr(owner, name, replacement)
+    _patches.apply(patches())
 
 
 def uninstall() -> None:
     """Leave TileLang as it was. Kernels that were compiled meanwhile still launch on the simulator."""
-    while _originals:
-        setattr(*_originals.pop())
+    _patches.undo()

@@ -14,10 +14,9 @@ from tilelang.cache.kernel_cache import KernelCache
 from tilelang.jit.kernel import JITKernel
 from tilelang.language.eager import builder
 
+from .._patches import Patch
 from . import sites
 from .adapter import SimulatorAdapter
-
-Patch = tuple[object, str, Any]
 
 
 def _is_ascend(target: Any) -> bool:
