@@ -5,7 +5,8 @@ use std::path::Path;
 use tiletime_frontends::hivm;
 use tiletime_isa::{Program, Tensor, TensorRole, Variable};
 
-use crate::{Chip, Error, Launch, files};
+use crate::named::NamedBuffers;
+use crate::{Chip, Error, Finding, Launch, NamedBuffer, files};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const DEFAULT_CHIP: &str = "ascend950pr";
@@ -15,18 +16,19 @@ const DEFAULT_CHIP: &str = "ascend950pr";
 pub struct Kernel {
     program: Program,
     default_chip: String,
+    pub(crate) named: NamedBuffers,
 }
 
 impl Kernel {
     /// Verifies a program.
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
-        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into() })
+        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into(), named: NamedBuffers::default() })
     }
 
     /// Reads a `.tile` file, a TileLang hand-off (`.json`), or final HIVM (`.mlir`).
     pub fn open(path: impl AsRef<Path>) -> Result<Kernel, Error> {
-        Kernel::open_for(&path, &Chip::load(&default_chip(path.as_ref())?)?)
+        Kernel::open_for(&path, &Chip::load(&Kernel::default_chip_of(&path)?)?)
     }
 
     /// The same for a given chip, which matters to how HIVM's library calls expand.
@@ -76,6 +78,32 @@ impl Kernel {
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
     }
 
+    /// Adds what a framework learnt before its compiler's last stage: findings that every launch
+    /// reports, and the buffers that the source names, which are held to the chip's memories.
+    pub fn annotated(
+        mut self,
+        chip: &Chip,
+        findings: Vec<Finding>,
+        buffers: &[NamedBuffer],
+    ) -> Result<Kernel, Error> {
+        let (named, overflows) = NamedBuffers::new(buffers, chip)?;
+        self.program.findings.extend(findings.into_iter().chain(overflows));
+        Ok(Kernel { named, ..self })
+    }
+
+    /// Whether a file is MLIR that must go through Triton-Ascend's compiler before it can be read.
+    pub fn needs_compiler(path: impl AsRef<Path>) -> Result<bool, Error> {
+        let path = path.as_ref();
+        Ok(files::extension(path) == "mlir" && hivm::needs_compiler(&read_text(path)?))
+    }
+
+    /// The name of the built-in chip that suits a file, for when the user names none.
+    pub fn default_chip_of(path: impl AsRef<Path>) -> Result<String, Error> {
+        let path = path.as_ref();
+        let is_hivm = files::extension(path) == "mlir";
+        Ok(if is_hivm { hivm::default_chip(&read_text(path)?) } else { DEFAULT_CHIP.into() })
+    }
+
     /// The name of the chip that it runs on where none is chosen.
     pub fn default_chip(&self) -> &str {
         &self.default_chip
@@ -120,12 +148,6 @@ impl Kernel {
         let known = if known.is_empty() { "no parameters" } else { &known };
         Error::Argument(format!("`{}` has no {kind} `{name}`; it takes {known}", self.name()))
     }
-}
-
-/// The chip for a file when the user names none.
-pub(crate) fn default_chip(path: &Path) -> Result<String, Error> {
-    let is_hivm = files::extension(path) == "mlir";
-    Ok(if is_hivm { hivm::default_chip(&read_text(path)?) } else { DEFAULT_CHIP.into() })
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {

@@ -148,7 +148,9 @@ impl<'k> Launch<'k> {
             return Err(Error::Argument(cause));
         }
         let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, options)?;
-        Ok(Run::new(self.kernel.name(), chip, outcome, started.elapsed()))
+        let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
+        self.kernel.named.add_to(&mut run);
+        Ok(run)
     }
 
     /// A copy of what a contiguous tensor holds now.

@@ -39,6 +39,7 @@ mod error;
 mod files;
 mod kernel;
 mod launch;
+mod named;
 mod recording;
 
 pub use array::Array;
@@ -46,6 +47,7 @@ pub use binding::Number;
 pub use error::Error;
 pub use kernel::Kernel;
 pub use launch::{Launch, View};
+pub use named::NamedBuffer;
 pub use recording::{Recorder, Recordings, replay};
 /// Programs and their builder, for kernels that are made in Rust.
 pub use tiletime_isa as isa;

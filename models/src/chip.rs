@@ -14,6 +14,9 @@ pub struct Chip {
     pub name: String,
     /// One line for listings.
     pub description: String,
+    /// The part's name in AscendNPU-IR, which compiles Triton kernels for it.
+    #[serde(default)]
+    pub compiler_target: Option<String>,
     /// The core clock.
     pub clock_mhz: f64,
     /// What a launch adds to the time between the first instruction and the last.

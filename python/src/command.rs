@@ -1,15 +1,19 @@
 //! The command, with this interpreter as the host of scripts.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use pyo3::prelude::*;
-use tiletime::cli::{self, Exit, Script, ScriptEnd, ScriptHost};
+use tiletime::Error;
+use tiletime::cli::{self, Compiled, Exit, Script, ScriptEnd, ScriptHost};
 
+use crate::kernel::Kernel;
 use crate::options::Options;
 use crate::{Chip, read_runs};
 
 struct Host<'py> {
     run_script: Bound<'py, PyAny>,
+    compile_file: Bound<'py, PyAny>,
     /// What `run_script` raised. It catches the script's own exceptions, so this is a bug of ours.
     failure: Option<PyErr>,
 }
@@ -32,12 +36,26 @@ impl ScriptHost for Host<'_> {
             ScriptEnd { runs: Vec::new(), exit: Exit::Fault }
         })
     }
+
+    /// `compile_file` returns a kernel or the results of a refusal, and raises for bad input.
+    fn compile(&mut self, path: &Path, chip: &tiletime::Chip) -> Result<Compiled, Error> {
+        let made = self.compile_file.call1((path.as_os_str(), Chip(chip.clone())));
+        let compiled = made.and_then(|made| match made.cast::<Kernel>() {
+            Ok(kernel) => Ok(Compiled::Kernel(kernel.get().0.clone())),
+            Err(_) => Ok(Compiled::Rejected(read_runs(&made.extract::<String>()?)?.remove(0))),
+        });
+        compiled.map_err(|error| Error::Malformed(error.value(self.compile_file.py()).to_string()))
+    }
 }
 
 /// Runs the command and returns its exit status.
 #[pyfunction]
-pub fn main(arguments: Vec<OsString>, run_script: Bound<'_, PyAny>) -> PyResult<u8> {
-    let mut host = Host { run_script, failure: None };
+pub fn main(
+    arguments: Vec<OsString>,
+    run_script: Bound<'_, PyAny>,
+    compile_file: Bound<'_, PyAny>,
+) -> PyResult<u8> {
+    let mut host = Host { run_script, compile_file, failure: None };
     let exit = cli::main(arguments, Some(&mut host));
     host.failure.map_or(Ok(exit as u8), Err)
 }

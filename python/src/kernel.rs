@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use tiletime::isa::Named;
 use tiletime::{DType, Number, Storage, View};
 
+use crate::annotations::{self, BufferArgument, FindingArgument};
 use crate::memory::Lent;
 use crate::options::Options;
 use crate::{Chip, exception};
@@ -20,7 +21,7 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// A verified program.
 #[pyclass(frozen, module = "tiletime._native")]
-pub struct Kernel(tiletime::Kernel);
+pub struct Kernel(pub tiletime::Kernel);
 
 /// The fields of `tiletime._binding.Storage`.
 #[derive(FromPyObject)]
@@ -80,6 +81,24 @@ impl Kernel {
     #[staticmethod]
     fn from_nki(py: Python<'_>, json: &str, chip: &Chip) -> PyResult<Kernel> {
         py.detach(|| tiletime::Kernel::from_nki(json, &chip.0)).map(Kernel).map_err(exception)
+    }
+
+    /// The chip for a file that must be compiled first, or `None` for one that `open` reads.
+    #[staticmethod]
+    fn chip_to_compile_for(path: PathBuf) -> PyResult<Option<String>> {
+        let needed = tiletime::Kernel::needs_compiler(&path).map_err(exception)?;
+        needed.then(|| tiletime::Kernel::default_chip_of(&path)).transpose().map_err(exception)
+    }
+
+    fn annotated(
+        &self,
+        chip: &Chip,
+        findings: Vec<FindingArgument>,
+        buffers: Vec<BufferArgument>,
+    ) -> PyResult<Kernel> {
+        let (findings, buffers) =
+            (annotations::findings(findings)?, annotations::buffers(buffers)?);
+        self.0.clone().annotated(&chip.0, findings, &buffers).map(Kernel).map_err(exception)
     }
 
     #[getter]

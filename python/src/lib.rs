@@ -2,6 +2,7 @@
 //!
 //! Runs cross to Python as the text of a results file, so there is one definition of their fields.
 
+mod annotations;
 mod command;
 mod kernel;
 mod memory;
@@ -32,9 +33,39 @@ impl Chip {
         found.map(|(neuron, sbuf)| (neuron.generation, sbuf.capacity)).ok_or_else(refusal)
     }
 
+    #[getter]
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    #[getter]
+    fn compiler_target(&self) -> Option<&str> {
+        self.0.compiler_target.as_deref()
+    }
+
+    #[getter]
+    fn has_vector_registers(&self) -> bool {
+        self.0.simd.is_some()
+    }
+
+    /// How many cores of each kind the whole chip has.
+    #[getter]
+    fn core_counts(&self) -> BTreeMap<String, u32> {
+        let count = |per_group| self.0.groups * u32::from(per_group);
+        self.0.cores.iter().map(|(kind, core)| (kind.to_string(), count(core.per_group))).collect()
+    }
+
     /// The results of a launch that the framework's compiler refused.
-    fn not_compiled(&self, kernel: &str, message: &str) -> String {
-        tiletime::to_json(&[Run::not_compiled(kernel, &self.0, message)])
+    #[pyo3(signature = (kernel, message, findings=vec![]))]
+    fn not_compiled(
+        &self,
+        kernel: &str,
+        message: &str,
+        findings: Vec<annotations::FindingArgument>,
+    ) -> PyResult<String> {
+        let mut run = Run::not_compiled(kernel, &self.0, message);
+        run.findings = annotations::findings(findings)?;
+        Ok(tiletime::to_json(&[run]))
     }
 
     /// The results of a launch that was refused before it reached the engine.

@@ -23,7 +23,21 @@ def main() -> int:
     # Python's own handler would wait for Rust to return.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main(["tiletime", *sys.argv[1:]], _run_script)
+    return _native.main(["tiletime", *sys.argv[1:]], _run_script, _compile_file)
+
+
+def _compile_file(path: str, chip: _native.Chip) -> _native.Kernel | str:
+    """The kernel in an `.mlir` file that needs the compiler, or the results that say why there is none."""
+    from ._triton.files import compile_file
+    from ._triton.tools import CompilerError
+
+    name = os.path.splitext(os.path.basename(path))[0]
+    try:
+        return compile_file(path, chip)
+    except CompilerError as error:
+        return chip.not_compiled(name, str(error), error.findings)
+    except UnsupportedError as error:
+        return chip.unsupported(name, error.what, error.site)
 
 
 def _run_script(

@@ -13,7 +13,7 @@ from typing import Protocol, cast
 
 from ._provided import Provider
 
-_FRONT_ENDS = {"tilelang": "tiletime._tilelang"}
+_FRONT_ENDS = {"tilelang": "tiletime._tilelang", "triton": "tiletime._triton"}
 """The module that hooks each framework, by the framework's import name. Importing it must not import the framework."""
 
 _NEURON = "tiletime._nki.packages"

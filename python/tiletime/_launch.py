@@ -50,10 +50,14 @@ class Kernel:
 
 
 def open_kernel(path: str | os.PathLike[str]) -> Kernel:
-    """Load a `.tile` file, TileLang's hand-off (`.json`) or final HIVM (`.mlir`).
+    """Load a `.tile` file, TileLang's hand-off (`.json`) or Triton's output (`.mlir`).
 
     A malformed one raises `ValueError`.
     """
+    if chip := _native.Kernel.chip_to_compile_for(path):
+        from ._triton.files import compile_file
+
+        return Kernel(compile_file(path, _device.settings(chip)[0]), {})
     return Kernel(_native.Kernel.open(path), {})
 
 

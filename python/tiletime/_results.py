@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from . import _native
@@ -25,10 +25,10 @@ class Finding:
     code: str
     severity: Literal["error", "warning", "advice"]
     message: str
-    sites: list[Site]
-    notes: list[str]
-    help: str | None
-    count: int
+    sites: list[Site] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    help: str | None = None
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,29 @@ class MemoryUse:
 
 
 @dataclass(frozen=True)
+class BufferUse:
+    """A buffer that the kernel's source puts in a memory by name."""
+
+    name: str
+    memory: str
+    bytes: int
+    note: str | None
+
+
+@dataclass(frozen=True)
+class NamedBuffer:
+    """What a framework's hook knows of such a buffer."""
+
+    name: str
+    memory: str
+    bytes: int
+    site: Site | None
+    life: tuple[int, int]
+    """From its making to its last use, in any measure of program order."""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     """The result of one launch. Printing it gives the command's summary."""
 
@@ -61,6 +84,7 @@ class Run:
     host_seconds: float = field(compare=False)
     pipes: dict[str, PipeUse] = field(repr=False)
     memories: dict[str, MemoryUse] = field(repr=False)
+    buffers: list[BufferUse] = field(repr=False)
     findings: list[Finding]
     printed: list[str] = field(repr=False)
     _results: str = field(repr=False, compare=False)
@@ -83,6 +107,11 @@ class Run:
         return self.summary()
 
 
+def read_finding(entry: dict[str, Any]) -> Finding:
+    """The finding in an entry of a results file."""
+    return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])
+
+
 def read_run(results: str, sources: dict[str, str]) -> Run:
     """The run in the text of a results file. `sources` holds the texts of files that are not on disk."""
     (entry,) = json.loads(results)["runs"]
@@ -91,7 +120,8 @@ def read_run(results: str, sources: dict[str, str]) -> Run:
         **{name: entry[name] for name in plain},
         pipes={name: PipeUse(**use) for name, use in entry["pipes"].items()},
         memories={name: MemoryUse(**use) for name, use in entry["memories"].items()},
-        findings=[Finding(**found | {"sites": [Site(**at) for at in found["sites"]]}) for found in entry["findings"]],
+        buffers=[BufferUse(**use) for use in entry.get("buffers", [])],
+        findings=[read_finding(found) for found in entry["findings"]],
         printed=entry.get("printed", []),
         _results=results,
         _sources=sources,

@@ -17,7 +17,7 @@ use std::io::{IsTerminal, Write};
 
 use clap::{Parser, Subcommand};
 
-pub use script::{Script, ScriptEnd, ScriptHost};
+pub use script::{Compiled, Script, ScriptEnd, ScriptHost};
 
 use crate::Error;
 

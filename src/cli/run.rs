@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::script::{self, Script, ScriptHost};
+use super::script::{self, Compiled, Script, ScriptHost};
 use super::{Exit, checks, colour, print, print_error, results, tensors};
-use crate::kernel::default_chip;
 use crate::{Chip, Error, Kernel, Options, Printer, Run, files};
 
 #[derive(clap::Args)]
@@ -53,9 +52,19 @@ impl Arguments {
                 &self.results,
             );
         }
-        let chip = Chip::load(&self.chip.clone().map_or_else(|| default_chip(&self.file), Ok)?)?;
+        let chip = Chip::load(
+            &self.chip.clone().map_or_else(|| Kernel::default_chip_of(&self.file), Ok)?,
+        )?;
         if files::extension(&self.file) != "py" {
-            return self.run_kernel(&chip);
+            return match (Kernel::needs_compiler(&self.file), host) {
+                (Ok(true), None) => script::hand_to_python(
+                    command_line,
+                    "TTIR, linalg and custom-form HIVM",
+                    "triton",
+                ),
+                (Ok(true), host) => self.run_kernel(&chip, host),
+                _ => self.run_kernel(&chip, None),
+            };
         }
         if !self.tensors.is_empty() {
             let cause =
@@ -65,7 +74,7 @@ impl Arguments {
         std::fs::File::open(&self.file).map_err(|cause| Error::file("read", &self.file, cause))?;
         match host {
             Some(host) => self.run_script(host, self.chip.is_some().then_some(chip)),
-            None => script::hand_to_python(command_line),
+            None => script::hand_to_python(command_line, "scripts", "tilelang"),
         }
     }
 
@@ -97,7 +106,11 @@ impl Arguments {
         })
     }
 
-    fn run_kernel(&self, chip: &Chip) -> Result<Exit, Error> {
+    fn run_kernel(
+        &self,
+        chip: &Chip,
+        compiler: Option<&mut dyn ScriptHost>,
+    ) -> Result<Exit, Error> {
         if !self.script_arguments.is_empty() {
             return Err(Error::Argument("arguments after `--` are for scripts; use --arg".into()));
         }
@@ -108,12 +121,19 @@ impl Arguments {
             let runs = [run];
             files.write(&runs).map(|()| results::exit_status(&runs))
         };
-        let kernel = match Kernel::open_for(&self.file, chip) {
+        let opened = match compiler {
+            Some(host) => host.compile(&self.file, chip),
+            None => Kernel::open_for(&self.file, chip).map(Compiled::Kernel),
+        };
+        let kernel = match opened {
+            Ok(Compiled::Kernel(kernel)) => kernel,
+            Ok(Compiled::Rejected(run)) if run.unsupported.is_some() => return report(run),
+            Ok(Compiled::Rejected(run)) => return report(run).map(|_| Exit::Fault),
             Err(Error::Unsupported(what)) => {
                 let name = self.file.file_stem().unwrap_or_default().to_string_lossy();
                 return report(Run::unsupported(&name, chip, what));
             }
-            other => other?,
+            Err(error) => return Err(error),
         };
         let saves = self.tensors.open_saves(&kernel)?;
         let mut launch = self.tensors.bind(&kernel)?;

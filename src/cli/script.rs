@@ -1,11 +1,11 @@
 //! Scripts, which only a Python process can run.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Exit;
-use crate::{Chip, Error, Options, Run};
+use crate::{Chip, Error, Kernel, Options, Run};
 
 const PYTHON: &str = "python3";
 
@@ -34,20 +34,36 @@ pub struct ScriptEnd {
     pub exit: Exit,
 }
 
+/// What a framework's compiler made of a file.
+#[derive(Clone, Debug)]
+pub enum Compiled {
+    /// A kernel to launch.
+    Kernel(Kernel),
+    /// No kernel; this says why.
+    Rejected(Run),
+}
+
 /// A Python interpreter.
 pub trait ScriptHost {
     /// Runs a script as `__main__`, and prints each launch's summary.
     fn run(&mut self, script: Script) -> ScriptEnd;
+
+    /// Compiles a file of which [`Kernel::needs_compiler`] holds.
+    fn compile(&mut self, path: &Path, chip: &Chip) -> Result<Compiled, Error>;
 }
 
-/// Repeats the command under `python3 -m tiletime`.
-pub(super) fn hand_to_python(command_line: &[OsString]) -> Result<Exit, Error> {
+/// Repeats the command under `python3 -m tiletime`, as `inputs` need the package's `extra`.
+pub(super) fn hand_to_python(
+    command_line: &[OsString],
+    inputs: &str,
+    extra: &str,
+) -> Result<Exit, Error> {
     let mut probe = Command::new(PYTHON);
     probe.args(["-c", "import tiletime._native"]);
     if !probe.output().is_ok_and(|output| output.status.success()) {
         return Err(Error::Argument(format!(
-            "scripts need tiletime's Python package, which `{PYTHON}` does not have; install it \
-             from tiletime's source folder with: {PYTHON} -m pip install '.[tilelang]'"
+            "{inputs} need tiletime's Python package, which `{PYTHON}` does not have; install it \
+             from tiletime's source folder with: {PYTHON} -m pip install '.[{extra}]'"
         )));
     }
     let mut python = Command::new(PYTHON);

@@ -11,7 +11,7 @@ mod summary;
 
 pub use diagnostic::{Printer, printable};
 pub use json::{ResultsError, from_json, to_json};
-pub use run::{MemoryStats, PipeStats, Run};
+pub use run::{BufferStats, MemoryStats, PipeStats, Run};
 pub use source::{Progress, open_text};
 pub use summary::{format_bytes, format_count};
 

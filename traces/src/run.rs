@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tiletime_isa::{CoreKind, Finding, Outcome, Severity, Status, Unsupported};
+use tiletime_isa::{CoreKind, Finding, Outcome, Severity, Space, Status, Unsupported};
 use tiletime_models::Chip;
 
 /// The result of one launch. `docs/results.md` defines each field.
@@ -43,6 +43,9 @@ pub struct Run {
     pub pipes: BTreeMap<String, PipeStats>,
     /// The use of each kind of on-chip memory, under names such as `UB`.
     pub memories: BTreeMap<String, MemoryStats>,
+    /// The buffers that the kernel's source puts in a memory by name, with Triton's `bl`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buffers: Vec<BufferStats>,
     /// The kernel's faults, one for each cause.
     #[serde(with = "crate::json::findings")]
     pub findings: Vec<Finding>,
@@ -73,6 +76,28 @@ pub struct MemoryStats {
     pub peak_bytes: u64,
     /// The bytes that a kernel may use.
     pub capacity_bytes: u64,
+}
+
+/// One buffer that a kernel's source names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BufferStats {
+    /// Its name.
+    pub name: String,
+    /// Its memory, as a key of [`Run::memories`].
+    pub memory: String,
+    /// Its size, without padding.
+    pub bytes: u64,
+    /// What became of it, if that is not what the source says.
+    pub note: Option<String>,
+}
+
+impl BufferStats {
+    /// A buffer of `bytes` in `space`.
+    pub fn new(name: &str, space: Space, bytes: u64, note: Option<&str>) -> BufferStats {
+        let note = note.map(str::to_owned);
+        BufferStats { name: name.to_owned(), memory: space.to_string(), bytes, note }
+    }
 }
 
 impl Run {
@@ -115,6 +140,13 @@ impl Run {
         Run { compiler_error, ..Run::unstarted(kernel, chip, Status::NotCompiled) }
     }
 
+    /// Counts at least `peak_bytes` of a memory as used.
+    pub fn raise_peak(&mut self, space: Space, peak_bytes: u64, capacity_bytes: u64) {
+        let unused = MemoryStats { peak_bytes: 0, capacity_bytes };
+        let used = self.memories.entry(space.to_string()).or_insert(unused);
+        used.peak_bytes = used.peak_bytes.max(peak_bytes);
+    }
+
     /// The findings of severity `error`.
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Error)
@@ -136,6 +168,7 @@ impl Run {
             host_seconds: 0.0,
             pipes: BTreeMap::new(),
             memories: BTreeMap::new(),
+            buffers: Vec::new(),
             findings: Vec::new(),
             printed: Vec::new(),
             unsupported: None,

@@ -3,7 +3,7 @@
 use tiletime_isa::{Severity, Status};
 
 use crate::diagnostic::printable;
-use crate::{Printer, Run};
+use crate::{BufferStats, Printer, Run};
 
 const BAR_CELLS: u128 = 20;
 const MAX_FINDINGS: usize = 10;
@@ -19,6 +19,7 @@ impl Printer {
         lines.push(self.headline(run));
         lines.extend(pipe_lines(run));
         lines.extend(memory_lines(run));
+        lines.extend(buffer_lines(run));
         let mut findings: Vec<_> = run.findings.iter().collect();
         findings.sort_by_key(|finding| finding.severity);
         let mut blocks = vec![lines.join("\n") + "\n"];
@@ -27,7 +28,8 @@ impl Printer {
             blocks.push(format!("and {} more; --json lists all\n", findings.len() - MAX_FINDINGS));
         }
         blocks.extend(run.unsupported.iter().map(|what| self.unsupported(what)));
-        blocks.extend(run.compiler_error.iter().map(|text| printable(text.trim_end()) + "\n"));
+        let said = |text: &String| text.lines().map(|line| printable(line) + "\n").collect();
+        blocks.extend(run.compiler_error.iter().map(said));
         blocks.join("\n")
     }
 
@@ -80,6 +82,13 @@ fn memory_lines(run: &Run) -> impl Iterator<Item = String> {
         let (peak, capacity) = (used.peak_bytes, used.capacity_bytes);
         let detail = format!("{} of {}", format_bytes(peak), format_bytes(capacity));
         gauge(name, peak, capacity, &detail)
+    })
+}
+
+fn buffer_lines(run: &Run) -> impl Iterator<Item = String> {
+    run.buffers.iter().map(|BufferStats { name, memory, bytes, note }| {
+        let note = note.as_ref().map_or(String::new(), |note| format!(", {note}"));
+        printable(&format!("  buffer `{name}`: {} B in {memory}{note}", format_count(*bytes)))
     })
 }
 

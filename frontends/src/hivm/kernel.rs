@@ -14,12 +14,12 @@ use crate::mlir::{Attribute, Module, Op, Type, ValueId};
 const ALLOCATION_BYTES: i64 = 512;
 
 /// The chip that a module names.
-pub(super) fn target(module: &Op) -> Option<&str> {
+fn target(module: &Op) -> Option<&str> {
     module.case("hacc.target").map(|name| name.trim_matches('"'))
 }
 
 /// Whether a module is for the generation with vector registers, if it describes its chip.
-pub(super) fn has_registers(module: &Op) -> Option<bool> {
+fn has_registers(module: &Op) -> Option<bool> {
     module.case("dlti.target_system_spec").map(|description| description.contains("dav-c310"))
 }
 

@@ -45,15 +45,20 @@ pub fn lower(text: &str, file: &str, chip: &Chip, options: &Options) -> Result<P
     kernel::lower(&mlir::parse(text, file)?, file, chip, options)
 }
 
-/// Whether `text` is for [`lower`], rather than an earlier stage or the dialects' own syntax.
-pub fn is_generic(text: &str) -> bool {
-    mlir::is_generic(text) && text.contains("hivm.func_core_type")
+/// Whether `text` is an earlier stage or in the dialects' own syntax, and so not for [`lower`].
+pub fn needs_compiler(text: &str) -> bool {
+    let is_earlier = || text.contains("\"tt.func\"") || text.contains("global_kernel");
+    match mlir::is_generic(text) {
+        true => !text.contains("hivm.func_core_type") && is_earlier(),
+        false => text.contains("func.func") || text.contains("tt.func"),
+    }
 }
 
-/// The name of the chip that a module says it was compiled for, or else the first of its generation.
+/// The name of the chip that a module in any form says it was compiled for, or else the first of
+/// its generation.
 pub fn default_chip(text: &str) -> String {
-    let root = mlir::parse(text, "").ok().map(|module| module.root);
-    let has_registers = root.as_ref().and_then(kernel::has_registers).unwrap_or(false);
-    let first = if has_registers { "ascend950pr" } else { "ascend910b1" };
-    root.as_ref().and_then(kernel::target).unwrap_or(first).to_owned()
+    let named = text.split_once("#hacc.target<\"").and_then(|(_, rest)| rest.split_once('"'));
+    let first = if text.contains("dav-c310") { "ascend950pr" } else { "ascend910b1" };
+    let is_built_in = |name: &&str| Chip::names().any(|known| known.eq_ignore_ascii_case(name));
+    named.map(|(name, _)| name).filter(is_built_in).unwrap_or(first).to_owned()
 }

@@ -1,0 +1,20 @@
+"""The vector scope waits for a flag that the cube scope never sets."""
+
+import numpy as np
+import triton
+import triton.language as tl
+import triton.language.extra.cann.extension as al
+
+
+@triton.jit
+def missing_set(lhs, rhs, mid, out, S: tl.constexpr):
+    at = tl.arange(0, S)[:, None] * S + tl.arange(0, S)[None, :]
+    with al.scope(core_mode="cube", disable_auto_sync=True):
+        tl.store(mid + at, tl.dot(tl.load(lhs + at), tl.load(rhs + at)))
+    with al.scope(core_mode="vector", disable_auto_sync=True):
+        al.sync_block_wait("cube", "vector", 3)  # finding: deadlock
+        tl.store(out + at, tl.exp(tl.load(mid + at)))
+
+
+if __name__ == "__main__":
+    missing_set[(1,)](*np.ones((2, 64, 64), np.float16), *np.zeros((2, 64, 64), np.float32), S=64)

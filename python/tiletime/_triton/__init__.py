@@ -1,0 +1,29 @@
+"""The Triton-Ascend front end: the real compiler lowers each kernel to HIVM, and its launches go to the simulator."""
+
+from __future__ import annotations
+
+from .._patches import Patches
+from .importing import is_usable, refusals, while_importing
+
+__all__ = ["install", "uninstall", "while_importing"]
+
+_patches = Patches()
+
+
+def install() -> None:
+    """Hook the `triton` that is imported. PyTorch imports upstream's unasked, so only using that one is an error."""
+    if _patches:
+        return
+    if not is_usable():
+        _patches.apply(refusals())
+        return
+    from .hook import patches
+    from .language import supply
+
+    supply()
+    _patches.apply(patches())
+
+
+def uninstall() -> None:
+    """Unhook Triton. The modules that it lacked stay importable."""
+    _patches.undo()

@@ -1,0 +1,81 @@
+"""The driver of a simulated card, for scripts that ask Triton about their device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from triton.backends.compiler import GPUTarget
+from triton.backends.driver import DriverBase
+
+from .. import _device
+from .target import Target, current_chip, default_chip
+
+
+def _microseconds(launch: Callable[[], object]) -> float:
+    _, options = _device.settings(default_chip())
+    with _device.Device(None, options) as npu:
+        launch()
+    return sum(run.time_us or 0.0 for run in npu.runs)
+
+
+def do_bench(
+    fn: Callable[[], object],
+    warmup: float = 0,
+    rep: float = 0,
+    grad_to_none: object = None,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+) -> float | list[float]:
+    """The simulated milliseconds of the launches in one call of `fn`. Every call would take the same."""
+    time = _microseconds(fn) / 1000
+    if quantiles is not None and len(quantiles) > 1:
+        return [time] * len(quantiles)
+    return [time] if quantiles is None and return_mode == "all" else time
+
+
+def do_bench_npu(fn: Callable[[], object], *_arguments: object, **_options: object) -> float:
+    """The same in microseconds, as the vendor's profiler gives them."""
+    return _microseconds(fn)
+
+
+class Utilities:
+    """What the back end's `NPUUtils` tells of a card."""
+
+    def get_arch(self) -> str:
+        return Target.of(current_chip()).arch
+
+    def get_aicore_num(self) -> int:
+        return current_chip().core_counts["cube"]
+
+    def get_aivector_core_num(self) -> int:
+        return current_chip().core_counts["vector"]
+
+    def get_device_properties(self, device: object = None) -> dict[str, int]:
+        cubes, vectors = self.get_aicore_num(), self.get_aivector_core_num()
+        return {"max_shared_mem": 1, "num_aicore": cubes, "num_vectorcore": vectors}
+
+
+class Driver(DriverBase):  # type: ignore[misc]  # Triton has no type information.
+    """One device with one stream. Its chip is that of the active `tiletime.device`."""
+
+    utils = Utilities()
+
+    @classmethod
+    def is_active(cls) -> bool:
+        return True
+
+    def get_current_target(self) -> Any:
+        return GPUTarget("npu", self.utils.get_arch(), 0)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def set_current_device(self, device: object) -> None:
+        """There is only one."""
+
+    def get_current_stream(self, device: object = None) -> int:
+        return 0
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return do_bench

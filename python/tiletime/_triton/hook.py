@@ -1,0 +1,65 @@
+"""The patches that send Triton's kernels to the simulator."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import triton
+from triton.runtime import Autotuner, JITFunction
+
+from .._patches import Patch
+from . import compiled, driver, language
+from .arguments import for_triton
+from .options import environment_flags
+from .target import current_chip
+
+
+def _accept_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        return run(kernel, *map(for_triton, args), **{name: for_triton(value) for name, value in kwargs.items()})
+
+    return wrapper
+
+
+def _per_chip(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a twin of the kernel with caches of its own: Triton's assume that the card never changes."""
+
+    def wrapper(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        twins = vars(kernel).setdefault("_simulated", {})
+        key = current_chip().compiler_target, *environment_flags()
+        if key not in twins:
+            twin = copy.copy(kernel)
+            twin.cache, twin.binder = collections.defaultdict(dict), None
+            twins[key] = twin
+        return run(twins[key], *args, **kwargs)
+
+    return wrapper
+
+
+def _while_tuning(bench: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        token = compiled.tuning.set(True)
+        try:
+            return bench(*args, **kwargs)
+        finally:
+            compiled.tuning.reset(token)
+
+    return wrapper
+
+
+def patches() -> Iterator[Patch]:
+    """Each attribute to replace, with its new value."""
+    yield triton.runtime.driver, "active", driver.Driver()
+    yield sys.modules["triton.backends.ascend.driver"], "NPUUtils", driver.Utilities
+    for module in ("triton", "triton.compiler", "triton.compiler.compiler"):
+        yield sys.modules[module], "compile", compiled.compile
+    yield triton.testing, "do_bench", driver.do_bench
+    yield triton.testing, "do_bench_npu", driver.do_bench_npu
+    yield JITFunction, "run", _accept_numpy(_per_chip(JITFunction.run))
+    yield Autotuner, "run", _accept_numpy(Autotuner.run)
+    yield Autotuner, "_bench", _while_tuning(Autotuner._bench)
+    yield from language.patches()
