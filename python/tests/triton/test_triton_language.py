@@ -154,6 +154,38 @@ def test_bound_buffer_passes_through_a_function(each_npu):
     assert each_npu.runs[0].buffers == [tiletime.BufferUse("held", "UB", 1024, None)]
 
 
+def test_buffer_is_carried_by_a_loop_and_read_in_another_shape(each_npu):
+    @triton.jit
+    def carried(src, out):
+        held, values = bl.alloc(tl.float32, [256], SPACES.UB), tl.load(src + tl.arange(0, 256))
+        for _ in range(tl.num_programs(0) + 1):
+            held = bl.to_buffer(values * 2, bind_buffer=held)
+            values = held.to_tensor(writable=False) + 1
+        square = bl.to_tensor(bl.to_buffer(values), target_shape=[16, 16])
+        tl.store(out + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :], square)
+
+    np.testing.assert_array_equal(launch(carried), (X * 2 + 1) * 2 + 1)
+
+
+def test_vector_scope_hands_a_fractal_tile_to_the_cube_scope_through_l1():
+    @triton.jit
+    def through_l1(lhs, rhs, out):
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        staged = bl.alloc(tl.float16, [4, 4, 16, 16], SPACES.L1)
+        with al.scope(core_mode="vector", disable_auto_sync=True):
+            columns = tl.permute(tl.reshape(tl.load(lhs + at) * 2, (64, 4, 16)), (1, 0, 2))
+            al.copy(bl.to_buffer(tl.reshape(columns, (4, 4, 16, 16)), SPACES.UB), staged)
+            al.sync_block_set("vector", "cube", 1, al.PIPE.PIPE_MTE3, al.PIPE.PIPE_MTE1)
+        with al.scope(core_mode="cube"):
+            al.sync_block_wait("vector", "cube", 1, al.PIPE.PIPE_MTE3, al.PIPE.PIPE_MTE1)
+            tl.store(out + at, tl.dot(bl.to_tensor(staged, target_shape=[64, 64]), tl.load(rhs + at)))
+
+    out = np.zeros((64, 64), np.float32)
+    with tiletime.device("ascend950pr"):
+        through_l1[(1,)](*SQUARES, out)
+    np.testing.assert_allclose(out, 2 * SQUARES[0].astype(np.float32) @ SQUARES[1], atol=1e-4)
+
+
 @triton.jit
 def misuse(src, out, CASE: tl.constexpr):
     values, held = tl.load(src + tl.arange(0, 256)), bl.alloc(tl.float32, [16, 16], SPACES.UB)

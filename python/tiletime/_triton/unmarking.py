@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 
 from .._results import NamedBuffer
@@ -25,14 +25,13 @@ class _View:
     element: str
     space: str | None
     strides: list[int] | None = None
-    offset: int | None = 0
-    """`None` where it is only known at run time."""
+    """Those of a subview."""
 
     @property
     def type(self) -> str:
         parts = ["x".join([*map(str, self.shape), self.element])]
         if self.strides:
-            parts.append(f"strided<{self.strides}, offset: {'?' if self.offset is None else self.offset}>")
+            parts.append(f"strided<{self.strides}, offset: ?>")
         if self.space:
             parts.append(f"#hivm.address_space<{SPACES[self.space]}>")
         return f"memref<{', '.join(parts)}>"
@@ -143,18 +142,31 @@ class Unmarker:
         yield f"{bare} = memref.memory_space_cast {view} to {view.bare}"
         yield f"bufferization.materialize_in_destination {tensor} in writable {bare} : ({kind}, {view.bare}) -> ()"
 
+    def _offset(self, number: int) -> Generator[str, None, str]:
+        """The newer back end cannot pass a view at a constant offset to a vector function, so the constant is hidden
+        from it: the least of zero and the kernel's last argument, a program id, is added."""
+        constant, wide, zero, nothing, total = (self._fresh() for _ in range(5))
+        yield f"{constant} = arith.constant {number} : i64"
+        if number == 0 or not self._target.has_registers:
+            return constant
+        program_id = re.findall(r"%\w+(?=: i32)", self._around[1].body[0].head)[-1]
+        yield f"{wide} = arith.extsi {program_id} : i32 to i64"
+        yield f"{zero} = arith.constant 0 : i64"
+        yield f"{nothing} = arith.minsi {wide}, {zero} : i64"
+        yield f"{total} = arith.addi {constant}, {nothing} : i64"
+        return total
+
     def _subview(self, mark: Op, key: str, parent: str, offsets: str, sizes: str) -> Iterator[str]:
         whole, starts = self._use(mark, parent), offsets.split(",")
         strides = whole.strides or [math.prod(whole.shape[axis + 1 :]) for axis in range(len(whole.shape))]
-        offset = None
-        if whole.offset is not None and "?" not in starts:
-            offset = whole.offset + sum(
-                start * stride for start, stride in zip(_numbers(offsets), strides, strict=True)
-            )
-        for axis in (axis for axis, start in enumerate(starts) if start == "?"):
+        for axis, start in enumerate(starts):
+            if start == "?":
+                start = self._scalars.pop(0)
+            else:
+                start = yield from self._offset(int(start))
             starts[axis] = self._fresh()
-            yield f"{starts[axis]} = arith.index_cast {self._scalars.pop(0)} : i64 to index"
-        part = replace(whole, value=self._fresh(), shape=_numbers(sizes), strides=strides, offset=offset)
+            yield f"{starts[axis]} = arith.index_cast {start} : i64 to index"
+        part = replace(whole, value=self._fresh(), shape=_numbers(sizes), strides=strides)
         self._views[key] = part
         window = f"[{', '.join(starts)}] {part.shape} {[1] * len(starts)}"
         yield f"{part.value} = memref.subview {whole.value}{window} : {whole.type} to {part.type}"

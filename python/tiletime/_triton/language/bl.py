@@ -162,6 +162,9 @@ def to_tensor(memref: Any, writable: Any = True, target_shape: Any = None, _buil
     shape = _extents("target_shape", target_shape) if plain(target_shape) else held.shape
     if plain(target_shape) and (shape == held.shape or math.prod(shape) != math.prod(held.shape)):
         raise ValueError(f"target_shape must differ from {held.shape}, and have as many elements")
+    # Only L1 has a layout to convert, and the back end crashes on the op elsewhere.
+    if shape != held.shape and held.space is not address_space.L1:
+        return tl.semantic.reshape(to_tensor(memref, writable, _builder=_builder), shape, False, _builder)
     kind, filler = tl.block_type(held.element_ty, shape), _builder.create_splat(_builder.get_int32(0), shape)
     text = f"to_tensor {held.key} {int(bool(plain(writable)))} {_listed(shape)}"
     return tl.tensor(
