@@ -102,7 +102,7 @@ instruction! {
         dst: View,
         /// The input.
         data: View,
-        /// Positions in `data`, counted in runs.
+        /// The position in `data` at which each run starts.
         indices: View,
         /// The elements that each index gathers.
         run: u8 = 1,

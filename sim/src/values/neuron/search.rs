@@ -117,16 +117,15 @@ pub(super) fn sequence_bounds(op: &SequenceBounds, memories: &mut impl Memories)
     });
 }
 
-/// Moves runs of `run` elements within each partition. Its indices place the runs of `src`, or with
-/// `scatter` those of `dst`.
-fn move_runs(
+/// Moves elements within each partition. Its indices place those of `src`, or with `scatter` those
+/// of `dst`.
+fn move_elements(
     memories: &mut impl Memories,
     [dst, src]: [View; 2],
-    run: usize,
     scatter: bool,
     indices: impl Fn(usize) -> Vec<u32>,
 ) -> Option<StrayIndex> {
-    let (to, size, mut stray) = (Tile::new(dst), run * dst.element_bytes(), None);
+    let (to, size, mut stray) = (Tile::new(dst), dst.element_bytes(), None);
     let from = cast(Tile::new(src).all_bytes(memories), src.dtype(), dst.dtype());
     for (row, from) in from.chunks_exact(src.row_len() * dst.element_bytes()).enumerate() {
         let mut bytes = Vec::new();
@@ -151,17 +150,20 @@ fn move_runs(
 
 pub(super) fn gather(op: &Gather, memories: &mut impl Memories) -> Option<StrayIndex> {
     let (indices, len) = (all::<u32>(memories, op.indices), op.dst.row_len());
-    move_runs(memories, [op.dst, op.data], 1, false, |row| indices[row * len..][..len].to_vec())
+    move_elements(memories, [op.dst, op.data], false, |row| indices[row * len..][..len].to_vec())
 }
 
 pub(super) fn local_gather(op: &LocalGather, memories: &mut impl Memories) -> Option<StrayIndex> {
     let (indices, run) = (all(memories, op.indices), usize::from(op.run));
-    let shared = |row| snake(&indices, op.indices, GPSIMD_PARTITIONS, row, op.dst.row_len() / run);
-    move_runs(memories, [op.dst, op.data], run, false, shared)
+    let shared = |row| {
+        let starts = snake(&indices, op.indices, GPSIMD_PARTITIONS, row, op.dst.row_len() / run);
+        starts.into_iter().flat_map(|start| start..start + u32::from(op.run)).collect()
+    };
+    move_elements(memories, [op.dst, op.data], false, shared)
 }
 
 pub(super) fn indirect_copy(op: &IndirectCopy, memories: &mut impl Memories) -> Option<StrayIndex> {
     let (indices, moved) = (all(memories, op.indices), if op.scatter { op.src } else { op.dst });
     let shared = |row| snake(&indices, op.indices, op.group.into(), row, moved.row_len());
-    move_runs(memories, [op.dst, op.src], 1, op.scatter, shared)
+    move_elements(memories, [op.dst, op.src], op.scatter, shared)
 }

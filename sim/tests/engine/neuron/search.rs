@@ -54,8 +54,7 @@ fn gathers_and_scatters_stay_in_their_partition() {
     let bench = bench.zeros("y", "f32", 32, 20).zeros("z", "f32", 32, 40);
     let shared = |p: usize, i: usize| at[p / 16 * 16 + i % 16][i / 16] as usize;
     bench.y("nc_n_gather y, a, w").is(|p, i| a[p][at[p][i] as usize]);
-    bench.run("local_gather z, a, h, run=2", ["z"])[0]
-        .is(|p, i| a[p][shared(p, i / 2) * 2 + i % 2]);
+    bench.run("local_gather z, a, h, run=2", ["z"])[0].is(|p, i| a[p][shared(p, i / 2) + i % 2]);
     bench.y("tensor_copy_indirect y, a, h").is(|p, i| a[p][shared(p, i)]);
     bench
         .y("tensor_copy_indirect y, a[0..32, 0..9], h, scatter=true")
