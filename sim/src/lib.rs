@@ -106,9 +106,12 @@ fn outcome(world: &mut World, plan: &Plan, phase: Phase, advice: Vec<Finding>) -
     let mut findings = plan.program.findings.clone();
     findings.extend(checks::overflows(plan));
     findings.extend(log.findings.into_iter().chain(advice));
+    // A kernel that its front end could not compile has no code, only the reason.
+    let refused = log.instructions == 0
+        && plan.program.findings.iter().any(|finding| finding.severity == Severity::Error);
+    let finished = phase == Phase::Finished && !refused;
     // A launch that did not finish must still say why.
-    let ends_launch =
-        |finding: &Finding| phase != Phase::Finished && finding.severity == Severity::Error;
+    let ends_launch = |finding: &Finding| !finished && finding.severity == Severity::Error;
     findings.retain(|finding| ends_launch(finding) || !plan.options.allow.contains(&finding.code));
     for finding in findings.iter_mut().filter(|finding| plan.options.deny.contains(&finding.code)) {
         finding.severity = Severity::Error;
@@ -124,7 +127,7 @@ fn outcome(world: &mut World, plan: &Plan, phase: Phase, advice: Vec<Finding>) -
     } else {
         Status::Ok
     };
-    let end = world.resource::<Agenda>().end(plan.blocks).filter(|_| phase == Phase::Finished);
+    let end = world.resource::<Agenda>().end(plan.blocks).filter(|_| finished);
     Outcome {
         status,
         cycles: end.map(Ticks::whole_cycles),
