@@ -1,4 +1,4 @@
-//! List scheduling: whenever a lane is free, it takes the earliest operation that is ready.
+//! List scheduling: whenever a lane is free, it takes the most urgent operation that is ready.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -8,26 +8,29 @@ use tiletime_models::Ticks;
 use super::depend::Graph;
 use super::engines::{Choice, Choices, Lane};
 
+/// An operation, after the position in the source that gives its urgency.
+type Ranked = (u32, u32);
+
 /// The operations that one lane could take.
 #[derive(Default)]
 struct Queue {
     free_at: Ticks,
     /// Those whose inputs are there by `free_at`.
-    ready: BinaryHeap<Reverse<u32>>,
+    ready: BinaryHeap<Reverse<Ranked>>,
     /// The others, with the time of their last input.
-    coming: BinaryHeap<Reverse<(Ticks, u32)>>,
+    coming: BinaryHeap<Reverse<(Ticks, Ranked)>>,
 }
 
 impl Queue {
     /// What it would start next, and when.
-    fn next(&mut self, taken: &[bool]) -> Option<(Ticks, u32)> {
+    fn next(&mut self, taken: &[bool]) -> Option<(Ticks, Ranked)> {
         while let Some(&Reverse((time, op))) =
-            self.coming.peek().filter(|it| it.0.0 <= self.free_at || taken[it.0.1 as usize])
+            self.coming.peek().filter(|it| it.0.0 <= self.free_at || taken[it.0.1.1 as usize])
         {
             self.coming.pop();
             self.ready.extend((time <= self.free_at).then_some(Reverse(op)));
         }
-        while self.ready.peek().is_some_and(|op| taken[op.0 as usize]) {
+        while self.ready.peek().is_some_and(|op| taken[op.0.1 as usize]) {
             self.ready.pop();
         }
         self.ready.peek().map(|op| (self.free_at, op.0)).or(self.coming.peek().map(|next| next.0))
@@ -40,16 +43,22 @@ pub(super) fn schedule(graph: &Graph, choices: &[Choices]) -> Vec<(u32, Choice)>
     let mut pending: Vec<usize> = (0..count as u32).map(|op| graph.of(op).len()).collect();
     let (mut ready_at, mut taken) = (vec![Ticks::ZERO; count], vec![false; count]);
     let mut queues: [Queue; Lane::COUNT] = Default::default();
+    // A transfer is as urgent as the first computation that waits for it.
+    let rank = |op: u32| {
+        let transfers = |op: u32| choices[op as usize][0].lane.transfers();
+        let user = followers.of(op).iter().map(|link| link.op).find(|&it| !transfers(it));
+        user.filter(|_| transfers(op)).unwrap_or(op)
+    };
     let offer = |queues: &mut [Queue], op: u32, time| {
         choices[op as usize]
             .iter()
-            .for_each(|it| queues[it.lane as usize].coming.push(Reverse((time, op))));
+            .for_each(|it| queues[it.lane as usize].coming.push(Reverse((time, (rank(op), op)))));
     };
     (0..count)
         .filter(|&op| pending[op] == 0)
         .for_each(|op| offer(&mut queues, op as u32, Ticks::ZERO));
     let mut order = Vec::with_capacity(count);
-    while let Some(((start, op), lane)) = queues
+    while let Some(((start, (_, op)), lane)) = queues
         .iter_mut()
         .zip(0..)
         .filter_map(|(queue, lane)| Some((queue.next(&taken)?, lane)))

@@ -111,7 +111,7 @@ impl<'a> Planner<'a> {
         });
         for (pool, kind) in pools.iter_mut().zip(&recording.kinds) {
             let spare = (SPARE_BYTES / memory.footprint(kind)).clamp(2, 8) as usize;
-            pool.quota += (spare.max(pool.quota) * policy.quarters).div_ceil(4);
+            pool.quota += (spare * policy.quarters).div_ceil(4);
         }
         let arena = Arena::new(memory.capacity, memory.alignment);
         let states = vec![State::default(); recording.tensors.len()];
