@@ -1,6 +1,6 @@
 """Four matmuls, each of which moves less than the one before: the steps of AWS's tutorial.
 
-All compute `a.T @ b`, since the Tensor engine contracts along the partitions. Run with a size: `-- 2048`.
+All compute `a.T @ b`, since the Tensor engine contracts along the partitions. For another size, add `-- 2048`.
 """
 
 import sys
@@ -82,8 +82,8 @@ def fully_blocked(a, b, depth=8):
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else 1024
+    size = int(sys.argv[1]) if sys.argv[1:] else 256
     rng = np.random.default_rng(0)
-    a, b = rng.standard_normal((2, size, size), np.float32)
+    a, b = (rng.standard_normal((size, columns), np.float32) for columns in (size, max(size, 2 * N)))
     for kernel in (tiled, hoisted, blocked, fully_blocked):
         np.testing.assert_allclose(kernel(a, b), a.T @ b, atol=1e-3)

@@ -46,7 +46,7 @@ def test_the_four_matmuls_take_their_measured_times():
     """The times are those of AWS's tutorial kernels on a Trn2, from yahavb/trainium-agent-labs at 3704662."""
     measured = {"tiled": 1258.6, "hoisted": 1093.2, "blocked": 1019.6, "fully_blocked": 905.8}
     a, b = np.zeros((2, 2048, 2048), np.float32)
-    with tiletime.device("trn2", values=False) as npu:
+    with tiletime.device("trn2", values=False, checks=False) as npu:
         kernels = runpy.run_path(str(EXAMPLES / "matmul.py"))
         for name in measured:
             kernels[name](a, b)

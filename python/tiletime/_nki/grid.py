@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from .dtypes import MemoryRegion
 from .errors import NkiIndexError
-from .tensor import NKIObject, NkiTensor, RunTimeValue, Shape, merged, position, without_ellipsis
+from .shapes import Shape, merged, position, without_ellipsis
+from .tensor import NKIObject, NkiTensor, RunTimeValue
 
 Grid = TypeVar("Grid", bound="NkiGrid")
 

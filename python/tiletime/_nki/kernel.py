@@ -16,8 +16,9 @@ from .. import _arrays, _device, _launch
 from .dtypes import PRIVATE_HBM, dtype_name, host_name
 from .errors import NkiValidationError
 from .language.memory import checked_shape
+from .shapes import dense_strides
 from .target import default_chip
-from .tensor import NkiTensor, Storage, dense_strides
+from .tensor import NkiTensor, Storage
 from .trace import Place, Target, Trace, active
 
 Self = TypeVar("Self", bound="Kernel")

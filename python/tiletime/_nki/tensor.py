@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from .dtypes import ITEMSIZE, MemoryRegion, dtype_name, is_on_chip
 from .errors import NkiIndexError, NkiValidationError
-
-Shape = tuple[int, ...]
+from .shapes import Shape, completed, dense_strides, merged, position, restrided, without_ellipsis
 
 
 class NKIObject:
@@ -74,71 +73,6 @@ class DynamicSlice(NamedTuple):
 
     start: Any
     size: int
-
-
-def dense_strides(shape: Sequence[int]) -> Shape:
-    if len(shape) == 2:
-        return shape[1], 1
-    strides, stride = [], 1
-    for extent in reversed(shape):
-        strides.append(stride)
-        stride *= extent
-    return tuple(reversed(strides))
-
-
-def merged(shape: Iterable[int], strides: Iterable[int]) -> list[tuple[int, int]]:
-    """The fewest (count, stride) pairs that visit the same elements in the same order."""
-    runs: list[tuple[int, int]] = []
-    for count, stride in zip(shape, strides, strict=True):
-        if count == 1:
-            continue
-        if runs and runs[-1][1] == count * stride:
-            runs[-1] = runs[-1][0] * count, stride
-        else:
-            runs.append((count, stride))
-    return runs
-
-
-def _restrided(shape: Shape, strides: Shape, wanted: Shape) -> Shape:
-    """The strides with which `wanted` visits the same elements."""
-    runs, found = merged(shape, strides), []
-    left, stride = 1, 1
-    for extent in reversed(wanted):
-        if left == 1 and extent != 1:
-            left, stride = runs.pop()
-        if left % extent:
-            raise NkiValidationError(f"shape {shape} with strides {strides} cannot be seen as {wanted} without a copy")
-        found.append(stride)
-        left, stride = left // extent, stride * extent
-    return tuple(reversed(found))
-
-
-def _completed(shape: Iterable[int], size: int) -> Shape:
-    """`shape` with its one -1 worked out, given that it holds `size` elements."""
-    wanted = tuple(map(operator.index, shape))
-    known = math.prod(extent for extent in wanted if extent != -1)
-    full = tuple(size // known if extent == -1 and known > 0 else extent for extent in wanted)
-    if wanted.count(-1) > 1 or math.prod(full) != size or any(extent <= 0 for extent in full):
-        raise NkiValidationError(f"{size} elements cannot take the shape {wanted}")
-    return full
-
-
-def position(index: Any, extent: int) -> int:
-    """An index that may count from the end, counted from the start."""
-    at = operator.index(index)
-    if not -extent <= at < extent:
-        raise NkiIndexError(f"index {at} is out of bounds for an axis of size {extent}")
-    return at + extent if at < 0 else at
-
-
-def without_ellipsis(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
-    """`key` with exactly one entry for each axis, besides any `None`."""
-    named = sum(item is not None and item is not ... for item in key)
-    dots = [at for at, item in enumerate(key) if item is ...]
-    if named > rank or len(dots) > 1:
-        raise NkiIndexError(f"too many indices: {len(key)} for {rank} axes")
-    at = dots[0] if dots else len(key)
-    return (*key[:at], *[slice(None)] * (rank - named), *key[at + 1 :])
 
 
 class NkiTensor(NKIObject):
@@ -221,7 +155,7 @@ class NkiTensor(NKIObject):
     def __getitem__(self, key: Any) -> NkiTensor:
         if type(key) is not tuple:
             key = tuple(key) if isinstance(key, list) else (key,)
-        if len(key) == len(self.shape) and self.indirection is None:
+        if len(key) <= len(self.shape) and self.indirection is None:
             # Plain slices and integers are nearly all that kernels use, and recording time is mostly spent here.
             offset, shape, strides = self.offset, [], []
             for item, extent, stride in zip(key, self.shape, self.strides, strict=False):
@@ -237,6 +171,8 @@ class NkiTensor(NKIObject):
                 else:
                     break
             else:
+                shape += self.shape[len(key) :]
+                strides += self.strides[len(key) :]
                 if len(shape) > 1:
                     return NkiTensor(self.storage, offset, tuple(shape), tuple(strides), self.dtype)
         return self._index(without_ellipsis(key, self.ndim))
@@ -317,17 +253,17 @@ class NkiTensor(NKIObject):
 
     def reshape(self, shape: Iterable[int]) -> NkiTensor:
         """The same elements in another shape."""
-        wanted = _completed(shape, self.size)
+        wanted = completed(shape, self.size)
         fixed = int(self._fixes_axis_0())
         if wanted[:fixed] != self.shape[:fixed]:
             raise NkiValidationError(f"reshaping {self.shape} to {wanted} would change the partition axis")
-        strides = _restrided(self.shape[fixed:], self.strides[fixed:], wanted[fixed:])
+        strides = restrided(self.shape[fixed:], self.strides[fixed:], wanted[fixed:])
         return self.restride(wanted, self.strides[:fixed] + strides)
 
     def reshape_dim(self, dim: int, shape: Iterable[int]) -> NkiTensor:
         """Split one axis into several."""
         axis = self._movable_axis(dim, "split")
-        parts = _completed(shape, self.shape[axis])
+        parts = completed(shape, self.shape[axis])
         return self._replacing(axis, axis + 1, parts, tuple(self.strides[axis] * s for s in dense_strides(parts)))
 
     def flatten_dims(self, start_dim: int, end_dim: int) -> NkiTensor:
@@ -336,7 +272,7 @@ class NkiTensor(NKIObject):
         if stop <= start:
             raise NkiValidationError(f"axis {end_dim} comes before axis {start_dim}")
         count = (math.prod(self.shape[start:stop]),)
-        return self._replacing(start, stop, count, _restrided(self.shape[start:stop], self.strides[start:stop], count))
+        return self._replacing(start, stop, count, restrided(self.shape[start:stop], self.strides[start:stop], count))
 
     def permute(self, dims: Iterable[int]) -> NkiTensor:
         """Reorder the axes."""
@@ -380,7 +316,7 @@ class NkiTensor(NKIObject):
             raise NkiValidationError(f"{src_pattern} to {dst_pattern} is no rearrangement of {self.ndim} axes")
         sizes: dict[str, int] = {}
         for group, extent in zip(source, self.shape, strict=True):
-            sizes.update(zip(group, _completed([(fixed_sizes or {}).get(n, -1) for n in group], extent), strict=True))
+            sizes.update(zip(group, completed([(fixed_sizes or {}).get(n, -1) for n in group], extent), strict=True))
         split = self.reshape(sizes[name] for name in names).permute(map(names.index, wanted))
         return split.reshape(math.prod(sizes[name] for name in group) for group in target)
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from .._errors import UnsupportedError
 from .dtypes import FORMATS, ITEMSIZE, SHARED_HBM, MemoryRegion, host_name, is_on_chip
 from .errors import NkiValidationError
+from .shapes import Shape, dense_strides, merged
 from .sites import Sites, user_line
-from .tensor import NkiTensor, Scope, Shape, Storage, dense_strides, merged
+from .tensor import NkiTensor, Scope, Storage
 
 FORMAT = 1
 PARTITIONS = 128
@@ -123,10 +124,10 @@ class Trace:
                     raise NkiValidationError("every core must allocate the same tensors in shared HBM, in one order")
                 return NkiTensor(storage, 0, shape, dense_strides(shape), dtype)
         site = self.sites.here() if site is None else site
-        name = name or self.sites.assigned_name(site)
-        on_chip = is_on_chip(buffer)
+        assigned, on_chip = self.sites.assigned_name(site), is_on_chip(buffer)
+        name = name or assigned
         # Tensors on chip are named after their line, so that all that a line allocates can rotate together.
-        label = self.sites.assigned_name(site) if on_chip and not address else name
+        label = assigned if on_chip and not address else name
         key = (label, buffer._value_, dtype, shape, address, site, len(self.scopes) - 1)
         kind = self._kinds.setdefault(key, len(self._kinds))
         storage = Storage(len(self._tensors), shape, dtype, buffer, name, self.scopes[-1 if on_chip else 0])

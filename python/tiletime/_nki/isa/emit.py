@@ -94,7 +94,7 @@ def optional_tile(value: Any) -> NkiTensor | None:
 
 def real(value: Any) -> str:
     """A number as text, in which -0.0, infinities and NaN all survive."""
-    if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
+    if not isinstance(value, (float, int, numbers.Real)) and getattr(value, "shape", None) != ():
         raise TypeError(f"expected a number, but got {type(value).__name__}")
     return repr(float(value))
 

@@ -11,7 +11,8 @@ from ..dtypes import ITEMSIZE, PSUM, is_integer
 from ..errors import NkiValidationError
 from ..isa.elementwise import reduced_shape
 from ..isa.emit import tile
-from ..tensor import NkiTensor, Shape
+from ..shapes import Shape
+from ..tensor import NkiTensor
 from ..trace import refusal
 from .memory import broadcast_to, cast, in_sbuf, ndarray, transposed_in_psum
 

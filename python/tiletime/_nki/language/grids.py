@@ -6,7 +6,8 @@ from typing import Any, TypeVar, overload
 
 from ..dtypes import SBUF, MemoryRegion, is_on_chip
 from ..grid import Axis, NkiBlockGrid, NkiGrid, NkiTileGrid, Piece, side_by_side, whole_axis
-from ..tensor import NkiTensor, Shape
+from ..shapes import Shape
+from ..tensor import NkiTensor
 from ..trace import PARTITIONS
 from .memory import ndarray
 

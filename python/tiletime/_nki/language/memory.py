@@ -15,15 +15,16 @@ from ..dtypes import ITEMSIZE, PRIVATE_HBM, PSUM, SBUF, MemoryRegion, dtype_name
 from ..errors import NkiValidationError
 from ..isa.emit import tile
 from ..isa.search import QUADRANT
+from ..shapes import Shape
 from ..target import tile_size
-from ..tensor import NkiTensor, Shape
+from ..tensor import NkiTensor
 from ..trace import PARTITIONS, current, refusal
 
 _MAX_BYTES = 1 << 40
 
 
 def checked_shape(shape: Iterable[int] | int) -> Shape:
-    extents = tuple(map(operator.index, shape)) if isinstance(shape, Iterable) else (operator.index(shape),)
+    extents = tuple(map(operator.index, shape)) if hasattr(shape, "__iter__") else (operator.index(shape),)
     if not extents or min(extents) <= 0 or math.prod(extents) >= _MAX_BYTES:
         raise NkiValidationError(f"{extents} is no shape of a tensor")
     return extents

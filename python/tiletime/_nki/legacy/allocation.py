@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, is_on_chip
 from ..errors import NkiValidationError
 from ..language import memory
+from ..shapes import Shape
 from ..target import tile_size
-from ..tensor import Shape
 from ..trace import Span, current
 from .tile import Blocks, Tile
 

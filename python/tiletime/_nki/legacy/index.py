@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import NkiValidationError
-from ..tensor import Shape, without_ellipsis
+from ..shapes import Shape, without_ellipsis
 from ..trace import refusal
 
 Window = tuple[tuple[int, int], ...]

@@ -14,7 +14,8 @@ from ..isa.dma import transfer, transposed_shape
 from ..isa.elementwise import FP32_MIN, reduced_shape
 from ..isa.emit import mode
 from ..language import compute, memory
-from ..tensor import NkiTensor, Shape
+from ..shapes import Shape
+from ..tensor import NkiTensor
 from ..trace import refusal
 from .index import Mask, Window, as_mask, intersection, is_empty, window_of
 from .tile import Tile, affine_operands, common_window, elementwise, index_tile, parts, produce

@@ -11,7 +11,8 @@ from .. import isa, operators
 from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, host_dtype, is_integer
 from ..errors import NkiIndexError, NkiValidationError
 from ..language import compute, memory
-from ..tensor import DynamicSlice, NkiTensor, Shape, position, without_ellipsis
+from ..shapes import Shape, position, without_ellipsis
+from ..tensor import DynamicSlice, NkiTensor
 from ..trace import Span, current, refusal
 from .index import Index, Mask, Window, broadcast, intersection, is_empty, window_of
 
