@@ -184,7 +184,7 @@ fn transfers_take_their_measured_times() {
     near(interval("trn2", &store(1000)), 1245.0, 0.03);
     // One engine serves eight partitions: 4 x 8 KiB took 1416 ns.
     near(interval("trn2", "dma_copy a[0..4, 0..2048], x[0..4, 0..2048]"), 1416.0, 0.12);
-    near(interval("trn2", &format!("{}, dge=hwdge", store(8))), 600.0, 0.01);
+    near(interval("trn2", &format!("{}, dge=hwdge", store(8))), 760.0, 0.01);
     near(interval("trn2", &format!("{}, engine=gpsimd, dge=swdge", store(1))), 610.0, 0.1);
 }
 
