@@ -8,6 +8,10 @@ use tiletime_models::Ticks;
 use super::depend::Graph;
 use super::engines::{Choice, Choices, Lane};
 
+/// The most places by which a transfer falls behind its position in the source. Fitted: on Trn2 a
+/// matmul that loads 16 tiles before it uses any hides their loads, and one that loads 64 does not.
+const WINDOW: u32 = 16;
+
 /// An operation, after the position in the source that gives its urgency.
 type Ranked = (u32, u32);
 
@@ -47,7 +51,7 @@ pub(super) fn schedule(graph: &Graph, choices: &[Choices]) -> Vec<(u32, Choice)>
     let rank = |op: u32| {
         let transfers = |op: u32| choices[op as usize][0].lane.transfers();
         let user = followers.of(op).iter().map(|link| link.op).find(|&it| !transfers(it));
-        user.filter(|_| transfers(op)).unwrap_or(op)
+        user.filter(|_| transfers(op)).map_or(op, |user| user.min(op + WINDOW))
     };
     let offer = |queues: &mut [Queue], op: u32, time| {
         choices[op as usize]
