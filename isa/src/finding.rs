@@ -39,6 +39,8 @@ named_enum! {
         Illegal = "illegal",
         /// A kernel's own assertion failed.
         Assertion = "assertion",
+        /// On request: an operation makes a NaN or an infinity.
+        Nan = "nan",
     }
 }
 

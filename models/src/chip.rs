@@ -186,6 +186,8 @@ pub struct Cube {
     pub scaled_cycles_per_fractal: BTreeMap<DType, f64>,
     /// The order of fractals in L0A.
     pub a_order: FractalOrder,
+    /// The fewest fractals in a result from which chained mmads need no barrier.
+    pub ordered_fractals: u64,
     /// What an mmad's destination must be a multiple of.
     pub result_alignment: u64,
     /// What a scaled operand's address should be a multiple of, for each type.
@@ -193,6 +195,22 @@ pub struct Cube {
     pub scaled_alignment: BTreeMap<DType, u64>,
     /// The most elements that the fixpipe takes from L0C in a cycle, for each destination.
     pub fixpipe_elements_per_cycle: f64,
+    /// What its instructions, and the moves that feed it, can encode.
+    pub limits: OperandLimits,
+}
+
+/// The largest operands of the cube and the moves.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OperandLimits {
+    /// M, K and N of an mmad, and N of a fixpipe.
+    pub extent: u32,
+    /// The matrices of one ND-to-NZ load.
+    pub matrices: u32,
+    /// The rows from one panel of such a load to the next.
+    pub panel_rows: u32,
+    /// The bytes of padding on either side of a copied row.
+    pub padding: u32,
 }
 
 /// Flags, locks and counters.

@@ -95,6 +95,10 @@ pub struct Options {
     pub deny: Vec<Code>,
     /// Whether to look for barriers and flags that order nothing. Each one costs a further run.
     pub needless_sync: bool,
+    /// Whether to report the first operation that makes a NaN or an infinity in defined lanes.
+    pub trap_nan: bool,
+    /// Keeps programs and buffers to be looked at.
+    pub inspection: Option<Arc<crate::Inspection>>,
     /// Stops the launch soon after another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
 
@@ -116,6 +120,8 @@ impl Default for Options {
             allow: vec![],
             deny: vec![],
             needless_sync: false,
+            trap_nan: false,
+            inspection: None,
             cancel: None,
 
             record: None,

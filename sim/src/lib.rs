@@ -13,6 +13,7 @@ mod clock;
 mod code;
 mod dataflow;
 mod execute;
+mod inspection;
 mod launch;
 mod memory;
 mod needless;
@@ -26,6 +27,7 @@ mod vector;
 mod world;
 
 use bevy_ecs::prelude::World;
+pub use inspection::{Dump, Inspection, Snapshot};
 pub use launch::{Bytes, Inputs, LaunchError, Options, SharedWriter, Storage, TensorView};
 use tiletime_isa::{Code, Finding, Outcome, Program, Severity, Status};
 use tiletime_models::{Chip, Ticks};
@@ -45,6 +47,7 @@ pub fn simulate(
     inputs: &mut Inputs,
     options: &Options,
 ) -> Result<Outcome, LaunchError> {
+    options.inspection.iter().for_each(|inspection| inspection.begin_launch(program));
     let wants_advice = options.needless_sync || options.deny.contains(&Code::NeedlessSync);
     let advice =
         if wants_advice { needless::search(program, chip, inputs, options)? } else { vec![] };
@@ -102,10 +105,11 @@ fn run(world: &mut World) -> Phase {
 }
 
 fn outcome(world: &mut World, plan: &Plan, phase: Phase, advice: Vec<Finding>) -> Outcome {
-    let log = world.remove_resource::<Log>().unwrap_or_default();
+    let mut log = world.remove_resource::<Log>().unwrap_or_default();
+    world::check_outputs(world, plan, phase == Phase::Finished, &mut log);
     let mut findings = plan.program.findings.clone();
     findings.extend(checks::overflows(plan));
-    findings.extend(log.findings.into_iter().chain(advice));
+    findings.extend(log.take_findings().into_iter().chain(advice));
     // A kernel that its front end could not compile has no code, only the reason.
     let refused = log.instructions == 0
         && plan.program.findings.iter().any(|finding| finding.severity == Severity::Error);

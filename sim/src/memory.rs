@@ -154,6 +154,13 @@ impl<'w> BlockMemories<'w> {
         self.memories[location.memory].shadow
     }
 
+    /// The shadow of the memory of an address that has been located, and its offset there.
+    #[inline(always)]
+    pub fn shadow_at(&mut self, at: Address) -> (&mut Shadow, u64) {
+        let (memory, offset) = self.reserved(at);
+        (self.memories[memory].shadow, offset as u64)
+    }
+
     #[inline]
     fn reserved(&self, at: Address) -> (usize, usize) {
         let (memory, base, _) = self.window(at).expect("the address has been reserved");

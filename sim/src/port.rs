@@ -7,6 +7,7 @@ use tiletime_isa::{
 };
 use tiletime_models::Chip;
 
+use crate::checks::uninit::rules;
 use crate::checks::{self, Cause, Log, Observer};
 use crate::code::{AtomicCode, Printed, Reg, Trap};
 use crate::memory::BlockMemories;
@@ -31,6 +32,8 @@ pub(crate) struct Port<'a, 'w> {
     pub site: SiteId,
     /// Whether the instruction's values matter. If not, it need only find its addresses and time.
     pub values: bool,
+    /// Whether a finding already accounts for what the instruction reads.
+    pub is_excused: bool,
 }
 
 impl<'a> Port<'a, '_> {
@@ -171,6 +174,20 @@ impl<'a> Port<'a, '_> {
             self.store(dtype, at, new, site)?;
         }
         Ok(old)
+    }
+
+    /// Follows marks through an atomic update that has been made, and returns the old value's.
+    pub fn update_marks(
+        &mut self,
+        atomic: &AtomicCode,
+        at: Address,
+        marks: u64,
+        site: SiteId,
+    ) -> u64 {
+        let old = self.load_marks(atomic.dtype, at, site);
+        let kept = if atomic.op == AtomicOp::Exchange { 0 } else { old };
+        self.store_marks(atomic.dtype, at, rules::spread(atomic.dtype, kept.max(marks)), site);
+        old
     }
 
     /// Adds a line to the launch's printed output.

@@ -31,6 +31,47 @@ impl Extent {
         self.start + self.bytes
     }
 
+    /// The number of the element at an address, counted as they lie in memory.
+    fn number(&self, at: i64) -> i64 {
+        (at - self.start as i64).saturating_mul(8).div_euclid(self.dtype.bits().into())
+    }
+
+    /// The indices of the element at an address, after that of its copy if there are several. Only
+    /// its number is known in a tiled or padded buffer, and outside.
+    fn indices(&self, at: i64) -> Result<Vec<u64>, i64> {
+        let offset =
+            u64::try_from(at - self.start as i64).ok().filter(|&offset| offset < self.bytes);
+        let elements = self.shape.iter().fold(1, |count: u64, &dim| count.saturating_mul(dim));
+        let packed = self.dtype.bytes_for(elements);
+        let is_row_major = matches!(self.space, Space::Gm | Space::Ub) && !self.shape.is_empty();
+        let is_packed = packed <= self.copy_bytes
+            && (self.shape.len() == 1 || packed.next_multiple_of(32) >= self.copy_bytes);
+        let offset =
+            offset.filter(|offset| is_row_major && is_packed && offset % self.copy_bytes < packed);
+        let offset = offset.ok_or_else(|| self.number(at))?;
+        let mut rest = offset % self.copy_bytes * 8 / u64::from(self.dtype.bits());
+        let mut indices: Vec<u64> = self
+            .shape
+            .iter()
+            .rev()
+            .map(|&dim| {
+                let index = rest % dim;
+                rest /= dim;
+                index
+            })
+            .collect();
+        indices.extend((self.copy_bytes < self.bytes).then(|| offset / self.copy_bytes));
+        indices.reverse();
+        Ok(indices)
+    }
+
+    fn element(&self, at: i64) -> String {
+        match self.indices(at) {
+            Ok(indices) => format!("`{}`{indices:?}", self.name),
+            Err(number) => format!("element {number} of `{}`", self.name),
+        }
+    }
+
     /// The bytes that it takes in each of its partitions, or else in its memory.
     pub fn columns(&self) -> Range<u64> {
         let start =
@@ -167,11 +208,26 @@ impl Regions {
         let Some(extent) = self.extent(at.region) else {
             return format!("byte {} of {}", at.at, at.space);
         };
-        let element =
-            (at.at - extent.start as i64).saturating_mul(8).div_euclid(extent.dtype.bits().into());
         match at.space {
-            Space::Gm => format!("element {element} of `{}`", extent.name),
-            space => format!("element {element} of `{}` (byte {} of {space})", extent.name, at.at),
+            Space::Gm => extent.element(at.at),
+            space => format!("{} (byte {} of {space})", extent.element(at.at), at.at),
+        }
+    }
+
+    /// How messages name the bytes from the first at `at` to the last, `span - 1` further on.
+    pub fn describe_range(&self, at: Address, span: u64) -> String {
+        let last = at.offset(span.saturating_sub(1) as i64);
+        match self.extent(at.region) {
+            _ if at.space.is_partitioned() => self.name(at.region),
+            None => format!("bytes {} to {} of {}", at.at, last.at, at.space),
+            Some(extent) => match [at, last].map(|at| extent.indices(at.at)) {
+                [first, last] if first == last => extent.element(at.at),
+                [Ok(first), Ok(last)] => format!("`{0}`{first:?} to {last:?}", extent.name),
+                _ => {
+                    let [first, last] = [at, last].map(|at| extent.number(at.at));
+                    format!("elements {first} to {last} of `{}`", extent.name)
+                }
+            },
         }
     }
 

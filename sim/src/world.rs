@@ -2,9 +2,10 @@
 
 use bevy_ecs::entity::UniqueEntityVec;
 use bevy_ecs::prelude::*;
-use tiletime_isa::{CoreKind, MemoryUse, Pipe, PipeUse, Region, Space};
+use tiletime_isa::{CoreKind, MemoryUse, Pipe, PipeUse, Region, Space, TensorRole};
 use tiletime_models::Ticks;
 
+use crate::checks::uninit::report_outputs;
 use crate::checks::{Log, Shadow};
 use crate::execute::{BlockSync, Exchange, NeuronState, PipeQueue, Residents, ScalarUnit};
 use crate::launch::Storage;
@@ -56,8 +57,13 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
         let size = storage.bytes.as_bytes().len() as u64;
         let rules =
             MemoryRules { space: Space::Gm, sub: 0, capacity: size, limit: size, alignment: 1 };
-        let shadow =
-            Shadow::new(tensors_in(&plan, index).any(|tensor| plan.flow.is_written(tensor)));
+        let mut tensors = plan.program.tensors.iter().zip(&plan.regions.views);
+        let shadow = Shadow::new(
+            tensors_in(&plan, index).any(|tensor| plan.flow.is_written(tensor)),
+            tensors.any(|(tensor, view)| {
+                view.storage == index && tensor.role == TensorRole::Workspace
+            }),
+        );
         let contents = if plan.options.values {
             Contents::Global(storage)
         } else {
@@ -92,6 +98,15 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
     world.insert_resource(Log::default());
     world.insert_resource(plan);
     world
+}
+
+/// Reports what the launch has left undefined or unwritten in the caller's tensors.
+pub(crate) fn check_outputs(world: &mut World, plan: &Plan, finished: bool, log: &mut Log) {
+    for entity in world.resource::<Slots>().allocations.clone() {
+        if let Some(mut shadow) = world.get_mut::<Shadow>(entity) {
+            report_outputs(plan, &mut shadow, finished, log);
+        }
+    }
 }
 
 /// Takes the global allocations back out, marking those whose contents are now unknown.

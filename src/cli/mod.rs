@@ -5,6 +5,7 @@
 
 mod checks;
 mod chips;
+mod inspect;
 mod progress;
 mod replay;
 mod results;

@@ -31,6 +31,8 @@ pub(super) struct Arguments {
     tensors: tensors::Arguments,
     #[command(flatten)]
     results: results::Arguments,
+    #[command(flatten)]
+    inspect: super::inspect::Arguments,
 }
 
 impl Arguments {
@@ -43,6 +45,11 @@ impl Arguments {
         if files::extension(&self.file) != "py" && crate::recording::is_recording(&self.file) {
             if !self.tensors.is_empty() {
                 return Err(Error::Argument("a recording takes no --arg, --save or --grid".into()));
+            }
+            if !self.inspect.is_empty() {
+                return Err(Error::Argument(
+                    "a recording has no values to look at, and no program to emit".into(),
+                ));
             }
             let chip = self.chip.as_deref().map(Chip::load).transpose()?;
             return super::replay::recording(
@@ -87,15 +94,18 @@ impl Arguments {
 
     fn run_script(&self, host: &mut dyn ScriptHost, chip: Option<Chip>) -> Result<Exit, Error> {
         let files = self.results.open()?;
+        let mut options = self.options(&files);
+        let inside = self.inspect.open(&mut options)?;
         let end = host.run(Script {
             path: self.file.clone(),
             arguments: self.script_arguments.clone(),
             chip,
-            options: self.options(&files),
+            options,
             colour: colour(),
         });
         if !end.runs.is_empty() || end.exit == Exit::Success {
             files.write(&end.runs)?;
+            inside.write()?;
         }
         if end.runs.is_empty() && end.exit == Exit::Success {
             print_error(&format!("note: {} launched no kernel", self.file.display()));
@@ -115,7 +125,8 @@ impl Arguments {
             return Err(Error::Argument("arguments after `--` are for scripts; use --arg".into()));
         }
         let files = self.results.open()?;
-        let options = self.options(&files);
+        let mut options = self.options(&files);
+        let inside = self.inspect.open(&mut options)?;
         let report = |run: Run| {
             print(&Printer::new(colour()).summary(&run));
             let runs = [run];
@@ -140,6 +151,7 @@ impl Arguments {
         let run = launch.run(chip, &options)?;
         let finished = run.cycles.is_some();
         let exit = report(run)?;
+        inside.write()?;
         if finished {
             saves.iter().try_for_each(|save| save.write(&launch))?;
         } else if !saves.is_empty() {

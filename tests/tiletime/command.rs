@@ -42,7 +42,7 @@ impl Folder {
         std::fs::write(self.0.path().join(name), contents).unwrap();
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.0.path().join(name)).unwrap()
     }
 

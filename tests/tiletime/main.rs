@@ -4,6 +4,7 @@ mod ascend910b;
 mod command;
 mod files;
 mod hivm;
+mod inspect;
 mod models;
 mod ordering;
 mod text;

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::Resource;
-use tiletime_isa::{Code, Finding, Region, SiteId, Unsupported};
+use tiletime_isa::{Code, Finding, Region, Severity, SiteId, Unsupported};
+
+use super::rewrites::Rewrite;
+use super::uninit::Origins;
 
 const FINDING_LIMIT: usize = 1000;
 const PRINTED_LINE_LIMIT: usize = 100_000;
@@ -14,21 +17,27 @@ pub(crate) struct Cause {
     code: Code,
     sites: [SiteId; 2],
     region: Option<Region>,
+    is_error: bool,
 }
 
 impl Cause {
     pub fn new(code: Code, site: SiteId) -> Cause {
-        Cause { code, sites: [site, site], region: None }
+        Cause { code, sites: [site, site], region: None, is_error: true }
     }
 
     /// A fault between two lines, whichever of them came first.
     pub fn between(code: Code, a: SiteId, b: SiteId) -> Cause {
-        Cause { code, sites: [a.min(b), a.max(b)], region: None }
+        Cause { code, sites: [a.min(b), a.max(b)], region: None, is_error: true }
     }
 
     /// Tells this cause from the same one in other regions.
     pub fn in_region(self, region: Region) -> Cause {
         Cause { region: Some(region), ..self }
+    }
+
+    /// Keeps a lesser finding from standing for an error with the same lines.
+    pub fn at_severity(self, severity: Severity) -> Cause {
+        Cause { is_error: severity == Severity::Error, ..self }
     }
 }
 
@@ -40,14 +49,15 @@ pub(crate) struct Log {
     pub unsupported: Option<Unsupported>,
     pub instructions: u64,
     pub recorder: Option<crate::recorder::Recorder>,
+    pub origins: Origins,
+    pub(super) rewrites: Vec<Rewrite>,
 }
 
 impl Log {
     /// Records a fault, or counts it if its cause is known.
     pub fn report(&mut self, cause: Cause, finding: impl FnOnce() -> Finding) {
-        if let Some(&index) = self.known.get(&cause) {
-            self.findings[index].count += 1;
-            return;
+        if self.knows(cause) {
+            return self.count(cause);
         }
         let same_code = |known: &Finding| known.code == cause.code;
         match self.findings.iter().rposition(same_code) {
@@ -58,6 +68,43 @@ impl Log {
                 self.findings.push(finding());
             }
         }
+    }
+
+    pub(super) fn knows(&self, cause: Cause) -> bool {
+        self.known.contains_key(&cause)
+    }
+
+    /// Counts a fault whose cause is known.
+    pub(super) fn count(&mut self, cause: Cause) {
+        self.findings[self.known[&cause]].count += 1;
+    }
+
+    /// Whether some writes wait for [`judge_rewrites`](super::judge_rewrites).
+    #[inline]
+    pub fn has_rewrites(&self) -> bool {
+        !self.rewrites.is_empty()
+    }
+
+    /// The findings, without those that follow from another: a read that races or strays may well
+    /// get undefined data.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        let known = std::mem::take(&mut self.known);
+        let explains = |cause: &Cause, site| {
+            matches!(cause.code, Code::Race | Code::OutOfBounds | Code::Accumulator | Code::MxScale)
+                && cause.is_error
+                && cause.sites.contains(&site)
+        };
+        let follows = |cause: &Cause| {
+            matches!(cause.code, Code::Uninit | Code::Overlap | Code::Accumulator)
+                && cause.sites[0] != SiteId::NONE
+                && known
+                    .keys()
+                    .any(|other| other.code != cause.code && explains(other, cause.sites[0]))
+        };
+        let dropped: Vec<usize> =
+            known.iter().filter(|(cause, _)| follows(cause)).map(|(_, &at)| at).collect();
+        let findings = std::mem::take(&mut self.findings).into_iter().enumerate();
+        findings.filter(|(at, _)| !dropped.contains(at)).map(|(_, finding)| finding).collect()
     }
 
     pub fn print(&mut self, line: impl FnOnce() -> String) {

@@ -4,11 +4,11 @@
 //! two accesses counts for nothing, so a lucky schedule cannot hide a race.
 
 use smallvec::SmallVec;
-use tiletime_isa::instr::{Access, AccessKind};
-use tiletime_isa::{Code, CoreKind, Finding, SiteId};
+use tiletime_isa::instr::{Access, AccessKind, Mmad};
+use tiletime_isa::{Code, CoreKind, Finding, Pipe, Severity, SiteId};
 
-use super::Cause;
 use super::shadow::Record;
+use super::{Cause, rewrites};
 use crate::clock::{PipeClock, Stamp};
 use crate::memory::Location;
 use crate::plan::Plan;
@@ -28,8 +28,15 @@ impl Observer<'_> {
     }
 }
 
+/// Checks an access, which `is_ahead` if it has yet to change memory.
 #[inline]
-pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
+pub(super) fn check(
+    port: &mut Port<'_, '_>,
+    access: &Access,
+    location: Location,
+    site: SiteId,
+    is_ahead: bool,
+) {
     let (observer, start) = (port.observer, location.offset);
     let ordered_with_itself = port.plan.lanes[observer.lane].rules.ordered;
     let mut races: SmallVec<[(Record, u64); 1]> = SmallVec::new();
@@ -48,10 +55,63 @@ pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location
     });
     for (earlier, offset) in races {
         let cause = Cause::between(Code::Race, site, earlier.site);
-        port.report(cause.in_region(earlier.region.min(access.address.region)), |plan| {
-            describe(plan, observer.stamp(), access, site, &earlier, offset)
-        });
+        let (cause, plan) = (cause.in_region(earlier.region.min(access.address.region)), port.plan);
+        let finding = || describe(plan, observer.stamp(), access, site, &earlier, offset);
+        let are_stores = !access.kind.reads() && !earlier.kind.reads();
+        let are_twins = (earlier.stamp.block, earlier.site) == (observer.block, site)
+            && usize::from(earlier.stamp.lane) != observer.lane;
+        if are_stores && is_ahead && plan.options.values {
+            rewrites::defer(port, (access, location), &earlier, cause, finding);
+        } else if are_stores && are_twins && !plan.options.values {
+            port.log.report(cause.at_severity(Severity::Warning), || {
+                let mut finding = finding()
+                    .note("only a run with values shows whether both write the same bytes");
+                finding.severity = Severity::Warning;
+                finding
+            });
+        } else {
+            port.log.report(cause, finding);
+        }
     }
+}
+
+/// The cube orders the mmads into one result by itself only if that is large enough. Just the manual
+/// says so, and compilers chain small ones too.
+#[inline]
+pub(super) fn check_chain(
+    port: &mut Port<'_, '_>,
+    mmad: &Mmad,
+    access: &Access,
+    location: Location,
+) {
+    let [high, _, wide] = mmad.fractals();
+    let least = port.chip().cube.as_ref().map_or(0, |cube| cube.ordered_fractals);
+    if access.kind != AccessKind::Update || high * wide >= least {
+        return;
+    }
+    let (observer, start, site, mut previous) = (port.observer, location.offset, port.site, None);
+    port.memories.shadow(location).conflicts(
+        AccessKind::Read,
+        start..start + access.pattern.span(),
+        |earlier| {
+            if !observer.clock.has_seen(observer.block, earlier.stamp) {
+                previous = previous.or(Some(earlier.site));
+            }
+        },
+    );
+    let Some(previous) = previous else { return };
+    let cause = Cause::new(Code::Race, site).in_region(access.address.region);
+    port.report(cause.at_severity(Severity::Warning), |plan| {
+        let name = plan.regions.name(access.address.region);
+        Finding::warning(
+            Code::Race,
+            format!("this mmad adds to {name} while an earlier one may still be writing it"),
+        )
+        .at(plan.program.site(site), format!("has a result of {} fractals", high * wide))
+        .at(plan.program.site(previous).filter(|_| previous != site), "the earlier mmad")
+        .note(format!("the cube orders the two by itself from {least} fractals on"))
+        .help("put a barrier on M between the two")
+    });
 }
 
 #[inline]
@@ -117,16 +177,27 @@ fn describe(
             ours.pipe
         )
     } else {
+        let (from, to) = (theirs.pipe, ours.pipe);
+        let article = if from == Pipe::V || from == Pipe::Fix { "a" } else { "an" };
         format!(
-            "set a {}-to-{} flag after the earlier access, and wait for it before this one",
-            theirs.pipe, ours.pipe
+            "set {article} {from}-to-{to} flag after the earlier access, and wait for it before this one"
         )
     };
-    Finding::error(Code::Race, message)
-        .at(plan.program.site(site), format!("{} by {}", access.kind, who(now)))
+    let extent = plan.regions.describe_range(access.address, access.pattern.span());
+    let mut finding = Finding::error(Code::Race, message)
+        .at(plan.program.site(site), format!("{} of {extent} by {}", access.kind, who(now)))
         .at(plan.program.site(earlier.site), format!("unordered {} by {}", earlier.kind, who(then)))
-        .note(format!("both touch {}", plan.regions.describe(access.address.offset(offset as i64))))
-        .help(help)
+        .note(format!(
+            "both touch {}",
+            plan.regions.describe(access.address.offset(offset as i64))
+        ));
+    if !same_pipe && now.block == then.block && ours.core == theirs.core && !on_neuron {
+        finding = finding.note(format!(
+            "pipes run side by side, and a barrier on {} holds back no other",
+            theirs.pipe
+        ));
+    }
+    finding.help(help)
 }
 
 fn verbs(kind: AccessKind) -> (&'static str, &'static str) {

@@ -8,6 +8,8 @@ use tiletime_isa::{PARTITION_PITCH, Pattern, Region, SiteId, Space};
 
 use super::cache::CachedLines;
 use super::scales::ScaleLoad;
+use super::tiles::Tile;
+use super::uninit::{Outputs, Validity};
 use crate::clock::Stamp;
 
 /// How many records are searched one by one before they move to the index.
@@ -29,6 +31,9 @@ pub(crate) struct Shadow {
     pub(super) cached: CachedLines,
     /// In an MX scale store, the load that last wrote each 32-byte unit.
     pub(super) scale_loads: Vec<Option<ScaleLoad>>,
+    pub(super) validity: Validity,
+    pub(super) tiles: Vec<Tile>,
+    pub(super) outputs: Outputs,
 }
 
 /// An earlier access. Its strided footprint is kept whole.
@@ -71,8 +76,8 @@ impl Record {
 }
 
 impl Shadow {
-    pub fn new(tracked: bool) -> Shadow {
-        Shadow { tracked, ..Shadow::default() }
+    pub fn new(tracked: bool, starts_undefined: bool) -> Shadow {
+        Shadow { tracked, validity: Validity::new(starts_undefined), ..Shadow::default() }
     }
 
     fn histories(&mut self) -> [&mut History; 4] {
@@ -81,7 +86,7 @@ impl Shadow {
 
     /// The shadow of an on-chip memory.
     pub fn on_chip(space: Space) -> Shadow {
-        let mut shadow = Shadow::new(true);
+        let mut shadow = Shadow::new(true, true);
         shadow.histories().into_iter().for_each(|of| of.partitioned = space.is_partitioned());
         shadow
     }
@@ -89,6 +94,8 @@ impl Shadow {
     pub fn clear(&mut self) {
         self.histories().into_iter().for_each(History::clear);
         self.scale_loads.clear();
+        self.validity.clear();
+        self.tiles.clear();
     }
 
     /// Calls `visit` on each record that would conflict with `kind` and whose bounds meet `range`.

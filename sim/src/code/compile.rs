@@ -195,7 +195,7 @@ impl<'p> Compiler<'p> {
         let [then, otherwise] = [then, otherwise].map(|side| {
             self.scopes.open(false);
             let a = self.register(side);
-            self.emit(Op::Move { dst, a });
+            self.emit(Op::Chosen { dst, condition, a });
             self.scopes.close()
         });
         self.branch(condition, then, otherwise);

@@ -3,11 +3,15 @@
 use tiletime_isa::{eval, num};
 
 use super::{Code, Op, Reg, Slot, next_count};
+use crate::checks::uninit::Sink;
+use crate::checks::uninit::rules::{self, Flow};
 
 /// The state of one scalar unit or SIMD function.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Frame {
     pub registers: Vec<u64>,
+    /// The marks of undefined data in each register; empty until there are any.
+    pub marks: Vec<u64>,
     /// The position of the next op.
     pub pc: usize,
     /// The arithmetic operations and branches run so far.
@@ -24,6 +28,8 @@ pub(crate) enum Stop {
     OutOfFuel,
     /// The op before `pc` has no result.
     Trap(Trap),
+    /// Undefined data with these marks steers the op at `pc`. Running again goes on with it.
+    Steered(Sink, u64),
 }
 
 /// An operation that has no result.
@@ -49,6 +55,7 @@ impl Frame {
     /// Goes back to the start of `code`.
     pub fn restart(&mut self, code: &Code) {
         self.registers.clone_from(&code.registers);
+        self.marks.clear();
         (self.pc, self.operations) = (0, 0);
     }
 
@@ -62,6 +69,19 @@ impl Frame {
         self.registers[register as usize] = bits;
     }
 
+    #[inline]
+    pub fn marks(&self, register: Reg) -> u64 {
+        self.marks.get(register as usize).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn set_marks(&mut self, register: Reg, marks: u64) {
+        if marks != self.marks(register) {
+            self.marks.resize(self.registers.len(), 0);
+            self.marks[register as usize] = marks;
+        }
+    }
+
     /// The number of a vector or mask register.
     #[inline]
     pub fn slot(&self, slot: Slot) -> Result<usize, Trap> {
@@ -73,7 +93,35 @@ impl Frame {
     /// Runs to the next effect. Each turn of a loop uses up one unit of `fuel`.
     #[inline(always)]
     pub fn run(&mut self, code: &Code, fuel: &mut u64) -> Stop {
+        if self.marks.is_empty() {
+            self.run_ops::<false>(code, fuel)
+        } else {
+            self.run_marked(code, fuel)
+        }
+    }
+
+    #[inline(never)]
+    fn run_marked(&mut self, code: &Code, fuel: &mut u64) -> Stop {
+        self.run_ops::<true>(code, fuel)
+    }
+
+    #[inline(always)]
+    fn run_ops<const MARKED: bool>(&mut self, code: &Code, fuel: &mut u64) -> Stop {
         while let Some(&op) = code.ops.get(self.pc) {
+            if MARKED {
+                match rules::flow(
+                    &code.ops,
+                    self.pc,
+                    |from| self.get(from),
+                    |from| self.marks(from),
+                ) {
+                    Flow::Nothing => {}
+                    Flow::Into(dst, marks) => self.set_marks(dst, marks),
+                    Flow::Steers(sink, by) => {
+                        return Stop::Steered(sink, std::mem::take(&mut self.marks[by as usize]));
+                    }
+                }
+            }
             self.pc += 1;
             if let Op::Effect(effect) = op {
                 return Stop::Effect(effect as usize);
@@ -98,7 +146,7 @@ impl Frame {
     #[inline(always)]
     fn step(&mut self, op: Op) -> Result<i32, Trap> {
         let (dst, bits) = match op {
-            Op::Move { dst, a } => (dst, self.get(a)),
+            Op::Move { dst, a } | Op::Chosen { dst, a, .. } => (dst, self.get(a)),
             Op::Unary { op, dtype, dst, a } => (dst, eval::unary(op, dtype, self.get(a))),
             Op::Binary { op, dtype, dst, a, b } => (
                 dst,

@@ -68,6 +68,12 @@ pub(crate) enum Op {
         dst: Reg,
         a: Reg,
     },
+    /// A move of the side that a select has chosen by jumping on `condition`.
+    Chosen {
+        dst: Reg,
+        condition: Reg,
+        a: Reg,
+    },
     Unary {
         op: UnaryOp,
         dtype: DType,

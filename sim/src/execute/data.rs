@@ -5,6 +5,7 @@ use tiletime_isa::{Region, SiteId, Space};
 use tiletime_models::Cost;
 
 use super::machine::{Machine, Work};
+use crate::checks::uninit::{self, Mark};
 use crate::port::Halt;
 use crate::timing::{Timed, Transfer};
 use crate::{checks, values};
@@ -17,6 +18,8 @@ pub(super) struct DataWork {
     pub instr: Instr,
     pub footprint: Footprint,
     pub cost: Cost,
+    /// The mark of the number that it carries, if that is undefined.
+    pub scalar: Mark,
 }
 
 impl Machine<'_> {
@@ -25,6 +28,7 @@ impl Machine<'_> {
         &mut self,
         core: usize,
         instr: Instr,
+        scalar: Mark,
         site: SiteId,
     ) -> Result<(), Halt> {
         let (chip, kind) = (&self.plan.chip, self.plan.cores[core].kind);
@@ -54,13 +58,13 @@ impl Machine<'_> {
         if !self.pipes[lane].waiting.is_empty() || !self.units_are_ready(&instr) {
             return self.submit(
                 lane,
-                Work::Data(Box::new(DataWork { instr, footprint, cost })),
+                Work::Data(Box::new(DataWork { instr, footprint, cost, scalar })),
                 site,
             );
         }
         let inherits = self.dispatch(lane);
         self.open(lane, inherits.as_deref());
-        self.run_data(lane, &instr, &footprint, cost, site)
+        self.run_data(lane, &instr, &footprint, (cost, scalar), site)
     }
 
     pub(super) fn run_data(
@@ -68,7 +72,7 @@ impl Machine<'_> {
         lane: usize,
         instr: &Instr,
         footprint: &[Access],
-        cost: Cost,
+        (cost, scalar): (Cost, Mark),
         site: SiteId,
     ) -> Result<(), Halt> {
         self.acquire_units(lane, instr);
@@ -84,7 +88,14 @@ impl Machine<'_> {
                     port.require_known(access.kind, access.address, site)?;
                     port.memories.commit(location, access.pattern.span());
                 }
+            }
+            let read = port.worst_input(instr, footprint);
+            if port.checks() {
+                uninit::follow(&mut port, instr, footprint, scalar, &mut scratch.marks);
+            }
+            if values {
                 values::execute(instr, port.memories, &mut scratch.values);
+                port.trap_results(instr, footprint, read);
             }
             let global = footprint
                 .iter()
@@ -105,6 +116,7 @@ impl Machine<'_> {
                 }));
             }
         }
+        self.after_writes(lane);
         self.step(lane, action);
         self.release_units(lane, instr);
         Ok(())

@@ -10,16 +10,21 @@ impl Machine<'_> {
     /// Reports this block's stuck pipes; `stuck_blocks` are in the same state.
     pub(super) fn report_deadlock(&mut self, stuck_blocks: usize) {
         let plan = self.plan;
-        let heads = self
-            .pipes
-            .iter()
-            .enumerate()
-            .filter_map(|(lane, pipe)| Some((lane, pipe.waiting.front()?)));
-        // A wait for another core leads, as it is what holds up the other pipes of its own.
-        let mut heads: Vec<_> = heads.collect();
-        heads.sort_by_key(|(_, head)| !matches!(head.work, Work::Sync(SyncWork::WaitCross { .. })));
+        let head = |lane: usize| self.pipes[lane].waiting.front();
+        let mut stuck: Vec<usize> =
+            (0..self.pipes.len()).filter(|&lane| head(lane).is_some()).collect();
         let mut finding = Finding::error(Code::Deadlock, "");
-        for (lane, head) in heads {
+        // A wait for another core leads, as it is what holds up the other pipes of its own.
+        stuck.sort_by_key(|&lane| {
+            !head(lane).is_some_and(|it| matches!(it.work, Work::Sync(SyncWork::WaitCross { .. })))
+        });
+        let chain = stuck.first().map(|&lane| self.chain_from(lane));
+        let cycle = chain.as_ref().filter(|chain| chain.is_cycle).map(|chain| &chain.lanes);
+        // The root of the trouble comes first.
+        let root =
+            cycle.map_or(chain.as_ref().and_then(|it| it.lanes.last()), |cycle| cycle.first());
+        stuck.sort_by_key(|lane| Some(lane) != root);
+        for (lane, head) in stuck.into_iter().filter_map(|lane| Some((lane, head(lane)?))) {
             let (awaited, hint) = self.awaited(lane, &head.work);
             let text = format!("{} waits for {awaited}", plan.lanes[lane]);
             if finding.message.is_empty() {
@@ -31,15 +36,38 @@ impl Machine<'_> {
             };
             finding.help = finding.help.or(hint);
         }
-        for core in 0..self.units.len() {
-            if let Some(lane) =
-                self.full_queue(core).filter(|&lane| lane != plan.cores[core].scalar_lane())
-            {
-                finding = finding.note(format!(
-                    "the queue of {} is full, which stalls its core",
-                    plan.lanes[lane]
-                ));
+        let names = |lanes: &[usize]| {
+            lanes.iter().map(|&lane| plan.lanes[lane].to_string()).collect::<Vec<_>>()
+        };
+        match (cycle.map(|cycle| names(cycle)).as_deref(), &chain) {
+            (Some([only]), _) => {
+                finding.message =
+                    format!("{only} waits for a signal that is queued behind that wait");
+                finding.help = Some("move the signal before the wait".into());
             }
+            (Some(all @ [first, rest @ ..]), _) => {
+                finding.message = format!("{} pipes wait for one another in a cycle", all.len());
+                let rest = rest.join(", which waits for ");
+                finding =
+                    finding.note(format!("{first} waits for {rest}, which waits for the first"));
+                finding.help = Some(
+                    "each gives its signal only after its wait: let one of them signal first"
+                        .into(),
+                );
+            }
+            (_, Some(chain)) if chain.lanes.len() > 1 => {
+                finding = finding.note(names(&chain.lanes).join(" is held up by "));
+            }
+            _ => {}
+        }
+        for lane in self.full_queues() {
+            let (pipe, depth) = (plan.lanes[lane], plan.lanes[lane].rules.queue_depth);
+            finding = finding.note(format!("the queue of {pipe} is full, which stalls its core"));
+            finding.help = Some(format!(
+                "behind a full queue the core issues nothing, not even the signal: issue that earlier, \
+                 or queue fewer than {depth} instructions on {} behind the wait",
+                pipe.pipe
+            ));
         }
         finding.count = stuck_blocks as u64;
         self.log.findings.push(finding.note(format!("in block {}", self.block)));

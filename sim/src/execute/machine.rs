@@ -43,7 +43,12 @@ pub(super) struct Queued {
 
 pub(super) enum Work {
     Data(Box<DataWork>),
-    Vector { function: Arc<Function>, captured: Vec<u64> },
+    /// `marks` goes with `captured`, and is empty if all of that is defined.
+    Vector {
+        function: Arc<Function>,
+        captured: Vec<u64>,
+        marks: Vec<u64>,
+    },
     Replayed(Box<tiletime_isa::recording::Function>),
     Sync(SyncWork),
     Engine(EngineWork),
@@ -188,10 +193,10 @@ impl<'w> Machine<'w> {
     fn run(&mut self, lane: usize, work: Work, site: SiteId) -> Result<(), Halt> {
         match work {
             Work::Data(data) => {
-                self.run_data(lane, &data.instr, &data.footprint, data.cost, site)?
+                self.run_data(lane, &data.instr, &data.footprint, (data.cost, data.scalar), site)?
             }
-            Work::Vector { function, captured } => {
-                self.run_vector(lane, &function, &captured, site)?
+            Work::Vector { function, captured, marks } => {
+                self.run_vector(lane, &function, [&captured, &marks], site)?
             }
             Work::Replayed(function) => self.run_function(lane, site, false, |port, scratch| {
                 super::replay::function(&function, port, &mut scratch.vector)
@@ -199,6 +204,7 @@ impl<'w> Machine<'w> {
             Work::Engine(work) => self.run_engine(lane, work, site)?,
             Work::Sync(sync) => self.run_sync(lane, sync, site),
         }
+        self.after_writes(lane);
         if self.opens {
             self.step(lane, Timed::Work(tiletime_models::Cost::default()));
         }
@@ -209,7 +215,7 @@ impl<'w> Machine<'w> {
         &mut self,
         lane: usize,
         function: &Function,
-        captured: &[u64],
+        [captured, marks]: [&[u64]; 2],
         site: SiteId,
     ) -> Result<(), Halt> {
         let values = self.plan.options.values || self.plan.flow.function_steers(function.index);
@@ -217,6 +223,9 @@ impl<'w> Machine<'w> {
             scratch.frame.restart(&function.code);
             for (&(_, register), &bits) in function.captures.iter().zip(captured) {
                 scratch.frame.set(register, bits);
+            }
+            for (&(_, register), &marks) in function.captures.iter().zip(marks) {
+                scratch.frame.set_marks(register, marks);
             }
             vector::run(function, &mut scratch.frame, port, &mut scratch.vector)
         })
@@ -240,6 +249,17 @@ impl<'w> Machine<'w> {
         Ok(())
     }
 
+    /// Does what had to wait until a lane had made its writes.
+    #[inline]
+    pub fn after_writes(&mut self, lane: usize) {
+        if self.log.has_rewrites() {
+            crate::checks::judge_rewrites(&mut self.port(lane, SiteId::NONE, true).0);
+        }
+        if let Some(inspection) = &self.plan.options.inspection {
+            inspection.capture(&mut self.port(lane, SiteId::NONE, true).0);
+        }
+    }
+
     /// A lane's way to memory and the checks.
     #[inline]
     pub fn port(
@@ -256,6 +276,7 @@ impl<'w> Machine<'w> {
             observer,
             site,
             values,
+            is_excused: false,
         };
         (port, self.scratch)
     }

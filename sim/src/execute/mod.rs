@@ -4,6 +4,7 @@
 //! and a turn lasts until the block ends, is blocked, or has run a fixed amount. The fixed amount
 //! lets time follow close behind, so that memory use does not grow with the length of a run.
 
+mod blockers;
 mod cache;
 mod cross;
 mod data;
@@ -79,6 +80,7 @@ impl Residents {
 #[derive(Default)]
 struct Scratch {
     values: crate::values::Scratch,
+    marks: crate::checks::uninit::Scratch,
     vector: crate::vector::Scratch,
     frame: crate::code::Frame,
 }

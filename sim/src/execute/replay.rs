@@ -59,7 +59,13 @@ impl<'w> Machine<'w> {
                 let mut operands = operands.iter().copied();
                 let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
                 let raw = || operands.next().unwrap_or(0);
-                self.issue(core, opcode, Instr::decode(opcode, raw, geometries, &resolver), site)?;
+                self.issue(
+                    core,
+                    opcode,
+                    Instr::decode(opcode, raw, geometries, &resolver),
+                    0,
+                    site,
+                )?;
             }
             Entry::Access(ScalarAccess { kind, dtype, pointer, caching, site }) => {
                 let at = self.scalar_access(core, kind, dtype, pointer as u64, caching, site)?;

@@ -1,7 +1,7 @@
 //! A core's scalar unit: it runs the program, and feeds the other pipes.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::{Access, AccessKind, BadOperand, Instr, Opcode};
+use tiletime_isa::instr::{Access, AccessKind, BadOperand, Instr, Opcode, OperandKind};
 use tiletime_isa::recording::{Entry, Issued, ScalarAccess};
 use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
 use tiletime_models::{Cost, Ticks};
@@ -9,7 +9,8 @@ use tiletime_models::{Cost, Ticks};
 use super::cache::DataCache;
 use super::machine::{Machine, Work};
 use crate::checks;
-use crate::code::{Effect, Frame, Stop, builtin_register};
+use crate::checks::uninit::{Mark, Sink, rules};
+use crate::code::{AtomicCode, Effect, Frame, Stop, builtin_register};
 use crate::plan::{CorePlan, Plan};
 use crate::port::{Halt, LOOP_TURN_LIMIT};
 use crate::timing::Timed;
@@ -83,6 +84,7 @@ impl Machine<'_> {
                         .0
                         .trap(trap, code.sites[pc - 1]));
                 }
+                Stop::Steered(sink, marks) => self.steer(core, sink, marks, code.sites[pc]),
                 Stop::OutOfFuel => {}
                 Stop::End => self.end_program(core),
             }
@@ -141,6 +143,11 @@ impl Machine<'_> {
         fuel: &mut u64,
     ) -> Result<(), Halt> {
         let lane = self.plan.cores[core].scalar_lane();
+        let scalar = if self.units[core].frame.marks.is_empty() {
+            0
+        } else {
+            self.check_operands(core, effect, site)
+        };
         match *effect {
             Effect::Issue { opcode, ref operands, ref geometries } => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
@@ -159,22 +166,32 @@ impl Machine<'_> {
                 let (frame, mut operands) = (&self.units[core].frame, operands.iter());
                 let raw = || operands.next().map_or(0, |&register| frame.get(register) as i64);
                 let resolver = self.plan.regions.on_core(self.plan.cores[core].sub);
-                self.issue(core, opcode, Instr::decode(opcode, raw, geometries, &resolver), site)
+                self.issue(
+                    core,
+                    opcode,
+                    Instr::decode(opcode, raw, geometries, &resolver),
+                    scalar,
+                    site,
+                )
             }
             Effect::Vector(ref function) => {
                 *fuel = fuel.saturating_sub(INSTRUCTION_FUEL);
                 let frame = &self.units[core].frame;
                 let captured =
                     function.captures.iter().map(|&(register, _)| frame.get(register)).collect();
-                let work = Work::Vector { function: function.clone(), captured };
+                let marked = function.captures.iter().filter(|_| !frame.marks.is_empty());
+                let marks = marked.map(|&(register, _)| frame.marks(register)).collect();
+                let work = Work::Vector { function: function.clone(), captured, marks };
                 self.queue_function(core, work, site)
             }
             Effect::Load { dtype, dst, pointer, caching } => {
                 let pointer = self.units[core].frame.get(pointer);
                 let at =
                     self.scalar_access(core, AccessKind::Read, dtype, pointer, caching, site)?;
-                let bits = self.port(lane, site, true).0.load(dtype, at, site)?;
+                let (mut port, _) = self.port(lane, site, true);
+                let (bits, marks) = (port.load(dtype, at, site)?, port.load_marks(dtype, at, site));
                 self.units[core].frame.set(dst, bits);
+                self.units[core].frame.set_marks(dst, marks);
                 Ok(())
             }
             Effect::Store { dtype, pointer, value, caching } => {
@@ -183,7 +200,12 @@ impl Machine<'_> {
                     self.scalar_access(core, AccessKind::Write, dtype, pointer, caching, site)?;
                 let (bits, values) =
                     (self.units[core].frame.get(value), self.plan.needs_values(at.region));
-                self.port(lane, site, values).0.store(dtype, at, bits, site)
+                let marks = self.units[core].frame.marks(value);
+                let (mut port, _) = self.port(lane, site, values);
+                port.store(dtype, at, bits, site)?;
+                port.store_marks(dtype, at, marks, site);
+                self.after_writes(lane);
+                Ok(())
             }
             Effect::Atomic(ref atomic) => {
                 let at = self.scalar_access(
@@ -196,17 +218,16 @@ impl Machine<'_> {
                 )?;
                 let mut frame = std::mem::take(&mut self.units[core].frame);
                 let values = self.plan.needs_values(at.region);
-                let old = self.port(lane, site, values).0.update(
-                    atomic,
-                    at,
-                    |from| frame.get(from),
-                    site,
-                )?;
+                let (mut port, _) = self.port(lane, site, values);
+                let old = port.update(atomic, at, |from| frame.get(from), site)?;
+                let marks = port.update_marks(atomic, at, frame.marks(atomic.value), site);
+                frame.set_marks(atomic.dst, marks);
                 frame.set(atomic.dst, old);
                 self.units[core].frame = frame;
                 Ok(())
             }
             Effect::Assert { condition, ref message } => {
+                self.steer(core, Sink::Branch, self.units[core].frame.marks(condition), site);
                 match self.units[core].frame.get(condition) {
                     0 => Err(self.port(lane, site, true).0.assertion_failed(message, site)),
                     _ => Ok(()),
@@ -230,6 +251,7 @@ impl Machine<'_> {
         core: usize,
         opcode: Opcode,
         decoded: Result<Instr, BadOperand>,
+        scalar: Mark,
         site: SiteId,
     ) -> Result<(), Halt> {
         match decoded {
@@ -237,12 +259,52 @@ impl Machine<'_> {
                 Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),
                 None => match instr.engine() {
                     Some(engine) => self.issue_neuron(core, engine, instr, site),
-                    None => self.issue_data(core, instr, site),
+                    None => self.issue_data(core, instr, scalar, site),
                 },
             },
             Err(bad) => {
                 Err(self.illegal(core, format!("in `{}`, {bad}", opcode.schema().mnemonic), site))
             }
+        }
+    }
+
+    /// Reports the undefined operands that steer an effect, and returns the mark of the number that
+    /// an instruction carries.
+    #[cold]
+    fn check_operands(&mut self, core: usize, effect: &Effect, site: SiteId) -> Mark {
+        let (opcode, operands, geometries) = match *effect {
+            Effect::Issue { opcode, ref operands, ref geometries } => {
+                (opcode, operands, geometries)
+            }
+            Effect::Load { pointer, .. }
+            | Effect::Store { pointer, .. }
+            | Effect::Atomic(AtomicCode { pointer, .. }) => {
+                self.steer(core, Sink::Address, self.units[core].frame.marks(pointer), site);
+                return 0;
+            }
+            _ => return 0,
+        };
+        let mut carried = 0;
+        for ((position, field), &register) in (0..).zip(opcode.schema().fields).zip(operands) {
+            let marks = self.units[core].frame.marks(register);
+            match field.kind {
+                OperandKind::Source if geometries.iter().all(|&(at, _)| at != position) => {
+                    carried = carried.max(marks)
+                }
+                OperandKind::Bits | OperandKind::Real | OperandKind::Ramp => {
+                    carried = carried.max(marks)
+                }
+                _ => self.steer(core, Sink::Address, marks, site),
+            }
+        }
+        rules::mark_of(carried)
+    }
+
+    /// Reports data that steers a core, if it has any marks.
+    #[inline]
+    fn steer(&mut self, core: usize, sink: Sink, marks: u64, site: SiteId) {
+        if marks != 0 {
+            self.port(self.plan.cores[core].scalar_lane(), site, true).0.steer(sink, marks, site);
         }
     }
 

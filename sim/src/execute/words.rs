@@ -49,6 +49,7 @@ impl Machine<'_> {
         let core = self.plan.core_id(self.block, self.plan.lanes[lane].core);
         self.log.recorder.iter_mut().for_each(|recorder| recorder.set_word(core, set, location));
         num::store(set.dtype, self.memories.write(set.word), 0, set.value.0);
+        self.port(lane, SiteId::NONE, true).0.store_marks(set.dtype, set.word, 0, SiteId::NONE);
         self.scalar_work(lane, Ticks::from_cycles(self.plan.chip.scalar.access));
         let signal = self.release(lane, Signal::default(), true);
         let mut known = LaunchClock::default();

@@ -22,10 +22,28 @@ pub(super) struct Buffers {
     totals: Vec<i64>,
 }
 
+/// How the left tile and the right one lie in their memories, each with K along its rows.
+pub(crate) fn operand_layouts(mmad: &Mmad) -> [Matrix; 2] {
+    let (layout, cols) = match mmad.a_order {
+        _ if mmad.gemv && mmad.m == 1 => (Layout::Nd, mmad.k.into()),
+        FractalOrder::Nz => (Layout::Nz, mmad.k.into()),
+        FractalOrder::Zz | FractalOrder::ZzPadded => (Layout::Zz, mmad.a_depth()),
+    };
+    [
+        Matrix { layout, dtype: mmad.a_type, rows: mmad.m as usize, cols: cols as usize },
+        Matrix {
+            layout: Layout::Nz,
+            dtype: mmad.b_type,
+            rows: mmad.n as usize,
+            cols: mmad.k as usize,
+        },
+    ]
+}
+
 pub(super) fn execute(mmad: &Mmad, memories: &mut impl Memories, buffers: &mut Buffers) {
     let (k, n) = (mmad.k as usize, mmad.n as usize);
     let left = Matrix { layout: Layout::Nz, dtype: mmad.a_type, rows: mmad.m as usize, cols: k };
-    let right = Matrix { dtype: mmad.b_type, rows: n, ..left };
+    let [_, right] = operand_layouts(mmad);
     let ((rows, depth), (cols, _)) = (left.padded(), right.padded());
     let a = aligned(&mut buffers.a, rows * depth);
     let b = aligned(&mut buffers.b, cols * depth);
@@ -85,12 +103,7 @@ fn widen(dtype: DType, mode: Hf32Mode, bytes: &[u8], values: &mut [f32]) {
 
 fn unpack_left(mmad: &Mmad, left: &Matrix, bytes: &[u8], a: &mut [f32]) {
     let (dtype, c0) = (left.dtype, c0(left.dtype));
-    let source = match mmad.a_order {
-        FractalOrder::Nz => *left,
-        FractalOrder::Zz | FractalOrder::ZzPadded => {
-            Matrix { layout: Layout::Zz, cols: mmad.a_depth() as usize, ..*left }
-        }
-    };
+    let [source, _] = operand_layouts(mmad);
     let from = |element: usize| &bytes[dtype.bytes_for(element as u64) as usize..];
     for (panel, values) in a.chunks_exact_mut(left.padded().0 * c0).enumerate() {
         let col = panel * c0;

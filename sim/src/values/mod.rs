@@ -12,8 +12,9 @@ pub(crate) mod neuron;
 #[cfg(test)]
 mod tests;
 mod transpose;
-mod vector;
+pub(crate) mod vector;
 
+pub(crate) use mmad::operand_layouts;
 use tiletime_isa::Address;
 use tiletime_isa::instr::{Footprint, Instr};
 

@@ -35,7 +35,10 @@ fn steered(count: i64) -> Rig {
 fn data_that_steers_is_computed_and_outputs_are_not() {
     let chip = ascend950();
     let (mut with, mut without) = (steered(3), steered(3));
-    assert_eq!(with.run_clean(&chip, true), without.run_clean(&chip, false));
+    let mut full = with.run_clean(&chip, true);
+    // Only a run with values lists the part of the output that is left unwritten.
+    full.findings.retain(|finding| finding.code != tiletime_isa::Code::Uninit);
+    assert_eq!(full, without.run_clean(&chip, false));
     assert_eq!(with.get(2)[6 * 256 - 1..][..2], [6 * 256, 0]);
     assert!(without.get(2).iter().all(|&value| value == 0));
     let unknown =

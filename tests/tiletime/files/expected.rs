@@ -34,6 +34,7 @@ pub struct Expected {
     pub cycles: Vec<(Option<String>, RangeInclusive<u64>)>,
     pub printed: Option<Vec<String>>,
     pub outputs: Vec<Output>,
+    pub needs_values: bool,
 }
 
 impl Expected {
@@ -61,6 +62,7 @@ impl Expected {
                 let (name, value) = split(rest, "=")?;
                 self.arguments.insert(name.into(), value.parse()?);
             }
+            "needs" if rest == "values" => self.needs_values = true,
             "malformed" => self.malformed = Some((line, rest.into())),
             "status" => self.status = Some(named(rest)?),
             "cycles" => self.cycles.push((None, range(rest)?)),

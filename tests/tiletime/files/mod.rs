@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use expected::{Expected, Mark, Output};
 use formula::Tensors;
-use tiletime::{Chip, Kernel, Launch, Printer, Run};
+use tiletime::{Chip, Kernel, Launch, Printer, Run, Severity};
 
 /// The elements of an output that are compared, if it has more.
 const MOST_COMPARED: u64 = 4096;
@@ -107,7 +107,15 @@ fn check(name: &str, source: &str) -> Checked<String> {
         let array = launch.output(&tensor.name)?;
         before.insert(tensor.name.clone(), (array.shape().to_vec(), array.to_f32()));
     }
-    let run = replay::run_and_replay(&mut launch, &Chip::load(&expected.chip)?)?;
+    let chip = Chip::load(&expected.chip)?;
+    let mut run = match expected.needs_values {
+        true => launch.run(&chip, &tiletime::Options::default())?,
+        false => replay::run_and_replay(&mut launch, &chip)?,
+    };
+    // Most files write just a part of their tensors, so advice counts only where some is marked.
+    if expected.marks.iter().all(|mark| mark.severity != Severity::Advice) {
+        run.findings.retain(|finding| finding.severity != Severity::Advice);
+    }
 
     let mut printer = Printer::new(false);
     let mut messages: Vec<_> = run.findings.iter().map(|found| printer.finding(found)).collect();

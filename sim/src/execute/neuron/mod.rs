@@ -18,7 +18,7 @@ use tiletime_models::neuron::{Demand, LaneDemand};
 use self::semaphores::Semaphores;
 use super::machine::{Machine, Work};
 use super::sync::SyncWork;
-use crate::checks::{self, neuron::Accumulations};
+use crate::checks::{self, neuron::Accumulations, uninit};
 use crate::clock::Signal;
 use crate::plan::MAX_LANES;
 use crate::port::Halt;
@@ -50,6 +50,18 @@ pub(super) enum EngineWork {
     Data(Box<(Instr, Demand)>),
     /// The second half of a `sendrecv`.
     Receive(Box<Instr>),
+}
+
+impl EngineWork {
+    /// Whether it raises the semaphore that `wait` waits for.
+    pub(super) fn answers(&self, wait: &EngineWork) -> bool {
+        let raised = match self {
+            EngineWork::Raise { id, .. } => Some(*id),
+            EngineWork::Data(data) => semaphore_of(&data.0),
+            _ => None,
+        };
+        matches!(wait, EngineWork::Wait { id, .. } if raised == Some(*id))
+    }
 }
 
 /// A barrier between cores is a signal to all of them, and a wait for all.
@@ -220,6 +232,9 @@ impl Machine<'_> {
                 accumulation(instr),
             );
             self.neuron.psum = psum;
+            let (mut port, _) = self.port(lane, site, values);
+            let read = port.worst_input(instr, &footprint);
+            uninit::neuron::follow(&mut port, instr, &footprint, &adds);
             let (memories, registers) = (&mut self.memories, &mut self.neuron.registers);
             match demand {
                 Demand::Lanes(work) if values => {
@@ -233,6 +248,7 @@ impl Machine<'_> {
                 }
                 _ => {}
             }
+            self.port(lane, site, values).0.trap_results(instr, &footprint, read);
         }
         match demand {
             Demand::Lanes(work) => self.time_lanes(lane, work, &footprint),

@@ -9,6 +9,7 @@ use tiletime_isa::{DType, Pipe, SiteId};
 use tiletime_models::neuron::TransferDemand;
 
 use super::super::machine::Machine;
+use crate::checks::uninit::define_results;
 use crate::clock::{LaunchClock, Signal};
 use crate::port::Halt;
 use crate::timing::Timed;
@@ -99,6 +100,7 @@ impl Machine<'_> {
         if let (Some(true), Some(bytes)) =
             (self.admit(queue, instr, &footprint(kind, &op.dst), site)?, bytes)
         {
+            define_results(&mut self.port(queue, site, true).0, &footprint(kind, &op.dst));
             values::receive(op, bytes, &mut self.memories);
         }
         self.raise(queue, op.semaphore, TRANSFER_INCREMENT);

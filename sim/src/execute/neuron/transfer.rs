@@ -67,9 +67,12 @@ impl Machine<'_> {
                 }
             }
             if self.admit(queue, instr, &footprint, site)? == Some(true) {
+                let (mut port, _) = self.port(queue, site, true);
+                checks::uninit::neuron::follow_transfer(&mut port, op, [&to, &from], &footprint);
                 values::transfer(op, [&to, &from], &mut self.memories, &mut self.neuron.registers);
             }
         }
+        self.after_writes(queue);
         self.raise(queue, op.semaphore, TRANSFER_INCREMENT);
         Ok(())
     }
@@ -92,6 +95,7 @@ impl Machine<'_> {
                 return Ok(None);
             }
             self.memories.reserve(at, span);
+            checks::uninit::neuron::check_indices(&mut self.port(queue, site, true).0, indices);
             let indices = self.indices(queue, site, |machine| {
                 values::indices(indices, op.transpose, &machine.memories)
             })?;

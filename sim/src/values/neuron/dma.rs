@@ -105,9 +105,14 @@ fn collect(op: &DmaCopy, from: &Pieces, memories: &impl Memories) -> (Vec<u8>, O
     if !op.transpose {
         return (bytes, present);
     }
-    let (first, last) = (op.src.rows(), op.src.free().last().map_or(1, |axis| axis.count as usize));
-    let shape = [first, op.src.elements() / first / last, last];
+    let shape = transposed_shape(op);
     (swap_ends(&bytes, shape, size), present.map(|present| swap_ends(&present, shape, 1)))
+}
+
+/// The first axis of a transposing transfer's source, all those between, and its last.
+pub(crate) fn transposed_shape(op: &DmaCopy) -> [usize; 3] {
+    let (first, last) = (op.src.rows(), op.src.free().last().map_or(1, |axis| axis.count as usize));
+    [first, op.src.elements() / first / last, last]
 }
 
 /// Writes a tile that another core sent, which has the shape and type of `dst`.

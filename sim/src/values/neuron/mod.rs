@@ -14,9 +14,10 @@ mod tile;
 
 use std::collections::BTreeMap;
 
-pub(crate) use dma::{Pieces, indices, receive, transfer};
+pub(crate) use dma::{Pieces, indices, receive, transfer, transposed_shape};
 pub(crate) use matmul::{Adds, multiply};
-pub(crate) use tile::Tile;
+pub(crate) use select::{affine_keeps, range_keeps};
+pub(crate) use tile::{Tile, numbers, swap_ends};
 use tiletime_isa::instr::Instr;
 use tiletime_isa::instr::neuron::PARTITIONS;
 use tiletime_isa::{Pipe, Region};

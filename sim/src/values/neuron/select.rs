@@ -39,24 +39,41 @@ pub(super) fn iota(op: &Iota, memories: &mut impl Memories) {
     }
 }
 
-pub(super) fn affine_select(op: &AffineSelect, memories: &mut impl Memories) {
+/// For a partition, which of its elements are kept.
+pub(crate) fn affine_keeps(op: &AffineSelect) -> impl Fn(usize) -> Vec<bool> {
     let numbers = ramp_rows(&op.ramp);
+    move |row| {
+        numbers(row).into_iter().map(|number| holds(op.compare, number as f32, 0.0)).collect()
+    }
+}
+
+pub(super) fn affine_select(op: &AffineSelect, memories: &mut impl Memories) {
+    let keeps = affine_keeps(op);
     map_rows(memories, op.dst, op.on_true, |_, row, lanes: &mut [f32]| {
-        for (lane, number) in lanes.iter_mut().zip(numbers(row)) {
-            *lane =
-                if holds(op.compare, number as f32, 0.0) { *lane } else { op.on_false.0 as f32 };
+        for (lane, keeps) in lanes.iter_mut().zip(keeps(row)) {
+            *lane = if keeps { *lane } else { op.on_false.0 as f32 };
         }
     });
 }
 
-pub(super) fn range_select(op: &RangeSelect, memories: &mut impl Memories, mut fold: Fold) {
+/// For a partition and a position in it, whether that element is kept.
+pub(crate) fn range_keeps<M: Memories>(
+    op: &RangeSelect,
+    memories: &M,
+) -> impl Fn(usize, usize) -> bool + use<M> {
     let [first, second] = [op.bound0, op.bound1].map(|of| column(memories, of, op.dst.rows()));
+    let &RangeSelect { start, compare0, compare1, .. } = op;
+    move |row, position| {
+        let position = start.0 as f32 + position as f32;
+        holds(compare0, position, first[row]) && holds(compare1, position, second[row])
+    }
+}
+
+pub(super) fn range_select(op: &RangeSelect, memories: &mut impl Memories, mut fold: Fold) {
+    let keeps = range_keeps(op, memories);
     map_rows(memories, op.dst, op.on_true, |_, row, lanes| {
         for (position, lane) in lanes.iter_mut().enumerate() {
-            let position = op.start.0 as f32 + position as f32;
-            let keeps = holds(op.compare0, position, first[row])
-                && holds(op.compare1, position, second[row]);
-            *lane = if keeps { *lane } else { f32::MIN };
+            *lane = if keeps(row, position) { *lane } else { f32::MIN };
         }
         fold.take(row, lanes);
     });

@@ -251,6 +251,11 @@ pub(super) fn all<L: Lane>(memories: &impl Memories, view: View) -> Vec<L> {
     lanes
 }
 
+/// Every element of a view as a number, row after row.
+pub(crate) fn numbers(memories: &impl Memories, view: View) -> Vec<f32> {
+    all(memories, view)
+}
+
 /// The operand of each of `rows` partitions.
 pub(super) fn column<L: Lane>(memories: &impl Memories, source: Source, rows: usize) -> Vec<L> {
     match source {
@@ -260,7 +265,7 @@ pub(super) fn column<L: Lane>(memories: &impl Memories, source: Source, rows: us
 }
 
 /// A matrix of elements of `size` bytes, with its first and last axes swapped.
-pub(super) fn swap_ends(bytes: &[u8], [first, middle, last]: [usize; 3], size: usize) -> Vec<u8> {
+pub(crate) fn swap_ends(bytes: &[u8], [first, middle, last]: [usize; 3], size: usize) -> Vec<u8> {
     fn swap<const N: usize>(bytes: &[u8], [first, middle, last]: [usize; 3]) -> Vec<u8> {
         let (from, mut to) = (bytes.as_chunks::<N>().0, vec![[0; N]; bytes.len() / N]);
         for (line, elements) in from.chunks_exact(last).enumerate() {

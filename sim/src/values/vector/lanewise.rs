@@ -43,10 +43,11 @@ fn reciprocal(dtype: DType, values: Vector) -> Vector {
     lanes::binary(LaneBinary::Div, dtype, &ones, &values)
 }
 
+/// The function of two lanes behind any operation but a multiply-add.
 #[inline(always)]
-pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
+pub fn binary_function(op: VectorBinaryOp) -> Option<LaneBinary> {
     use VectorBinaryOp::*;
-    let function = match op.op {
+    match op {
         Add | AddRelu => Some(LaneBinary::Add),
         Sub | SubRelu => Some(LaneBinary::Sub),
         Mul => Some(LaneBinary::Mul),
@@ -56,7 +57,13 @@ pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
         And => Some(LaneBinary::And),
         Or => Some(LaneBinary::Or),
         Mla | Madd | MaddRelu => None,
-    };
+    }
+}
+
+#[inline(always)]
+pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
+    use VectorBinaryOp::*;
+    let function = binary_function(op.op);
     for repeat in ub.repeats() {
         let (a, b) = (ub.load(&streams[1], repeat), ub.load(&streams[2], repeat));
         let mut result = match function {
@@ -73,10 +80,11 @@ pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
     }
 }
 
+/// The function of two lanes behind any operation but a multiply-add.
 #[inline(always)]
-pub fn scalar(op: &VectorScalar, ub: &mut Ub<'_>, streams: &[Stream]) {
+pub fn scalar_function(op: VectorScalarOp) -> Option<LaneBinary> {
     use VectorScalarOp::*;
-    let function = match op.op {
+    match op {
         Add => Some(LaneBinary::Add),
         Mul => Some(LaneBinary::Mul),
         Max => Some(LaneBinary::Max),
@@ -85,7 +93,12 @@ pub fn scalar(op: &VectorScalar, ub: &mut Ub<'_>, streams: &[Stream]) {
         Shr => Some(LaneBinary::Shr),
         LeakyRelu => Some(LaneBinary::Prelu),
         Axpy => None,
-    };
+    }
+}
+
+#[inline(always)]
+pub fn scalar(op: &VectorScalar, ub: &mut Ub<'_>, streams: &[Stream]) {
+    let function = scalar_function(op.op);
     let (to, rounding, overflow) = (op.written_type(), Rounding::NearestEven, Overflow::Ieee);
     let mut value = num::wrap(op.dtype, op.value.0);
     if op.widen {

@@ -6,6 +6,7 @@ mod lanewise;
 mod reduce;
 mod sort;
 
+pub(crate) use lanewise::{binary_function, scalar_function};
 use tiletime_isa::Address;
 use tiletime_isa::instr::{BLOCK_BYTES, Instr, Shape, Stream, VectorWork, Walk};
 use tiletime_isa::num::simd::dispatch;
@@ -58,9 +59,9 @@ pub(super) fn execute(
 }
 
 /// A core's UB, as far as it has been used, under the mask of one instruction.
-struct Ub<'a> {
-    bytes: &'a mut [u8],
-    walk: Walk,
+pub(crate) struct Ub<'a> {
+    pub bytes: &'a mut [u8],
+    pub walk: Walk,
 }
 
 /// The place of a byte of a repeat. Only bytes of the footprint need to lie inside UB.
@@ -91,7 +92,7 @@ impl Ub<'_> {
 
     /// What a repeat reads of a stream of lanes or packed bytes, with zeros for the rest.
     #[inline(always)]
-    fn load(&self, stream: &Stream, repeat: u32) -> Vector {
+    pub fn load(&self, stream: &Stream, repeat: u32) -> Vector {
         if !self.is_whole(stream, repeat) {
             return self.load_part(stream, repeat);
         }
@@ -117,7 +118,7 @@ impl Ub<'_> {
 
     /// Writes what a repeat touches of a stream of lanes or packed bytes.
     #[inline(always)]
-    fn store(&mut self, stream: &Stream, repeat: u32, vector: &Vector) {
+    pub fn store(&mut self, stream: &Stream, repeat: u32, vector: &Vector) {
         if stream.step == BLOCK_BYTES && self.is_whole(stream, repeat) {
             return self.bytes[place(stream, repeat, 0)..][..BYTES].copy_from_slice(&vector.0);
         }
@@ -156,7 +157,7 @@ fn for_each_piece(
 }
 
 /// A bit for each lane of 2 or 4 bytes, as a mask register.
-fn register_mask(lanes: u128, width: usize) -> Mask {
+pub(crate) fn register_mask(lanes: u128, width: usize) -> Mask {
     Mask::from_vector(&match width {
         2 => Vector::from_fn(|lane| (lanes >> lane) as u16),
         _ => Vector::from_fn(|lane| (lanes as u64 >> lane) as u32),

@@ -44,7 +44,7 @@ impl Registers {
 
     /// Sets the result register: whole, or else its `bytes`, with the rest zeroed or kept.
     #[inline(always)]
-    fn write(
+    pub(super) fn write(
         &mut self,
         operation: &Operation<'_>,
         result: Vector,
@@ -108,7 +108,6 @@ impl Registers {
             }
             SimdOp::Arrange(op) => self.arrange(op, operation),
             SimdOp::Pattern(_) | SimdOp::Mask(_) => self.make_masks(operation),
-            SimdOp::Barrier(_) => {}
             op => unreachable!("{op} is carried out by the walk"),
         }
     }

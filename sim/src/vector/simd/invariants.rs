@@ -68,6 +68,7 @@ fn simd_code(code: &Code, op: Op) -> Option<(usize, &SimdCode)> {
 fn scalars_written(code: &Code, op: Op) -> Range<usize> {
     let (first, len) = match op {
         Op::Move { dst, .. }
+        | Op::Chosen { dst, .. }
         | Op::Unary { dst, .. }
         | Op::Binary { dst, .. }
         | Op::Compare { dst, .. }

@@ -3,7 +3,7 @@
 use tiletime_isa::instr::Access;
 use tiletime_isa::instr::AccessKind::{self, Read, Write};
 use tiletime_isa::simd::{Load, Store};
-use tiletime_isa::{Address, Code, DType, Pattern, Space, num};
+use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space, num};
 
 use super::footprints::Shape;
 use super::register::{BLOCK, BYTES, Mask, Vector};
@@ -29,6 +29,25 @@ impl Target {
             at: self.at.offset(bytes),
             ..self
         }
+    }
+
+    #[inline(always)]
+    fn place(self) -> (Address, SiteId) {
+        (self.at, self.origin.site)
+    }
+}
+
+/// What a store writes: the bytes, and their marks unless they have none.
+#[derive(Clone, Copy)]
+struct Stored {
+    bytes: Vector,
+    marks: Option<Vector>,
+    register: usize,
+}
+
+impl Stored {
+    fn map(&self, arrange: impl Fn(&Vector) -> Vector) -> Stored {
+        Stored { bytes: arrange(&self.bytes), marks: self.marks.as_ref().map(arrange), ..*self }
     }
 }
 
@@ -130,16 +149,13 @@ impl Machine<'_, '_, '_> {
             padded[..in_buffer].copy_from_slice(self.port.read(target.at, in_buffer, site)?);
             &padded[..span]
         };
-        match op {
-            _ if !values => self.registers.compute_masks_only(operation),
-            Load::Whole | Load::Unaligned => {
-                self.registers.vectors[operation.results[0]] = vector(bytes)
-            }
-            Load::Broadcast => {
-                let element = num::load(operation.code.dtype, bytes, 0);
-                self.registers.vectors[operation.results[0]] = Vector::splat(element, width);
-            }
-            _ => self.registers.distribute(op, operation.results, bytes, width),
+        if values {
+            self.registers.load(op, operation, bytes);
+        } else {
+            self.registers.compute_masks_only(operation);
+        }
+        if self.tracks {
+            self.follow_load(op, operation, target.at, (in_buffer, span));
         }
         Ok(())
     }
@@ -161,7 +177,7 @@ impl Machine<'_, '_, '_> {
         let width = lanes::width(operation.code.dtype);
         let (lane, piece) = if op == Load::Gather { (width.max(2), width) } else { (width, BLOCK) };
         let (bytes, pitch) = (mask.bytes(lane), lane.max(piece));
-        let mut loaded = Vector::ZERO;
+        let (mut loaded, mut marks, mut indices) = (Vector::ZERO, None, Mask::NONE);
         for at in (0..BYTES / pitch).filter(|at| bytes.within(at * pitch, pitch) != Mask::NONE) {
             let index = |width| {
                 arrange::index(&self.registers.vectors[operation.args[1] as usize], width, at)
@@ -175,6 +191,24 @@ impl Machine<'_, '_, '_> {
             let read = self.port.read(source.at, piece, operation.origin.site)?;
             loaded.0[at * pitch..][..piece].copy_from_slice(read);
             self.record(source, Shape::Scattered(piece));
+            if self.tracks && !self.is_sound(source.at, piece) {
+                let marks = &mut marks.get_or_insert(Vector::ZERO).0[at * pitch..][..piece];
+                self.read_marks(operation, source.at, marks);
+            }
+            if op == Load::GatherBlocks {
+                indices = indices | Mask::ALL.within(4 * at, 4);
+            }
+        }
+        if op != Load::Strided {
+            let indices = if op == Load::Gather { bytes } else { indices };
+            self.check_indices(operation.args[1], indices, operation.origin.site);
+        }
+        match marks {
+            Some(marks) => {
+                self.marks.load(Load::Whole, operation, &mut marks.blend(&Vector::ZERO, bytes).0)
+            }
+            None if self.marks.any => self.marks.clear(operation),
+            None => {}
         }
         if values {
             self.registers.vectors[operation.results[0]] = loaded.blend(&Vector::ZERO, bytes);
@@ -221,6 +255,15 @@ impl Machine<'_, '_, '_> {
             bytes.copy_from_slice(&self.registers.vectors[operation.args[1] as usize].0[..len]);
         }
         self.record(target, Shape::Run(len));
+        if self.tracks {
+            let register = operation.args[1] as usize;
+            if self.marks.any && self.marks.of_inputs(operation) != 0 {
+                let marks = self.stored_marks(operation, 1);
+                self.follow_store(target.place(), len, register, Some(&marks.0));
+            } else {
+                self.follow_store(target.place(), len, register, None);
+            }
+        }
         Ok(())
     }
 
@@ -234,8 +277,15 @@ impl Machine<'_, '_, '_> {
     ) -> Result<(), Halt> {
         let width = lanes::width(operation.code.dtype);
         // Without values there are no registers, and what is stored is not looked at.
-        let source = |at: usize| {
-            *self.registers.vectors.get(operation.args[at] as usize).unwrap_or(&Vector::ZERO)
+        let is_marked = self.marks.any && self.marks.of_inputs(operation) != 0;
+        let source = |at: usize| Stored {
+            bytes: *self
+                .registers
+                .vectors
+                .get(operation.args[at] as usize)
+                .unwrap_or(&Vector::ZERO),
+            marks: is_marked.then(|| self.stored_marks(operation, at)),
+            register: operation.args[at] as usize,
         };
         match op {
             Store::Whole | Store::Unaligned | Store::First => {
@@ -255,36 +305,67 @@ impl Machine<'_, '_, '_> {
                 } else {
                     Mask::from_vector(&slot.pack(&mask.bytes(width).to_vector()))
                 };
-                self.store_blocks(target, &slot.pack(&source(1)), bytes, 1)
+                self.store_blocks(target, &source(1).map(|lanes| slot.pack(lanes)), bytes, 1)
             }
             Store::Interleave => {
-                let [low, high] = slots::interleave(&source(1), &source(2), width);
+                let (even, odd) = (source(1), source(2));
+                let marks = even
+                    .marks
+                    .zip(odd.marks)
+                    .map(|(even, odd)| slots::interleave(&even, &odd, width));
+                let bytes = slots::interleave(&even.bytes, &odd.bytes, width);
+                let [low, high] = [0, 1].map(|half| Stored {
+                    bytes: bytes[half],
+                    marks: marks.map(|it| it[half]),
+                    ..even
+                });
                 self.store_blocks(target, &low, Mask::ALL, 1)?;
                 self.store_blocks(target.offset(BYTES as i64), &high, Mask::ALL, 1)
             }
             Store::Mask | Store::MaskPack | Store::MaskLanes => {
-                let (bits, len) = match self.registers.masks[operation.args[1] as usize] {
-                    bits if op == Store::Mask => (bits, BLOCK),
-                    bits if op == Store::MaskLanes => {
-                        let lanes = Vector::from_fn(|at| u8::from(bits.bit(at * width % BYTES)));
-                        (Mask::from_vector(&lanes), BLOCK / width)
-                    }
-                    bits => (
-                        Mask::from_vector(&slots::pack_half(&bits.to_vector(), 1, false)),
-                        BLOCK / 2,
-                    ),
+                let register = operation.args[1] as usize;
+                let len = match op {
+                    Store::Mask => BLOCK,
+                    Store::MaskLanes => BLOCK / width,
+                    _ => BLOCK / 2,
                 };
-                let mut stored = Vector::ZERO;
-                stored.0[..BLOCK].copy_from_slice(&bits.to_bytes());
+                let packed = |bits: Mask| {
+                    let bits = match op {
+                        Store::Mask => bits,
+                        Store::MaskLanes => Mask::from_vector(&Vector::from_fn(|at| {
+                            u8::from(bits.bit(at * width % BYTES))
+                        })),
+                        _ => Mask::from_vector(&slots::pack_half(&bits.to_vector(), 1, false)),
+                    };
+                    let mut stored = Vector::ZERO;
+                    stored.0[..BLOCK].copy_from_slice(&bits.to_bytes());
+                    stored
+                };
+                // A byte of eight bits counts as defined if any is.
+                let marks = is_marked.then(|| {
+                    let mark = self.marks.of_inputs(operation);
+                    Vector(
+                        packed(self.marks.shadow.masks[register])
+                            .0
+                            .map(|bits| if bits == u8::MAX { mark } else { 0 }),
+                    )
+                });
+                let stored =
+                    Stored { bytes: packed(self.registers.masks[register]), marks, register };
                 self.store_blocks(target, &stored, Mask::low(len), 1)
             }
             Store::Scatter if self.port.values => {
-                let (source, indices, lane) = (source(1), source(2), width.max(2));
+                let (source, indices, lane) = (source(1), source(2).bytes, width.max(2));
+                self.check_indices(operation.args[2], mask.bytes(lane), target.origin.site);
                 for at in mask.enabled(lane) {
                     let place = target.offset((arrange::index(&indices, lane, at) * width) as i64);
                     let bytes = self.port.write(place.at, width, place.origin.site)?;
-                    bytes.copy_from_slice(&source.0[at * lane..][..width]);
+                    bytes.copy_from_slice(&source.bytes.0[at * lane..][..width]);
                     self.record(place, Shape::Scattered(width));
+                    if self.tracks {
+                        let marks = source.marks.as_ref().map(|marks| &marks.0[at * lane..]);
+                        self.follow_store(place.place(), width, source.register, marks);
+                    }
                 }
                 Ok(())
             }
@@ -296,7 +377,7 @@ impl Machine<'_, '_, '_> {
     fn store_blocks(
         &mut self,
         target: Target,
-        source: &Vector,
+        source: &Stored,
         bytes: Mask,
         stride: i64,
     ) -> Result<(), Halt> {
@@ -309,39 +390,54 @@ impl Machine<'_, '_, '_> {
         let place = |byte: usize| byte / BLOCK * BLOCK * usize::from(stride) + byte % BLOCK;
         let Some(last) = bytes.last() else { return Ok(()) };
         let extent = if stride == 0 { BLOCK } else { place(last) + 1 };
-        if let Some(memory) = writable(self.port, target, extent)? {
-            for (mut start, len) in bytes.runs() {
+        let pieces = || {
+            bytes.runs().flat_map(move |(mut start, len)| {
                 let end = start + len;
-                while start < end {
+                std::iter::from_fn(move || {
                     let next = if stride == 1 { end } else { end.min((start / BLOCK + 1) * BLOCK) };
-                    memory[place(start)..][..next - start].copy_from_slice(&source.0[start..next]);
-                    start = next;
-                }
+                    (start < end).then(|| std::mem::replace(&mut start, next)..next)
+                })
+            })
+        };
+        if let Some(memory) = writable(self.port, target, extent)? {
+            for piece in pieces() {
+                memory[place(piece.start)..][..piece.len()].copy_from_slice(&source.bytes.0[piece]);
+            }
+        }
+        if self.tracks {
+            for piece in pieces() {
+                let marks = source.marks.as_ref().map(|marks| &marks.0[piece.start..]);
+                let place = target.offset(place(piece.start) as i64).place();
+                self.follow_store(place, piece.len(), source.register, marks);
             }
         }
         self.record(target, shape);
         Ok(())
     }
 
+    /// The bits of one element, and their marks.
     pub(super) fn load_scalar(
         &mut self,
         dtype: DType,
         pointer: u64,
         origin: Origin,
-    ) -> Result<u64, Halt> {
+    ) -> Result<[u64; 2], Halt> {
         let target = self.scalar_target(Read, dtype, pointer, origin)?;
-        self.port.load(dtype, target.at, origin.site)
+        let bits = self.port.load(dtype, target.at, origin.site)?;
+        Ok([bits, self.port.load_marks(dtype, target.at, origin.site)])
     }
 
     pub(super) fn store_scalar(
         &mut self,
         dtype: DType,
         pointer: u64,
-        bits: u64,
+        [bits, marks]: [u64; 2],
         origin: Origin,
     ) -> Result<(), Halt> {
         let target = self.scalar_target(Write, dtype, pointer, origin)?;
-        self.port.store(dtype, target.at, bits, origin.site)
+        self.port.store(dtype, target.at, bits, origin.site)?;
+        self.port.store_marks(dtype, target.at, marks, origin.site);
+        Ok(())
     }
 
     fn scalar_target(
@@ -359,6 +455,19 @@ impl Machine<'_, '_, '_> {
 
 impl super::Registers {
     /// Spreads the bytes of a contiguous load over its results.
+    #[inline(always)]
+    pub(super) fn load(&mut self, op: Load, operation: &Operation<'_>, bytes: &[u8]) {
+        let (dtype, result) = (operation.code.dtype, operation.results[0]);
+        match op {
+            Load::Whole | Load::Unaligned => self.vectors[result] = vector(bytes),
+            Load::Broadcast => {
+                self.vectors[result] =
+                    Vector::splat(num::load(dtype, bytes, 0), lanes::width(dtype));
+            }
+            _ => self.distribute(op, operation.results, bytes, lanes::width(dtype)),
+        }
+    }
+
     #[inline(never)]
     fn distribute(&mut self, op: Load, [result, other]: [usize; 2], bytes: &[u8], width: usize) {
         let bits = |bytes| Mask::from_bytes(bytes).to_vector();

@@ -11,13 +11,17 @@ mod footprints;
 mod integer;
 mod invariants;
 pub(crate) mod lanes;
+mod marks;
 mod memory;
+mod order;
 mod path;
 pub(crate) mod reduce;
 pub(crate) mod register;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod trap;
+mod watch;
 
 use tiletime_isa::SiteId;
 use tiletime_isa::num::simd::dispatch;
@@ -25,8 +29,11 @@ use tiletime_isa::simd::{Load, SimdOp, Store};
 use tiletime_models::Cost;
 
 use self::footprints::Footprints;
+use self::marks::Marks;
+use self::order::Stores;
 use self::path::{KnownPaths, Path};
 use self::register::{Mask, Vector};
+use crate::checks::uninit::Sink;
 use crate::code::{Code, Effect, Frame, Function, SimdCode, SimdOperand, Slot, Stop};
 use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
 
@@ -37,6 +44,8 @@ pub(crate) struct Scratch {
     functions: Vec<Option<Studied>>,
     registers: Registers,
     footprints: Footprints,
+    marks: Marks,
+    stores: Stores,
     words: Vec<u32>,
     states: Vec<State>,
 }
@@ -90,6 +99,10 @@ struct Machine<'m, 'a, 'w> {
     registers: &'m mut Registers,
     footprints: &'m mut Footprints,
     path: Path<'m>,
+    /// Whether undefined data is followed.
+    tracks: bool,
+    marks: &'m mut Marks,
+    stores: &'m mut Stores,
 }
 
 /// Runs `function` to its end, and returns its cost.
@@ -103,7 +116,7 @@ pub(crate) fn run(
         return Err(super::recorded::lacks_simd(port));
     };
     let code = &function.code;
-    let Scratch { functions, registers, footprints, words, states } = scratch;
+    let Scratch { functions, registers, footprints, marks, stores, words, states } = scratch;
     functions.resize_with(functions.len().max(function.index + 1), || None);
     let studied = functions[function.index].get_or_insert_with(|| {
         let state = |invariant| if invariant { State::Once } else { State::Always };
@@ -113,9 +126,12 @@ pub(crate) fn run(
     states.clone_from(&studied.first_states);
     registers.clear(code, port.values);
     footprints.restart(code.effects.len());
+    marks.restart(code);
+    stores.clear();
 
     let path = Path::new(simd, code, words, port.log.recorder.is_some());
-    let mut machine = Machine { port, registers, footprints, path };
+    let tracks = port.tracks();
+    let mut machine = Machine { port, registers, footprints, path, tracks, marks, stores };
     let ended = dispatch(
         #[inline(always)]
         || machine.walk(code, frame, states),
@@ -161,6 +177,10 @@ impl Machine<'_, '_, '_> {
             let effect = match frame.run(code, &mut fuel) {
                 Stop::Effect(effect) => effect,
                 Stop::End => return Ok(()),
+                Stop::Steered(sink, marks) => {
+                    self.port.steer(sink, marks, code.sites[frame.pc]);
+                    continue;
+                }
                 Stop::OutOfFuel => return Err(self.port.endless_loop(code.sites[frame.pc])),
                 Stop::Trap(trap) => return Err(self.port.trap(trap, code.sites[frame.pc - 1])),
             };
@@ -177,6 +197,9 @@ impl Machine<'_, '_, '_> {
                     let mut operation =
                         Operation { code: simd, results: [0; 2], args: [0; 3], mask: None, origin };
                     self.look_up(&mut operation, frame)?;
+                    if self.marks.any | !frame.marks.is_empty() {
+                        self.follow(&operation, frame);
+                    }
                     self.execute(&operation)?;
                 }
                 other => self.scalar_effect(other, frame, origin)?,
@@ -233,6 +256,8 @@ impl Machine<'_, '_, '_> {
         match operation.code.op {
             SimdOp::Load(op) => self.load(op, operation)?,
             SimdOp::Store(op) => self.store(op, operation)?,
+            SimdOp::Barrier(barrier) => self.stores.barrier(barrier),
+            _ if self.port.traps_nan() => self.compute_trapping(operation),
             _ if self.port.values => self.registers.compute(operation),
             _ => self.registers.compute_masks_only(operation),
         }
@@ -248,10 +273,15 @@ impl Machine<'_, '_, '_> {
     ) -> Result<(), Halt> {
         match *effect {
             Effect::Load { dtype, dst, pointer, .. } => {
-                frame.set(dst, self.load_scalar(dtype, frame.get(pointer), origin)?);
+                self.port.steer(Sink::Address, frame.marks(pointer), origin.site);
+                let [bits, marks] = self.load_scalar(dtype, frame.get(pointer), origin)?;
+                frame.set(dst, bits);
+                frame.set_marks(dst, marks);
             }
             Effect::Store { dtype, pointer, value, .. } => {
-                self.store_scalar(dtype, frame.get(pointer), frame.get(value), origin)?;
+                self.port.steer(Sink::Address, frame.marks(pointer), origin.site);
+                let value = [frame.get(value), frame.marks(value)];
+                self.store_scalar(dtype, frame.get(pointer), value, origin)?;
             }
             Effect::Assert { condition, ref message } if frame.get(condition) == 0 => {
                 return Err(self.port.assertion_failed(message, origin.site));

@@ -132,7 +132,7 @@ impl Lanes {
     pub fn compute(&mut self, op: Op, active: &[u16]) -> Result<bool, Trap> {
         let mut defined = true;
         let varies = match op {
-            Op::Move { dst, a } => self.map(dst, [a], active, |[a]| a),
+            Op::Move { dst, a } | Op::Chosen { dst, a, .. } => self.map(dst, [a], active, |[a]| a),
             Op::Unary { op, dtype, dst, a } => {
                 specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }

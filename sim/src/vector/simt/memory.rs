@@ -6,6 +6,7 @@ use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space};
 use tiletime_isa::recording::SimtOp;
 
 use super::Run;
+use crate::checks::uninit::Sink;
 use crate::code::{AtomicCode, Reg};
 use crate::port::Halt;
 
@@ -23,6 +24,16 @@ impl Run<'_, '_, '_> {
         for (&thread, &at) in active.iter().zip(&*self.addresses) {
             lanes[usize::from(thread)] = self.port.load(dtype, at, site)?;
         }
+        self.check_threads(active, AccessKind::Read, dtype, site);
+        if !self.port.tracks()
+            || self.accesses.iter().all(|access| self.port.is_all_defined(access))
+        {
+            self.marks.clear(dst, active);
+            return Ok(());
+        }
+        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+            self.marks.set(dst, thread, self.port.load_marks(dtype, at, site));
+        }
         Ok(())
     }
 
@@ -35,8 +46,19 @@ impl Run<'_, '_, '_> {
         site: SiteId,
     ) -> Result<(), Halt> {
         self.address(active, AccessKind::Write, dtype, pointer, site)?;
-        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+        let mut step = self.begin_step(AccessKind::Write, dtype, site);
+        for (index, &thread) in active.iter().enumerate() {
+            let at = self.addresses[index];
+            step.iter_mut().for_each(|step| self.check_thread(step, thread, at, Some(value)));
             self.port.store(dtype, at, self.lanes.get(value, thread), site)?;
+        }
+        if self.port.tracks() {
+            self.accesses.iter().for_each(|access| self.port.define_all(access, site));
+        }
+        if self.marks.has(value) {
+            for (&thread, &at) in active.iter().zip(&*self.addresses) {
+                self.port.store_marks(dtype, at, self.marks.get(value, thread), site);
+            }
         }
         Ok(())
     }
@@ -53,7 +75,11 @@ impl Run<'_, '_, '_> {
             let old =
                 self.port.update(atomic, at, |register| self.lanes.get(register, thread), site)?;
             self.lanes.lanes_mut(atomic.dst)[usize::from(thread)] = old;
+            let marks =
+                self.port.update_marks(atomic, at, self.marks.get(atomic.value, thread), site);
+            self.marks.set(atomic.dst, thread, marks);
         }
+        self.check_threads(active, AccessKind::Atomic, atomic.dtype, site);
         Ok(())
     }
 
@@ -66,7 +92,9 @@ impl Run<'_, '_, '_> {
         pointer: Reg,
         site: SiteId,
     ) -> Result<(), Halt> {
+        self.steer(Sink::Address, pointer, active, site);
         self.addresses.clear();
+        self.accesses.clear();
         for &thread in active {
             let at = self.port.resolve(self.lanes.get(pointer, thread), site)?;
             if !matches!(at.space, Space::Gm | Space::Ub) {
@@ -83,7 +111,9 @@ impl Run<'_, '_, '_> {
             for (address, pattern) in evenly_spaced(self.addresses, bytes) {
                 // One that leaves its memory is reported once, by the thread that does.
                 if self.port.memories.locate(address, pattern.span()).is_some() {
-                    self.port.check(&Access { kind, address, pattern }, bytes, site);
+                    let access = Access { kind, address, pattern };
+                    self.port.check(&access, bytes, site);
+                    self.accesses.push(access);
                 }
             }
         }

@@ -4,17 +4,24 @@
 //! code is structured, that makes them meet again where their branches join.
 
 mod lanes;
+mod marks;
 mod memory;
+mod races;
+mod trap;
 mod warp;
 
 use std::collections::BTreeMap;
 
 use lanes::{Lanes, Threads};
+use marks::Marks;
+use races::History;
+use tiletime_isa::instr::Access;
 use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep, Work};
 use tiletime_isa::{Address, BinaryOp, Builtin, Code as Fault, Fence, SiteId};
 use tiletime_models::Cost;
 use tiletime_models::simt::Simt;
 
+use crate::checks::uninit::Sink;
 use crate::code::{Code, Effect, Frame, Op, builtin_register, next_count};
 use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
 
@@ -23,6 +30,9 @@ use crate::port::{Halt, LOOP_TURN_LIMIT, Port};
 pub(super) struct Scratch {
     lanes: Lanes,
     addresses: Vec<Address>,
+    accesses: Vec<Access>,
+    marks: Marks,
+    history: History,
 }
 
 /// Threads by their position in the code.
@@ -45,6 +55,10 @@ struct Run<'r, 'a, 'w> {
     port: &'r mut Port<'a, 'w>,
     lanes: &'r mut Lanes,
     addresses: &'r mut Vec<Address>,
+    /// The same addresses as few patterns, if the checks are on.
+    accesses: &'r mut Vec<Access>,
+    marks: &'r mut Marks,
+    history: &'r mut History,
     runnable: Groups,
     at_barrier: Groups,
     thread_turns: u64,
@@ -73,7 +87,9 @@ pub(super) fn run(
     let threads =
         shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
     let simt = unit(port, threads)?;
-    let Scratch { lanes, addresses } = scratch;
+    let Scratch { lanes, addresses, accesses, marks, history } = scratch;
+    marks.reset(&frame.marks, threads as usize);
+    history.restart(threads as usize);
     lanes.reset(&frame.registers, threads as usize);
     let mut step = 1;
     for (builtin, extent) in
@@ -87,14 +103,26 @@ pub(super) fn run(
     }
     let counts = SimtCounts { threads: threads as u32, ..SimtCounts::default() };
     let (runnable, at_barrier) = Default::default();
-    let mut run =
-        Run { code, port, lanes, addresses, runnable, at_barrier, thread_turns: 0, counts };
+    let mut run = Run {
+        code,
+        port,
+        lanes,
+        addresses,
+        accesses,
+        marks,
+        history,
+        runnable,
+        at_barrier,
+        thread_turns: 0,
+        counts,
+    };
     run.runnable.add(0, (0..threads as u16).collect());
     while !run.runnable.0.is_empty() {
         while let Some((pc, threads)) = run.runnable.0.pop_first() {
             run.group(pc, threads)?;
         }
         // Every thread has now ended or reached a barrier.
+        run.history.meet_all();
         std::mem::swap(&mut run.runnable, &mut run.at_barrier);
     }
     let (cost, work) = (simt.cost(&run.counts), Work::Simt(run.counts));
@@ -107,6 +135,9 @@ impl Run<'_, '_, '_> {
     fn group(&mut self, mut pc: usize, mut active: Threads) -> Result<(), Halt> {
         while let Some(&op) = self.code.ops.get(pc) {
             let site = self.code.sites[pc];
+            if self.marks.any {
+                self.follow(pc, &active);
+            }
             pc += 1;
             let (by, jumping) = match op {
                 Op::Jump { by } => (by, std::mem::take(&mut active)),
@@ -181,11 +212,13 @@ impl Run<'_, '_, '_> {
     }
 
     fn compute(&mut self, op: Op, active: &[u16], site: SiteId) -> Result<(), Halt> {
+        let read = if self.port.traps_nan() { self.worst_inputs(op, active) } else { None };
         let varies = self.lanes.compute(op, active).map_err(|trap| self.port.trap(trap, site))?;
+        read.into_iter().for_each(|read| self.trap_results(read, active, site));
 
         // A compiler unrolls or folds what all threads share, and allocates copies away.
         let kind = match op {
-            Op::Move { .. } | Op::Bitcast { .. } => return Ok(()),
+            Op::Move { .. } | Op::Chosen { .. } | Op::Bitcast { .. } => return Ok(()),
             _ if !varies => return Ok(()),
             Op::Unary { op, .. } => Simt::unary(op),
             Op::Binary { op, dtype, b, .. } => {
@@ -210,12 +243,16 @@ impl Run<'_, '_, '_> {
             }
             Effect::Atomic(ref atomic) => self.update(active, atomic, site)?,
             Effect::Warp { op, dtype, dst, value, lane } => {
+                self.follow_exchange(active, (op, dtype), [dst, value], lane);
+                self.history.meet_warps(active);
                 warp::exchange(self.lanes, active, op, dtype, dst, value, lane);
                 self.charge(active, SimtOp::Shuffle, 0);
             }
             // A warp's threads already move together, and memory changes at once.
+            Effect::Fence(Fence::Warp) => self.history.meet_warps(active),
             Effect::Fence(_) => {}
             Effect::Assert { condition, ref message } => {
+                self.steer(Sink::Branch, condition, active, site);
                 if let Some(thread) =
                     active.iter().find(|&&thread| self.lanes.get(condition, thread) == 0)
                 {

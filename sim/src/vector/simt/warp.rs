@@ -23,10 +23,7 @@ pub(super) fn exchange(
     operand: Option<Reg>,
 ) {
     for warp in warps(active) {
-        let mut values = [None; WARP];
-        warp.iter().for_each(|&thread| {
-            values[usize::from(thread) % WARP] = Some(lanes.get(value, thread))
-        });
+        let values = gather(warp, |thread| lanes.get(value, thread));
         let shared = match op {
             WarpOp::Sum => tree(&values, BinaryOp::Add, dtype),
             WarpOp::Max => tree(&values, BinaryOp::Max, dtype),
@@ -40,18 +37,30 @@ pub(super) fn exchange(
             _ => None,
         };
         for &thread in warp {
-            let own = usize::from(thread) % WARP;
-            let operand = operand.map_or(0, |operand| lanes.get(operand, thread)) as usize;
-            let source = match op {
-                WarpOp::Shuffle => Some(operand % WARP),
-                WarpOp::ShuffleXor => Some(own ^ operand),
-                WarpOp::ShuffleUp => own.checked_sub(operand),
-                _ => own.checked_add(operand),
-            };
-            let shuffled = || source.and_then(|source| *values.get(source)?).or(values[own]);
-            lanes.lanes_mut(dst)[usize::from(thread)] = shared.or_else(shuffled).unwrap_or(0);
+            let operand = operand.map_or(0, |operand| lanes.get(operand, thread));
+            lanes.lanes_mut(dst)[usize::from(thread)] =
+                shared.unwrap_or_else(|| shuffled(&values, op, thread, operand));
         }
     }
+}
+
+/// What each active thread of a warp holds, by its lane.
+pub(super) fn gather(warp: &[u16], held: impl Fn(u16) -> u64) -> [Option<u64>; WARP] {
+    let mut values = [None; WARP];
+    warp.iter().for_each(|&thread| values[usize::from(thread) % WARP] = Some(held(thread)));
+    values
+}
+
+/// What a shuffle hands to one thread.
+pub(super) fn shuffled(values: &[Option<u64>; WARP], op: WarpOp, thread: u16, operand: u64) -> u64 {
+    let (own, operand) = (usize::from(thread) % WARP, operand as usize);
+    let source = match op {
+        WarpOp::Shuffle => Some(operand % WARP),
+        WarpOp::ShuffleXor => Some(own ^ operand),
+        WarpOp::ShuffleUp => own.checked_sub(operand),
+        _ => own.checked_add(operand),
+    };
+    source.and_then(|source| *values.get(source)?).or(values[own]).unwrap_or(0)
 }
 
 /// Folds neighbours first, as the vector unit's own sums do.

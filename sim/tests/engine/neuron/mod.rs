@@ -117,7 +117,9 @@ impl Bench {
             }
         }
         let outcome = rig.run_clean(&Chip::load(self.chip).unwrap(), true);
-        assert!(outcome.findings.is_empty(), "{:#?}", outcome.findings);
+        let is_advice =
+            |finding: &tiletime_isa::Finding| finding.severity == tiletime_isa::Severity::Advice;
+        assert!(outcome.findings.iter().all(is_advice), "{:#?}", outcome.findings);
         results.map(|result| {
             let position = self.tiles.iter().position(|(name, ..)| *name == result).unwrap();
             let ((_, dtype, Matrix(rows)), storage) =

@@ -178,8 +178,10 @@ fn every_verified_operation_runs_and_takes_as_long_without_values() {
         }
     }
     let without_values = Options { values: false, ..Options::default() };
-    let [full, timed] = [Options::default(), without_values]
+    let [mut full, timed] = [Options::default(), without_values]
         .map(|it| launch(&kernel(&body), noise(1024, 7), &it).0);
     assert_eq!(full.status, Status::Ok, "{:?}", full.findings);
+    // The stores all go to one place, and only a run with values compares them.
+    full.findings.retain(|finding| finding.code != tiletime_isa::Code::Race);
     assert_eq!(full, timed);
 }

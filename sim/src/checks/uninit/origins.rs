@@ -1,0 +1,149 @@
+//! Where undefined data entered, and what is said once it matters.
+
+use std::collections::BTreeMap;
+
+use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space};
+
+use crate::checks::Cause;
+use crate::plan::Plan;
+
+/// What travels with each byte: 0 if it is defined, or else the number of its [`Origin`].
+pub(crate) type Mark = u8;
+
+/// Why bytes were undefined to begin with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Why {
+    Unwritten,
+    /// They hold what another buffer left there.
+    Inherited {
+        from: Region,
+    },
+    /// The buffer had written them, and then another did.
+    Overwritten {
+        by: Region,
+        site: SiteId,
+    },
+    /// A smaller tile has been loaded over the one that they belong to.
+    Stale,
+    /// A register load ran past the end of its buffer.
+    PastEnd,
+    /// A register load may overtake the store of them.
+    Unordered {
+        store: SiteId,
+    },
+}
+
+/// A place at which undefined data entered.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    pub site: SiteId,
+    /// The first byte at which it did.
+    pub at: Address,
+    pub why: Why,
+}
+
+/// The origins of a launch. Those that find no mark left share the last, which names no place.
+#[derive(Default)]
+pub(crate) struct Origins {
+    list: Vec<Origin>,
+    known: BTreeMap<(SiteId, Region, Why), Mark>,
+}
+
+impl Origins {
+    pub fn mark(&mut self, origin: Origin) -> Mark {
+        *self.known.entry((origin.site, origin.at.region, origin.why)).or_insert_with(|| {
+            if self.list.len() + 1 == usize::from(Mark::MAX) {
+                return Mark::MAX;
+            }
+            self.list.push(origin);
+            self.list.len() as Mark
+        })
+    }
+
+    pub(super) fn blame(&self, mark: Mark) -> Blame {
+        Blame(self.list.get(usize::from(mark) - 1).copied())
+    }
+}
+
+/// The origin of some data that has come to matter, if it is known.
+#[derive(Clone, Copy)]
+pub(super) struct Blame(Option<Origin>);
+
+impl Blame {
+    fn code(self) -> Code {
+        match self.0.map(|origin| origin.why) {
+            Some(Why::Overwritten { .. }) => Code::Overlap,
+            Some(Why::Unordered { .. }) => Code::Race,
+            _ => Code::Uninit,
+        }
+    }
+
+    /// However many places it reaches, data that entered in one place is one fault.
+    pub fn cause(self, severity: Severity) -> Cause {
+        let Some(Origin { site, at, .. }) = self.0 else {
+            return Cause::new(Code::Uninit, SiteId::NONE).at_severity(severity);
+        };
+        Cause::new(self.code(), site).in_region(at.region).at_severity(severity)
+    }
+
+    /// The finding for data that, at `site`, does `what` (a verb and its object).
+    pub fn finding(
+        self,
+        plan: &Plan,
+        severity: Severity,
+        what: &str,
+        (site, label): (SiteId, String),
+    ) -> Finding {
+        let line = |site| plan.program.site(site);
+        let start = |subject: String, severity| {
+            Finding::new(self.code(), severity, format!("{subject} {what}")).at(line(site), label)
+        };
+        let Some(Origin { site: entry, at, why }) = self.0 else {
+            return start("undefined data".into(), severity);
+        };
+        let (name, element) = (plan.regions.name(at.region), plan.regions.describe(at));
+        let fill =
+            format!("write that part of {name} first, or keep it out with a mask or a count");
+        match why {
+            Why::Unwritten => start(format!("undefined data from {name}"), severity)
+                .at(line(entry), format!("reads {element}, which nothing has written"))
+                .help(fill),
+            Why::Inherited { from } => start(format!("undefined data from {name}"), severity)
+                .at(line(entry), format!("reads {element}, which has not been written"))
+                .note(format!("those bytes hold what {} left there", plan.regions.name(from)))
+                .help(fill),
+            Why::Overwritten { by, site } => {
+                let other = plan.regions.name(by);
+                start(
+                    format!("{other} overwrites {name} while that is live, and the result"),
+                    severity,
+                )
+                .at(line(entry), format!("reads {element}"))
+                .at(line(site), format!("this write to {other} destroyed it"))
+                .help(format!("give {name} and {other} separate addresses"))
+            }
+            Why::Stale => {
+                // A maximum, for one, comes to no harm from seeing an earlier tile again.
+                let severity = if at.space == Space::Ub { Severity::Warning } else { severity };
+                start(format!("what an earlier tile left in {name}"), severity)
+                    .at(
+                        line(entry),
+                        format!("loads a smaller tile, and leaves {element} as it was"),
+                    )
+                    .help(format!(
+                        "fill the rest of {name} for this tile, or use only the part loaded"
+                    ))
+            }
+            Why::PastEnd => start(format!("undefined data from past the end of {name}"), severity)
+                .at(line(entry), format!("loads a whole register, which goes on to {element}"))
+                .help("mask the lanes past the end where they are reduced or stored"),
+            Why::Unordered { store } => {
+                start(format!("a load of {name} may overtake a store, and its result"), severity)
+                    .at(line(entry), format!("loads {element}"))
+                    .at(line(store), "stores it earlier in the same function")
+                    .note("a SIMD function runs out of order, and does not compare addresses")
+                    .help("put a store-to-load `mem_bar` (VST_VLD) between the two")
+            }
+        }
+    }
+}

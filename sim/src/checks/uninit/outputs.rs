@@ -1,0 +1,173 @@
+//! What a launch leaves in the caller's tensors: undefined data, and parts that no core wrote.
+//!
+//! Both are judged at the end, as a tensor may be scratch space, and a later store may put right an
+//! earlier one.
+
+use std::ops::Range;
+
+use tiletime_isa::instr::Access;
+use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space, TensorRole};
+
+use super::validity::{Lack, Tenant};
+use super::{Mark, Validity};
+use crate::checks::{Bits, Cause, Log, Shadow};
+use crate::plan::Plan;
+
+/// How many unwritten ranges of a tensor are named.
+const MOST_LISTED: usize = 4;
+
+/// What the kernel has done to one global allocation.
+#[derive(Default)]
+pub(crate) struct Outputs {
+    written: Bits,
+    /// The first store to each tensor, and whether any has updated rather than replaced its bytes.
+    stores: Vec<(Region, SiteId, bool)>,
+    /// The bounds of the undefined data that each line has stored to each tensor.
+    undefined: Vec<(Region, SiteId, Range<u64>)>,
+    /// Whether the kernel has itself read undefined data from it.
+    pub(super) read_back: bool,
+}
+
+impl Outputs {
+    /// Notes a write whose first byte lies at `start` of the allocation.
+    pub fn note_write(&mut self, access: &Access, start: u64, site: SiteId) {
+        let (region, len) = (access.address.region, access.pattern.run_bytes());
+        self.written.grow(start + access.pattern.span(), false);
+        access.pattern.for_each_run(|at| self.written.fill(start + at..start + at + len, true));
+        match self.stores.iter_mut().find(|(tensor, ..)| *tensor == region) {
+            Some((_, _, updates)) => *updates |= access.kind.reads(),
+            None => self.stores.push((region, site, access.kind.reads())),
+        }
+    }
+
+    pub(super) fn note_undefined(&mut self, region: Region, range: Range<u64>, site: SiteId) {
+        match self.undefined.iter_mut().find(|known| (known.0, known.1) == (region, site)) {
+            Some((.., bounds)) => {
+                *bounds = bounds.start.min(range.start)..bounds.end.max(range.end)
+            }
+            None => self.undefined.push((region, site, range)),
+        }
+    }
+}
+
+/// One of the caller's tensors.
+struct Output<'a> {
+    plan: &'a Plan,
+    region: Region,
+    index: usize,
+}
+
+/// Reports on one global allocation once the launch is over.
+pub(crate) fn report_outputs(plan: &Plan, shadow: &mut Shadow, finished: bool, log: &mut Log) {
+    let Shadow { outputs, validity, .. } = shadow;
+    // The last store of some bytes is the one that left them so.
+    for (region, site, bounds) in outputs.undefined.iter().rev().cloned() {
+        if let Some(output) = Output::new(plan, region) {
+            output.report_undefined(validity, (site, bounds), outputs.read_back, log);
+        }
+    }
+    // After an error, gaps are more likely its effect than a fault of their own.
+    let is_sound = finished && log.findings.iter().all(|found| found.severity != Severity::Error);
+    for &(region, site, updates) in outputs.stores.iter().filter(|_| is_sound) {
+        if let Some(output) = Output::new(plan, region) {
+            output.report_unwritten(&mut outputs.written, site, updates, log);
+        }
+    }
+}
+
+impl<'a> Output<'a> {
+    fn new(plan: &'a Plan, region: Region) -> Option<Output<'a>> {
+        let Region::Tensor(index) = region else { return None };
+        let index = usize::from(index);
+        let is_callers = plan.program.tensors[index].role == TensorRole::Argument;
+        is_callers.then_some(Output { plan, region, index })
+    }
+
+    /// The address of a byte of the allocation.
+    fn address(&self, offset: u64) -> Address {
+        let at = (offset - self.plan.regions.views[self.index].offset) as i64;
+        Address { space: Space::Gm, sub: 0, region: self.region, at }
+    }
+
+    fn elements(&self, bytes: u64) -> u64 {
+        (bytes * 8).div_ceil(self.plan.regions.tensors[self.index].dtype.bits().into())
+    }
+
+    fn report_undefined(
+        &self,
+        validity: &mut Validity,
+        (site, bounds): (SiteId, Range<u64>),
+        is_scratch: bool,
+        log: &mut Log,
+    ) {
+        // For each mark: its first byte, and how many have it.
+        let mut found: Vec<(Mark, u64, u64)> = Vec::new();
+        for (first, bits, lack) in validity.survey(bounds.clone(), Tenant::ANYONE) {
+            let (Lack::Marked(mark), bytes) = (lack, u64::from(bits.count_ones())) else {
+                continue;
+            };
+            match found.iter_mut().find(|(known, ..)| *known == mark) {
+                Some((.., count)) => *count += bytes,
+                None => found.push((mark, first + u64::from(bits.trailing_zeros()), bytes)),
+            }
+        }
+        validity.define(bounds, Tenant::ANYONE, site);
+        let severity = if is_scratch { Severity::Warning } else { Severity::Error };
+        let (plan, name) = (self.plan, self.plan.regions.name(self.region));
+        for (mark, first, bytes) in found {
+            let blame = log.origins.blame(mark);
+            log.report(blame.cause(severity), || {
+                let label = format!("stores it to {}", plan.regions.describe(self.address(first)));
+                let finding = blame
+                    .finding(plan, severity, &format!("reaches the output {name}"), (site, label))
+                    .note(format!("it ends up in {} of the elements", self.elements(bytes)));
+                match is_scratch {
+                    true => {
+                        finding.note(format!("the kernel reads it back: {name} may be scratch"))
+                    }
+                    false => finding,
+                }
+            });
+        }
+    }
+
+    fn report_unwritten(&self, written: &mut Bits, site: SiteId, updates: bool, log: &mut Log) {
+        let (plan, regions) = (self.plan, &self.plan.regions);
+        let (view, extent) = (regions.views[self.index], &regions.tensors[self.index]);
+        let whole = view.offset..view.offset + view.bytes;
+        written.grow(whole.end, false);
+        let gaps = || written.runs(whole.clone(), false);
+        let (ranges, missing) =
+            gaps().fold((0, 0), |(ranges, bytes), gap| (ranges + 1, bytes + gap.end - gap.start));
+        if ranges == 0 {
+            return;
+        }
+        // Only a packed tensor that is just written, and mostly, looks meant to be filled.
+        let mut aliases =
+            (0..).zip(&regions.views).filter(|(_, other)| other.storage == view.storage);
+        let in_place =
+            updates || aliases.any(|(index, _)| plan.flow.is_read(Region::Tensor(index)));
+        let is_packed = extent.dtype.bytes_for(extent.shape.iter().product()) == view.bytes;
+        let is_meant_whole = is_packed && !in_place && 2 * missing < view.bytes;
+        let severity = if is_meant_whole { Severity::Warning } else { Severity::Advice };
+        log.report(Cause::new(Code::Uninit, site).in_region(self.region), || {
+            let (name, count) = (regions.name(self.region), self.elements(missing));
+            let message = format!(
+                "no core writes {count} of the {} elements of {name}",
+                self.elements(view.bytes)
+            );
+            let mut finding = Finding::new(Code::Uninit, severity, message)
+                .at(plan.program.site(site), "others are written here");
+            for gap in gaps().take(MOST_LISTED) {
+                let range = regions.describe_range(self.address(gap.start), gap.end - gap.start);
+                finding = finding.note(format!("unwritten: {range}"));
+            }
+            if ranges > MOST_LISTED {
+                finding = finding.note(format!("and {} more ranges", ranges - MOST_LISTED));
+            }
+            finding.help(
+                "they keep what they held: if that is not meant, check the grid and the last tile",
+            )
+        });
+    }
+}

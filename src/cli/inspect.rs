@@ -1,0 +1,97 @@
+//! The options that look inside launches.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tiletime_sim::{Dump, Inspection, Snapshot};
+
+use super::print_error;
+use crate::array::FileKind;
+use crate::files::Output;
+use crate::{Array, Error, Options};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Looking inside")]
+#[group(id = "inspect")]
+pub(super) struct Arguments {
+    /// Write the lowered program; further kernels of a script go to OUT.2.tile and so on
+    #[arg(long, value_name = "OUT.tile")]
+    emit: Option<PathBuf>,
+    /// Save an on-chip buffer, untiled, as BUFFER.npy when that line has first finished with it
+    #[arg(long, value_name = "BUFFER@FILE:LINE", value_parser = dump, conflicts_with_all = ["timing_only", "no_checks"])]
+    dump: Vec<Dump>,
+    /// Report the first instruction that makes a NaN or an infinity in defined lanes
+    #[arg(long, conflicts_with_all = ["timing_only", "no_checks"])]
+    trap_nan: bool,
+}
+
+fn dump(text: &str) -> Result<Dump, &'static str> {
+    let parts =
+        text.split_once('@').and_then(|(buffer, place)| Some((buffer, place.rsplit_once(':')?)));
+    let (buffer, (file, line)) = parts.ok_or("it takes the form BUFFER@FILE:LINE")?;
+    let line = line.parse().map_err(|_| "the line is no number")?;
+    Ok(Dump { buffer: buffer.into(), file: file.into(), line })
+}
+
+/// The files that were asked for.
+pub(super) struct Files {
+    inspection: Arc<Inspection>,
+    emit: Option<PathBuf>,
+    dumps: Vec<Output>,
+}
+
+impl Arguments {
+    pub fn is_empty(&self) -> bool {
+        self.emit.is_none() && self.dump.is_empty() && !self.trap_nan
+    }
+
+    /// Checks that each file can be written, and has launches with `options` feed them.
+    pub fn open(&self, options: &mut Options) -> Result<Files, Error> {
+        let inspection = Arc::new(Inspection::new(self.emit.is_some(), self.dump.clone()));
+        options.trap_nan = self.trap_nan;
+        options.inspection =
+            (self.emit.is_some() || !self.dump.is_empty()).then(|| inspection.clone());
+        let file = |dump: &Dump| {
+            let name = dump.buffer.replace(|it: char| !it.is_alphanumeric(), "_");
+            let is_alone =
+                self.dump.iter().filter(|other| other.buffer == dump.buffer).count() == 1;
+            let line = if is_alone { String::new() } else { format!(".{}", dump.line) };
+            Output::new(Path::new(&format!("{name}{line}.npy")))
+        };
+        // A script may change the working folder.
+        let absolute = |path: &PathBuf| {
+            Output::new(path)?;
+            std::path::absolute(path).map_err(|cause| Error::file("write", path, cause))
+        };
+        let emit = self.emit.as_ref().map(absolute).transpose()?;
+        Ok(Files { inspection, emit, dumps: self.dump.iter().map(file).collect::<Result<_, _>>()? })
+    }
+}
+
+impl Files {
+    pub fn write(&self) -> Result<(), Error> {
+        for (path, (number, text)) in
+            self.emit.iter().cycle().zip((1..).zip(self.inspection.programs()))
+        {
+            let path = if number == 1 {
+                path.clone()
+            } else {
+                path.with_extension(format!("{number}.tile"))
+            };
+            Output::new(&path)?.write(|to| to.write_all(text.as_bytes()))?;
+        }
+        for (output, (Dump { buffer, file, line }, snapshot)) in
+            self.dumps.iter().zip(self.inspection.snapshots())
+        {
+            match snapshot {
+                Some(Snapshot { dtype, shape, bytes }) => {
+                    FileKind::Npy.write(output, &[(buffer, Array::new(dtype, &shape, bytes)?)])?;
+                }
+                None => print_error(&format!(
+                    "note: nothing is dumped, as {file}:{line} touched no whole buffer `{buffer}`"
+                )),
+            }
+        }
+        Ok(())
+    }
+}
