@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+
 from .._patches import Patches
-from .importing import is_usable, refusals, while_importing
+from .importing import MissingExtensions, is_usable, refusals, while_importing
 
 __all__ = ["install", "uninstall", "while_importing"]
 
 _patches = Patches()
+_explainer = MissingExtensions()
 
 
 def install() -> None:
@@ -16,6 +19,7 @@ def install() -> None:
         return
     if not is_usable():
         _patches.apply(refusals())
+        sys.meta_path.append(_explainer)
         return
     from .hook import patches
     from .language import supply
@@ -27,3 +31,5 @@ def install() -> None:
 def uninstall() -> None:
     """Unhook Triton. The modules that it lacked stay importable."""
     _patches.undo()
+    if _explainer in sys.meta_path:
+        sys.meta_path.remove(_explainer)

@@ -51,19 +51,17 @@ def _refuse(*_arguments: object, **_options: object) -> NoReturn:
     raise RuntimeError(_complaint())
 
 
-class _MissingExtensions:
+class MissingExtensions:
     """Explains why `al` and `bl` cannot be imported."""
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
-        if fullname in _EXTENSIONS and not is_usable():
+        if fullname in _EXTENSIONS:
             raise ModuleNotFoundError(_complaint(), name=fullname)
 
 
 def refusals() -> Iterator[Patch]:
     """Patches that make the wrong Triton say how to get the right one, as soon as it is used."""
     triton = sys.modules["triton"]
-    if not any(isinstance(finder, _MissingExtensions) for finder in sys.meta_path):
-        sys.meta_path.append(_MissingExtensions())
     yield triton, "compile", _refuse
     if hasattr(triton, "JITFunction"):
         yield triton.JITFunction, "run", _refuse
