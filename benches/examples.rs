@@ -21,6 +21,8 @@ fn examples(criterion: &mut Criterion) {
     let chip = Chip::load("ascend950pr").unwrap();
     let mut timing_only = Options::default();
     (timing_only.values, timing_only.checks) = (false, false);
+    let mut unchecked = Options::default();
+    unchecked.checks = false;
     for file in kernel_files() {
         let name = file.file_name().unwrap().to_string_lossy();
         let kernel = Kernel::open(&file).unwrap();
@@ -34,9 +36,11 @@ fn examples(criterion: &mut Criterion) {
             .sample_size(10)
             .warm_up_time(Duration::from_millis(300))
             .measurement_time(Duration::from_secs(3));
-        for (mode, options) in
-            [("values, checks and time", &Options::default()), ("time only", &timing_only)]
-        {
+        for (mode, options) in [
+            ("values, checks and time", &Options::default()),
+            ("values and time", &unchecked),
+            ("time only", &timing_only),
+        ] {
             group.bench_function(mode, |bencher| {
                 bencher.iter(|| launch.run(&chip, options).unwrap())
             });

@@ -144,7 +144,8 @@ def test_scheduling_and_placement_never_change_a_value(chip, sbuf, tmp_path):
             random_steps(OnHost(x, expected := out.copy()), seed, [], 100)
             kernel(x, out, seed)
             np.testing.assert_array_equal(out, expected, err_msg=f"seed {seed}")
-    assert {code for run in npu.runs for code in codes(run)} <= {"spill"}
+    # The random stores leave parts of `out` unwritten, which is advice.
+    assert {found.code for run in npu.runs for found in run.findings if found.severity != "advice"} <= {"spill"}
     assert not sbuf or any("to HBM" in finding.message for run in npu.runs for finding in run.findings)
 
 
