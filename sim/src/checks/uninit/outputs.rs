@@ -148,7 +148,7 @@ impl<'a> Output<'a> {
         let in_place =
             updates || aliases.any(|(index, _)| plan.flow.is_read(Region::Tensor(index)));
         let is_packed = extent.dtype.bytes_for(extent.shape.iter().product()) == view.bytes;
-        let is_meant_whole = is_packed && !in_place && 2 * missing < view.bytes;
+        let is_meant_whole = is_packed && !in_place && 4 * missing < view.bytes;
         let severity = if is_meant_whole { Severity::Warning } else { Severity::Advice };
         log.report(Cause::new(Code::Uninit, site).in_region(self.region), || {
             let (name, count) = (regions.name(self.region), self.elements(missing));
