@@ -33,7 +33,7 @@ pub enum Error {
         /// What went wrong.
         cause: std::io::Error,
     },
-    /// [`Options::cancel`](crate::Options::cancel) was set.
+    /// The option `cancel` was set.
     #[error("the launch was cancelled")]
     Cancelled,
 }

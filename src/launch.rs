@@ -1,6 +1,6 @@
 //! One launch of a kernel: its arguments, its run and its outputs.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use tiletime_frontends::hivm::GRID;
@@ -9,7 +9,7 @@ use tiletime_isa::{DType, TensorRole};
 use tiletime_sim::{Inputs, TensorView};
 
 use crate::binding::{declared_shape, reinterpret, resolve_scalars};
-use crate::{Array, Chip, Error, Kernel, Number, Options, Run, Storage};
+use crate::{Array, Capture, Chip, Error, Kernel, Number, Options, Run, Storage};
 
 /// A tensor that lies in a [`Storage`], which other tensors may share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,9 +147,30 @@ impl<'k> Launch<'k> {
             };
             return Err(Error::Argument(cause));
         }
-        let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, options)?;
+        let mut engine = tiletime_sim::Options::clone(options);
+        let selected = options.capture.as_deref().filter(|it| it.selects(self.kernel.name()));
+        if options.capture.is_some() && selected.is_none() {
+            engine.record = None;
+        }
+        let analyzer = Arc::new(Mutex::new(selected.map(Capture::analyzer).unwrap_or_default()));
+        engine.sink = Some(analyzer.clone());
+        let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, &engine)?;
         let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
         self.kernel.named.add_to(&mut run);
+
+        let retimes = run.errors().next().is_none() && options.retimes(run.instructions);
+        let mut retime = |what_if| {
+            retimes
+                .then(|| tiletime_sim::retime(program, chip, &mut self.inputs, options, what_if))?
+        };
+        let analyzer =
+            std::mem::take(&mut *analyzer.lock().unwrap_or_else(PoisonError::into_inner));
+        let timeline = analyzer.finish(&mut run, chip, &mut retime);
+        run.host_seconds = started.elapsed().as_secs_f64();
+        selected
+            .zip(timeline)
+            .into_iter()
+            .for_each(|(capture, timeline)| capture.keep(&run, timeline));
         Ok(run)
     }
 

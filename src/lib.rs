@@ -34,24 +34,30 @@
 
 mod array;
 mod binding;
+mod capture;
 pub mod cli;
 mod error;
 mod files;
 mod kernel;
 mod launch;
 mod named;
+mod options;
 mod recording;
 
 pub use array::Array;
 pub use binding::Number;
+pub use capture::{Capture, Selection};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use launch::{Launch, View};
 pub use named::NamedBuffer;
+pub use options::{Options, Retiming};
 pub use recording::{Recorder, Recordings, replay};
 /// Programs and their builder, for kernels that are made in Rust.
 pub use tiletime_isa as isa;
 pub use tiletime_isa::{Code, DType, Finding, Severity, Status};
 pub use tiletime_models::Chip;
-pub use tiletime_sim::{Bytes, Options, Storage};
-pub use tiletime_traces::{Printer, Progress, Run, from_json, to_json};
+pub use tiletime_sim::{Bytes, Storage};
+pub use tiletime_traces::{
+    Analysis, Analyzer, Printer, Progress, Run, Timeline, from_json, to_json, write_trace,
+};

@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::{Site, SiteId, Space, Ticks};
+use crate::{CoreKind, Pipe, Site, SiteId, Space, Ticks};
 
 /// What the events of one launch refer to.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,6 +32,18 @@ pub struct Track {
     pub kind: String,
 }
 
+impl Track {
+    /// A pipe of the chip's core number `index` of its kind.
+    pub fn new(core: CoreKind, index: usize, pipe: Pipe) -> Track {
+        let kind = match core {
+            CoreKind::Neuron if pipe.is_dma_queue() => Pipe::Dma.to_string(),
+            CoreKind::Neuron => pipe.to_string(),
+            _ => format!("{core}.{pipe}"),
+        };
+        Track { core: format!("{core} {index}"), pipe: pipe.to_string(), kind }
+    }
+}
+
 /// Where a buffer lies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Extent {
@@ -51,7 +63,7 @@ pub struct Extent {
 pub type EventId = u64;
 
 /// A point in the life of an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Moment {
     /// The event.
     pub event: EventId,
@@ -70,13 +82,15 @@ pub enum Role {
     Set,
     /// It waits for a signal.
     Wait {
-        /// The [`Role::Set`] that it waits for, and that event's track, where they are known.
+        /// The set that it waits for or the work that it trails, and that event's track, if known.
         set: Option<(EventId, u32)>,
     },
     /// It waits for its own earlier work.
     Barrier,
-    /// A scalar unit waits for room in the queue of another track.
+    /// It waits for room in the queue of another track, or for a port that it shares.
     Stall,
+    /// A core readies itself for a block.
+    Start,
 }
 
 named_enum! {
@@ -146,6 +160,8 @@ pub struct Event {
 pub struct Touch {
     /// The event.
     pub event: EventId,
+    /// The first track of the core whose memory it is.
+    pub owner: u32,
     /// The memory.
     pub space: Space,
     /// The first byte; in a partitioned memory, within a partition.

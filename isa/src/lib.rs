@@ -30,6 +30,7 @@ mod suggest;
 pub mod text;
 mod time;
 mod verify;
+mod what_if;
 
 pub use builder::{Builder, OuterBody};
 pub use dtype::{DType, Rounding};
@@ -49,3 +50,4 @@ pub use stmt::{
 pub use suggest::nearest_name;
 pub use time::Ticks;
 pub use verify::{VerifyError, limits, verify};
+pub use what_if::WhatIf;

@@ -6,12 +6,29 @@ use std::sync::Arc;
 use crate::{CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
 
 /// A line of a user's source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Site {
     /// The file's path.
+    #[serde(with = "shared_text")]
     pub file: Arc<str>,
     /// The line, counted from 1.
     pub line: u32,
+}
+
+mod shared_text {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Arc;
+
+    pub fn serialize<S: Serializer>(text: &str, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(text)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<str>, D::Error> {
+        String::deserialize(from).map(Arc::from)
+    }
 }
 
 impl std::fmt::Display for Site {

@@ -1,5 +1,6 @@
 //! Chips as data, and the cost formulas over them.
 
+mod amounts;
 pub mod chip;
 mod cost;
 mod digest;

@@ -79,9 +79,29 @@ impl Chip {
 /// The summary of each run. `sources` holds the texts of files that are not on disk.
 #[pyfunction]
 fn summary(results: &str, sources: BTreeMap<String, String>, colour: bool) -> PyResult<String> {
+    let mut printer = printer(&sources, colour);
+    Ok(read_runs(results)?.iter().map(|run| printer.summary(run)).collect())
+}
+
+/// The page for the runs, with the timelines that were kept of them.
+#[pyfunction]
+fn report(
+    results: &str,
+    sources: BTreeMap<String, String>,
+    timelines: Option<&options::Timelines>,
+) -> PyResult<String> {
+    let (runs, kept) =
+        (read_runs(results)?, timelines.map(|of| of.0.launches()).unwrap_or_default());
+    let launches = runs.iter().enumerate().map(|(at, run)| (run, kept.get(at).map(|it| &*it.1)));
+    let mut page = Vec::new();
+    printer(&sources, false).report(&mut page, &launches.collect::<Vec<_>>())?;
+    Ok(String::from_utf8(page)?)
+}
+
+fn printer(sources: &BTreeMap<String, String>, colour: bool) -> Printer {
     let mut printer = Printer::new(colour);
     sources.iter().for_each(|(file, text)| printer.add_source(file, text));
-    Ok(read_runs(results)?.iter().map(|run| printer.summary(run)).collect())
+    printer
 }
 
 fn read_runs(results: &str) -> PyResult<Vec<Run>> {
@@ -109,6 +129,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;
+    module.add_class::<options::Timelines>()?;
+    module.add_function(wrap_pyfunction!(report, module)?)?;
     module.add_class::<kernel::Kernel>()?;
     module.add_function(wrap_pyfunction!(summary, module)?)?;
     module.add_function(wrap_pyfunction!(command::main, module)?)

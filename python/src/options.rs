@@ -1,12 +1,18 @@
 //! A launch's options, which Python carries from the command or a device to the launch unopened.
 
+use std::sync::Arc;
+
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tiletime::Code;
 use tiletime::isa::Named;
+use tiletime::{Capture, Code, Retiming, Selection};
 
 #[pyclass(frozen, module = "tiletime._native")]
 pub struct Options(pub tiletime::Options);
+
+/// The timeline of a launch.
+#[pyclass(frozen, module = "tiletime._native")]
+pub struct Timelines(pub Arc<Capture>);
 
 #[pymethods]
 impl Options {
@@ -23,6 +29,20 @@ impl Options {
         (options.values, options.checks, options.needless_sync) = (values, checks, needless_sync);
         (options.allow, options.deny) = (codes(&allow)?, codes(&deny)?);
         Ok(Options(options))
+    }
+
+    /// These options, for one launch whose timeline the returned object then holds.
+    fn keeping_timeline(&self) -> (Options, Timelines) {
+        let capture = Arc::new(Capture::new(Selection::default(), true));
+        let mut options = self.0.clone();
+        (options.capture, options.advice) = (Some(capture.clone()), Retiming::Auto);
+        (Options(options), Timelines(capture))
+    }
+
+    /// Whether the command has already said what to keep of launches.
+    #[getter]
+    fn captures(&self) -> bool {
+        self.0.capture.is_some()
     }
 
     #[getter]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 
@@ -26,6 +27,7 @@ class Device:
         self._options = options
         self._chip = chip
         self._on_run = on_run
+        self._timeline: bool | None = None
 
     @property
     def values(self) -> bool:
@@ -59,6 +61,7 @@ def device(
     allow: Iterable[str] = (),
     deny: Iterable[str] = (),
     needless_sync: bool = False,
+    timeline: bool | None = None,
 ) -> Device:
     """A simulated chip, for a `with` block.
 
@@ -66,9 +69,12 @@ def device(
     one, or else their framework's default. `values=False` computes only what steers addresses and branches, and leaves
     outputs untouched. `checks=False` skips the sanitizer. Findings with a code in `allow` are not reported, and those
     with one in `deny` are errors. `needless_sync=True` also looks for barriers and flags that order nothing.
+    `timeline` says whether runs keep their events for `Run.report`; by default they do in a notebook.
     """
     options = _native.Options(values, checks, _codes(allow), _codes(deny), needless_sync)
-    return Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
+    npu = Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
+    npu._timeline = timeline
+    return npu
 
 
 def _codes(codes: Iterable[str]) -> list[str]:
@@ -86,6 +92,13 @@ def settings(default_chip: str) -> tuple[_native.Chip, _native.Options]:
         chosen = [entered._chip for entered in _active if entered._chip]
         options = _active[-1]._options if _active else _native.Options()
     return chosen[-1] if chosen else _built_in(default_chip), options
+
+
+def keeps_timelines() -> bool:
+    """Whether a launch that begins now keeps its events."""
+    with _lock:
+        chosen = [entered._timeline for entered in _active if entered._timeline is not None]
+    return chosen[-1] if chosen else "ipykernel" in sys.modules
 
 
 def record(run: Run) -> None:

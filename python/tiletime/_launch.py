@@ -88,11 +88,14 @@ def launch(
     from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
 
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
+    timelines = None
+    if _device.keeps_timelines() and not options.captures:
+        options, timelines = options.keeping_timeline()
     binding = Binding(kernel._native, arguments)
     results, fates = kernel._native.launch(
         chip, binding.storages, binding.views, binding.scalars, blocks=blocks, options=options
     )
-    run = read_run(results, kernel._sources)
+    run = read_run(results, kernel._sources, timelines)
     _device.record(run)
     binding.finish(fates)
     if any(finding.severity == "error" for finding in run.findings):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import html
 import json
+import linecache
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -36,6 +38,7 @@ class PipeUse:
     """How much of a launch one kind of pipe worked, as a mean over the cores where it got any work."""
 
     busy_cycles: int
+    waiting_cycles: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,24 @@ class Run:
     printed: list[str] = field(repr=False)
     _results: str = field(repr=False, compare=False)
     _sources: dict[str, str] = field(repr=False, compare=False)
+    _timelines: _native.Timelines | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def analysis(self) -> dict[str, Any] | None:
+        """Where the cycles went, if the launch finished. docs/analysis.md defines the fields."""
+        return self.to_dict().get("analysis")
+
+    def report(self) -> str:
+        """The page that `--report` would write. It has a timeline if the device kept one."""
+        named = [line["file"] for line in (self.analysis or {}).get("lines", [])]
+        named += [site.file for finding in self.findings for site in finding.sites]
+        # A notebook's cells are on no disk, but Python remembers them.
+        cells = {file: "".join(linecache.getlines(file)) for file in set(named) if file in linecache.cache}
+        return _native.report(self._results, cells | self._sources, self._timelines)
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report())
+        return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0" srcdoc="{page}"></iframe>'
 
     def to_json(self) -> str:
         """The text that `--json` would write for this launch alone."""
@@ -112,7 +133,7 @@ def read_finding(entry: dict[str, Any]) -> Finding:
     return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])
 
 
-def read_run(results: str, sources: dict[str, str]) -> Run:
+def read_run(results: str, sources: dict[str, str], timelines: _native.Timelines | None = None) -> Run:
     """The run in the text of a results file. `sources` holds the texts of files that are not on disk."""
     (entry,) = json.loads(results)["runs"]
     plain = ("kernel", "chip", "status", "cycles", "time_us", "launch_us", "blocks", "instructions", "host_seconds")
@@ -125,4 +146,5 @@ def read_run(results: str, sources: dict[str, str]) -> Run:
         printed=entry.get("printed", []),
         _results=results,
         _sources=sources,
+        _timelines=timelines,
     )

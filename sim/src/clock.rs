@@ -5,9 +5,10 @@
 //! a block and sparse across blocks, which seldom learn of one another.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use tiletime_isa::event::EventId;
 use tiletime_models::Ticks;
 
 use crate::plan::MAX_LANES;
@@ -132,6 +133,8 @@ struct SignalState {
     /// Both hold a time plus one, so that zero means not yet.
     first: AtomicU64,
     last: AtomicU64,
+    event: AtomicU64,
+    track: AtomicU32,
 }
 
 impl Signal {
@@ -149,11 +152,25 @@ impl Signal {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Says when the first and the last of the data that it announces are ready.
+    /// Says when the first and the last of the data that it announces are ready, and which event
+    /// on which track says so.
     #[inline]
-    pub fn stamp(&self, first: Ticks, last: Ticks) {
+    pub fn stamp(&self, first: Ticks, last: Ticks, (event, track): (EventId, u32)) {
+        self.0.event.store(event, Ordering::Relaxed);
+        self.0.track.store(track, Ordering::Relaxed);
         self.0.first.store(first.0.saturating_add(1), Ordering::Relaxed);
         self.0.last.store(last.0.saturating_add(1), Ordering::Relaxed);
+    }
+
+    /// The event and track given to [`Self::stamp`].
+    #[inline]
+    pub fn source(&self) -> (EventId, u32) {
+        (self.0.event.load(Ordering::Relaxed), self.0.track.load(Ordering::Relaxed))
+    }
+
+    /// Whether anything else holds it.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     /// The times given to [`Self::stamp`].

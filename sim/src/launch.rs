@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 pub use tiletime_isa::TensorView;
 
-use tiletime_isa::Code;
+use tiletime_isa::event::SharedSink;
 use tiletime_isa::recording::Recording;
 use tiletime_isa::text::RecordingWriter;
+use tiletime_isa::{Code, WhatIf};
 
 /// Bytes that the caller owns, such as a NumPy array's.
 pub trait Bytes: Send + Sync {
@@ -101,12 +102,19 @@ pub struct Options {
     pub inspection: Option<Arc<crate::Inspection>>,
     /// Stops the launch soon after another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
-
     /// Gets what each core executes.
     pub record: Option<SharedWriter>,
+    /// Gets the launch's events.
+    pub sink: Option<SharedSink>,
+    pub(crate) what_if: Option<WhatIf>,
 }
 
 impl Options {
+    /// The options of a further run that only serves advice on this one.
+    pub(crate) fn for_trial(&self) -> Options {
+        Options { values: false, cancel: self.cancel.clone(), ..Options::default() }
+    }
+
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed))
     }
@@ -123,8 +131,9 @@ impl Default for Options {
             trap_nan: false,
             inspection: None,
             cancel: None,
-
             record: None,
+            sink: None,
+            what_if: None,
         }
     }
 }

@@ -29,14 +29,14 @@ mod world;
 use bevy_ecs::prelude::World;
 pub use inspection::{Dump, Inspection, Snapshot};
 pub use launch::{Bytes, Inputs, LaunchError, Options, SharedWriter, Storage, TensorView};
-use tiletime_isa::{Code, Finding, Outcome, Program, Severity, Status};
+use tiletime_isa::{Code, Finding, Outcome, Program, Severity, Status, WhatIf};
 use tiletime_models::{Chip, Ticks};
 
 use crate::checks::Log;
 use crate::execute::{Phase, Residents};
 use crate::plan::Plan;
 use crate::recorder::Recorder;
-use crate::timing::Agenda;
+use crate::timing::{Agenda, Journal};
 
 /// Launches a verified program, and leaves its writes in the storages of `inputs`.
 ///
@@ -54,6 +54,34 @@ pub fn simulate(
     launch(program, chip, inputs, options, advice)
 }
 
+/// The cycles that a launch would take with a change, from a run without values or checks that leaves
+/// `inputs` as they are. `None` if it does not finish, or if the kernel writes a tensor that steers it,
+/// since an earlier launch on these inputs would then have changed its course.
+pub fn retime(
+    program: &Program,
+    chip: &Chip,
+    inputs: &mut Inputs,
+    options: &Options,
+    what_if: WhatIf,
+) -> Option<u64> {
+    let edited = (what_if == WhatIf::NoBankConflicts).then(|| chip.without_bank_conflicts());
+    let options = Options { checks: false, what_if: Some(what_if), ..options.for_trial() };
+    trial(program, edited.as_ref().unwrap_or(chip), inputs, &options).ok()?.cycles
+}
+
+/// A run whose only result is its outcome.
+fn trial(
+    program: &Program,
+    chip: &Chip,
+    inputs: &mut Inputs,
+    options: &Options,
+) -> Result<Outcome, LaunchError> {
+    let unknown: Vec<bool> = inputs.storages.iter().map(|storage| storage.unknown).collect();
+    let outcome = launch(program, chip, inputs, options, Vec::new());
+    inputs.storages.iter_mut().zip(unknown).for_each(|(storage, was)| storage.unknown = was);
+    outcome
+}
+
 /// One run. Its findings end with `advice`.
 fn launch(
     program: &Program,
@@ -64,6 +92,9 @@ fn launch(
 ) -> Result<Outcome, LaunchError> {
     let given = inputs.storages.len();
     let result = Plan::new(program, chip, inputs, options).and_then(|plan| {
+        if options.what_if.is_some() && plan.rewrites_what_steers() {
+            return Err(LaunchError::Invalid("the kernel writes a tensor that steers it".into()));
+        }
         // The lock keeps the launches of other threads out of the middle of this one's text.
         let mut writer = options.record.as_ref().and_then(|writer| writer.lock().ok());
         let recorder =
@@ -96,9 +127,11 @@ fn run(world: &mut World) -> Phase {
             world.resource_mut::<Agenda>().resume();
             while world.resource::<Agenda>().can_advance() {
                 timing.run(world);
+                timing::sweep(world);
             }
         }
         if phase != Phase::Running {
+            world.resource_mut::<Journal>().flush();
             return phase;
         }
     }

@@ -26,13 +26,9 @@ pub(crate) fn search(
     inputs: &mut Inputs,
     options: &Options,
 ) -> Result<Vec<Finding>, LaunchError> {
-    let trial = Options { values: false, cancel: options.cancel.clone(), ..Options::default() };
-    let unknown: Vec<bool> = inputs.storages.iter().map(|storage| storage.unknown).collect();
-    let mut run = |removed: &BTreeSet<usize>| {
-        let outcome = crate::launch(&without(program, removed), chip, inputs, &trial, Vec::new());
-        inputs.storages.iter_mut().zip(&unknown).for_each(|(storage, &was)| storage.unknown = was);
-        outcome
-    };
+    let trial = options.for_trial();
+    let mut run =
+        |removed: &BTreeSet<usize>| crate::trial(&without(program, removed), chip, inputs, &trial);
     let (mut removed, mut advice) = (BTreeSet::new(), Vec::new());
     let mut best = run(&removed)?;
     if best.status != tiletime_isa::Status::Ok {

@@ -97,6 +97,8 @@ pub(crate) struct Plan {
     pub recording: Option<Arc<Recording>>,
     pub regions: Regions,
     pub flow: Dataflow,
+    /// Whether the sink wants to know which bytes each instruction touches.
+    pub notes_touches: bool,
     pub blocks: u32,
     /// How many blocks the chip holds at once. A slot is the cores that one block occupies.
     pub slots: usize,
@@ -142,6 +144,11 @@ impl Plan {
             flow: Dataflow::new(program, &regions, &inputs.storages)
                 .with(inputs.recording.as_deref()),
             regions,
+            notes_touches: options
+                .sink
+                .iter()
+                .flat_map(|sink| sink.lock())
+                .any(|sink| sink.wants_touches()),
             blocks,
             slots: 0,
             cores: Vec::new(),
@@ -215,6 +222,15 @@ impl Plan {
     #[inline]
     pub fn needs_values(&self, region: Region) -> bool {
         self.options.values || self.flow.steers(region)
+    }
+
+    /// Whether the kernel writes an allocation whose contents can decide an address or a branch.
+    pub fn rewrites_what_steers(&self) -> bool {
+        let tensors = || (0..).map(Region::Tensor).zip(&self.regions.views);
+        let is_written = |storage| {
+            tensors().any(|(tensor, view)| view.storage == storage && self.flow.is_written(tensor))
+        };
+        tensors().any(|(tensor, view)| self.flow.steers(tensor) && is_written(view.storage))
     }
 
     /// The block's cores of one kind, as indices into [`Self::cores`].

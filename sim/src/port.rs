@@ -113,6 +113,9 @@ impl<'a> Port<'a, '_> {
     /// Holds an access to its buffer, to `alignment` and to the order among pipes, and notes that it
     /// happened. Call it for every access of a vector function, as few large patterns if possible.
     pub fn check(&mut self, access: &Access, alignment: u64, site: SiteId) {
+        if self.plan.notes_touches && !access.pattern.is_empty() {
+            self.log.note.touch(self.plan, access);
+        }
         if let Some(recorder) = &mut self.log.recorder {
             recorder.touch(&self.plan.regions, access, alignment, site);
         }

@@ -11,7 +11,9 @@ use crate::execute::{BlockSync, Exchange, NeuronState, PipeQueue, Residents, Sca
 use crate::launch::Storage;
 use crate::memory::Contents;
 use crate::plan::{Lane, MemoryRules, Plan};
-use crate::timing::{Agenda, ArrayTime, Bandwidth, DmaEngines, Hbm, L2, PipeTime, Ports, Streams};
+use crate::timing::{
+    Agenda, ArrayTime, Bandwidth, DmaEngines, Hbm, Journal, L2, PipeTime, Ports, Streams,
+};
 
 /// The entities of the cores that one block occupies.
 pub(crate) struct Slot {
@@ -73,17 +75,17 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
     });
     let allocations: Vec<Entity> = allocations.collect();
 
-    let slots = (0..plan.slots).map(|_| {
+    let slots = (0..plan.slots).map(|slot| {
         let empty = || Contents::OnChip { bytes: Vec::new(), peak: 0 };
         let own = plan
             .memories
             .iter()
             .map(|&rules| world.spawn((rules, empty(), Shadow::on_chip(rules.space))).id());
         let memories = own.chain(allocations.iter().copied()).collect();
-        let pipes = plan
-            .lanes
-            .iter()
-            .map(|&lane| world.spawn((lane, PipeQueue::default(), PipeTime::default())).id());
+        let tracks = plan.lanes.iter().zip((slot * plan.lanes.len()) as u32..);
+        let pipes = tracks.map(|(&lane, track)| {
+            world.spawn((lane, PipeQueue::default(), PipeTime::new(track))).id()
+        });
         let pipes = pipes.collect();
         let cores = plan.cores.iter().map(|_| world.spawn(ScalarUnit::default()).id()).collect();
         let units = (Ports::default(), ArrayTime::default(), DmaEngines::default());
@@ -95,6 +97,7 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
     world.insert_resource(Residents::new(plan.slots));
     world.insert_resource(Agenda::new(plan.slots));
     world.insert_resource(Streams::default());
+    world.insert_resource(Journal::new(&plan));
     world.insert_resource(Log::default());
     world.insert_resource(plan);
     world

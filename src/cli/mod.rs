@@ -5,6 +5,7 @@
 
 mod checks;
 mod chips;
+mod diff;
 mod inspect;
 mod progress;
 mod replay;
@@ -59,6 +60,8 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Run a recording again, or read a trace or profile from the vendor's tools
     Replay(Box<replay::Arguments>),
+    /// Show what changed between two files of results
+    Diff(diff::Arguments),
     /// List the built-in chips, or show the constants of one
     Chips(chips::Arguments),
 }
@@ -76,6 +79,7 @@ pub fn main(arguments: Vec<OsString>, host: Option<&mut dyn ScriptHost>) -> Exit
     let done = match parsed.command {
         Command::Run(run) => run.execute(host, &arguments[1..]),
         Command::Replay(replay) => replay.execute(),
+        Command::Diff(diff) => diff.execute(),
         Command::Chips(chips) => chips.execute(),
     };
     done.unwrap_or_else(|error| {

@@ -1,10 +1,13 @@
 //! What becomes of runs: files, and the exit status.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Exit;
 use crate::files::Output;
-use crate::{Error, Options, Recorder, Run, Status};
+use crate::{
+    Capture, Error, Options, Printer, Recorder, Retiming, Run, Selection, Status, Timeline,
+};
 
 /// The options that ask for files of results.
 #[derive(clap::Args)]
@@ -17,18 +20,43 @@ pub(super) struct Arguments {
     /// Write what each core executes, for `replay`; compressed if OUT ends in .gz
     #[arg(long, value_name = "OUT.tile")]
     record: Option<PathBuf>,
+    /// Write a timeline that Perfetto opens
+    #[arg(long, value_name = "OUT")]
+    trace: Option<PathBuf>,
+    /// Write one self-contained page
+    #[arg(long, value_name = "OUT.html")]
+    report: Option<PathBuf>,
+    /// Keep only this kernel's launches in --trace, --record and --report
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Keep only launch N of those, counted from 0
+    #[arg(long, value_name = "N")]
+    launch: Option<u64>,
+    /// When to time a launch again, to put a figure on advice
+    #[arg(long, value_name = "WHEN", value_enum, default_value = "auto")]
+    advice: Retiming,
 }
 
 /// The files that were asked for.
 pub(super) struct Files {
     json: Option<Output>,
     recorder: Option<Recorder>,
+    trace: Option<Output>,
+    report: Option<Output>,
+    capture: Arc<Capture>,
+    advice: Retiming,
 }
 
 impl Arguments {
     /// Checks that each file can be written, before any work is done.
     pub fn open(&self) -> Result<Files, Error> {
+        let selection = Selection { kernel: self.kernel.clone(), launch: self.launch };
+        let timelines = self.trace.is_some() || self.report.is_some();
         Ok(Files {
+            trace: self.trace.as_deref().map(Output::new).transpose()?,
+            report: self.report.as_deref().map(Output::new).transpose()?,
+            capture: Arc::new(Capture::new(selection, timelines)),
+            advice: self.advice,
             json: self.json.as_deref().map(Output::new).transpose()?,
             recorder: self.record.as_ref().map(Recorder::create).transpose()?,
         })
@@ -39,6 +67,7 @@ impl Files {
     /// Has the launches that are run with `options` feed the files.
     pub fn attach(&self, options: &mut Options) {
         self.recorder.iter().for_each(|recorder| recorder.attach(options));
+        (options.capture, options.advice) = (Some(self.capture.clone()), self.advice);
     }
 
     pub fn write(self, runs: &[Run]) -> Result<(), Error> {
@@ -48,7 +77,27 @@ impl Files {
         if self.recorder.map(Recorder::finish).transpose()? == Some(0) {
             super::print_error("note: no launch was recorded");
         }
-        Ok(())
+        let kept = self.capture.launches();
+        let kept: Vec<(&Run, &Timeline)> =
+            kept.iter().map(|(run, timeline)| (run, &**timeline)).collect();
+        if kept.is_empty() && (self.trace.is_some() || self.report.is_some()) {
+            super::print_error(
+                "note: no launch that --kernel and --launch select reached the simulator",
+            );
+        }
+        if kept.iter().any(|(_, timeline)| timeline.left_out > 0) {
+            super::print_error("warning: the timeline is too long, and its end is left out");
+        }
+        if let Some(trace) = &self.trace {
+            trace.write(|to| crate::write_trace(to, &kept))?;
+        }
+        let Some(report) = &self.report else { return Ok(()) };
+        let mut pages: Vec<_> = kept.iter().map(|&(run, timeline)| (run, Some(timeline))).collect();
+        // What has no events, such as a kernel that did not compile, still has something to show.
+        let eventless = runs.iter().filter(|run| run.blocks == 0 && run.analysis.is_none());
+        let eventless = eventless.filter(|&run| kept.iter().all(|(known, _)| *known != run));
+        pages.extend(eventless.filter(|_| self.capture.takes_all()).map(|run| (run, None)));
+        report.write(|to| Printer::new(false).report(to, &pages))
     }
 }
 

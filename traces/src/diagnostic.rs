@@ -58,6 +58,11 @@ impl Printer {
         if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
+    /// The text of a source, which is empty where it cannot be read.
+    pub(crate) fn source(&mut self, file: &str) -> &str {
+        self.sources.entry(file.to_owned()).or_insert_with(|| read_source(file))
+    }
+
     fn render<'a>(
         &'a mut self,
         mut group: Group<'a>,
@@ -66,7 +71,7 @@ impl Printer {
     ) -> String {
         let mut files: Vec<&str> = Vec::new();
         for Label { site, .. } in labels {
-            self.sources.entry(site.file.to_string()).or_insert_with(|| read_source(&site.file));
+            self.source(&site.file);
             if !files.contains(&&*site.file) {
                 files.push(&site.file);
             }

@@ -49,6 +49,9 @@ pub struct Run {
     /// The kernel's faults, one for each cause.
     #[serde(with = "crate::json::findings")]
     pub findings: Vec<Finding>,
+    /// Where the cycles went, if it finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub analysis: Option<crate::Analysis>,
     /// The lines that the kernel printed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub printed: Vec<String>,
@@ -61,11 +64,21 @@ pub struct Run {
 }
 
 /// How much of a launch one kind of pipe worked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PipeStats {
     /// The cycles in which it held unfinished work, as a mean over the cores where it got any.
     pub busy_cycles: u64,
+    /// The rest of the launch's cycles, by cause or by the kind of pipe that it waited for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub waiting_cycles: BTreeMap<String, u64>,
+}
+
+impl PipeStats {
+    /// A pipe whose waiting is not known.
+    pub fn new(busy_cycles: u64) -> PipeStats {
+        PipeStats { busy_cycles, waiting_cycles: BTreeMap::new() }
+    }
 }
 
 /// How full one kind of memory was.
@@ -108,7 +121,7 @@ impl Run {
                 CoreKind::Neuron => used.pipe.to_string(),
                 core => format!("{core}.{}", used.pipe),
             };
-            (name, PipeStats { busy_cycles: used.busy_cycles })
+            (name, PipeStats::new(used.busy_cycles))
         });
         let memories = outcome.memories.iter().map(|used| {
             let (peak_bytes, capacity_bytes) = (used.peak_bytes, used.capacity_bytes);
@@ -170,6 +183,7 @@ impl Run {
             memories: BTreeMap::new(),
             buffers: Vec::new(),
             findings: Vec::new(),
+            analysis: None,
             printed: Vec::new(),
             unsupported: None,
             compiler_error: None,

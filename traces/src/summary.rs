@@ -17,7 +17,13 @@ impl Printer {
     pub fn summary(&mut self, run: &Run) -> String {
         let mut lines: Vec<String> = run.printed.iter().map(|line| printable(line)).collect();
         lines.push(self.headline(run));
+        if let Some(analysis) = &run.analysis {
+            lines.push(format!("  {}", self.paint(BOLD, &printable(&analysis.verdict))));
+            let advice = analysis.advice.iter().map(|advice| printable(&advice.message));
+            lines.extend(advice.map(|text| format!("  {} {text}", self.paint(YELLOW, "advice:"))));
+        }
         lines.extend(pipe_lines(run));
+        lines.extend(rate_lines(run));
         lines.extend(memory_lines(run));
         lines.extend(buffer_lines(run));
         let mut findings: Vec<_> = run.findings.iter().collect();
@@ -72,9 +78,24 @@ fn pipe_lines(run: &Run) -> Vec<String> {
     pipes.retain(|&(_, busy)| busy > 0);
     pipes.sort_by_key(|&(_, busy)| std::cmp::Reverse(busy));
     let line = |(name, busy): (&String, u64)| {
-        gauge(name, busy, cycles, &format!("{} busy", counted(busy, "cycle")))
+        let waits = run.pipes[name].waiting_cycles.iter().filter(|(cause, _)| *cause != "idle");
+        let longest = waits.max_by_key(|&(_, &time)| time).filter(|&(_, &time)| time > cycles / 20);
+        let wait =
+            longest.map(|(cause, &time)| format!(", {} waiting for {cause}", format_count(time)));
+        let detail =
+            format!("{} busy{}", counted(busy, "cycle"), printable(&wait.unwrap_or_default()));
+        gauge(name, busy, cycles, &detail)
     };
     pipes.into_iter().map(line).collect()
+}
+
+fn rate_lines(run: &Run) -> impl Iterator<Item = String> {
+    run.analysis.iter().flat_map(|analysis| &analysis.rates).map(|(name, rate)| {
+        let (unit, size) = if name == "cube" { ("TFLOP/s", 1e12) } else { ("GB/s", 1e9) };
+        let (achieved, peak) = (rate.per_second, rate.peak_per_second);
+        let detail = format!("{:.1} of {:.0} {unit}", achieved / size, peak / size);
+        gauge(&format!("{name} rate"), achieved as u64, peak as u64, &detail)
+    })
 }
 
 fn memory_lines(run: &Run) -> impl Iterator<Item = String> {

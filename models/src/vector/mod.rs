@@ -108,6 +108,11 @@ impl VectorUnit {
         Ok(Placement { core: CoreKind::Vector, pipe: Pipe::V, cost })
     }
 
+    pub(crate) fn interval_without_conflicts(&self, work: &VectorWork) -> Ticks {
+        let rate = self.rate(work.name, work.dtype, work.converts_to).map_or(0.0, |(_, rate)| rate);
+        Ticks::from_cycles((rate * f64::from(work.walk.repeats)).max(self.min_interval))
+    }
+
     fn check_limits(&self, work: &VectorWork) -> Result<(), String> {
         let VectorWork { name, walk, .. } = *work;
         if !walk.counted && walk.repeats > self.repeat_limit {

@@ -8,6 +8,8 @@ use tiletime_isa::{Code, Finding, Region, Severity, SiteId, Unsupported};
 use super::rewrites::Rewrite;
 use super::uninit::Origins;
 
+use crate::timing::Note;
+
 const FINDING_LIMIT: usize = 1000;
 const PRINTED_LINE_LIMIT: usize = 100_000;
 
@@ -51,6 +53,8 @@ pub(crate) struct Log {
     pub recorder: Option<crate::recorder::Recorder>,
     pub origins: Origins,
     pub(super) rewrites: Vec<Rewrite>,
+    /// What the vector function in progress has done.
+    pub note: Note,
 }
 
 impl Log {

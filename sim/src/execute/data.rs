@@ -42,7 +42,8 @@ impl Machine<'_> {
         }
         let mut footprint = Footprint::default();
         instr.footprint(&mut footprint);
-        let placement = match chip.place(&instr, &footprint) {
+        let supposed = self.supposed_footprint(&footprint, site);
+        let placement = match chip.place(&instr, supposed.as_ref().unwrap_or(&footprint)) {
             Ok(placement) if placement.core == kind => placement,
             Ok(placement) => {
                 let message = format!(
@@ -79,6 +80,7 @@ impl Machine<'_> {
         let plan = self.plan;
         let mut written = footprint.iter().filter(|access| access.kind.writes());
         let values = written.any(|access| plan.needs_values(access.address.region));
+        let supposed = self.supposed_footprint(footprint, site);
         let (mut port, scratch) = self.port(lane, site, values);
         let mut action = Timed::Work(cost);
         // An instruction that leaves its memory has been reported, and is left out.
@@ -101,7 +103,9 @@ impl Machine<'_> {
                 .iter()
                 .zip(locations)
                 .filter(|(access, _)| access.address.space == Space::Gm);
-            let bytes = global.clone().map(|(access, _)| plan.chip.requested_bytes(access)).sum();
+            let requested = supposed.as_deref().unwrap_or(footprint).iter();
+            let requested = requested.filter(|access| access.address.space == Space::Gm);
+            let bytes = requested.map(|access| plan.chip.requested_bytes(access)).sum();
             if let Some((access, location)) = global.into_iter().next()
                 && let Region::Tensor(tensor) = access.address.region
             {
@@ -117,7 +121,7 @@ impl Machine<'_> {
             }
         }
         self.after_writes(lane);
-        self.step(lane, action);
+        self.noted_step(lane, action, plan.chip.amounts(instr, footprint, cost), footprint);
         self.release_units(lane, instr);
         Ok(())
     }

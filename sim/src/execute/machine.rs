@@ -17,7 +17,7 @@ use crate::code::Function;
 use crate::memory::BlockMemories;
 use crate::plan::{MAX_LANES, Plan};
 use crate::port::{Halt, Port};
-use crate::timing::{Step, Stream, Timed};
+use crate::timing::{Label, Note, Step, Stream, Timed};
 use crate::vector;
 
 /// How much each core runs in one turn. A turn of a loop costs one, and an instruction more.
@@ -37,6 +37,7 @@ pub(crate) struct PipeQueue {
 pub(super) struct Queued {
     pub work: Work,
     pub site: SiteId,
+    name: u16,
     /// What the scalar unit had learned by the time that it dispatched this.
     inherits: Option<Box<Clock>>,
 }
@@ -67,6 +68,8 @@ pub(super) struct Machine<'w> {
     pub stream: &'w mut Stream,
     pub log: &'w mut Log,
     pub scratch: &'w mut Scratch,
+    /// The instruction that the next steps belong to.
+    pub label: Label,
     /// Whether the next step is the first of a dispatched instruction.
     pub opens: bool,
     pub progressed: bool,
@@ -121,11 +124,12 @@ impl<'w> Machine<'w> {
                     .front()
                     .is_some_and(|head| self.is_ready(lane, &head.work))
                 {
-                    let Some(Queued { work, site, inherits }) =
+                    let Some(Queued { work, site, name, inherits }) =
                         self.pipes[lane].waiting.pop_front()
                     else {
                         break;
                     };
+                    self.label = Label { site, name };
                     self.open(lane, inherits.as_deref());
                     self.run(lane, work, site)?;
                     moved = true;
@@ -153,7 +157,7 @@ impl<'w> Machine<'w> {
             self.open(lane, inherits.as_deref());
             return self.run(lane, work, site);
         }
-        self.pipes[lane].waiting.push_back(Queued { work, site, inherits });
+        self.pipes[lane].waiting.push_back(Queued { work, site, name: self.label.name, inherits });
         self.units[self.plan.lanes[lane].core].last_queued = Some(lane);
         Ok(())
     }
@@ -169,8 +173,7 @@ impl<'w> Machine<'w> {
             self.scalar_work(scalar, after);
             return None;
         }
-        self.stream.lanes[scalar]
-            .push_back(Step { opens: false, action: Timed::Dispatch { lane: lane as u8, after } });
+        self.scalar_step(scalar, Timed::Dispatch { lane: lane as u8, after });
         let acquires = self.pipes[scalar].acquires;
         let has_news = std::mem::replace(&mut self.pipes[lane].inherited, acquires) != acquires;
         has_news.then(|| Box::new(self.pipes[scalar].clock.known.clone()))
@@ -186,7 +189,15 @@ impl<'w> Machine<'w> {
     /// Adds to the stream that time follows.
     #[inline]
     pub fn step(&mut self, lane: usize, action: Timed) {
-        self.stream.lanes[lane].push_back(Step { opens: std::mem::take(&mut self.opens), action });
+        let opens = std::mem::take(&mut self.opens);
+        self.stream.lanes[lane].push_back(Step { opens, noted: false, label: self.label, action });
+    }
+
+    /// Adds the scalar unit's own work on the way to the current instruction.
+    #[inline]
+    pub fn scalar_step(&mut self, lane: usize, action: Timed) {
+        let label = Label { name: Label::SCALAR, ..self.label };
+        self.stream.lanes[lane].push_back(Step { opens: false, noted: false, label, action });
     }
 
     #[inline]
@@ -240,12 +251,12 @@ impl<'w> Machine<'w> {
     ) -> Result<(), Halt> {
         let core = self.plan.core_id(self.block, self.plan.lanes[lane].core);
         let (mut port, scratch) = self.port(lane, site, values);
-
+        port.log.note = Note::default();
         port.log.recorder.iter_mut().for_each(|recorder| recorder.begin_function());
         let ended = run(&mut port, scratch);
         self.log.recorder.iter_mut().for_each(|recorder| recorder.end_function(core));
         let cost = ended?;
-        self.step(lane, Timed::Work(cost));
+        self.noted_step(lane, Timed::Work(cost), self.log.note.amounts, &[]);
         Ok(())
     }
 

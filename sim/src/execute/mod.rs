@@ -13,6 +13,7 @@ mod flag_rules;
 mod machine;
 
 mod neuron;
+mod notes;
 mod replay;
 mod scalar;
 mod sync;
@@ -31,7 +32,7 @@ pub(crate) use sync::BlockSync;
 use crate::checks::{Log, Shadow};
 use crate::memory::{BlockMemories, Contents, MemoryRef};
 use crate::plan::{MemoryRules, Plan};
-use crate::timing::Streams;
+use crate::timing::{Label, Streams};
 use crate::world::Slots;
 
 /// The systems of one round.
@@ -135,6 +136,7 @@ impl Hardware<'_, '_> {
             stream: self.streams.open(block, plan.lanes.len()),
             log: &mut self.log,
             scratch: &mut self.scratch,
+            label: Label::default(),
             opens: false,
             progressed: false,
         }

@@ -73,6 +73,10 @@ impl<'w> Machine<'w> {
             }
             Entry::Function(function) => {
                 let site = function.site;
+                let works = self.plan.recording.as_ref().map(|recording| &recording.works);
+                let work = function.work.and_then(|number| works?.get(number as usize));
+                let is_simd = matches!(work, Some(tiletime_isa::recording::Work::Simd(_)));
+                self.label = crate::timing::Label::function(!is_simd, site);
                 self.queue_function(core, Work::Replayed(Box::new(function)), site)?;
             }
             Entry::Yield | Entry::Indices(..) => {}

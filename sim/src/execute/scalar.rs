@@ -1,6 +1,7 @@
 //! A core's scalar unit: it runs the program, and feeds the other pipes.
 
 use bevy_ecs::prelude::Component;
+use tiletime_isa::VectorKind;
 use tiletime_isa::instr::{Access, AccessKind, BadOperand, Instr, Opcode, OperandKind};
 use tiletime_isa::recording::{Entry, Issued, ScalarAccess};
 use tiletime_isa::{Address, Builtin, Caching, Code, DType, Pattern, Pipe, SiteId, Space};
@@ -13,7 +14,7 @@ use crate::checks::uninit::{Mark, Sink, rules};
 use crate::code::{AtomicCode, Effect, Frame, Stop, builtin_register};
 use crate::plan::{CorePlan, Plan};
 use crate::port::{Halt, LOOP_TURN_LIMIT};
-use crate::timing::Timed;
+use crate::timing::{Label, Timed};
 
 /// The fuel that queueing one instruction uses.
 const INSTRUCTION_FUEL: u64 = 8;
@@ -106,13 +107,13 @@ impl Machine<'_> {
         self.units[core].finished = true;
         let (lane, rest) =
             (self.plan.cores[core].scalar_lane(), self.units[core].settle(self.plan, 0));
-
+        self.label.site = SiteId::NONE;
         self.scalar_work(lane, rest);
         self.step(lane, Timed::End);
     }
 
     pub(super) fn scalar_work(&mut self, lane: usize, interval: Ticks) {
-        self.step(lane, Timed::Work(Cost { interval, latency: Ticks::ZERO }));
+        self.scalar_step(lane, Timed::Work(Cost { interval, latency: Ticks::ZERO }));
     }
 
     /// Whether the core waits itself, or for room in a queue, even after the pipes have moved.
@@ -179,6 +180,7 @@ impl Machine<'_> {
                 let frame = &self.units[core].frame;
                 let captured =
                     function.captures.iter().map(|&(register, _)| frame.get(register)).collect();
+                self.label = Label::function(matches!(function.kind, VectorKind::Simt(_)), site);
                 let marked = function.captures.iter().filter(|_| !frame.marks.is_empty());
                 let marks = marked.map(|&(register, _)| frame.marks(register)).collect();
                 let work = Work::Vector { function: function.clone(), captured, marks };
@@ -254,6 +256,7 @@ impl Machine<'_> {
         scalar: Mark,
         site: SiteId,
     ) -> Result<(), Halt> {
+        self.label = Label::instruction(opcode, site);
         match decoded {
             Ok(instr) => match self.sync_work(core, &instr, site)? {
                 Some((lane, sync)) => self.submit(lane, Work::Sync(sync), site),

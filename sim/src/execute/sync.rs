@@ -11,6 +11,7 @@ use tiletime_models::{Cost, Ticks};
 use super::Exchange;
 use super::flag_rules::Ledger;
 use super::machine::Machine;
+use super::notes::{Spares, supposed_signal};
 use super::units::Unit;
 use crate::checks;
 use crate::clock::Signal;
@@ -29,6 +30,7 @@ pub(crate) struct BlockSync {
     pub(super) cross: Exchange,
     pub(super) ledger: Ledger,
     pub(super) units: Vec<Unit>,
+    spares: Spares,
 }
 
 /// Oldest first.
@@ -47,6 +49,7 @@ impl BlockSync {
         self.locks.clear();
         self.cross = Exchange::default();
         self.units.clear();
+        self.spares.clear();
     }
 
     /// The ids of the flags from one lane to another that are set.
@@ -121,13 +124,15 @@ impl Machine<'_> {
                 let mut later = releases.iter().rev().take_while(|release| release.lane != lane);
                 let passed_on = later.any(|release| release.deferred);
                 let others = releases.iter().filter(|release| passed_on || release.lane != lane);
-                (
-                    op.pipe,
-                    SyncWork::GetBuffer {
-                        id,
-                        earlier: others.map(|release| release.signal.clone()).collect(),
-                    },
-                )
+                let earlier = others.filter_map(|Release { lane: from, signal, .. }| {
+                    supposed_signal(
+                        self.plan,
+                        &mut self.sync.spares,
+                        (*from, lane, id),
+                        signal.clone(),
+                    )
+                });
+                (op.pipe, SyncWork::GetBuffer { id, earlier: earlier.collect() })
             }
             Instr::ReleaseBuffer(op) => {
                 let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
@@ -234,7 +239,10 @@ impl Machine<'_> {
             SyncWork::WaitFlag { from, id } => {
                 let sets = &mut self.sync.flags[from * MAX_LANES + lane];
                 let oldest = sets.iter().position(|&(raised, _)| raised == id);
-                if let Some((_, signal)) = oldest.and_then(|at| sets.remove(at)) {
+                if let Some((_, set)) = oldest.and_then(|at| sets.remove(at))
+                    && let Some(signal) =
+                        supposed_signal(self.plan, &mut self.sync.spares, (from, lane, id), set)
+                {
                     self.acquire(lane, signal, delay);
                 }
             }

@@ -8,8 +8,8 @@ use tiletime_models::{Chip, Ticks};
 
 use super::l2::{L2, Traffic};
 use super::pipe::PipeTime;
-use super::step::Transfer;
-use super::{Agenda, Due};
+use super::step::{Note, Transfer};
+use super::{Agenda, Due, Journal};
 use crate::plan::Plan;
 use crate::world::Slots;
 
@@ -42,14 +42,13 @@ impl Bandwidth {
 /// A transfer that is being served.
 pub(super) struct Progress {
     transfer: Box<Transfer>,
-    start: Ticks,
     bursts_done: u64,
     traffic: Traffic,
 }
 
 impl Progress {
-    pub fn new(transfer: Box<Transfer>, start: Ticks) -> Progress {
-        Progress { transfer, start, bursts_done: 0, traffic: Traffic::default() }
+    pub fn new(transfer: Box<Transfer>) -> Progress {
+        Progress { transfer, bursts_done: 0, traffic: Traffic::default() }
     }
 }
 
@@ -58,6 +57,7 @@ pub(super) fn share_bandwidth(
     plan: Res<Plan>,
     slots: Res<Slots>,
     mut agenda: ResMut<Agenda>,
+    mut journal: ResMut<Journal>,
     mut pipes: Query<&mut PipeTime>,
     l2: Single<(&mut L2, &mut Bandwidth), Without<Hbm>>,
     mut hbm: Single<&mut Bandwidth, With<Hbm>>,
@@ -94,7 +94,12 @@ pub(super) fn share_bandwidth(
         }
         let missed = traffic.direct > 0 && !transfer.writes;
         let extra = if missed { Ticks::from_cycles(global.hbm_latency) } else { Ticks::ZERO };
-        pipe.occupy(progress.start, end, transfer.cost.latency + extra);
+        if let Some(Note { amounts, .. }) = &mut pipe.note {
+            let narrow = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
+            amounts.global_bytes = narrow(transfer.bytes);
+            amounts.hbm_bytes = narrow(traffic.direct + traffic.written_back);
+        }
+        pipe.occupy(end, transfer.cost.latency + extra, &mut journal);
         agenda.awake.push(slot);
     }
 }

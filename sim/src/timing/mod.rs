@@ -7,6 +7,7 @@
 //! burst, then the lower slot, then the lower lane.
 
 mod global;
+mod journal;
 mod l2;
 mod neuron;
 mod pipe;
@@ -18,11 +19,14 @@ use std::collections::BinaryHeap;
 use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
 pub(crate) use global::{Bandwidth, Hbm};
+pub(crate) use journal::{Journal, Label, sweep};
 pub(crate) use l2::L2;
 pub(crate) use neuron::{ArrayTime, Claim, DmaEngines, Ports};
 pub(crate) use pipe::PipeTime;
 use pipe::{Activity, Pause};
-pub(crate) use step::{Step, Stream, Streams, Timed, Transfer};
+pub(crate) use step::{Note, Step, Stream, Streams, Timed, Transfer};
+use tiletime_isa::Pipe;
+use tiletime_isa::event::{EventId, Moment};
 use tiletime_models::Ticks;
 
 use crate::plan::{MAX_LANES, Plan};
@@ -58,6 +62,8 @@ pub(crate) struct Agenda {
     due: BinaryHeap<Reverse<(Ticks, Due)>>,
     /// The block that each slot is timing.
     tenants: Vec<Option<u32>>,
+    /// The end of the last block that each slot has timed.
+    vacated: Vec<Option<Moment>>,
     awake: Vec<u32>,
     /// Slots that wait for values to produce more steps.
     starved: Vec<u32>,
@@ -76,6 +82,7 @@ impl Agenda {
                 .map(|slot| Reverse((Ticks::ZERO, Due::Vacancy { slot })))
                 .collect(),
             tenants: vec![None; slots],
+            vacated: vec![None; slots],
             awake: Vec::new(),
             starved: Vec::new(),
             listening: vec![false; slots],
@@ -101,6 +108,10 @@ impl Agenda {
         (self.retired == blocks).then_some(self.end)
     }
 
+    fn vacated_by(&self) -> impl Iterator<Item = EventId> {
+        self.vacated.iter().flatten().map(|moment| moment.event)
+    }
+
     fn is_settled(&self) -> bool {
         self.awake.is_empty() && self.starved.is_empty() && !self.lacks_block
     }
@@ -124,6 +135,7 @@ fn start_blocks(
     slots: Res<Slots>,
     streams: Res<Streams>,
     mut agenda: ResMut<Agenda>,
+    mut journal: ResMut<Journal>,
     mut pipes: Query<&mut PipeTime>,
 ) {
     let vacancy = |due| if let Due::Vacancy { slot } = due { Some(slot) } else { None };
@@ -136,9 +148,14 @@ fn start_blocks(
         agenda.lacks_block = true;
         return agenda.schedule(time, Due::Vacancy { slot });
     }
-    let start = time + Ticks::from_cycles(plan.chip.scalar.block_start);
-    for &entity in slots[slot as usize].pipes.iter() {
-        pipes.get_mut(entity).into_iter().for_each(|mut pipe| pipe.restart(start));
+    let delay = Ticks::from_cycles(plan.chip.scalar.block_start);
+    let mut start = Moment::default();
+    for (&entity, lane) in slots[slot as usize].pipes.iter().zip(&plan.lanes) {
+        let Ok(mut pipe) = pipes.get_mut(entity) else { continue };
+        if lane.pipe == Pipe::S {
+            start = pipe.take_block(block, agenda.vacated[slot as usize], delay, &mut journal);
+        }
+        pipe.restart(block, start);
     }
     agenda.next_block += 1;
     agenda.tenants[slot as usize] = Some(block);
@@ -151,6 +168,7 @@ fn advance_pipes(
     slots: Res<Slots>,
     mut streams: ResMut<Streams>,
     mut agenda: ResMut<Agenda>,
+    mut journal: ResMut<Journal>,
     mut query: Query<&mut PipeTime>,
 ) {
     let agenda = &mut *agenda;
@@ -160,17 +178,22 @@ fn advance_pipes(
         let entities = &slots[slot as usize].pipes;
         let mut pipes: ArrayVec<&mut PipeTime, MAX_LANES> =
             query.iter_many_unique_mut(entities).flatten().map(Mut::into_inner).collect();
-        let mut activity = Activity { progressed: true, ..Activity::default() };
+        let mut activity = Activity {
+            progressed: true,
+            released_launch_wide: false,
+            awaits_signal: false,
+            journal: &mut journal,
+        };
         let (mut starved, mut idle) = (false, false);
         while std::mem::take(&mut activity.progressed) {
             (starved, idle, activity.awaits_signal) = (false, true, false);
-            for (lane, steps) in stream.lanes.iter_mut().enumerate() {
+            for (lane, steps) in stream.lanes.iter_mut().zip(&mut stream.notes).enumerate() {
                 let pause = pipe::advance(&plan.lanes, &mut pipes, lane, steps, &mut activity);
                 if pause == Pause::Requested {
-                    agenda.schedule(pipes[lane].free_at, Due::Burst { slot, lane: lane as u8 });
+                    agenda.schedule(pipes[lane].free.time, Due::Burst { slot, lane: lane as u8 });
                 }
                 if pause == Pause::Claimed {
-                    agenda.schedule(pipes[lane].free_at, Due::Claim { slot, lane: lane as u8 });
+                    agenda.schedule(pipes[lane].free.time, Due::Claim { slot, lane: lane as u8 });
                 }
                 starved |= pause == Pause::Starved;
                 idle &= pause == Pause::Idle;
@@ -183,7 +206,9 @@ fn advance_pipes(
             agenda.awake.extend(listeners.map(|(other, _)| other));
         }
         if idle && stream.complete {
-            let end = pipes.iter().map(|pipe| pipe.finished_at()).max().unwrap_or(agenda.end);
+            let last = pipes.iter().map(|pipe| pipe.finished()).max_by_key(|moment| moment.time);
+            let end = last.map_or(agenda.end, |moment| moment.time);
+            agenda.vacated[slot as usize] = last;
             streams.close(block);
             (agenda.tenants[slot as usize], agenda.end) = (None, agenda.end.max(end));
             agenda.retired += 1;

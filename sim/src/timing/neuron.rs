@@ -4,12 +4,13 @@
 //! claims its DMA engines a burst at a time, which lets the queues take turns.
 
 use bevy_ecs::prelude::*;
+use tiletime_isa::event::Role;
 use tiletime_models::neuron::{Array, ArrayDemand, DMA_ENGINES, PORTS, TransferDemand};
 use tiletime_models::{Chip, Cost, Ticks};
 
 use super::global::{Bandwidth, Hbm};
 use super::pipe::PipeTime;
-use super::{Agenda, Due};
+use super::{Agenda, Due, Journal, Note};
 use crate::clock::Signal;
 use crate::plan::{MAX_LANES, Plan};
 use crate::world::Slots;
@@ -98,15 +99,21 @@ impl ArrayTime {
     }
 
     /// The next load can begin as soon as this multiply has, since the array holds two operands.
-    fn multiply(&mut self, array: &Array, pipe: &mut PipeTime, work: ArrayDemand) {
-        let start = self.cells.ready(work.cells, pipe.free_at + work.load);
+    fn multiply(
+        &mut self,
+        array: &Array,
+        pipe: &mut PipeTime,
+        work: ArrayDemand,
+        journal: &mut Journal,
+    ) {
+        let start = self.cells.ready(work.cells, pipe.free.time + work.load);
         self.throttle(array, start);
         let slowdown = if self.warm { 1.0 } else { array.cold_slowdown };
         let end = start + Ticks::from_cycles(work.multiply.cycles() * slowdown);
         self.cells.hold(work.cells, end);
         self.worked += end - start.max(self.works_until);
         self.works_until = self.works_until.max(end);
-        pipe.occupy(pipe.free_at, start, end - start + work.drain);
+        pipe.occupy(start, end - start + work.drain, journal);
     }
 }
 
@@ -119,6 +126,7 @@ impl DmaEngines {
         hbm: &mut Bandwidth,
         pipe: &mut PipeTime,
         work: &mut TransferDemand,
+        journal: &mut Journal,
     ) {
         let (rate, classes) =
             chip.neuron.as_ref().map_or((1.0, 1), |of| (of.dma.engine_gb_per_s, of.dma.priorities));
@@ -126,14 +134,17 @@ impl DmaEngines {
         let turn = chip.nanoseconds(bytes / (rate * DMA_ENGINES as f64)).max(Ticks::CYCLE);
         let bursts = work.moving.0.div_ceil(turn.0).clamp(1, MOST_BURSTS);
         let (slice, bytes) = (Ticks(work.moving.0 / bursts), work.hbm_bytes / bursts);
-        let start = self.engines.ready(work.engines, pipe.free_at);
-        let end = (start + slice).max(hbm.serve(pipe.free_at, bytes as f64));
+        let start = self.engines.ready(work.engines, pipe.free.time);
+        let end = (start + slice).max(hbm.serve(pipe.free.time, bytes as f64));
         self.engines.hold(work.engines, end);
         (work.moving, work.hbm_bytes) = (work.moving - slice, work.hbm_bytes - bytes);
         let done = end + work.latency;
-        self.busy += done - pipe.free_at.max(self.done_at);
+        self.busy += done - pipe.free.time.max(self.done_at);
         self.done_at = self.done_at.max(done);
-        pipe.occupy(pipe.free_at, start, done - start);
+        let amounts = &mut pipe.note.get_or_insert_with(Note::default).amounts;
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        (amounts.bytes, amounts.global_bytes, amounts.hbm_bytes) = (bytes, bytes, bytes);
+        pipe.occupy(start, done - start, journal);
     }
 }
 
@@ -145,6 +156,7 @@ pub(super) fn serve_claims(
     plan: Res<Plan>,
     slots: Res<Slots>,
     mut agenda: ResMut<Agenda>,
+    mut journal: ResMut<Journal>,
     mut pipes: Query<&mut PipeTime>,
     mut cores: Query<(&mut Ports, &mut ArrayTime, &mut DmaEngines)>,
     mut hbm: Single<&mut Bandwidth, With<Hbm>>,
@@ -163,24 +175,30 @@ pub(super) fn serve_claims(
             Claim::Ports { ports: mask, cost } => {
                 let start = ports.0.ready(*mask, time);
                 ports.0.hold(*mask, start + cost.interval);
-                pipe.occupy(start, start + cost.interval, cost.latency);
+                if start > time {
+                    let free = pipe.free;
+                    pipe.hold(Role::Stall, free, start - time, &mut journal);
+                }
+                pipe.occupy(start + cost.interval, cost.latency, &mut journal);
             }
-            Claim::Array(work) => array.multiply(&neuron.array, &mut pipe, *work),
+            Claim::Array(work) => array.multiply(&neuron.array, &mut pipe, *work, &mut journal),
             Claim::Transfer(work, trigger) if work.generating > Ticks::ZERO => {
                 let triggered = trigger.times().map_or(time, |(_, last)| last);
                 let generator = &mut dma.generators[usize::from(lane)];
                 *generator = triggered.max(*generator) + std::mem::take(&mut work.generating);
                 let ready = time.max(*generator);
-                pipe.occupy(time, ready, Ticks::ZERO);
+                let note = pipe.note.take();
+                pipe.occupy(ready, Ticks::ZERO, &mut journal);
+                pipe.note = note;
                 pipe.claim = Some(claim);
                 agenda.schedule(ready, Due::Claim { slot, lane });
                 continue;
             }
             Claim::Transfer(work, _) => {
-                dma.serve(&plan.chip, &mut hbm, &mut pipe, work);
+                dma.serve(&plan.chip, &mut hbm, &mut pipe, work, &mut journal);
                 if work.moving > Ticks::ZERO {
                     pipe.claim = Some(claim);
-                    agenda.schedule(pipe.free_at, Due::Claim { slot, lane });
+                    agenda.schedule(pipe.free.time, Due::Claim { slot, lane });
                     continue;
                 }
             }

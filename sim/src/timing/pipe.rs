@@ -1,36 +1,45 @@
 //! The time of one pipe.
 //!
 //! A pipe starts its instructions in order. Each holds it for an issue interval and takes effect a
-//! latency later, so the next may start before the last has finished.
+//! latency later, so the next may start before the last has finished. Every time that it keeps is a
+//! [`Moment`] of the event that decided it, which is all that the critical path needs.
 
 use std::collections::VecDeque;
 
 use bevy_ecs::prelude::Component;
-use tiletime_models::{Cost, Ticks};
+use tiletime_isa::event::{Amounts, Cause, Event, EventId, Moment, Role};
+use tiletime_models::Ticks;
 
 use super::global::Progress;
+use super::journal::{Journal, Label};
 use super::neuron::Claim;
-use super::step::{Step, Timed};
+use super::step::{Note, Step, Timed};
 use crate::plan::Lane;
 
 /// The changing state of one pipe's time.
 #[derive(Component, Default)]
 pub(crate) struct PipeTime {
-    /// When it can start its next instruction.
-    pub(super) free_at: Ticks,
+    track: u32,
+    block: u32,
+    /// When it can start its next instruction, and why no earlier.
+    pub(super) free: Moment,
+    cause: Cause,
     /// When all that it has started is done.
-    done_at: Ticks,
+    done: Moment,
     /// When its last work started.
-    started_at: Ticks,
-    /// The earliest end of its next work.
-    trails_until: Ticks,
+    started: Moment,
+    /// The earliest end of its next work, and the moment of another's work that sets it.
+    trails: Option<(Ticks, Moment)>,
     /// When each instruction that has not reached the head was dispatched.
-    dispatched: VecDeque<Ticks>,
+    dispatched: VecDeque<Moment>,
     /// When each instruction reached the head, until the scalar unit needs its place in the queue.
-    left_queue: VecDeque<Ticks>,
+    left_queue: VecDeque<Moment>,
     places_taken: u32,
     head_is_open: bool,
     ended: bool,
+    /// What is known of the step at its head.
+    label: Label,
+    pub(super) note: Option<Note>,
     /// The transfer at its head, which the shared memory system is serving.
     pub(super) transfer: Option<Progress>,
     /// The work at its head that waits for a shared unit.
@@ -55,63 +64,143 @@ pub(super) enum Pause {
 }
 
 /// What happened while the pipes of a slot advanced.
-#[derive(Default)]
-pub(super) struct Activity {
+pub(super) struct Activity<'a> {
     pub progressed: bool,
     pub released_launch_wide: bool,
     pub awaits_signal: bool,
+    pub journal: &'a mut Journal,
 }
 
 impl PipeTime {
-    /// Readies the pipe for a block that starts at `time`.
-    pub(super) fn restart(&mut self, time: Ticks) {
-        (self.free_at, self.done_at, self.started_at) = (time, time, time);
-        (self.places_taken, self.ended) = (0, false);
+    /// The pipe that is this track of the launch's stage.
+    pub fn new(track: u32) -> PipeTime {
+        PipeTime { track, ..PipeTime::default() }
+    }
+
+    /// Takes a block on a scalar unit that fell vacant at `vacated`, and returns when it can begin.
+    pub(super) fn take_block(
+        &mut self,
+        block: u32,
+        vacated: Option<Moment>,
+        delay: Ticks,
+        journal: &mut Journal,
+    ) -> Moment {
+        let start = vacated.map_or(Ticks::ZERO, |moment| moment.time);
+        (self.block, self.label, self.cause) = (block, Label::BLOCK_START, Cause::Block);
+        let time = start + delay;
+        let event = Event { start, after: vacated, ..self.event(Role::Start, time) };
+        Moment { event: journal.add(event), time }
+    }
+
+    /// Readies the pipe for a block that starts at `start`.
+    pub(super) fn restart(&mut self, block: u32, start: Moment) {
+        (self.free, self.done, self.started) = (start, start, start);
+        (self.block, self.cause, self.places_taken, self.ended) = (block, Cause::Pipe, 0, false);
         self.left_queue.clear();
     }
 
-    pub(super) fn finished_at(&self) -> Ticks {
-        self.free_at.max(self.done_at)
+    #[inline]
+    pub(super) fn finished(&self) -> Moment {
+        if self.done.time > self.free.time { self.done } else { self.free }
     }
 
-    /// Accounts for work that started at `start`, holds the pipe until `issued`, and then needs
+    /// The events that its later ones can name as their cause.
+    pub(super) fn live_events(&self) -> impl Iterator<Item = EventId> {
+        let own = [self.free, self.done, self.started].into_iter();
+        let queued = self.dispatched.iter().chain(&self.left_queue).copied();
+        own.chain(self.trails.map(|(_, lead)| lead)).chain(queued).map(|moment| moment.event)
+    }
+
+    /// An event of the step at its head, from when the pipe is free until `end`.
+    #[inline(always)]
+    fn event(&mut self, role: Role, end: Ticks) -> Event {
+        Event {
+            track: self.track,
+            block: self.block,
+            site: self.label.site,
+            name: self.label.name.into(),
+            role,
+            start: self.free.time,
+            end,
+            done: end,
+            cause: std::mem::take(&mut self.cause),
+            after: Some(self.free),
+            amounts: Amounts::default(),
+        }
+    }
+
+    /// Accounts for work that starts when the pipe is free, holds it until `issued`, and then needs
     /// `latency` to take effect.
-    #[inline]
-    pub(super) fn occupy(&mut self, start: Ticks, issued: Ticks, latency: Ticks) {
-        self.started_at = start;
-        self.free_at = issued.max(std::mem::take(&mut self.trails_until));
-        let done = self.free_at + latency;
-        self.busy += done - start.max(self.done_at);
-        self.done_at = self.done_at.max(done);
+    #[inline(always)]
+    pub(super) fn occupy(&mut self, issued: Ticks, latency: Ticks, journal: &mut Journal) {
+        let (start, trails) = (self.free.time, self.trails.take());
+        let (end, after) = trails.filter(|&(end, _)| end > issued).unwrap_or((issued, self.free));
+        let done = end + latency;
+        let amounts = self.note.as_ref().map_or_else(Amounts::default, |note| note.amounts);
+        let event =
+            journal.add(Event { done, after: Some(after), amounts, ..self.event(Role::Work, end) });
+        if let Some(note) = self.note.take().filter(|note| !note.touches.is_empty()) {
+            journal.touch(note.touches, self.track);
+        }
+        (self.started, self.free) = (Moment { event, time: start }, Moment { event, time: end });
+        self.busy += done - start.max(self.done.time);
+        if done > self.done.time {
+            self.done = Moment { event, time: done };
+        }
     }
 
-    #[inline]
-    fn work(&mut self, cost: Cost) {
-        self.occupy(self.free_at, self.free_at + cost.interval, cost.latency);
+    /// Holds the pipe until `delay` after `until`.
+    #[inline(always)]
+    pub(super) fn hold(&mut self, role: Role, until: Moment, delay: Ticks, journal: &mut Journal) {
+        let time = until.time + delay;
+        if time > self.free.time {
+            let event = journal.add(Event { after: Some(until), ..self.event(role, time) });
+            self.free = Moment { event, time };
+        } else {
+            journal.add(self.event(role, self.free.time));
+        }
     }
 
     /// Carries out a step that involves no other pipe's state; false if it has to wait for a signal.
-    #[inline]
-    fn take(&mut self, action: &Timed, activity: &mut Activity) -> bool {
+    #[inline(always)]
+    fn take(&mut self, action: &Timed, activity: &mut Activity<'_>) -> bool {
+        let journal = &mut *activity.journal;
         match action {
-            Timed::Work(cost) => self.work(*cost),
+            Timed::Work(cost) => self.occupy(self.free.time + cost.interval, cost.latency, journal),
             Timed::Prepare(time) => {
-                let (start, waits_until) = (self.done_at, self.free_at);
-                self.occupy(start, start + *time, Ticks::ZERO);
-                self.free_at = self.free_at.max(waits_until);
+                let waits_until = std::mem::replace(&mut self.free, self.done);
+                self.occupy(self.free.time + *time, Ticks::ZERO, journal);
+                if waits_until.time > self.free.time {
+                    self.free = waits_until;
+                }
             }
             Timed::End => self.ended = true,
-            Timed::Drain => self.free_at = self.finished_at(),
+            Timed::Drain => self.hold(Role::Barrier, self.done, Ticks::ZERO, journal),
             Timed::Release { signal, launch_wide } => {
-                signal.stamp(self.finished_at(), self.finished_at());
+                let (finished, cause) = (self.finished(), self.cause);
+                let set = self.event(Role::Set, finished.time);
+                let event = journal.add(Event { start: set.end, after: Some(finished), ..set });
+                signal.stamp(finished.time, finished.time, (event, self.track));
+                self.cause = cause;
                 activity.released_launch_wide |= launch_wide;
             }
-            Timed::Lead(signal) => signal.stamp(self.started_at, self.free_at),
+            Timed::Lead(signal) => {
+                signal.stamp(self.started.time, self.free.time, (self.started.event, self.track));
+            }
             Timed::Acquire { signal, delay } | Timed::Trail { signal, delay } => {
                 let Some((first, last)) = signal.times() else { return false };
-                self.free_at = self.free_at.max(first + *delay);
-                if matches!(action, Timed::Trail { .. }) {
-                    self.trails_until = self.trails_until.max(last + *delay);
+                let set @ (event, _) = signal.source();
+                self.hold(
+                    Role::Wait { set: Some(set) },
+                    Moment { event, time: first },
+                    *delay,
+                    journal,
+                );
+                let until = last + *delay;
+                if matches!(action, Timed::Trail { .. })
+                    && self.trails.is_none_or(|(known, _)| until > known)
+                {
+                    self.trails = Some((until, Moment { event, time: last }));
                 }
             }
             Timed::Dispatch { .. } | Timed::Transfer(_) | Timed::Claim(_) => {}
@@ -126,8 +215,8 @@ pub(super) fn advance(
     lanes: &[Lane],
     pipes: &mut [&mut PipeTime],
     lane: usize,
-    steps: &mut VecDeque<Step>,
-    activity: &mut Activity,
+    (steps, notes): (&mut VecDeque<Step>, &mut VecDeque<Note>),
+    activity: &mut Activity<'_>,
 ) -> Pause {
     if pipes[lane].transfer.is_some() || pipes[lane].claim.is_some() {
         return Pause::Blocked;
@@ -136,16 +225,22 @@ pub(super) fn advance(
         let pipe = &mut *pipes[lane];
         if step.opens && !pipe.head_is_open {
             let Some(dispatched) = pipe.dispatched.pop_front() else { return Pause::Blocked };
-            pipe.free_at = pipe.free_at.max(dispatched);
-            pipe.left_queue.push_back(pipe.free_at);
+            if dispatched.time > pipe.free.time {
+                (pipe.free, pipe.cause) = (dispatched, Cause::Dispatch);
+            }
+            pipe.left_queue.push_back(pipe.free);
             (pipe.head_is_open, activity.progressed) = (true, true);
+        }
+        pipe.label = step.label;
+        if step.noted && pipe.note.is_none() {
+            pipe.note = notes.pop_front();
         }
         if !pipe.take(&step.action, activity) {
             activity.awaits_signal = true;
             return Pause::Blocked;
         }
         if let Timed::Dispatch { lane: target, after } = step.action
-            && !dispatch(lanes, pipes, lane, target.into(), after)
+            && !dispatch(lanes, pipes, lane, target.into(), after, activity.journal)
         {
             return Pause::Blocked;
         }
@@ -153,12 +248,15 @@ pub(super) fn advance(
         (pipe.head_is_open, activity.progressed) = (false, true);
         match steps.pop_front().map(|step| step.action) {
             Some(Timed::Transfer(transfer)) => {
-                pipe.transfer = Some(Progress::new(transfer, pipe.free_at));
+                pipe.transfer = Some(Progress::new(transfer));
                 return Pause::Requested;
             }
             Some(Timed::Claim(claim)) => {
                 pipe.claim = Some(claim);
                 return Pause::Claimed;
+            }
+            Some(Timed::Release { signal, .. } | Timed::Lead(signal)) => {
+                activity.journal.keep(signal);
             }
             _ => {}
         }
@@ -177,20 +275,24 @@ fn dispatch(
     scalar: usize,
     target: usize,
     after: Ticks,
+    journal: &mut Journal,
 ) -> bool {
     let queue = &mut *pipes[target];
-    let room_at = if queue.places_taken < lanes[target].rules.queue_depth {
+    let room = if queue.places_taken < lanes[target].rules.queue_depth {
         queue.places_taken += 1;
-        Ticks::ZERO
-    } else if let Some(time) = queue.left_queue.pop_front() {
-        time
+        Moment::default()
+    } else if let Some(moment) = queue.left_queue.pop_front() {
+        moment
     } else {
         return false;
     };
     let unit = &mut *pipes[scalar];
-    unit.work(Cost { interval: after, latency: Ticks::ZERO });
-    unit.free_at = unit.free_at.max(room_at);
-    let time = unit.free_at;
-    pipes[target].dispatched.push_back(time);
+    unit.occupy(unit.free.time + after, Ticks::ZERO, journal);
+    if room.time > unit.free.time {
+        unit.label.name = Label::QUEUE_FULL;
+        unit.hold(Role::Stall, room, Ticks::ZERO, journal);
+    }
+    let moment = unit.free;
+    pipes[target].dispatched.push_back(moment);
     true
 }

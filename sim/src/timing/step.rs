@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bevy_ecs::prelude::Resource;
 use tiletime_isa::Pattern;
+use tiletime_isa::event::{Amounts, Touch};
 use tiletime_models::{Cost, Ticks};
 
+use super::Label;
 use crate::clock::Signal;
 
 /// One entry of a pipe's stream. An instruction makes one or more.
@@ -13,7 +15,17 @@ use crate::clock::Signal;
 pub(crate) struct Step {
     /// Whether it opens an instruction, and so waits for the scalar unit to have dispatched that.
     pub opens: bool,
+    /// Whether the next of its lane's notes is about it.
+    pub noted: bool,
+    pub label: Label,
     pub action: Timed,
+}
+
+/// What a step of work does, beside taking time.
+#[derive(Debug, Default)]
+pub(crate) struct Note {
+    pub amounts: Amounts,
+    pub touches: Vec<Touch>,
 }
 
 /// What a [`Step`] does to time.
@@ -72,6 +84,7 @@ pub(crate) struct Transfer {
 #[derive(Debug, Default)]
 pub(crate) struct Stream {
     pub lanes: Vec<VecDeque<Step>>,
+    pub notes: Vec<VecDeque<Note>>,
     /// Whether no more will come.
     pub complete: bool,
 }
@@ -89,6 +102,7 @@ impl Streams {
         self.blocks.entry(block).or_insert_with(|| {
             let mut stream = self.spare.pop().unwrap_or_default();
             stream.lanes.resize_with(lanes, VecDeque::new);
+            stream.notes.resize_with(lanes, VecDeque::new);
             Stream { complete: false, ..stream }
         })
     }

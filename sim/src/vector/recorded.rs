@@ -23,7 +23,7 @@ pub(crate) fn retime(
     let cost = match (work, &chip.simd) {
         (Work::Simd(path), Some(simd)) => {
             let time = scratch.recorded.entry(number).or_insert_with(|| simd.time(path));
-
+            port.log.note.amounts.conflicts = time.conflicts;
             time.cost
         }
         (Work::Simd(_), None) => return Err(lacks_simd(port)),

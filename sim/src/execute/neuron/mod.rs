@@ -252,7 +252,15 @@ impl Machine<'_> {
         }
         match demand {
             Demand::Lanes(work) => self.time_lanes(lane, work, &footprint),
-            Demand::Array(work) => self.step(lane, Timed::Claim(Box::new(Claim::Array(work)))),
+            Demand::Array(work) => {
+                let amounts = self.plan.chip.amounts(instr, &footprint, Default::default());
+                self.noted_step(
+                    lane,
+                    Timed::Claim(Box::new(Claim::Array(work))),
+                    amounts,
+                    &footprint,
+                );
+            }
             Demand::Transfer(_) => {}
         }
         Ok(())
@@ -278,7 +286,8 @@ impl Machine<'_> {
         }
         let LaneDemand { ports, cost, .. } = work;
         let claim = || Timed::Claim(Box::new(Claim::Ports { ports, cost }));
-        self.step(lane, if ports == 0 { Timed::Work(cost) } else { claim() });
+        let action = if ports == 0 { Timed::Work(cost) } else { claim() };
+        self.noted_step(lane, action, Default::default(), footprint);
     }
 }
 

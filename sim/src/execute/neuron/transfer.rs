@@ -43,7 +43,8 @@ impl Machine<'_> {
         self.step(lane, Timed::Work(Cost { interval: demand.trigger, latency: Ticks::ZERO }));
         let signal = self.release(lane, Signal::default(), false);
         self.acquire(queue, signal.clone(), Ticks::ZERO);
-        self.step(queue, Timed::Claim(Box::new(Claim::Transfer(demand, signal))));
+        let claim = Timed::Claim(Box::new(Claim::Transfer(demand, signal)));
+        self.noted_step(queue, claim, Default::default(), &[]);
         Ok(queue)
     }
 
@@ -65,6 +66,11 @@ impl Machine<'_> {
                 for (at, pattern) in pieces.iter().flatten().map(View::bytes) {
                     footprint.add(kind, at, pattern);
                 }
+            }
+            if let Some(note) =
+                self.stream.notes[queue].back_mut().filter(|_| self.plan.notes_touches)
+            {
+                footprint.iter().for_each(|access| note.touch(self.plan, access));
             }
             if self.admit(queue, instr, &footprint, site)? == Some(true) {
                 let (mut port, _) = self.port(queue, site, true);

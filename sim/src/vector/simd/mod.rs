@@ -142,6 +142,7 @@ pub(crate) fn run(
     let log = &mut *machine.port.log;
 
     log.recorder.iter_mut().zip(work).for_each(|(recorder, work)| recorder.note_work(&work));
+    log.note.amounts.conflicts = time.conflicts;
     Ok(time.cost)
 }
 

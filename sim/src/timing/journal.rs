@@ -1,0 +1,155 @@
+//! The events that leave the timing stage.
+
+use bevy_ecs::prelude::*;
+use tiletime_isa::event::{Event, EventId, Extent, SharedSink, Sink, Stage, Touch, Track};
+use tiletime_isa::instr::Opcode;
+use tiletime_isa::{PARTITION_PITCH, SiteId};
+
+use super::{Agenda, PipeTime};
+use crate::clock::Signal;
+use crate::plan::Plan;
+
+/// So many events go to the sink together: few enough to stay in the nearest cache.
+const BATCH: usize = 128;
+/// The fewest events between two calls of [`Sink::keep_only`].
+const EVENTS_PER_SWEEP: u64 = 1 << 15;
+/// The names that follow those of the opcodes.
+const OTHER_NAMES: [&str; 5] = ["simd", "simt", "scalar", "queue full", "block start"];
+
+/// What a step belongs to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Label {
+    pub site: SiteId,
+    pub name: u16,
+}
+
+impl Label {
+    const OTHERS: u16 = Opcode::ALL.len() as u16;
+    pub const SCALAR: u16 = Label::OTHERS + 2;
+    pub const QUEUE_FULL: u16 = Label::OTHERS + 3;
+    pub const BLOCK_START: Label = Label { site: SiteId::NONE, name: Label::OTHERS + 4 };
+
+    pub fn instruction(opcode: Opcode, site: SiteId) -> Label {
+        Label { site, name: opcode as u16 }
+    }
+
+    pub fn function(has_threads: bool, site: SiteId) -> Label {
+        Label { site, name: Label::OTHERS + u16::from(has_threads) }
+    }
+}
+
+impl Default for Label {
+    fn default() -> Label {
+        Label::BLOCK_START
+    }
+}
+
+/// Numbers the events, and passes them on to the launch's sink.
+#[derive(Resource)]
+pub(crate) struct Journal {
+    sink: Option<SharedSink>,
+    events: Vec<Event>,
+    touches: Vec<Touch>,
+    next: EventId,
+    lanes: u32,
+    /// Stamped signals, whose events stay in reach for as long as anything else holds them.
+    stamped: Vec<Signal>,
+    next_sweep: EventId,
+}
+
+impl Journal {
+    pub fn new(plan: &Plan) -> Journal {
+        let journal = Journal {
+            sink: plan.options.sink.clone(),
+            events: Vec::with_capacity(BATCH),
+            touches: Vec::new(),
+            next: 0,
+            lanes: plan.lanes.len() as u32,
+            stamped: Vec::new(),
+            next_sweep: EVENTS_PER_SWEEP,
+        };
+        journal.tell(|sink| sink.stage(&stage(plan)));
+        journal
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, event: Event) -> EventId {
+        if self.events.len() == BATCH {
+            self.flush();
+        }
+        self.events.push(event);
+        self.next += 1;
+        self.next - 1
+    }
+
+    /// Says what the last event, on `track`, touched. The owners are still lanes of its slot.
+    pub(super) fn touch(&mut self, touches: Vec<Touch>, track: u32) {
+        let (event, first_track) = (self.next - 1, track - track % self.lanes);
+        self.touches.extend(touches.into_iter().map(|touch| Touch {
+            event,
+            owner: first_track + touch.owner,
+            ..touch
+        }));
+    }
+
+    #[inline]
+    pub(super) fn keep(&mut self, stamped: Signal) {
+        self.stamped.push(stamped);
+    }
+
+    pub fn flush(&mut self) {
+        self.tell(|sink| sink.events(&self.events, &self.touches));
+        self.events.clear();
+        self.touches.clear();
+    }
+
+    fn tell(&self, news: impl FnOnce(&mut dyn Sink)) {
+        if let Some(mut sink) = self.sink.as_ref().and_then(|sink| sink.lock().ok()) {
+            news(&mut *sink);
+        }
+    }
+}
+
+/// Now and then tells the sink which events can still be the cause of another.
+pub(crate) fn sweep(world: &mut World) {
+    let journal = world.resource::<Journal>();
+    if journal.next < journal.next_sweep {
+        return;
+    }
+    let mut live: Vec<EventId> = world.resource::<Agenda>().vacated_by().collect();
+    world.query::<&PipeTime>().iter(world).for_each(|pipe| live.extend(pipe.live_events()));
+    let mut journal = world.resource_mut::<Journal>();
+    journal.stamped.retain(Signal::is_shared);
+    live.extend(journal.stamped.iter().map(|signal| signal.source().0));
+    journal.flush();
+    journal.tell(|sink| sink.keep_only(&live));
+    journal.next_sweep = journal.next + EVENTS_PER_SWEEP.max(8 * live.len() as u64);
+}
+
+fn stage(plan: &Plan) -> Stage {
+    // A block with several kinds of core takes a whole group.
+    let is_mixed = plan.cores.iter().any(|core| core.kind != plan.cores[0].kind);
+    let mut tracks = Vec::with_capacity(plan.slots * plan.lanes.len());
+    for slot in 0..plan.slots {
+        tracks.extend(plan.lanes.iter().map(|lane| {
+            let per_group = plan.chip.cores[&lane.kind].per_group.into();
+            let per_slot = if is_mixed { per_group } else { plan.cores.len() };
+            Track::new(lane.kind, slot * per_slot + usize::from(lane.sub), lane.pipe)
+        }));
+    }
+    let mnemonics = Opcode::ALL.iter().map(|opcode| opcode.schema().mnemonic);
+    let buffers =
+        plan.regions.buffers.iter().zip(&plan.program.buffers).map(|(at, buffer)| Extent {
+            name: at.name.clone(),
+            space: at.space,
+            start: if at.space.is_partitioned() { at.start % PARTITION_PITCH } else { at.start },
+            bytes: at.bytes,
+            site: buffer.site,
+        });
+    Stage {
+        tracks,
+        names: mnemonics.chain(OTHER_NAMES).map(str::to_owned).collect(),
+        sites: plan.program.sites.clone(),
+        buffers: buffers.collect(),
+    }
+}

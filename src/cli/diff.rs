@@ -1,0 +1,55 @@
+//! `tiletime diff`.
+
+use std::path::{Path, PathBuf};
+
+use tiletime_traces::pair_runs;
+
+use super::{Exit, print, print_error};
+use crate::{Error, Run, files};
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+#[derive(clap::Args)]
+#[group(id = "diff")]
+pub(super) struct Arguments {
+    /// The earlier results, from --json
+    #[arg(value_name = "A.json")]
+    before: PathBuf,
+    /// The later results
+    #[arg(value_name = "B.json")]
+    after: PathBuf,
+    /// Exit with status 1 if a launch of A takes over PERCENT more cycles in B, or does not finish there
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    number
+        .filter(|number| number.is_finite() && *number >= 0.0)
+        .ok_or("it must be a number, 0 or more")
+}
+
+fn read(path: &Path) -> Result<Vec<Run>, Error> {
+    crate::from_json(&String::from_utf8_lossy(&files::read(path, MAX_FILE_BYTES)?))
+        .map_err(|cause| Error::Malformed(format!("{}: {cause}", path.display())))
+}
+
+impl Arguments {
+    pub fn execute(&self) -> Result<Exit, Error> {
+        let (before, after) = (read(&self.before)?, read(&self.after)?);
+        let pairs = pair_runs(&before, &after);
+        print(&pairs.iter().map(|pair| pair.describe()).collect::<Vec<_>>().join("\n"));
+        let mut exit = Exit::Success;
+        if let Some(limit) = self.fail_above {
+            for pair in pairs.iter().filter(|pair| pair.is_worse_than(limit)) {
+                print_error(&format!(
+                    "error: {} is not within {limit}% of its earlier cycles",
+                    pair.name()
+                ));
+                exit = Exit::Fault;
+            }
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,55 @@
+//! What a launch computes, and what is made of it.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use crate::Capture;
+
+/// What a launch computes, and what is made of it. The engine's options, such as `values` and
+/// `checks`, are reached as fields of this.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// When to time a launch again, to put a figure on advice.
+    pub advice: Retiming,
+    /// Keeps the timelines of the launches that it selects.
+    pub capture: Option<Arc<Capture>>,
+    engine: tiletime_sim::Options,
+}
+
+/// When a launch is timed again with each change that its analysis suggests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Retiming {
+    /// Never: advice quotes no gain
+    #[default]
+    Never,
+    /// After a launch with values of at most 20,000 instructions
+    Auto,
+    /// After every launch
+    Always,
+}
+
+impl Options {
+    /// Whether a launch of so many instructions is timed again.
+    pub(crate) fn retimes(&self, instructions: u64) -> bool {
+        match self.advice {
+            Retiming::Never => false,
+            Retiming::Auto => self.values && instructions <= 20_000,
+            Retiming::Always => true,
+        }
+    }
+}
+
+impl Deref for Options {
+    type Target = tiletime_sim::Options;
+
+    fn deref(&self) -> &tiletime_sim::Options {
+        &self.engine
+    }
+}
+
+impl DerefMut for Options {
+    fn deref_mut(&mut self) -> &mut tiletime_sim::Options {
+        &mut self.engine
+    }
+}

@@ -1,0 +1,113 @@
+
+// What the panels share: the launch, the view in time, the selected line and the theme.
+
+const launches = JSON.parse($("#data").textContent);
+
+const page = {
+  views: [],
+
+  async open(index) {
+    const { run, sources, timeline } = launches[index];
+    const data = timeline && (await loadTimeline(timeline));
+    Object.assign(this, { views: [], selected: null, end: data?.end ?? 1, view: [0, data?.end ?? 1] });
+    document.title = `${run.kernel} · tiletime`;
+    $("#kernel").textContent = run.kernel;
+    $("#chip").textContent = `on ${run.chip}, ${count(run.blocks)} block${run.blocks === 1 ? "" : "s"}`;
+    overview(this, run);
+    findings(this, run);
+    source(this, run, sources);
+    pipes(run);
+    criticalPath(this, run);
+    cores(this, run);
+    roofline(run);
+    $("#timeline").hidden = $("#memory").hidden = !data;
+    if (data) this.openTimeline(data, run);
+    this.scrollToLine(run.analysis?.critical_path.find((part) => part.site)?.site);
+    this.draw();
+    document.body.dataset.launch = index;
+  },
+
+  /** Begins at the core that holds most of the critical path. */
+  openTimeline(data, run) {
+    this.views = [new TimelineView(this, data), new MemoryView(this, data, run)];
+    const shares = new Map();
+    for (const { core, path } of this.views[0].rows) shares.set(core, (shares.get(core) ?? 0) + path.before.at(-1));
+    $("#core").replaceChildren(...[...shares.keys()].map((core) => make("option", { value: core }, core)));
+    $("#cut").textContent = data.leftOut ? `The last ${count(data.leftOut)} events are left out, and the critical path is not marked.` : "";
+    this.views[0].draw();
+    if (shares.size) this.showCore([...shares].sort(([, a], [, b]) => b - a)[0][0]);
+  },
+
+  showCore(core, reveal) {
+    $("#core").value = core;
+    this.views.forEach((view) => view.showCore(core));
+    if (reveal) $("#timeline").scrollIntoView({ block: "nearest" });
+    this.redraw();
+  },
+
+  select(site, reveal) {
+    this.lines.get(siteKey(this.selected))?.classList.remove("selected");
+    this.selected = site;
+    this.lines.get(siteKey(site))?.classList.add("selected");
+    this.scrollToLine(site);
+    if (reveal) this.lines.get(siteKey(site))?.scrollIntoView({ block: "nearest" });
+    this.redraw();
+  },
+
+  scrollToLine(site) {
+    const [line, box] = [this.lines.get(siteKey(site)), $("#source .scroll")];
+    const y = line?.offsetTop - box.scrollTop;
+    if (y < 0 || y > box.clientHeight - 20) box.scrollTop = line.offsetTop - box.clientHeight / 2;
+  },
+
+  /** Scales the view's length, keeping `centre` where it is. */
+  zoom(by, centre = (this.view[0] + this.view[1]) / 2) {
+    const [from, to] = this.view;
+    const length = Math.min(Math.max((to - from) * by, 8), this.end);
+    const start = centre - ((centre - from) * length) / (to - from);
+    this.view = [start, start + length];
+    this.pan(0);
+  },
+
+  pan(by) {
+    const shift = Math.max(Math.min(by, this.end - this.view[1]), -this.view[0]);
+    this.view = this.view.map((time) => time + shift);
+    this.redraw();
+  },
+
+  redraw() {
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      this.draw();
+    });
+  },
+
+  draw() {
+    $("#range").textContent = `${count(this.view[0])} to ${count(this.view[1])}`;
+    this.views.forEach((view) => view.draw());
+  },
+
+  restyle() {
+    this.colours = palette();
+    this.redraw();
+  },
+};
+
+const dark = matchMedia("(prefers-color-scheme: dark)");
+Object.assign(page, { colours: palette(), view: [0, 1] });
+dark.onchange = () => page.restyle();
+onresize = () => page.redraw();
+$("#theme").onclick = () => {
+  const style = document.documentElement.style;
+  style.colorScheme = (style.colorScheme ? style.colorScheme === "dark" : dark.matches) ? "light" : "dark";
+  page.restyle();
+};
+$("#zoom-in").onclick = () => page.zoom(0.5);
+$("#zoom-out").onclick = () => page.zoom(2);
+$("#fit").onclick = () => page.zoom(Infinity);
+$("#core").onchange = ({ target }) => page.showCore(target.value);
+$("#launch").hidden = launches.length < 2;
+launches.forEach(({ run }, at) => $("#launch").append(make("option", { value: at }, `${at}: ${run.kernel}`)));
+$("#launch").onchange = ({ target }) => page.open(+target.value);
+if (launches.length) await page.open(0);
+else $("main").replaceChildren(make("section", { className: "wide" }, "No launch was selected."));

@@ -1,0 +1,167 @@
+//! One offline HTML page. Users' text reaches it only inside JSON, and its scripts only set text nodes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use base64::Engine;
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use serde_json::{Value, json};
+use tiletime_isa::Named;
+use tiletime_isa::event::Role;
+
+use crate::{Printer, Run, Timeline};
+
+const PAGE: &str = include_str!("page.html");
+const STYLE: &str = include_str!("style.css");
+const SCRIPTS: [&str; 5] = [
+    include_str!("data.js"),
+    include_str!("timeline.js"),
+    include_str!("memory.js"),
+    include_str!("panels.js"),
+    include_str!("main.js"),
+];
+/// The lines that are quoted on each side of one that the run names.
+const CONTEXT: usize = 4;
+
+impl Printer {
+    /// Writes the launches as one page. One without a timeline shows everything else.
+    pub fn report(
+        &mut self,
+        to: &mut dyn Write,
+        launches: &[(&Run, Option<&Timeline>)],
+    ) -> io::Result<()> {
+        let launch = |&(run, timeline): &(&Run, Option<&Timeline>)| {
+            let timeline = timeline.filter(|timeline| !timeline.events.is_empty());
+            let sources = self.excerpts(run, timeline);
+            Ok(
+                json!({"run": run, "sources": sources, "timeline": timeline.map(encode).transpose()?}),
+            )
+        };
+        let data = Value::Array(launches.iter().map(launch).collect::<io::Result<_>>()?);
+        // With no `<`, nothing in the data can end its element.
+        let data = data.to_string().replace('<', "\\u003c");
+        write!(
+            to,
+            "{PAGE}<style>\n{STYLE}</style>\n<script type=\"application/json\" id=\"data\">{data}</script>\n\
+             <script type=\"module\">\n{}</script>\n",
+            SCRIPTS.concat()
+        )
+    }
+
+    /// For each file, the lines around those that the run names, by number.
+    fn excerpts(
+        &mut self,
+        run: &Run,
+        timeline: Option<&Timeline>,
+    ) -> BTreeMap<String, BTreeMap<usize, String>> {
+        let timed = run.analysis.iter().flat_map(|analysis| &analysis.lines).map(|line| &line.site);
+        let found =
+            run.findings.iter().flat_map(|finding| &finding.labels).map(|label| &label.site);
+        let refused = run.unsupported.iter().filter_map(|refusal| refusal.site.as_ref());
+        let allocated = timeline.into_iter().flat_map(|Timeline { stage, .. }| {
+            stage.buffers.iter().filter_map(|buffer| stage.sites.get(buffer.site.0 as usize))
+        });
+        let mut named: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for site in timed.chain(found).chain(refused).chain(allocated) {
+            named.entry(&site.file).or_default().insert(site.line as usize);
+        }
+        let excerpt = |(file, lines): (&str, BTreeSet<usize>)| {
+            let is_near = |line: usize| {
+                lines.range(line.saturating_sub(CONTEXT)..=line + CONTEXT).next().is_some()
+            };
+            let mut quoted: BTreeMap<_, _> =
+                lines.iter().map(|&line| (line, String::new())).collect();
+            let near = (1..).zip(self.source(file).lines()).filter(|&(line, _)| is_near(line));
+            quoted.extend(near.map(|(line, text)| (line, text.to_owned())));
+            (file.to_owned(), quoted)
+        };
+        named.into_iter().map(excerpt).collect()
+    }
+}
+
+/// Rows of numbers as LEB128, deflated, in base64. `data.js` names the columns.
+fn table<const N: usize>(rows: impl Iterator<Item = [u64; N]>) -> io::Result<Value> {
+    let (mut bytes, mut count) = (Vec::new(), 0_u64);
+    for row in rows {
+        count += 1;
+        for mut number in row {
+            while number >= 0x80 {
+                bytes.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            bytes.push(number as u8);
+        }
+    }
+    let mut deflated = ZlibEncoder::new(Vec::new(), Compression::fast());
+    deflated.write_all(&bytes)?;
+    Ok(json!({"rows": count, "data": base64::prelude::BASE64_STANDARD.encode(deflated.finish()?)}))
+}
+
+fn encode(timeline: &Timeline) -> io::Result<Value> {
+    let stage = &timeline.stage;
+    let mut last_starts = vec![0; stage.tracks.len()];
+    let events =
+        (0_u64..).zip(&timeline.events).zip(timeline.spans()).map(|((id, event), (from, to))| {
+            let (role, set) = match event.role {
+                Role::Work => (0, None),
+                Role::Set => (1, None),
+                Role::Wait { set } => (2, set),
+                Role::Barrier | Role::Stall | Role::Start => (2, None),
+            };
+            let last = std::mem::replace(&mut last_starts[event.track as usize], from.0);
+            [
+                event.track.into(),
+                event.block.into(),
+                event.site.0.wrapping_add(1).into(),
+                event.name.into(),
+                role,
+                from.0.abs_diff(last) << 1 | u64::from(from.0 < last),
+                (to - from).0,
+                event.amounts.bytes.into(),
+                set.map_or(0, |(set, _)| id.saturating_sub(set)),
+            ]
+        });
+    let path = timeline.critical_path().into_iter().map(|it| [it.event, (it.to - it.from).0]);
+    let mut last_event = 0;
+    let touches = timeline.touches.iter().map(|it| {
+        let step = it.event.saturating_sub(std::mem::replace(&mut last_event, it.event));
+        [
+            step,
+            it.owner.into(),
+            it.space.index() as u64,
+            it.start.into(),
+            it.bytes.into(),
+            it.writes.into(),
+        ]
+    });
+    let lives = timeline.lives().into_iter().map(|it| {
+        [
+            it.owner.into(),
+            it.space.index() as u64,
+            it.start.into(),
+            (it.end - it.start).into(),
+            it.from.0,
+            (it.to - it.from).0,
+        ]
+    });
+    let tracks =
+        stage.tracks.iter().map(|it| json!({"core": it.core, "pipe": it.pipe, "kind": it.kind}));
+    let buffers = stage.buffers.iter().map(|it| {
+        let site = stage.sites.get(it.site.0 as usize);
+        json!({"name": it.name, "space": it.space, "start": it.start, "bytes": it.bytes, "site": site})
+    });
+    Ok(json!({
+        "tracks": tracks.collect::<Vec<_>>(),
+        "names": stage.names,
+        "sites": stage.sites,
+        "buffers": buffers.collect::<Vec<_>>(),
+        "spaces": tiletime_isa::Space::NAMES,
+        "leftOut": timeline.left_out,
+        "ticksPerCycle": tiletime_isa::Ticks::CYCLE.0,
+        "events": table(events)?,
+        "path": table(path)?,
+        "touches": table(touches)?,
+        "lives": table(lives)?,
+    }))
+}
