@@ -109,7 +109,9 @@ class Run:
 
     def _repr_html_(self) -> str:
         page = html.escape(self.report())
-        return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0" srcdoc="{page}"></iframe>'
+        return (
+            f'<iframe sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0" srcdoc="{page}"></iframe>'
+        )
 
     def to_json(self) -> str:
         """The text that `--json` would write for this launch alone."""

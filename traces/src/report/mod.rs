@@ -41,10 +41,10 @@ impl Printer {
         let data = Value::Array(launches.iter().map(launch).collect::<io::Result<_>>()?);
         // With no `<`, nothing in the data can end its element.
         let data = data.to_string().replace('<', "\\u003c");
-        write!(
+        writeln!(
             to,
             "{PAGE}<style>\n{STYLE}</style>\n<script type=\"application/json\" id=\"data\">{data}</script>\n\
-             <script type=\"module\">\n{}</script>\n",
+             <script type=\"module\">\n{}</script>",
             SCRIPTS.concat()
         )
     }

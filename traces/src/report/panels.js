@@ -109,7 +109,7 @@ function roofline(run) {
     const share = it.per_second / it.peak_per_second;
     return make("div", { className: "row", style: "grid-template-columns: 44px 1fr 190px" }, make("span", {}, name),
       make("div", { className: "bar" }, make("span", { style: `width: ${100 * share}%; background: var(--${colours[name]})` })),
-      make("span", {}, `${+(it.per_second / per).toPrecision(3)} of ${count(it.peak_per_second / per)} ${unit}`));
+      make("span", {}, `${(+(it.per_second / per).toPrecision(3)).toLocaleString("en-US")} of ${count(it.peak_per_second / per)} ${unit}`));
   });
   if (!cube || !Object.keys(memories).length) return fill("#roofline", gauges);
   const shape = (tag, attributes, ...children) => {

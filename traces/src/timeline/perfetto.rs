@@ -20,7 +20,7 @@ const BANDWIDTH_SAMPLES: u64 = 500;
 
 /// Writes the launches as one trace.
 pub fn write_trace(to: &mut dyn Write, launches: &[(&Run, &Timeline)]) -> io::Result<()> {
-    write!(to, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
+    writeln!(to, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
     write!(to, r#"{{"ph":"M","name":"process_name","pid":{CHIP},"args":{{"name":"chip"}}}}"#)?;
     let mut trace = Trace { to, ids: BTreeMap::new(), origin: 0, ns_per_tick: 0.0, first_flow: 1 };
     trace.name("thread", (CHIP, LAUNCHES), "launches")?;

@@ -1,0 +1,98 @@
+"""The analysis, the trace and `diff`, through the command."""
+
+import collections
+import json
+import pathlib
+import random
+import subprocess
+import sys
+
+import pytest
+
+EXAMPLES = pathlib.Path(__file__).parents[2] / "examples" / "tile"
+SINGLE = (EXAMPLES / "double_buffer.tile").read_text().replace("const STAGES = 2", "const STAGES = 1")
+
+
+def command(*arguments):
+    return subprocess.run([sys.executable, "-m", "tiletime", *map(str, arguments)], capture_output=True, text=True)
+
+
+def run(folder, text, *options, name="k"):
+    """The kernel's entry in the results, and the events of its trace."""
+    kernel, results, trace = (folder / f"{name}.{extension}" for extension in ("tile", "json", "trace"))
+    kernel.write_text(text)
+    done = command("run", kernel, "--timing-only", "--no-checks", "--json", results, "--trace", trace, *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(results.read_text())["runs"][0], json.loads(trace.read_text())["traceEvents"]
+
+
+def random_kernel(seed, turns):
+    dice, body = random.Random(seed), []
+    for _ in range(dice.randint(4, 12)):
+        size, (first, second) = 32 * dice.randint(1, 64), dice.sample(["S", "V", "MTE2", "MTE3"], 2)
+        flag = [f"set_flag {first}, {second}, 0", f"wait_flag {first}, {second}, 0"]
+        moves = [[f"copy u, x[{dice.randrange(512)}], {size}"], [f"copy x, u, {size}"]]
+        body += dice.choice([*moves, *moves, flag, flag, [f"barrier {dice.choice(['MTE2', 'MTE3'])}"]])
+    head = ["tile 1", "tensor x: f32[1024]", "buffer u: f32[512] in UB", f"blocks {dice.choice([1, 3, 70])}"]
+    return "\n".join([*head, "vector {", f"for t in 0..{turns} {{", *body, "}", "}"])
+
+
+# The long runs pass the point at which the path is first folded.
+@pytest.mark.parametrize(("seed", "turns"), [(seed, 50 if seed < 4 else 3) for seed in range(10)])
+def test_the_path_and_each_pipe_add_up_to_the_cycles(tmp_path, seed, turns):
+    result, events = run(tmp_path, random_kernel(seed, turns))
+    cycles, analysis = result["cycles"], result["analysis"]
+    assert sum(part["cycles"] for part in analysis["critical_path"]) == cycles
+    for pipe in result["pipes"].values():
+        assert pipe["busy_cycles"] + sum(pipe.get("waiting_cycles", {}).values()) == cycles
+
+    # The trace's path comes from a walk back over all events, and not from the fold.
+    walked, pieces = collections.Counter(), collections.Counter()
+    for event in events:
+        if event.get("cat") == "critical" and "source" in event["args"]:
+            line = int(event["args"]["source"].rsplit(":", 1)[1])
+            walked[line] += event["dur"] * 1650
+            pieces[line] += 1
+    for line in analysis["lines"]:
+        rounding = 3 + 1.65 * pieces[line["line"]]
+        assert line["critical_cycles"] == pytest.approx(walked[line["line"]], abs=rounding)
+
+
+def test_the_trace_keeps_the_formats_rules(tmp_path):
+    _, events = run(tmp_path, (EXAMPLES / "cube_to_vector.tile").read_text())
+    threads = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    ends = collections.defaultdict(int)
+    for event in sorted((event for event in events if event.get("dur")), key=lambda event: event["ts"]):
+        thread, start = (event["pid"], event["tid"]), round(event["ts"] * 1000)
+        assert thread in threads and start >= ends[thread], event
+        ends[thread] = start + round(event["dur"] * 1000)
+    sets = {event["bind_id"]: event["ts"] for event in events if event.get("flow_out")}
+    waits = [event for event in events if event.get("flow_in")]
+    assert waits and all(sets[wait["bind_id"]] <= wait["ts"] for wait in waits)
+    assert {"HBM", "L2", "UB in use", "L1 in use"} <= {event["name"] for event in events if event["ph"] == "C"}
+
+
+def test_advice_on_buffers_quotes_what_the_change_gains(tmp_path):
+    before, _ = run(tmp_path, SINGLE, "--advice", "always")
+    after, _ = run(tmp_path, (EXAMPLES / "double_buffer.tile").read_text())
+    assert before["analysis"]["advice"][0]["cycles"] == pytest.approx(after["cycles"], rel=0.01)
+    assert run(tmp_path, SINGLE, "--advice", "never")[0]["analysis"]["advice"] == []
+
+
+def test_diff_fails_only_above_its_limit(tmp_path):
+    fast, _ = run(tmp_path, (EXAMPLES / "double_buffer.tile").read_text())
+    (tmp_path / "k.json").rename(tmp_path / "fast.json")
+    slow, _ = run(tmp_path, SINGLE)
+    files, growth = (tmp_path / "fast.json", tmp_path / "k.json"), 100 * (slow["cycles"] / fast["cycles"] - 1)
+    shown = command("diff", *files)
+    assert shown.returncode == 0 and f"+{growth:.1f}%" in shown.stdout and "k.tile:" in shown.stdout
+    assert command("diff", *files, "--fail-above", growth - 0.1).returncode == 1
+    assert command("diff", *files, "--fail-above", growth + 0.1).returncode == 0
+    assert command("diff", *files[::-1], "--fail-above", 0).returncode == 0
+    assert command("diff", files[0], tmp_path / "k.tile").returncode == 2
+
+
+@pytest.mark.parametrize(("options", "kept"), [(("--launch", 0), 1), (("--launch", 1), 0), (("--kernel", "no"), 0)])
+def test_launches_are_selected(tmp_path, options, kept):
+    _, events = run(tmp_path, SINGLE, *options)
+    assert sum(event.get("cat") == "launch" for event in events) == kept

@@ -1,0 +1,74 @@
+"""The report, in headless Chromium."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import tiletime
+
+playwright = pytest.importorskip("playwright.sync_api", reason="the report's tests need Playwright")
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the report's tests need Chromium on PATH")
+
+NAME = "</script><b>"
+RACY = f"""tile 1
+kernel `{NAME}`
+tensor x: f32[64]
+tensor y: f32[64]
+buffer `{NAME}`: f32[64] in UB
+vector {{
+    copy `{NAME}`, x, 256
+    copy y, `{NAME}`, 256
+}}
+"""
+
+
+@pytest.fixture(scope="module")
+def run():
+    with tiletime.device(timeline=True), pytest.raises(tiletime.KernelFault) as fault:
+        tiletime.parse_kernel(RACY)(np.ones(64, np.float32), np.ones(64, np.float32))
+    return fault.value.run
+
+
+@pytest.fixture(scope="module")
+def page():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM)
+        page, errors = browser.new_page(), []
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        yield page
+        browser.close()
+    assert errors == []
+
+
+def test_the_page_zooms_links_and_keeps_names_as_text(page, run, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(run.report(), encoding="utf-8")
+    page.goto(path.as_uri())
+    page.wait_for_selector("body[data-launch]")
+    assert page.inner_text("h1") == NAME and NAME in page.inner_text("#findings")
+    assert page.locator("b:not(.critical)").count() == 0
+
+    whole = page.inner_text("#range")
+    page.click("#zoom-in")
+    playwright.expect(page.locator("#range")).not_to_have_text(whole)
+    page.click("#fit")
+    playwright.expect(page.locator("#range")).to_have_text(whole)
+
+    page.locator("#findings .link").first.click()
+    assert f"copy y, `{NAME}`, 256" in page.inner_text(".line.selected")
+
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.click("#theme")
+    assert page.evaluate(background) != light
+
+
+def test_a_notebook_shows_it_inline(page, run, tmp_path):
+    path = tmp_path / "notebook.html"
+    path.write_text('<meta charset="utf-8">' + run._repr_html_(), encoding="utf-8")
+    page.goto(path.as_uri())
+    playwright.expect(page.frame_locator("iframe").locator("#tracks canvas")).to_be_visible()
+    playwright.expect(page.frame_locator("iframe").locator("h1")).to_have_text(NAME)
