@@ -118,7 +118,10 @@ impl Port<'_, '_> {
     pub fn write_marks(&mut self, at: Address, marks: &[Mark], merges: bool, site: SiteId) {
         let (mark, len) = (lanes::any(marks), marks.len() as u64);
         if mark == 0 {
-            return if merges { () } else { self.define(at, len, site) };
+            if !merges {
+                self.define(at, len, site);
+            }
+            return;
         }
         let writer = self.writer(at);
         let (shadow, start) = self.memories.shadow_at(at);
