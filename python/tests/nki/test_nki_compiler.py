@@ -301,3 +301,30 @@ def test_a_chained_reduction_is_not_interleaved_with_another(npu):
 
     x = np.random.default_rng(0).integers(0, 10, (4, 128, 2048)).astype(np.float32)
     np.testing.assert_array_equal(kernel(x)[..., 0], x.reshape(2, 2, 128, -1).sum(axis=(1, 3)))
+
+
+def test_a_matmul_into_sbuf_is_illegal(npu):
+    @nki.jit
+    def gram(x, buffer):
+        tile, total = nl.load(x), nl.ndarray(x.shape, nl.float32, buffer)
+        nisa.nc_matmul(total, tile, tile)
+        nl.store(x, total)
+
+    x = np.ones((16, 16), np.float32)
+    [finding] = fault_of(gram, x, nl.sbuf).findings
+    assert finding.code == "illegal" and "must be in PSUM" in finding.message and finding.sites[0].file == __file__
+    gram(x, nl.psum)
+    assert (x == 16).all() and not npu.runs[-1].findings
+
+
+def test_a_sum_is_started_element_by_element(npu):
+    @nki.jit
+    def kernel(x, started):
+        tile, total = nl.load(x), nl.ndarray(x.shape, nl.float32, nl.psum)
+        nisa.nc_matmul(total[:, :started], tile, tile[:, :started], accumulate=False)
+        nisa.nc_matmul(total[:, 4:], tile, tile[:, 4:], accumulate=True)
+        nl.store(x, total)
+
+    assert codes(fault_of(kernel, np.ones((16, 16), np.float32), 15)) == ["accumulator"]
+    kernel(x := np.ones((16, 16), np.float32), 16)
+    assert (x == [16] * 4 + [32] * 12).all() and not npu.runs[-1].findings

@@ -131,6 +131,7 @@ def alloc(**changes):
         (ValueError, lambda: alloc(block_shape=(2, 2, 2))),
         (AssertionError, lambda: alloc(buffer=nl.psum, address=(0, 512))),
         (AssertionError, lambda: alloc(buffer=nl.shared_hbm, address=(0, 0))),
+        (AssertionError, lambda: alloc(tile_shape=(256, 128))),
         (TypeError, lambda: nl.tiles(hbm(8, 8))),
         (TypeError, lambda: nl.tiles(np.zeros((8, 8)), tile_shape=(4, 4))),
         (TypeError, lambda: nl.NkiTileGrid()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, TypeVar, overload
 
 from ..dtypes import SBUF, MemoryRegion, is_on_chip
+from ..errors import NkiValidationError
 from ..grid import Axis, NkiBlockGrid, NkiGrid, NkiTileGrid, Piece, side_by_side, whole_axis
 from ..shapes import Shape
 from ..tensor import NkiTensor
@@ -114,6 +115,8 @@ def alloc_tiles(
     if not is_on_chip(buffer):
         return tiles(ndarray(element_shape, dtype, buffer, name, address), tile_shape=tile_shape)
     shape, axes = side_by_side(element_shape, tile_shape)
+    if shape[0] > PARTITIONS:
+        raise NkiValidationError(f"a tile of {tile_shape} has {shape[0]} partitions, but the maximum is {PARTITIONS}")
     storage = ndarray(shape, dtype, buffer, name, address)
     return NkiTileGrid._over(storage, axes, len(tile_shape), len(element_shape) - len(tile_shape))
 
