@@ -23,6 +23,9 @@ pub enum Error {
     /// The kernel is valid, but uses something that is not modelled.
     #[error(transparent)]
     Unsupported(#[from] Unsupported),
+    /// A file or folder gives no trace or profile of the vendor's.
+    #[error(transparent)]
+    Vendor(#[from] tiletime_traces::vendor::VendorError),
     /// A file cannot be read or written.
     #[error("cannot {action} {}: {cause}", path.display())]
     File {

@@ -43,6 +43,7 @@ mod launch;
 mod named;
 mod options;
 mod recording;
+pub mod vendor;
 
 pub use array::Array;
 pub use binding::Number;

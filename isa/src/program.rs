@@ -13,7 +13,7 @@ pub struct Site {
     /// The file's path.
     #[serde(with = "shared_text")]
     pub file: Arc<str>,
-    /// The line, counted from 1.
+    /// The line, counted from 1; 0 where `file` names a place that has no lines.
     pub line: u32,
 }
 
@@ -33,7 +33,10 @@ mod shared_text {
 
 impl std::fmt::Display for Site {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
     }
 }
 

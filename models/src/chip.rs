@@ -34,6 +34,9 @@ pub struct Chip {
     pub global: Global,
     /// The scalar unit of every core.
     pub scalar: Scalar,
+    /// That unit's pipeline, which times the machine code in a vendor's trace.
+    #[serde(default)]
+    pub machine: Option<crate::machine::Machine>,
     /// Ascend's matrix unit.
     #[serde(default)]
     pub cube: Option<Cube>,

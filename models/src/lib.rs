@@ -5,6 +5,7 @@ pub mod chip;
 mod cost;
 mod digest;
 mod load;
+pub mod machine;
 pub mod neuron;
 pub mod simd;
 pub mod simt;

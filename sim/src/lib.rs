@@ -101,6 +101,9 @@ fn launch(
             writer.as_mut().and_then(|writer| Some(Recorder::new(writer.take()?, &plan)));
         let mut world = world::spawn(plan, std::mem::take(&mut inputs.storages));
         world.resource_mut::<Log>().recorder = recorder;
+        if let Some(recording) = inputs.recording.as_ref().filter(|_| options.checks) {
+            world.resource_mut::<Log>().inherit(&recording.ending.inside);
+        }
         let phase = run(&mut world);
         let plan = world.remove_resource::<Plan>().expect("the world keeps its plan");
         inputs.storages = world::take_storages(&mut world, &plan);

@@ -216,6 +216,12 @@ impl<'a> Port<'a, '_> {
         self.log.report(cause, || finding(self.plan));
     }
 
+    /// The same for a fault in the order within a vector function, which a recording must carry.
+    pub fn report_inside(&mut self, cause: Cause, finding: impl FnOnce(&Plan) -> Finding) {
+        self.log.inside.insert(cause);
+        self.report(cause, finding);
+    }
+
     /// Records an error that ends the launch.
     pub fn fail(&mut self, code: Code, message: String, site: SiteId) -> Halt {
         let (block, lane) = (self.observer.block, self.observer.lane);

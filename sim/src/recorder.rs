@@ -195,6 +195,7 @@ impl Log {
         let ending = Ending {
             cycles: end.map(Ticks::whole_cycles),
             faults: errors.cloned().collect(),
+            inside: self.findings_inside(),
             unsupported: self.unsupported.clone(),
         };
         Some(self.recorder.take()?.finish(&ending))

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use tiletime_traces::pair_runs;
 
 use super::{Exit, print, print_error};
-use crate::{Error, Run, files};
+use crate::vendor::{self, Contents};
+use crate::{Chip, Error, Options, Progress, Run, files};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 #[group(id = "diff")]
 pub(super) struct Arguments {
-    /// The earlier results, from --json
+    /// The earlier results, from --json; or a profile (.csv) or folder from the vendor's tools
     #[arg(value_name = "A.json")]
     before: PathBuf,
     /// The later results
@@ -31,13 +32,36 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 fn read(path: &Path) -> Result<Vec<Run>, Error> {
+    if path.is_dir() || files::extension(path) == "csv" {
+        let run = |source: &vendor::Source| {
+            Ok(match source.read(None, &Progress::default())? {
+                Contents::Trace(trace) => vendor::recorded(
+                    &trace,
+                    &Chip::load(trace.default_chip())?,
+                    &Options::default(),
+                ),
+                Contents::Profile(profile) => {
+                    vendor::summarised(&profile, &Chip::load(profile.default_chip())?)
+                }
+            })
+        };
+        return vendor::find(path)?.iter().map(run).collect();
+    }
     crate::from_json(&String::from_utf8_lossy(&files::read(path, MAX_FILE_BYTES)?))
         .map_err(|cause| Error::Malformed(format!("{}: {cause}", path.display())))
 }
 
 impl Arguments {
     pub fn execute(&self) -> Result<Exit, Error> {
-        let (before, after) = (read(&self.before)?, read(&self.after)?);
+        let (mut before, mut after) = (read(&self.before)?, read(&self.after)?);
+        // The vendor's tools seldom call a kernel what its source does.
+        if let ([before], [after]) = (&mut before[..], &mut after[..]) {
+            if after.is_from_vendor() {
+                after.kernel.clone_from(&before.kernel);
+            } else if before.is_from_vendor() {
+                before.kernel.clone_from(&after.kernel);
+            }
+        }
         let pairs = pair_runs(&before, &after);
         print(&pairs.iter().map(|pair| pair.describe()).collect::<Vec<_>>().join("\n"));
         let mut exit = Exit::Success;

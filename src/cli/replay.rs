@@ -8,6 +8,8 @@ use tiletime_isa::recording::Head;
 
 use super::progress::Bar;
 use super::{Exit, checks, colour, print, print_error, results};
+use crate::recording::is_recording;
+use crate::vendor::{self, Contents, Source};
 use crate::{Chip, Error, Options, Printer, Recordings, Run};
 
 #[derive(clap::Args)]
@@ -33,7 +35,49 @@ pub(super) struct Arguments {
 impl Arguments {
     pub fn execute(&self) -> Result<Exit, Error> {
         let chip = self.chip.as_deref().map(Chip::load).transpose()?;
-        recording(&self.path, chip.as_ref(), self.checks.options(), &self.results)
+        let name = self.path.to_string_lossy();
+        if name.ends_with(".tile") || name.ends_with(".tile.gz") || is_recording(&self.path) {
+            return recording(&self.path, chip.as_ref(), self.checks.options(), &self.results);
+        }
+        let sources = vendor::find(&self.path)?;
+        let (files, mut options) = (self.results.open()?, self.checks.options());
+        files.attach(&mut options);
+        let runs = sources.iter().map(|source| self.vendor(source, chip.as_ref(), &options));
+        let runs = runs.collect::<Result<Vec<Run>, Error>>()?;
+        files.write(&runs).map(|()| results::exit_status(&runs))
+    }
+
+    fn vendor(
+        &self,
+        source: &Source,
+        chip: Option<&Chip>,
+        options: &Options,
+    ) -> Result<Run, Error> {
+        let chosen = |default| chip.cloned().map_or_else(|| Chip::load(default), Ok);
+        let contents =
+            source.read(chip.map(|chip| chip.clock_mhz), &Bar::new(source.bytes()).progress())?;
+        let (run, tables) = match contents {
+            Contents::Trace(trace) if self.retime => {
+                let run = vendor::retimed(&trace, &chosen(trace.default_chip())?, options)?;
+                let tables = run.comparison.as_ref().map(ToString::to_string);
+                (run, tables.unwrap_or_default())
+            }
+            Contents::Trace(trace) => {
+                (vendor::recorded(&trace, &chosen(trace.default_chip())?, options), String::new())
+            }
+            Contents::Profile(_) if self.retime => {
+                let cause =
+                    "holds sums rather than a stream of instructions, so it cannot be timed again";
+                return Err(Error::Argument(format!("{} {cause}", self.path.display())));
+            }
+            Contents::Profile(profile) => (
+                vendor::summarised(&profile, &chosen(profile.default_chip())?),
+                profile.to_string(),
+            ),
+        };
+        print(&(Printer::new(colour()).summary(&run) + &tables));
+        run.notes.iter().for_each(|note| print_error(&format!("warning: {note}")));
+        Ok(run)
     }
 }
 

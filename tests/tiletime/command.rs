@@ -7,7 +7,7 @@ use tiletime::{Run, Status};
 
 const GEMM: &str = include_str!("../../examples/compiled/gemm.json");
 
-const RELAY: &str = "tile 1
+pub const RELAY: &str = "tile 1
 kernel relay
 param n = 128
 tensor x: f32[n]
@@ -56,7 +56,7 @@ impl Folder {
         Done { status: output.status.code().unwrap(), out, err }
     }
 
-    fn results(&self, line: &str) -> (Done, Run) {
+    pub fn results(&self, line: &str) -> (Done, Run) {
         let done = self.tiletime(&format!("{line} --json out.json"));
         assert_ne!(done.status, 2, "{}", done.err);
         let runs = tiletime::from_json(std::str::from_utf8(&self.read("out.json")).unwrap());

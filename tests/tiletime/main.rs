@@ -7,5 +7,6 @@ mod hivm;
 mod inspect;
 mod models;
 mod ordering;
+mod replay;
 mod text;
 mod vector_library;

@@ -85,7 +85,9 @@ impl Printer {
                 match line_span(source, label.site.line) {
                     Some(span) => annotations.push(kind.span(span).label(printable(&label.text))),
                     None => {
-                        let origin = Origin::path(shown.clone()).line(label.site.line as usize);
+                        let (origin, line) =
+                            (Origin::path(shown.clone()), label.site.line as usize);
+                        let origin = if line > 0 { origin.line(line) } else { origin };
                         group = group.element(origin);
                         if !label.text.is_empty() {
                             unquoted.push(format!("{shown}:{}: {}", label.site.line, label.text));

@@ -52,6 +52,12 @@ pub struct Run {
     /// Where the cycles went, if it finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis: Option<crate::Analysis>,
+    /// What a vendor's trace lacks, and what was assumed in its place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// For a vendor's trace that was timed again: its times beside the model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<crate::vendor::Comparison>,
     /// The lines that the kernel printed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub printed: Vec<String>,
@@ -160,6 +166,11 @@ impl Run {
         used.peak_bytes = used.peak_bytes.max(peak_bytes);
     }
 
+    /// Whether it comes from a vendor's trace or profile, which is not checked and may lack a name.
+    pub fn is_from_vendor(&self) -> bool {
+        self.comparison.is_some() || (self.status == Status::Ok && self.memories.is_empty())
+    }
+
     /// The findings of severity `error`.
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Error)
@@ -172,6 +183,8 @@ impl Run {
             model: chip.digest(),
             version: env!("CARGO_PKG_VERSION").into(),
             recorded_cycles: None,
+            notes: Vec::new(),
+            comparison: None,
             status,
             cycles: None,
             time_us: None,

@@ -45,10 +45,18 @@ impl Printer {
             parts.push(self.paint(BOLD, &counted(cycles, "cycle")));
             parts.push(format!("{time_us:.2} us with launch"));
         }
+        if let Some(recorded) = run.recorded_cycles {
+            parts.push(match run.cycles {
+                Some(cycles) if cycles == recorded => "as recorded".to_owned(),
+                _ => format!("{} recorded", format_count(recorded)),
+            });
+        }
         if run.blocks > 0 {
             parts.push(counted(run.blocks, "block"));
         }
         match run.status {
+            Status::Ok if run.recorded_cycles.or(run.cycles).is_none() => {}
+            Status::Ok if run.recorded_cycles.is_some() && run.is_from_vendor() => {}
             Status::Ok if run.findings.is_empty() => parts.push(self.paint(GREEN, "no findings")),
             Status::Ok => {}
             Status::Fault if run.cycles.is_some() => {}

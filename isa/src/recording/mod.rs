@@ -54,6 +54,8 @@ pub struct Ending {
     pub cycles: Option<u64>,
     /// Its errors, if one of them stopped it. That one may have depended on values.
     pub faults: Vec<Finding>,
+    /// What it found in the order of accesses within vector functions, which is not recorded.
+    pub inside: Vec<Finding>,
     /// What stopped it, if that is not modelled.
     pub unsupported: Option<Unsupported>,
 }

@@ -51,6 +51,8 @@ pub(crate) struct Log {
     pub unsupported: Option<Unsupported>,
     pub instructions: u64,
     pub recorder: Option<crate::recorder::Recorder>,
+    /// The causes that lie within vector functions.
+    pub inside: std::collections::BTreeSet<Cause>,
     pub origins: Origins,
     pub(super) rewrites: Vec<Rewrite>,
     /// What the vector function in progress has done.
@@ -71,6 +73,23 @@ impl Log {
                 self.known.insert(cause, self.findings.len());
                 self.findings.push(finding());
             }
+        }
+    }
+
+    /// The findings whose causes lie within vector functions.
+    pub fn findings_inside(&self) -> Vec<Finding> {
+        let mut indices: Vec<usize> =
+            self.inside.iter().filter_map(|cause| self.known.get(cause).copied()).collect();
+        indices.sort_unstable();
+        indices.into_iter().map(|index| self.findings[index].clone()).collect()
+    }
+
+    /// Takes over what a recorded launch found within its vector functions.
+    pub fn inherit(&mut self, findings: &[Finding]) {
+        for (finding, unused) in findings.iter().zip((0..u32::MAX).rev()) {
+            let cause = Cause::new(finding.code, SiteId(unused));
+            self.inside.insert(cause);
+            self.report(cause, || finding.clone());
         }
     }
 

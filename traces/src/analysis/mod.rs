@@ -114,7 +114,7 @@ pub struct CoreStats {
 
 /// A line as `kernel.py:31`, without the folders.
 pub(crate) fn short_site(site: &Site) -> String {
-    format!("{}:{}", file_name(site), site.line)
+    Site { file: file_name(site).into(), line: site.line }.to_string()
 }
 
 pub(crate) fn file_name(site: &Site) -> &str {

@@ -60,10 +60,12 @@ impl Assembly {
     }
 }
 
-/// Whether a text is a recording rather than a program, going by its lines up to the first section.
+/// Whether a text is a recording rather than a program.
 pub fn is_recording(source: impl BufRead) -> bool {
-    let mut lines = source.take(HELD_BYTES as u64).split(b'\n').map_while(Result::ok);
-    lines.any(|line| line.starts_with(b"recorded chip"))
+    let lines = source.take(HELD_BYTES as u64).split(b'\n').map_while(Result::ok);
+    let mut lines = lines.filter(|line| !line.trim_ascii().is_empty() && !line.starts_with(b"#"));
+    lines.next().is_some_and(|first| starts_launch(&String::from_utf8_lossy(&first)))
+        && lines.any(|line| line.starts_with(b"recorded chip"))
 }
 
 fn starts_launch(line: &str) -> bool {

@@ -84,6 +84,8 @@ impl Parser<'_> {
         } else if self.cursor.eat("unsupported") {
             let what = self.cursor.string()?;
             ending.unsupported = Some(Unsupported { what, site: self.site(first.line)? });
+        } else if self.cursor.next.text == "finding" && self.cursor.eat("inside") {
+            ending.inside.push(self.finding()?);
         } else if first.text == "finding" {
             ending.faults.push(self.finding()?);
         } else {

@@ -133,11 +133,12 @@ impl<'a> Printer<'a> {
             self.site(unsupported.site.as_ref());
             self.push("\n");
         }
-        for fault in &ending.faults {
+        let inside = ending.inside.iter().map(|fault| ("inside ", fault));
+        for (prefix, fault) in ending.faults.iter().map(|fault| ("", fault)).chain(inside) {
             let start = self.out.len();
             self.finding(fault);
             let indented = self.out.split_off(start).trim().replace('\n', "\n    ");
-            emit!(self, "    {indented}\n");
+            emit!(self, "    {prefix}{indented}\n");
         }
         self.push("}\n\n");
     }

@@ -102,7 +102,7 @@ impl Stores {
             return;
         };
         let cause = Cause::between(Code::Race, store.site, earlier.site).in_region(at.region);
-        port.report(cause.at_severity(Severity::Warning), |plan| {
+        port.report_inside(cause.at_severity(Severity::Warning), |plan| {
             let first = Address { at: earlier.bytes.start.max(store.bytes.start) as i64, ..at };
             let message =
                 format!("a store to {} may overtake an earlier one", plan.regions.name(at.region));

@@ -224,7 +224,7 @@ impl Run<'_, '_, '_> {
     #[cold]
     fn report_race(&mut self, step: &Step, thread: u16, at: Address, earlier: Touch) {
         let (site, kind) = self.history.statements[usize::from(earlier.statement)];
-        self.port.report(
+        self.port.report_inside(
             Cause::between(Code::Race, step.site, site).in_region(at.region),
             |plan| {
                 let other = match earlier.thread {

@@ -1,0 +1,137 @@
+//! The time of a scalar unit's machine code.
+//!
+//! A program's scalar operations cost a flat rate, as their compiler has not scheduled them yet. A
+//! vendor's trace holds the real instructions, which issue in order as their registers become ready.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chip::Scalar;
+
+/// A scalar unit's pipeline. Times are whole cycles, from an issue to that of what depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Machine {
+    /// The instructions that issue in a cycle, of which one may be a load or store.
+    pub issue_width: std::num::NonZeroU8,
+    /// A multiplication.
+    pub multiply: u16,
+    /// A quotient or a remainder.
+    pub divide: u16,
+    /// A load that finds its line in the data cache.
+    pub load: u16,
+    /// A load from UB.
+    pub ub_load: u16,
+    /// The fill of a line of the data cache. Other work goes on meanwhile.
+    pub fill: u16,
+    /// A branch that is taken.
+    pub taken_branch: u16,
+}
+
+/// Where a load or store goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// To UB.
+    Ub,
+    /// To this address, through the data cache.
+    Cached(u64),
+}
+
+/// What an instruction asks of the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// One cycle.
+    Simple,
+    /// The multiplier.
+    Multiply,
+    /// The divider.
+    Divide,
+    /// A load, a store or a prefetch.
+    Access(Target),
+    /// Nothing issues after it in its cycle, nor for longer if it is taken.
+    Branch {
+        /// Whether the next instruction is another than the one that follows it.
+        taken: bool,
+    },
+    /// It issues alone, once all results are in.
+    AfterLoads,
+    /// It issues alone, once all results are in and all lines filled.
+    AfterStores,
+}
+
+/// A scalar unit that issues machine code. Its clock stands still while it waits for other pipes.
+pub struct MachineClock {
+    machine: Machine,
+    now: u64,
+    issued: u8,
+    last_access: Option<u64>,
+    /// When each register's value is there.
+    ready: [u64; 32],
+    line_bytes: u64,
+    /// The direct-mapped data cache: the number of each line, and when it is there.
+    lines: Vec<Option<(u64, u64)>>,
+    filled: u64,
+}
+
+impl MachineClock {
+    /// A unit at cycle 0, with an empty data cache.
+    pub fn new(machine: Machine, scalar: &Scalar) -> MachineClock {
+        let lines = vec![None; (scalar.cache_capacity / scalar.cache_line).max(1) as usize];
+        let (now, issued, last_access, ready, filled) = Default::default();
+        let line_bytes = scalar.cache_line;
+        MachineClock { machine, now, issued, last_access, ready, line_bytes, lines, filled }
+    }
+
+    /// Issues an instruction, and returns its cycle. `reads` and `writes` have a bit for each register.
+    pub fn issue(&mut self, demand: Demand, reads: u32, writes: u32) -> u64 {
+        let awaited = match demand {
+            Demand::AfterLoads | Demand::AfterStores => u32::MAX,
+            _ => reads | writes,
+        };
+        let is_access = matches!(demand, Demand::Access(_));
+        let is_full = self.issued == self.machine.issue_width.get()
+            || (is_access && self.last_access == Some(self.now));
+        let lines = if demand == Demand::AfterStores { self.filled } else { 0 };
+        let earliest = (self.now + u64::from(is_full)).max(lines);
+        let at = registers(awaited).map(|number| self.ready[number]).fold(earliest, u64::max);
+        self.issued = if at == self.now { self.issued + 1 } else { 1 };
+        self.now = at;
+
+        let done = match demand {
+            Demand::Multiply => at + u64::from(self.machine.multiply),
+            Demand::Divide => at + u64::from(self.machine.divide),
+            Demand::Access(target) => self.access(target),
+            _ => at + 1,
+        };
+        registers(writes).for_each(|number| self.ready[number] = done);
+        let next = match demand {
+            Demand::Branch { taken: true } => self.machine.taken_branch.into(),
+            Demand::Branch { .. } | Demand::AfterLoads | Demand::AfterStores => 1,
+            _ => return at,
+        };
+        (self.now, self.issued) = (at + next, 0);
+        at
+    }
+
+    /// When an access that issues now has its data.
+    fn access(&mut self, target: Target) -> u64 {
+        self.last_access = Some(self.now);
+        let Target::Cached(address) = target else {
+            return self.now + u64::from(self.machine.ub_load);
+        };
+        let (number, places) = (address / self.line_bytes, self.lines.len() as u64);
+        let place = &mut self.lines[(number % places) as usize];
+        let held = place.filter(|&(held, _)| held == number);
+        let (_, there) =
+            *place.insert(held.unwrap_or((number, self.now + u64::from(self.machine.fill))));
+        self.filled = self.filled.max(there);
+        there.max(self.now + u64::from(self.machine.load))
+    }
+}
+
+fn registers(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let number = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        number
+    })
+}

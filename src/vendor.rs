@@ -1,0 +1,64 @@
+//! Results from the vendor's traces and profiles.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use tiletime_sim::Inputs;
+use tiletime_traces::vendor::Tally;
+pub use tiletime_traces::vendor::{
+    Comparison, Contents, Profile, Row, Source, Trace, VendorError, find,
+};
+
+use crate::{Capture, Chip, Error, Options, Run};
+
+/// A trace's recorded times as the result of a launch. `chip` gives the clock.
+pub fn recorded(trace: &Trace, chip: &Chip, options: &Options) -> Run {
+    let (started, mut tally) = (Instant::now(), Tally::default());
+    let selected = options.capture.as_deref().filter(|capture| capture.selects(&trace.name));
+    let mut analyzer = selected.map(Capture::analyzer).unwrap_or_default();
+    trace.events(&mut [&mut tally, &mut analyzer]);
+    let mut run = Run::new(&trace.name, chip, trace.outcome(&tally), started.elapsed());
+    (run.recorded_cycles, run.notes) = (run.cycles, trace.warnings.clone());
+    let timeline = analyzer.finish(&mut run, chip, &mut |_| None);
+    selected.zip(timeline).into_iter().for_each(|(capture, timeline)| capture.keep(&run, timeline));
+    run
+}
+
+/// What the model predicts for a trace's instructions, beside the recorded times, which it never sees.
+///
+/// The sanitizer is off, as a trace does not hold all that orders its accesses.
+pub fn retimed(trace: &Trace, chip: &Chip, options: &Options) -> Result<Run, Error> {
+    let mut options = options.clone();
+    options.checks = false;
+    let (mut run, assumptions) = match trace.recording(chip) {
+        Ok((recording, assumptions)) => {
+            let recording = Arc::new(recording);
+            let mut run = crate::replay(recording.clone(), chip, &options)?;
+            if run.cycles.is_some() {
+                let (mut recorded, predicted) =
+                    (Tally::default(), Arc::new(Mutex::new(Tally::default())));
+                let mut summing = tiletime_sim::Options::default();
+                (summing.checks, summing.cancel) = (false, options.cancel.clone());
+                summing.sink = Some(predicted.clone());
+                let mut inputs = Inputs::of_recording(recording.clone());
+                tiletime_sim::simulate(&recording.head.program, chip, &mut inputs, &summing)?;
+                trace.events(&mut [&mut recorded]);
+                let predicted = predicted.lock().unwrap_or_else(PoisonError::into_inner);
+                run.comparison = Some(trace.compare(&recorded, &predicted));
+            }
+            (run, assumptions)
+        }
+        Err(unsupported) => (Run::unsupported(&trace.name, chip, unsupported), Vec::new()),
+    };
+    (run.recorded_cycles, run.instructions) = (Some(trace.cycles()), trace.instructions());
+    run.notes = [trace.warnings.clone(), assumptions].concat();
+    Ok(run)
+}
+
+/// A profile's sums as the result of a launch, so that they can be compared with one.
+pub fn summarised(profile: &Profile, chip: &Chip) -> Run {
+    let mut run = Run::new(&profile.name, chip, profile.outcome.clone(), Default::default());
+    (run.recorded_cycles, run.notes) = (run.cycles, profile.warnings.clone());
+    run.time_us = profile.time_us.or(run.time_us);
+    run
+}
