@@ -10,8 +10,8 @@ mod cross;
 mod data;
 mod deadlock;
 mod flag_rules;
+mod lock_rules;
 mod machine;
-
 mod neuron;
 mod notes;
 mod replay;
@@ -175,6 +175,7 @@ fn run_blocks(plan: Res<Plan>, mut residents: ResMut<Residents>, mut hardware: H
         machine.stream.complete = machine.is_finished();
         if machine.stream.complete {
             machine.audit_end();
+            machine.audit_held_locks();
             vacant_slots.push(resident.slot);
         }
         !machine.stream.complete

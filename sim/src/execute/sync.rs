@@ -10,6 +10,7 @@ use tiletime_models::{Cost, Ticks};
 
 use super::Exchange;
 use super::flag_rules::Ledger;
+use super::lock_rules::{Holders, LockUse};
 use super::machine::Machine;
 use super::notes::{Spares, supposed_signal};
 use super::units::Unit;
@@ -27,6 +28,7 @@ pub(crate) struct BlockSync {
     flags: Vec<VecDeque<(u8, Signal)>>,
     /// For each core and lock, the last release that each lane has been handed.
     locks: BTreeMap<(usize, u8), Releases>,
+    pub(super) holders: Holders,
     pub(super) cross: Exchange,
     pub(super) ledger: Ledger,
     pub(super) units: Vec<Unit>,
@@ -116,6 +118,7 @@ impl Machine<'_> {
             Instr::GetBuffer(op) => {
                 let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
                 let lane = self.lane(core, op.pipe, site)?;
+                self.audit_get(LockUse { lane, id, deferred: op.deferred, site });
                 // A deferred get waits for nothing: whoever comes next waits for those releases too.
                 let releases = self.sync.locks.get(&(core, id)).filter(|_| !op.deferred);
                 let releases = releases.map_or(&[][..], |releases| releases);
@@ -137,6 +140,7 @@ impl Machine<'_> {
             Instr::ReleaseBuffer(op) => {
                 let id = self.id_below(core, op.id, rules.buffer_locks, "buffer locks", site)?;
                 let (lane, signal) = (self.lane(core, op.pipe, site)?, Signal::default());
+                self.audit_release(LockUse { lane, id, deferred: op.deferred, site });
                 let releases = self.sync.locks.entry((core, id)).or_default();
                 releases.retain(|release| release.lane != lane);
                 releases.push(Release { lane, deferred: op.deferred, signal: signal.clone() });
