@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import Run, read_run
+from ._results import HelpByLine, Run, read_run, with_help
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
@@ -17,9 +17,10 @@ GRID = ("grid.x", "grid.y", "grid.z")
 class Kernel:
     """A verified kernel. `open_kernel` and `parse_kernel` make one."""
 
-    def __init__(self, native: _native.Kernel, sources: dict[str, str]) -> None:
+    def __init__(self, native: _native.Kernel, sources: dict[str, str], known_help: HelpByLine | None = None) -> None:
         self._native = native
         self._sources = sources
+        self._known_help = known_help
 
     @property
     def name(self) -> str:
@@ -95,6 +96,8 @@ def launch(
     results, fates = kernel._native.launch(
         chip, binding.storages, binding.views, binding.scalars, blocks=blocks, options=options
     )
+    if kernel._known_help:
+        results = with_help(results, kernel._known_help)
     run = read_run(results, kernel._sources, timelines)
     _device.record(run)
     binding.finish(fates)

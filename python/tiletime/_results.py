@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import linecache
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -133,6 +134,20 @@ class Run:
 def read_finding(entry: dict[str, Any]) -> Finding:
     """The finding in an entry of a results file."""
     return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])
+
+
+HelpByLine = Mapping[tuple[str, str, int], str]
+"""Help that only a framework's hook can give, by a finding's code, file and line."""
+
+
+def with_help(results: str, known: HelpByLine) -> str:
+    """The text of a results file, with `known` given to the findings that have no help."""
+    parsed = json.loads(results)
+    for found in (found for run in parsed["runs"] for found in run["findings"]):
+        for site in found["sites"][:1]:
+            if not found.get("help") and (text := known.get((found["code"], site["file"], site["line"]))):
+                found["help"] = text
+    return json.dumps(parsed, indent=2) + "\n"
 
 
 def read_run(results: str, sources: dict[str, str], timelines: _native.Timelines | None = None) -> Run:

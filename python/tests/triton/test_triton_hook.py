@@ -124,6 +124,28 @@ def test_oversized_tile_is_a_capacity_finding(npu):
     assert finding.message == f"UB needs {65536 * 4} bytes, and {192 * 1024} are available"
 
 
+@triton.jit
+def even_lanes(src, count):
+    lane = tl.arange(0, 64)
+    return tl.load(src + lane, mask=(lane < count) & (lane % 2 == 0), other=0.0)
+
+
+def test_overrun_says_when_the_compiler_dropped_its_mask(each_npu):
+    @triton.jit
+    def overrun(src, plain, out, count):
+        lane = tl.arange(0, 64)
+        picked = even_lanes(src, count)
+        whole = tl.where(lane < count, tl.load(plain + lane), 1.0)
+        tl.store(out + lane, picked + whole, mask=lane < count)
+
+    with pytest.raises(tiletime.KernelFault) as fault:
+        overrun[(1,)](*np.zeros((3, 40), np.float32), 40)
+    masked, unmasked = sorted(fault.value.run.findings, key=lambda found: found.sites[0].line)
+    assert (masked.code, unmasked.code, unmasked.help) == ("out-of-bounds", "out-of-bounds", None)
+    assert "moves the whole tile" in masked.help
+    assert masked.help in str(fault.value.run)
+
+
 def test_autotuner_picks_the_fastest_and_skips_what_does_not_fit(npu):
     configs = [triton.Config({"TILE": tile}) for tile in (8, 1024, 65536)]
     kernel, out = triton.autotune(configs, ["count"], restore_value=["out"])(fresh()), np.ones(8192, np.float32)

@@ -22,7 +22,7 @@ from .. import _device, _launch, _native
 from .._errors import KernelFault, UnsupportedError
 from .._patches import Patches
 from .._results import Run, read_run
-from . import arguments, marks, stages, tools
+from . import arguments, marks, masks, stages, tools
 from .target import Target, current_chip, default_chip
 from .tools import CompilerError
 
@@ -167,5 +167,6 @@ class SimulatedKernel(CompiledKernel):  # type: ignore[misc]  # Triton has no ty
             if loaded is None or loaded[0] is not chip:
                 file = f"<{self.name}>"
                 native = self._compiled.load(chip, list(named), file)
-                loaded = self._loaded = chip, _launch.Kernel(native, {file: self._compiled.hivm})
+                known_help = masks.help_for_dropped(self.asm["ttir"], self._compiled.linalg)
+                loaded = self._loaded = chip, _launch.Kernel(native, {file: self._compiled.hivm}, known_help)
             _launch.launch(loaded[1], named | dict(zip(_launch.GRID, grid, strict=True)), default_chip())
