@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tilelang
 import tilelang.ascend.language as T
+from tilelang.layout import make_ascend_compact_nz_layout
 
 pytestmark = pytest.mark.usefixtures("npu")
 F32, I32 = "float32", "int32"
@@ -146,6 +147,32 @@ def test_padding_fills_each_row_to_a_block():
     x = np.arange(20, dtype=np.float32).reshape(4, 5)
     got = tilelang.compile(padded, out_idx=-1)(x)
     np.testing.assert_array_equal(got, np.pad(x, ((0, 0), (0, 3)), constant_values=-1.5))
+
+
+@pytest.mark.parametrize(
+    ("given", "stored", "cols"),
+    [("float16", "float16", 144), (F32, F32, 72), (F32, "bfloat16", 128), ("bfloat16", F32, 256)],
+)
+def test_scatter_to_nz_keeps_each_panel_together(given, stored, cols):
+    rows, pitch = 16, 17
+
+    @T.prim_func
+    def scatter(x: T.Tensor((rows, cols), given), y: T.Tensor((pitch, cols), stored)):
+        with T.Kernel(1):
+            dense = T.alloc_shared((rows, cols), given)
+            panels = T.alloc_shared((pitch, cols), stored)
+            T.annotate_layout({panels: make_ascend_compact_nz_layout(panels)})
+            T.copy(x, dense)
+            T.copy(y, panels)
+            T.copy(dense, panels[:rows, :])
+            T.copy(panels, y)
+
+    x = np.random.default_rng(0).standard_normal((rows, cols)).astype(given)
+    y = np.full((pitch, cols), 9, stored)
+    tilelang.compile(scatter)(x, y)
+    padded = np.pad(x.astype(stored).astype(float), ((0, pitch - rows), (0, 0)), constant_values=9)
+    expected = padded.reshape(pitch, -1, 32 // y.itemsize).swapaxes(0, 1)
+    np.testing.assert_array_equal(y.astype(float).ravel(), expected.ravel())
 
 
 @pytest.mark.parametrize(("mode", "kept"), [(None, 2**-20), ("nearest_even", 0)])
