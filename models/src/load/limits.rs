@@ -64,7 +64,9 @@ fn check_number(path: &str, value: &Value) -> Result<(), String> {
     };
     match RANGES.iter().find(|(pattern, ..)| matches(pattern, path)) {
         Some((_, least, most)) if !(*least..=*most).contains(&number) => {
-            Err(format!("must be from {least} to {most}, not {value}"))
+            let is_long = number != 0.0 && !(1e-6..1e16).contains(&number.abs());
+            let given = if is_long { format!("{number:e}") } else { value.to_string() };
+            Err(format!("must be from {least} to {most}, not {given}"))
         }
         _ => Ok(()),
     }
