@@ -7,6 +7,7 @@ mod checks;
 mod chips;
 mod diff;
 mod inspect;
+mod explain;
 mod progress;
 mod replay;
 mod results;
@@ -64,6 +65,8 @@ enum Command {
     Diff(diff::Arguments),
     /// List the built-in chips, or show the constants of one
     Chips(chips::Arguments),
+    /// Say what a finding's code means, with a faulty and a repaired kernel
+    Explain(explain::Arguments),
 }
 
 /// Runs the command. `arguments` starts with the program's name. Without a `host`, scripts are
@@ -81,6 +84,7 @@ pub fn main(arguments: Vec<OsString>, host: Option<&mut dyn ScriptHost>) -> Exit
         Command::Replay(replay) => replay.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Chips(chips) => chips.execute(),
+        Command::Explain(explain) => Ok(explain.execute()),
     };
     done.unwrap_or_else(|error| {
         for line in error.to_string().lines() {
