@@ -1,5 +1,6 @@
 //! The race and deadlock checks against an oracle.
 
+mod mutation;
 mod oracle;
 mod random;
 mod straight;
@@ -16,8 +17,6 @@ fn run(program: &Program, chip: &Chip) -> Run {
     launch.run(chip, &options).unwrap()
 }
 
-fn judge(program: &Program, chip: &Chip) -> oracle::Verdict {
-    oracle::judge(&straight::cores(program, chip), |kind, pipe| {
-        chip.cores[&kind].pipes[&pipe].ordered
-    })
+fn judge(cores: &[oracle::Core], chip: &Chip) -> oracle::Verdict {
+    oracle::judge(cores, |kind, pipe| chip.cores[&kind].pipes[&pipe].ordered)
 }

@@ -38,6 +38,10 @@ struct Graph {
     after: Vec<Vec<usize>>,
     sets: BTreeMap<Channel, Vec<usize>>,
     waits: BTreeMap<Channel, Vec<usize>>,
+    /// By core and semaphore, then by pipe: each increment and its event.
+    increments: BTreeMap<(usize, u8), BTreeMap<Pipe, Vec<(u64, usize)>>>,
+    /// The core, semaphore, value and event of each wait for a semaphore.
+    thresholds: Vec<(usize, u8, u64, usize)>,
 }
 
 /// An op's place in the graph.
@@ -52,6 +56,28 @@ impl Graph {
     fn event(&mut self, after: impl IntoIterator<Item = usize>) -> usize {
         self.after.push(after.into_iter().collect());
         self.after.len() - 1
+    }
+
+    fn raise(&mut self, semaphore: (usize, u8), pipe: Pipe, by: u64, event: usize) {
+        self.increments.entry(semaphore).or_default().entry(pipe).or_default().push((by, event));
+    }
+
+    /// Puts each wait for a semaphore after the increments that it cannot do without.
+    fn link_semaphores(&mut self) -> Option<()> {
+        for &(core, id, value, wait) in self.thresholds.iter().filter(|wait| wait.2 > 0) {
+            let pipes = self.increments.get(&(core, id))?;
+            let spare =
+                pipes.values().flatten().map(|&(by, _)| by).sum::<u64>().checked_sub(value)?;
+            for increments in pipes.values() {
+                let mut left_out = 0;
+                let last_needed = increments.iter().rev().find(|(by, _)| {
+                    left_out += by;
+                    left_out > spare
+                });
+                self.after[wait].extend(last_needed.map(|&(_, event)| event));
+            }
+        }
+        Some(())
     }
 
     fn add_core<'a>(
@@ -114,6 +140,27 @@ impl Graph {
                         self.waits.entry((peer, index, channel, id)).or_default().push(start);
                     }
                 }
+                Some(Instr::SemInc(inc)) => {
+                    self.raise((index, inc.id), op.pipe, inc.by.into(), done)
+                }
+                Some(Instr::SemWait(wait)) => {
+                    self.thresholds.push((index, wait.id, wait.value, start))
+                }
+                Some(Instr::DmaCopy(copy)) => {
+                    self.after[start]
+                        .extend(pipes.get(&copy.engine).map(|&(_, triggered)| triggered));
+                    self.raise((index, copy.semaphore), op.pipe, 16, done);
+                }
+                Some(Instr::CoreBarrier(_)) => {
+                    let arrived = self.event([dispatch, drained]);
+                    for (peer, channel, id) in peers(cores, index, CrossMode::Launch, 0) {
+                        self.sets
+                            .entry((index, peer, channel.clone(), id))
+                            .or_default()
+                            .push(arrived);
+                        self.waits.entry((peer, index, channel, id)).or_default().push(start);
+                    }
+                }
                 _ if ordered(core.kind, op.pipe)
                     && op.pipe != Pipe::S
                     && !op.accesses.is_empty() =>
@@ -150,6 +197,7 @@ impl Graph {
 
     /// For each event, a bit for each that it comes after; `None` if some wait can never end.
     fn ancestors(mut self) -> Option<Vec<Vec<u64>>> {
+        self.link_semaphores()?;
         for (channel, waits) in &self.waits {
             for (nth, &wait) in waits.iter().enumerate() {
                 self.after[wait].push(*self.sets.get(channel)?.get(nth)?);

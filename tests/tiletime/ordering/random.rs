@@ -10,7 +10,7 @@ use tiletime::isa::{Program, text};
 use tiletime::{Chip, Code, Run, Status};
 
 use super::oracle::Verdict;
-use super::{judge, run};
+use super::{judge, run, straight};
 
 const PIPES: [&str; 4] = ["S", "V", "MTE2", "MTE3"];
 
@@ -83,7 +83,7 @@ fn the_checks_agree_with_the_oracle_both_ways() {
     let [mut clean, mut racy, mut stuck] = [0; 3];
     for (source, program, chip) in cases(1000) {
         let (run, context) = (run(&program, &chip), format!("on {}:\n{source}", chip.name));
-        match judge(&program, &chip) {
+        match judge(&straight::cores(&program, &chip), &chip) {
             Verdict::Deadlock => {
                 assert_eq!(run.status, Status::Deadlock, "{context}");
                 stuck += 1;

@@ -1,7 +1,8 @@
-//! Turns a program without control flow into the oracle's lists of ops.
+//! Turns a program without control flow, or a recording, into the oracle's lists of ops.
 
 use tiletime::Chip;
 use tiletime::isa::instr::{Access, AccessKind, Footprint, Instr, Issue};
+use tiletime::isa::recording::{Entry, Recording};
 use tiletime::isa::{
     Action, Address, Builtin, Expr, Node, Pattern, Pipe, Program, Region, Resolver, Space, Stmt,
 };
@@ -60,8 +61,50 @@ impl OnCore<'_> {
             let (operand, field) = operands.next().unwrap();
             operand.as_ref().map_or_else(|| field.default.unwrap(), |operand| self.value(operand))
         };
-        let (instr, mut footprint) =
-            (Instr::decode(issue.opcode, raw, &[], self).unwrap(), Footprint::default());
+        self.placed(Instr::decode(issue.opcode, raw, &issue.geometries, self).unwrap(), line)
+    }
+
+    fn entry(&self, entry: Entry) -> Option<Op> {
+        let line = |site| self.program.site(site).map_or(0, |site| site.line);
+        let access = |kind, pointer, pattern| Access {
+            kind,
+            address: self.resolve(pointer).unwrap(),
+            pattern,
+        };
+        Some(match entry {
+            Entry::Issue(issued) => {
+                let mut operands = issued.operands.iter();
+                let instr = Instr::decode(
+                    issued.opcode,
+                    || *operands.next().unwrap(),
+                    &issued.geometries,
+                    self,
+                );
+                self.placed(instr.unwrap(), line(issued.site))
+            }
+            Entry::Access(made) => {
+                let accesses =
+                    vec![access(made.kind, made.pointer, Pattern::run(made.dtype.bytes_for(1)))];
+                Op { pipe: Pipe::S, instr: None, accesses, line: line(made.site) }
+            }
+            Entry::Function(function) => {
+                let accesses = function
+                    .accesses
+                    .into_iter()
+                    .map(|made| access(made.kind, made.pointer, made.pattern));
+                Op {
+                    pipe: Pipe::V,
+                    instr: None,
+                    accesses: accesses.collect(),
+                    line: line(function.site),
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    fn placed(&self, instr: Instr, line: u32) -> Op {
+        let mut footprint = Footprint::default();
         instr.footprint(&mut footprint);
         let pipe = match &instr {
             Instr::SetFlag(op) => op.from,
@@ -69,6 +112,14 @@ impl OnCore<'_> {
             Instr::Barrier(op) => op.pipe,
             Instr::GetBuffer(op) => op.pipe,
             Instr::ReleaseBuffer(op) => op.pipe,
+            Instr::SemInc(op) => op.engine,
+            Instr::SemWait(op) => op.engine,
+            Instr::CoreBarrier(op) => op.engine,
+            Instr::DmaCopy(op) => match op.engine {
+                Pipe::Scalar => Pipe::DmaScalar,
+                Pipe::GpSimd => Pipe::DmaGpSimd,
+                _ => Pipe::Dma,
+            },
             Instr::SetCross(op) => op.pipe,
             Instr::WaitCross(op) if !self.chip.sync.cross_wait_stops_dispatch => op.pipe,
             _ => self.chip.place(&instr, &footprint).map_or(Pipe::S, |placement| placement.pipe),
@@ -107,4 +158,14 @@ pub fn cores(program: &Program, chip: &Chip) -> Vec<Core> {
         }
     }
     cores
+}
+
+/// Every core that has a tape.
+pub fn recorded_cores(recording: &Recording, chip: &Chip) -> Vec<Core> {
+    let cores = recording.tapes.iter().map(|(id, tape)| {
+        let core = OnCore { program: &recording.head.program, chip, block: id.block, sub: id.sub };
+        let ops = tape.iter().filter_map(|entry| core.entry(entry)).collect();
+        Core { block: id.block, kind: id.kind, sub: id.sub, ops }
+    });
+    cores.collect()
 }
