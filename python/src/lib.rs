@@ -44,6 +44,16 @@ impl Chip {
     }
 
     #[getter]
+    fn hbm_bytes(&self) -> u64 {
+        self.0.global.hbm_capacity
+    }
+
+    #[getter]
+    fn l2_bytes(&self) -> u64 {
+        self.0.global.l2_capacity
+    }
+
+    #[getter]
     fn has_vector_registers(&self) -> bool {
         self.0.simd.is_some()
     }

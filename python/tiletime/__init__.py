@@ -12,6 +12,7 @@ from ._errors import KernelFault, UnsupportedError
 from ._launch import Kernel, open_kernel, parse_kernel
 from ._native import VERSION
 from ._results import BufferUse, Finding, MemoryUse, PipeUse, Run, Site
+from ._sweep import Row, Table, sweep
 
 __version__ = VERSION
 __all__ = [
@@ -22,10 +23,13 @@ __all__ = [
     "KernelFault",
     "MemoryUse",
     "PipeUse",
+    "Row",
     "Run",
     "Site",
+    "Table",
     "UnsupportedError",
     "device",
     "open_kernel",
     "parse_kernel",
+    "sweep",
 ]

@@ -54,7 +54,7 @@ def _run_script(
             encoding = terminal.encoding
             print(run.summary(colour).encode(encoding, "replace").decode(encoding), file=terminal, flush=True)
 
-    with Device(chip, options, show) as npu:
+    with Device(chip, options, show, card=True) as npu:
         try:
             _execute(path, arguments)
             status = _SUCCESS

@@ -14,13 +14,20 @@ from ._results import Run
 _lock = threading.RLock()
 _active: list[Device] = []
 """The devices whose blocks have begun, outermost first. They serve every thread, as a card does."""
+_clock_us = 0.0
 
 
 class Device:
     """While its `with` block lasts, launches run on the simulator. `tiletime.device` makes one."""
 
     def __init__(
-        self, chip: _native.Chip | None, options: _native.Options, on_run: Callable[[Run], None] | None = None
+        self,
+        chip: _native.Chip | None,
+        options: _native.Options,
+        on_run: Callable[[Run], None] | None = None,
+        *,
+        card: bool = False,
+        this_thread_only: bool = False,
     ) -> None:
         self.runs: list[Run] = []
         """One entry for each launch in the block, in order, failed ones and those of inner blocks included."""
@@ -28,6 +35,8 @@ class Device:
         self._chip = chip
         self._on_run = on_run
         self._timeline: bool | None = None
+        self._card = card
+        self._thread = threading.get_ident() if this_thread_only else None
 
     @property
     def values(self) -> bool:
@@ -42,7 +51,7 @@ class Device:
     def __enter__(self) -> Device:
         with _lock:
             if not _active:
-                _frameworks.install()
+                _frameworks.install(self._card)
             _active.append(self)
         return self
 
@@ -86,11 +95,16 @@ def _built_in(name: str) -> _native.Chip:
     return _native.Chip(name)
 
 
+def _serving() -> list[Device]:
+    return [entered for entered in _active if entered._thread in (None, threading.get_ident())]
+
+
 def settings(default_chip: str) -> tuple[_native.Chip, _native.Options]:
     """The chip and the options for a launch that begins now."""
     with _lock:
-        chosen = [entered._chip for entered in _active if entered._chip]
-        options = _active[-1]._options if _active else _native.Options()
+        devices = _serving()
+    chosen = [entered._chip for entered in devices if entered._chip]
+    options = devices[-1]._options if devices else _native.Options()
     return chosen[-1] if chosen else _built_in(default_chip), options
 
 
@@ -103,8 +117,24 @@ def keeps_timelines() -> bool:
 
 def record(run: Run) -> None:
     """Add a run to every active device."""
+    global _clock_us
     with _lock:
-        for entered in dict.fromkeys(_active):
+        _clock_us += run.time_us or 0.0
+        for entered in dict.fromkeys(_serving()):
             entered.runs.append(run)
             if entered._on_run:
                 entered._on_run(run)
+
+
+def clock_us() -> float:
+    """The simulated time of all launches so far."""
+    return _clock_us
+
+
+def runs_of(call: Callable[[], object]) -> list[Run]:
+    """The launches that `call` makes, for a benchmark helper to report. One call will do, as all take the same time."""
+    with _lock:
+        devices = _serving()
+    with Device(None, devices[-1]._options if devices else _native.Options(), this_thread_only=True) as npu:
+        call()
+    return npu.runs

@@ -20,6 +20,12 @@ _NEURON = "tiletime._nki.packages"
 _provider = Provider({"nki": _NEURON, "neuronxcc": _NEURON}, {"torch_xla": _NEURON, "torch_neuronx": _NEURON})
 """Frameworks that we provide ourselves, and what their scripts import beside them."""
 
+_CARD = {"torch": "tiletime._card"}
+_card_provider = Provider({"torch_npu": "tiletime._card.package"}, {})
+"""The same two tables for the stand-in card."""
+
+_watched: dict[str, str] = {}
+
 
 class _FrontEnd(Protocol):
     def while_importing(self) -> contextlib.AbstractContextManager[None]:
@@ -34,7 +40,7 @@ _installed: list[_FrontEnd] = []
 
 
 def _front_end(framework: str) -> _FrontEnd:
-    return cast(_FrontEnd, importlib.import_module(_FRONT_ENDS[framework]))
+    return cast(_FrontEnd, importlib.import_module((_FRONT_ENDS | _CARD)[framework]))
 
 
 def _hook(front_end: _FrontEnd) -> None:
@@ -64,7 +70,7 @@ class _Watcher(importlib.abc.MetaPathFinder):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if fullname not in _FRONT_ENDS:
+        if fullname not in _watched:
             return None
         specs = (finder.find_spec(fullname, path, target) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, specs), None)
@@ -77,12 +83,15 @@ class _Watcher(importlib.abc.MetaPathFinder):
 _watcher = _Watcher()
 
 
-def install() -> None:
-    """Hook the frameworks that are imported, and watch for the others."""
+def install(card: bool) -> None:
+    """Hook the frameworks that are imported, and watch for the others. With `card`, torch gets the stand-in card."""
+    _watched.update(_CARD | _FRONT_ENDS if card else _FRONT_ENDS)
+    if card:
+        _card_provider.install()
     sys.meta_path.insert(0, _watcher)
     _provider.install()
     try:
-        for framework in _FRONT_ENDS:
+        for framework in _watched:
             if getattr(sys.modules.get(framework), "__file__", None):
                 _hook(_front_end(framework))
     except BaseException:
@@ -94,7 +103,9 @@ def uninstall() -> None:
     """Leave every framework, and the import system, as they were."""
     with contextlib.suppress(ValueError):
         sys.meta_path.remove(_watcher)
+    _watched.clear()
     _provider.uninstall()
+    _card_provider.uninstall()
     while _installed:
         _installed.pop().uninstall()
 

@@ -11,6 +11,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
+def package(name: str, **members: object) -> ModuleType:
+    """A package that holds just `members`."""
+    module = ModuleType(name)
+    vars(module).update(members, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+    return module
+
+
 class Provider(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Answers imports of some packages. For each, a module of ours has a `modules()` with it and all of its parts."""
 
@@ -36,9 +43,9 @@ class Provider(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        package = fullname.partition(".")[0]
-        if package in self._provided and package in sys.modules and fullname != package:
-            raise ModuleNotFoundError(f"tiletime's `{package}` has no module `{fullname}`", name=fullname)
+        top = fullname.partition(".")[0]
+        if top in self._provided and top in sys.modules and fullname != top:
+            raise ModuleNotFoundError(f"tiletime's `{top}` has no module `{fullname}`", name=fullname)
         if fullname not in self._sources:
             return None
         if fullname not in self._replacing and (

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from .. import _nki
+from .._provided import package
 from . import collectives, hints, isa, language, legacy
-
-
-def _package(name: str, **members: Any) -> ModuleType:
-    module = ModuleType(name)
-    vars(module).update(members, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
-    return module
 
 
 def _cpu(*which: object, **options: object) -> Any:
@@ -28,8 +22,8 @@ def _nothing(*args: object, **options: object) -> None:
 
 
 def modules() -> dict[str, ModuleType]:
-    model = _package("torch_xla.core.xla_model", xla_device=_cpu, mark_step=_nothing, wait_device_ops=_nothing)
-    core = _package("torch_xla.core", xla_model=model)
+    model = package("torch_xla.core.xla_model", xla_device=_cpu, mark_step=_nothing, wait_device_ops=_nothing)
+    core = package("torch_xla.core", xla_model=model)
     return {
         "nki": _nki,
         "nki.collectives": collectives,
@@ -38,15 +32,15 @@ def modules() -> dict[str, ModuleType]:
         "nki.isa.constants": isa.constants,
         "nki.language": language,
         "nki.typing": hints,
-        "neuronxcc": _package("neuronxcc", nki=legacy),
+        "neuronxcc": package("neuronxcc", nki=legacy),
         "neuronxcc.nki": legacy,
         "neuronxcc.nki.compiler": legacy.compiler,
         "neuronxcc.nki.isa": legacy.isa,
         "neuronxcc.nki.isa.constants": isa.constants,
         "neuronxcc.nki.language": legacy.language,
         "neuronxcc.nki.typing": hints,
-        "torch_neuronx": _package("torch_neuronx", nki_jit=legacy.jit),
-        "torch_xla": _package("torch_xla", core=core, device=_cpu, sync=_nothing, step=contextlib.nullcontext),
+        "torch_neuronx": package("torch_neuronx", nki_jit=legacy.jit),
+        "torch_xla": package("torch_xla", core=core, device=_cpu, sync=_nothing, step=contextlib.nullcontext),
         "torch_xla.core": core,
         "torch_xla.core.xla_model": model,
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,7 +16,7 @@ from tilelang.jit.kernel import JITKernel
 from tilelang.language.eager import builder
 
 from .._patches import Patch
-from . import sites
+from . import bench, sites
 from .adapter import SimulatorAdapter
 
 
@@ -82,6 +83,8 @@ def patches() -> Iterator[Patch]:
     yield jit, "_par_compile_process", lambda **options: jit.par_compile(**options, executor="thread")
     # A tuning result that was found on a card is not the simulator's, nor the other way round.
     yield type(env), "is_autotune_cache_disabled", lambda _: True
+    for module in ("tilelang.profiler", "tilelang.profiler.bench"):
+        yield importlib.import_module(module), "do_bench", bench.do_bench
     wrappers: list[Patch] = [
         (KernelCache, "cached", _skip_binary_cache),
         (JITKernel, "_compile_and_create_adapter", _compile_for_simulator),

@@ -9,14 +9,11 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from .. import _device
-from .target import Target, current_chip, default_chip
+from .target import Target, current_chip
 
 
 def _microseconds(launch: Callable[[], object]) -> float:
-    _, options = _device.settings(default_chip())
-    with _device.Device(None, options) as npu:
-        launch()
-    return sum(run.time_us or 0.0 for run in npu.runs)
+    return sum(run.time_us or 0.0 for run in _device.runs_of(launch))
 
 
 def do_bench(

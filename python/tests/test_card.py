@@ -1,0 +1,78 @@
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import tiletime
+from tiletime import _native
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+
+ADD_ONE = "tile 1; tensor x: f32[4]; vector { for i in 0..4 { store x[i], load(x[i], bypass) + 1, bypass } }"
+
+
+@pytest.fixture
+def card():
+    with tiletime.Device(_native.Chip("ascend910b3"), _native.Options(), card=True) as npu:
+        yield npu
+
+
+def test_every_way_to_name_the_card_gives_a_cpu_tensor(card):
+    made = [
+        torch.ones(2, device="npu"),
+        torch.ones(2, device=torch.device("npu", 0)),
+        torch.ones(2, device=torch.npu.current_device()),
+        torch.ones(2).npu(),
+        torch.ones(2).to("npu:0", torch.float16),
+        torch.ones_like(torch.zeros(2), device="npu"),
+        torch.rand(2, device="npu", generator=torch.Generator(device="npu")) * 0 + 1,
+        torch.nn.LayerNorm(2).to("npu").weight,
+    ]
+    thread = threading.Thread(target=lambda: made.append(torch.ones(2, device="npu")))
+    thread.start()
+    thread.join()
+    assert [(tensor.tolist(), tensor.is_npu) for tensor in made] == [([1, 1], True)] * 9
+
+
+def test_a_move_to_the_card_copies(card):
+    host = torch.zeros(4)
+    for moved in (host.npu(), host.to("npu"), host.to(device="npu")):
+        tiletime.parse_kernel(ADD_ONE)(moved)
+        assert (host.tolist(), moved.cpu().tolist()) == ([0] * 4, [1] * 4)
+
+
+def test_events_measure_simulated_time(card):
+    start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
+    start.record()
+    runs = [tiletime.parse_kernel(ADD_ONE)(torch.zeros(4)) for _ in range(2)]
+    end.record()
+    assert start.elapsed_time(end) == pytest.approx(sum(run.time_us for run in runs) / 1000)
+
+
+def test_properties_are_the_chips(card):
+    import torch_npu
+
+    properties = torch_npu.npu.get_device_properties(0)
+    assert (properties.name, properties.cube_core_num, properties.vector_core_num) == ("Ascend910B3", 20, 40)
+    with pytest.raises(tiletime.UnsupportedError, match="npu_rms_norm"):
+        torch_npu.npu_rms_norm()
+
+
+def test_nothing_stays_patched():
+    before = torch.Generator, threading.Thread.run
+    with tiletime.Device(None, _native.Options(), card=True):
+        import torch_npu  # noqa: F401
+    assert (torch.Generator, threading.Thread.run) == before
+    assert not hasattr(torch, "npu") and not hasattr(torch.Tensor, "npu") and "torch_npu" not in sys.modules
+    with pytest.raises(RuntimeError):
+        torch.ones(2, device="npu")
+
+
+def test_a_script_finds_the_card_under_the_command(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("import torch_npu, torch\nprint(torch.npu.is_available(), torch.ones(1, device='npu').item())")
+    done = subprocess.run(
+        [sys.executable, "-m", "tiletime", "run", script], capture_output=True, text=True, check=False
+    )
+    assert done.stdout == "True 1.0\n", done.stderr

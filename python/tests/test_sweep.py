@@ -1,0 +1,105 @@
+import csv
+import io
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tiletime
+
+RELAY = """tile 1
+param TILE = 1024
+tensor x: u8[512KiB]
+buffer staged: u8[TILE] in UB
+vector { for at in 0..512KiB step TILE { copy staged, x + at, TILE; barrier MTE2 } }
+"""
+TILES = [4096, 65536, 524288]
+
+
+def relay(tile):
+    if tile == "crash":
+        os._exit(7)
+    tiletime.parse_kernel(RELAY)(x=np.zeros(512 * 1024, np.uint8), TILE=tile)
+    return f"=tile {tile}"
+
+
+def alone(tile, chip="ascend950pr"):
+    with tiletime.device(chip) as npu:
+        relay(tile)
+    return npu.runs[0].cycles
+
+
+def test_rows_follow_the_grid_and_keep_failures_with_their_reason():
+    chips = ["ascend950pr", "ascend910b1"]
+    table = tiletime.sweep(relay, {"tile": [*TILES, "crash", "text"]}, chips)
+    assert [(row.chip, row.status) for row in table] == [
+        (chip, status) for chip in chips for status in ("ok", "ok", "fault", "crashed", "error")
+    ]
+    assert [row.cycles for row in table if row.cycles] == [alone(tile, chip) for chip in chips for tile in TILES[:2]]
+    assert "capacity: UB needs 524288 bytes" in table.rows[2].reason
+    assert "status 7" in table.rows[3].reason
+    assert table.best().parameters == {"tile": 65536}
+
+
+def test_threads_of_an_executor_do_not_see_each_others_launches():
+    with ThreadPoolExecutor(4) as pool:
+        table = tiletime.sweep(relay, {"tile": TILES[:2] * 4}, executor=pool)
+    assert [row.cycles for row in table] == [alone(tile) for tile in TILES[:2]] * 4
+
+
+def test_a_dask_cluster_runs_a_sweep_and_survives_a_crash():
+    distributed = pytest.importorskip("distributed", reason="Dask is not installed")
+    source = RELAY
+
+    def on_worker(tile):
+        if tile == "crash":
+            os._exit(7)
+        tiletime.parse_kernel(source)(x=np.zeros(512 * 1024, np.uint8), TILE=tile)
+
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        table = tiletime.sweep(on_worker, {"tile": [4096, 65536]}, executor=client.get_executor(pure=False))
+        crashed = tiletime.sweep(on_worker, {"tile": ["crash"]}, executor=client.get_executor(pure=False))
+    assert [row.cycles for row in table] == [alone(4096), alone(65536)]
+    assert [row.status for row in crashed] == ["crashed"]
+
+
+def test_a_sweep_resumes_from_its_journal(tmp_path):
+    journal, calls = tmp_path / "sweep.jsonl", tmp_path / "calls"
+
+    def logged(tile):
+        with calls.open("a") as file:
+            file.write(f"{tile}\n")
+        return relay(tile)
+
+    first = tiletime.sweep(logged, {"tile": TILES[:2]}, journal=journal, workers=1)
+    journal.write_bytes(journal.read_bytes()[:-9])
+    again = tiletime.sweep(logged, {"tile": TILES}, journal=journal, workers=1)
+    assert calls.read_text().split() == ["4096", "65536", "65536", "524288"]
+    assert again.rows[:2] == first.rows
+    with pytest.raises(ValueError, match="not the journal"):
+        tiletime.sweep(logged, {"tile": TILES}, journal=calls)
+
+
+def test_tables_are_written_with_text_kept_as_text():
+    table = tiletime.sweep(relay, {"tile": [4096]})
+    (record,) = csv.DictReader(io.StringIO(table.to_csv()))
+    assert (record["tile"], record["cycles"], record["result"]) == ("4096", str(alone(4096)), "'=tile 4096")
+    assert json.loads(table.to_json())["rows"][0]["result"] == "=tile 4096"
+    pytest.importorskip("pandas", reason="pandas is not installed")
+    assert table.to_pandas()["cycles"].tolist() == [alone(4096)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"grid": {"chip": [1]}}, "column"),
+        ({"grid": {}, "chips": "ascend1"}, "ascend1"),
+        ({"grid": {}, "workers": 0}, "workers"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_call(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        tiletime.sweep(relay, **arguments)

@@ -1,0 +1,39 @@
+"""A stand-in for an Ascend card in PyTorch. Tensors stay in the CPU's memory, and timers give simulated time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from .._patches import Patches
+
+_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+_undo = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def while_importing() -> Iterator[None]:
+    """Keep torch from loading an installed `torch_npu`, which would look for a real card."""
+    was_set = _AUTOLOAD in os.environ
+    os.environ.setdefault(_AUTOLOAD, "0")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ[_AUTOLOAD]
+
+
+def install() -> None:
+    from . import npu, placement
+
+    patches = _undo.enter_context(Patches())
+    patches.apply([(sys.modules["torch"], "npu", npu), *placement.patches()])
+    _undo.enter_context(placement.on_the_cpu())
+    sys.modules["torch.npu"] = npu
+    _undo.callback(sys.modules.pop, "torch.npu", None)
+
+
+def uninstall() -> None:
+    _undo.close()

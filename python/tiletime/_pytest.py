@@ -1,0 +1,97 @@
+"""The pytest plugin: with `--tiletime=CHIP`, tests that were written for a card run on the simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from . import _native
+from ._device import Device
+from ._errors import UnsupportedError
+from ._results import Run
+
+_DEVICE = pytest.StashKey[Device]()
+_NOT_MODELLED = "not modelled"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tiletime")
+    group.addoption(
+        "--tiletime", metavar="CHIP", help="launch kernels on this simulated chip; `auto` for each framework's default"
+    )
+    for verb, effect in [("allow", "do not report findings with this code"), ("deny", "treat this code as an error")]:
+        group.addoption(f"--tiletime-{verb}", metavar="CODE", action="append", default=[], help=effect)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest may import a framework, or ask whether there is a card."""
+    _plug_in(early_config, early_config.known_args_namespace)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    _plug_in(config, config.option)
+
+
+def _plug_in(config: pytest.Config, given: Any) -> None:
+    if given.tiletime is None or _DEVICE in config.stash:
+        return
+    try:
+        chip = None if given.tiletime == "auto" else _native.Chip(given.tiletime)
+        options = _native.Options(allow=given.tiletime_allow, deny=given.tiletime_deny)
+    except (ValueError, OSError) as error:
+        raise pytest.UsageError(f"--tiletime: {error}") from None
+    device = config.stash[_DEVICE] = Device(chip, options, card=True).__enter__()
+    config.add_cleanup(device.__exit__)
+
+
+def pytest_report_header(config: pytest.Config) -> str | None:
+    return f"tiletime {_native.VERSION}: {config.option.tiletime}" if _DEVICE in config.stash else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if device := item.config.stash.get(_DEVICE, None):
+        device.runs = []
+
+
+@pytest.fixture
+def tiletime_runs(request: pytest.FixtureRequest) -> Iterator[list[Run]]:
+    """The runs of this test's launches so far. Without `--tiletime`, the test gets a device of its own."""
+    if device := request.config.stash.get(_DEVICE, None):
+        yield device.runs
+        return
+    with Device(None, _native.Options()) as device:
+        yield device.runs
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and call.excinfo and isinstance(call.excinfo.value, UnsupportedError):
+        path, line, _ = item.reportinfo()
+        report.outcome, report.longrepr = "skipped", (str(path), (line or 0) + 1, str(call.excinfo.value))
+        # Properties reach the main process under pytest-xdist, and JUnit files too.
+        report.user_properties.append((_NOT_MODELLED, str(call.excinfo.value)))
+    return report
+
+
+def _refusal(report: pytest.TestReport) -> object:
+    return dict(getattr(report, "user_properties", ())).get(_NOT_MODELLED)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
+    return (_NOT_MODELLED, "n", _NOT_MODELLED.upper()) if _refusal(report) else None
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    if reports := terminalreporter.stats.get(_NOT_MODELLED):
+        terminalreporter.section("not modelled by tiletime")
+        for report in reports:
+            terminalreporter.line(f"{report.nodeid}: {_refusal(report)}")

@@ -1,0 +1,57 @@
+"""Runs each trial in a local process of its own, so that a crash loses no other."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from .table import Row
+from .trial import Trial
+
+
+def _work(trial: Trial, results: Connection) -> None:
+    # A forked process has none of its parent's OpenMP threads, and would wait for them forever.
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    results.send(replace(trial.run(), parameters={}))
+
+
+def run(trials: Mapping[int, Trial], workers: int | None) -> Iterator[tuple[int, Row]]:
+    """Yields each trial's row as it ends."""
+    # Forking needs no pickling, which kernels and closures do not survive. Only Linux does it safely.
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    waiting, limit = list(reversed(list(trials))), workers or os.cpu_count() or 1
+    running: dict[Any, tuple[int, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < limit:
+                index = waiting.pop()
+                reader, writer = context.Pipe(duplex=False)
+                process = context.Process(target=_work, args=(trials[index], writer))
+                process.start()
+                writer.close()
+                running[reader] = index, process
+            for reader in wait(list(running)):
+                index, process = running.pop(reader)
+                yield index, _collect(trials[index], reader, process)
+    finally:
+        for _, process in running.values():
+            process.kill()
+            process.join()
+
+
+def _collect(trial: Trial, reader: Any, process: Any) -> Row:
+    try:
+        with reader:
+            row: Row = reader.recv()
+    except EOFError:
+        process.join()
+        code = process.exitcode
+        return trial.crashed(f"its process ended with {f'signal {-code}' if code < 0 else f'status {code}'}")
+    process.join()
+    return replace(row, parameters=trial.parameters)
