@@ -24,11 +24,11 @@ def test_examples_show_the_fault_and_its_repair(code, tmp_path, monkeypatch):
         if "import triton" in source and not importlib.util.find_spec("ascendnpuir"):
             pytest.skip("Triton-Ascend is not installed")
         (path := tmp_path / f"kernel.{'py' if language == 'python' else language}").write_text(source)
-        advice = ["--needless-sync"] if code == "needless-sync" else []
-        done = command("run", path, "--json", tmp_path / "results.json", *advice)
+        asked = {"needless-sync": ["--needless-sync"], "nan": ["--trap-nan"]}.get(code, [])
+        done = command("run", path, "--json", tmp_path / "results.json", *asked)
         assert done.returncode in (0, 1), done.stderr
         (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
-        found.append({finding["code"] for finding in run["findings"] if finding["severity"] != "advice" or advice})
+        found.append({finding["code"] for finding in run["findings"] if finding["severity"] != "advice" or asked})
     assert found == [{code}, set()]
 
 

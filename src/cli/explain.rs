@@ -36,6 +36,7 @@ fn page(code: Code) -> &'static str {
         Code::Spill => include_str!("../../docs/codes/spill.md"),
         Code::NeedlessSync => include_str!("../../docs/codes/needless-sync.md"),
         Code::Illegal => include_str!("../../docs/codes/illegal.md"),
+        Code::Nan => include_str!("../../docs/codes/nan.md"),
         Code::Assertion => include_str!("../../docs/codes/assertion.md"),
     }
 }

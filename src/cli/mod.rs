@@ -6,8 +6,8 @@
 mod checks;
 mod chips;
 mod diff;
-mod inspect;
 mod explain;
+mod inspect;
 mod progress;
 mod replay;
 mod results;
