@@ -36,6 +36,7 @@ pub struct ScriptEnd {
 
 /// What a framework's compiler made of a file.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "one is made for each file, and never stored")]
 pub enum Compiled {
     /// A kernel to launch.
     Kernel(Kernel),

@@ -39,6 +39,7 @@ fn json_has_the_published_fields() {
     let expected = json!({"format": 1, "runs": [{
         "kernel": "vadd", "chip": "ascend950pr", "status": "fault",
         "cycles": 3300, "time_us": 2.75, "launch_us": 0.75,
+        "model": racy_run().model, "version": env!("CARGO_PKG_VERSION"),
         "blocks": 8, "instructions": 56, "host_seconds": 0.004,
         "pipes": {
             "vector.MTE2": {"busy_cycles": 330},

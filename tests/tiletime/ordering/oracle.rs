@@ -32,14 +32,17 @@ pub enum Verdict {
 /// What names a queue of signals: the sender, the receiver, the kind of signal and its id.
 type Channel = (usize, usize, String, u8);
 
+/// By pipe: each increment of a semaphore, and its event.
+type Increments = BTreeMap<Pipe, Vec<(u64, usize)>>;
+
 #[derive(Default)]
 struct Graph {
     /// The events that each event comes after.
     after: Vec<Vec<usize>>,
     sets: BTreeMap<Channel, Vec<usize>>,
     waits: BTreeMap<Channel, Vec<usize>>,
-    /// By core and semaphore, then by pipe: each increment and its event.
-    increments: BTreeMap<(usize, u8), BTreeMap<Pipe, Vec<(u64, usize)>>>,
+    /// By core and semaphore.
+    increments: BTreeMap<(usize, u8), Increments>,
     /// The core, semaphore, value and event of each wait for a semaphore.
     thresholds: Vec<(usize, u8, u64, usize)>,
 }
