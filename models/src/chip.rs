@@ -21,6 +21,9 @@ pub struct Chip {
     pub clock_mhz: f64,
     /// What a launch adds to the time between the first instruction and the last.
     pub launch_us: f64,
+    /// What each core that it starts adds to that.
+    #[serde(default)]
+    pub launch_us_per_core: f64,
     /// The number of groups. A group (Ascend's AI Core) holds cores that can signal one another.
     pub groups: u32,
     /// The cores of a group.
@@ -127,6 +130,15 @@ pub struct Path {
     /// The least time for which a move holds the pipe.
     #[serde(default)]
     pub min_interval: f64,
+    /// The least time between two requests to global memory that hit L2, whatever their size.
+    #[serde(default)]
+    pub hit_interval: f64,
+    /// The same for a move that converts from ND to NZ, if that is longer.
+    #[serde(default)]
+    pub nd2nz_interval: f64,
+    /// The same for requests that go to HBM: its latency over the requests that can be in flight.
+    #[serde(default)]
+    pub miss_interval: f64,
 }
 
 /// L2 and HBM.
@@ -147,6 +159,21 @@ pub struct Global {
     pub l2_gb_per_s: f64,
     /// Each row of a move is cut into aligned requests of a multiple of this.
     pub request_bytes: u64,
+    /// The largest request, if it is larger than that. None crosses a multiple of this.
+    #[serde(default)]
+    pub largest_request_bytes: Option<u64>,
+    /// Whether rows that do not start at a multiple of `request_bytes` get only the smallest requests.
+    #[serde(default)]
+    pub splits_unaligned: bool,
+    /// What L2 fetches for a miss, if that is more than `request_bytes`.
+    #[serde(default)]
+    pub l2_fill_bytes: Option<u64>,
+    /// Whether a launch finds its tensors in L2, as far as they fit, rather than L2 empty.
+    #[serde(default)]
+    pub l2_starts_warm: bool,
+    /// How many times longer HBM takes for a write that comes between reads, as its bus turns round.
+    #[serde(default)]
+    pub mixed_write_slowdown: Option<f64>,
     /// The bytes of a long move that are served before other cores get a turn.
     pub burst_bytes: u64,
 }

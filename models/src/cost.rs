@@ -26,6 +26,15 @@ pub struct Placement {
     pub cost: Cost,
 }
 
+/// The time for which a move's requests to global memory hold its pipe, at the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RequestTime {
+    /// If all of them hit L2.
+    pub hits: Ticks,
+    /// If all of them go to HBM.
+    pub misses: Ticks,
+}
+
 /// Why a chip cannot run an instruction, as a clause that follows the chip's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -95,12 +104,34 @@ impl Chip {
 
     /// The bytes that cross the bus for an access to global memory, in whole requests.
     pub fn requested_bytes(&self, access: &Access) -> u64 {
-        let unit = self.global.request_bytes;
-        let (run, start) = (access.pattern.run_bytes(), access.address.at as u64 % unit);
-        // Rows start at every multiple of `grain` past the first one's offset, equally often.
-        let grain = access.pattern.dims().iter().fold(unit, |grain, dim| gcd(grain, dim.stride));
-        let mean_row = (start % grain + run).next_multiple_of(grain) + (unit - grain);
-        mean_row.saturating_mul(access.pattern.runs())
+        rounded_out(access, self.global.request_bytes)
+    }
+
+    /// What the number of its requests costs a move that reads `access` from global memory.
+    pub fn request_time(&self, instr: &Instr, access: &Access) -> RequestTime {
+        let (to, converts) = match instr {
+            Instr::BurstCopy(op) => (op.dst.space, false),
+            Instr::Nd2Nz(op) => (op.dst.space, true),
+            _ => return RequestTime::default(),
+        };
+        let Ok(path) = self.path(Space::Gm, to) else { return RequestTime::default() };
+        let smallest = self.global.request_bytes;
+        let aligned = gcd(row_grain(access, smallest), access.address.at as u64) == smallest;
+        let largest = self.global.largest_request_bytes;
+        let size = largest.filter(|_| aligned || !self.global.splits_unaligned).unwrap_or(smallest);
+        let requests = rounded_out(access, size) as f64 / size as f64;
+        let hit = path.hit_interval.max(if converts { path.nd2nz_interval } else { 0.0 });
+        RequestTime {
+            hits: Ticks::from_cycles(requests * hit),
+            misses: Ticks::from_cycles(requests * hit.max(path.miss_interval)),
+        }
+    }
+
+    /// What a launch of `blocks` adds to the time between its first instruction and its last, in µs.
+    pub fn launch_time_us(&self, blocks: u64) -> f64 {
+        let per_group = self.cores.values().map(|core| core.per_group).max().unwrap_or(1);
+        let cores = blocks.min(u64::from(self.groups) * u64::from(per_group));
+        self.launch_us + self.launch_us_per_core * cores as f64
     }
 
     /// The bytes that a move's rate applies to: requests to global memory, or else bytes written.
@@ -164,6 +195,19 @@ impl Path {
         let latency = Ticks::from_cycles(cycles + self.latency) - interval;
         Placement { core: self.core, pipe: self.pipe, cost: Cost { interval, latency } }
     }
+}
+
+/// The bytes of an access, with each row rounded out to multiples of `unit`.
+fn rounded_out(access: &Access, unit: u64) -> u64 {
+    let (run, start) = (access.pattern.run_bytes(), access.address.at as u64 % unit);
+    let grain = row_grain(access, unit);
+    let mean_row = (start % grain + run).next_multiple_of(grain) + (unit - grain);
+    mean_row.saturating_mul(access.pattern.runs())
+}
+
+/// Within a `unit`, rows start at every multiple of this past the first one's offset, equally often.
+fn row_grain(access: &Access, unit: u64) -> u64 {
+    access.pattern.dims().iter().fold(unit, |grain, dim| gcd(grain, dim.stride))
 }
 
 /// The two fp8 formats may meet in one product, and so may the two fp4 formats.

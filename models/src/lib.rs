@@ -12,6 +12,6 @@ pub mod simt;
 pub mod vector;
 
 pub use chip::Chip;
-pub use cost::{Cost, NotOnChip, Placement};
+pub use cost::{Cost, NotOnChip, Placement, RequestTime};
 pub use load::{Basis, Citation, Constant, Model, ModelError};
 pub use tiletime_isa::Ticks;

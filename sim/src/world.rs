@@ -50,9 +50,9 @@ pub(crate) fn spawn(plan: Plan, storages: Vec<Storage>) -> World {
     let mut world = World::new();
     let (chip, global) = (&plan.chip, &plan.chip.global);
     let sizes = storages.iter().map(|storage| storage.bytes.as_bytes().len() as u64);
-    let l2 = L2::new(global.l2_capacity, global.request_bytes, sizes);
+    let l2 = L2::new(global, sizes);
     world.spawn((l2, Bandwidth::new(chip, global.l2_gb_per_s)));
-    world.spawn((Hbm, Bandwidth::new(chip, global.hbm_gb_per_s)));
+    world.spawn((Hbm::default(), Bandwidth::new(chip, global.hbm_gb_per_s)));
     world.spawn(Exchange::default());
 
     let allocations = storages.into_iter().enumerate().map(|(index, storage)| {

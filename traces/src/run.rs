@@ -133,9 +133,11 @@ impl Run {
             let (peak_bytes, capacity_bytes) = (used.peak_bytes, used.capacity_bytes);
             (used.space.to_string(), MemoryStats { peak_bytes, capacity_bytes })
         });
+        let launch_us = chip.launch_time_us(outcome.blocks);
         Run {
             cycles: outcome.cycles,
-            time_us: outcome.cycles.map(|cycles| cycles as f64 / chip.clock_mhz + chip.launch_us),
+            time_us: outcome.cycles.map(|cycles| cycles as f64 / chip.clock_mhz + launch_us),
+            launch_us,
             blocks: outcome.blocks,
             instructions: outcome.instructions,
             host_seconds: host_time.as_secs_f64(),

@@ -31,7 +31,8 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("global.*_capacity", 1.0, MIB * MIB * 256.0),
     ("*_capacity", 1.0, 64.0 * MIB),
     ("global.burst_bytes", 128.0, 1024.0 * MIB),
-    ("global.request_bytes", 1.0, 65536.0),
+    ("global.*request_bytes", 1.0, 65536.0),
+    ("global.l2_fill_bytes", 1.0, 65536.0),
     ("*alignment*", 1.0, 65536.0),
     ("*.cache_line", 1.0, 65536.0),
     ("sync.flags", 1.0, 64.0),
@@ -122,6 +123,17 @@ pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
     for (path, bytes) in [("scalar.cache_line", line), ("global.request_bytes", request)] {
         if !bytes.is_power_of_two() {
             return Err((path.into(), "must be a power of two".into()));
+        }
+    }
+    for (path, bytes) in [
+        ("global.largest_request_bytes", chip.global.largest_request_bytes),
+        ("global.l2_fill_bytes", chip.global.l2_fill_bytes),
+    ] {
+        if bytes.is_some_and(|bytes| !bytes.is_power_of_two() || bytes < request) {
+            return Err((
+                path.into(),
+                "must be a power of two, and `request_bytes` at least".into(),
+            ));
         }
     }
     chip.vector.iter().try_for_each(crate::vector::VectorUnit::check)?;

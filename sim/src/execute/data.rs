@@ -111,6 +111,7 @@ impl Machine<'_> {
             {
                 action = Timed::Transfer(Box::new(Transfer {
                     cost,
+                    requests: plan.chip.request_time(instr, access),
                     storage: plan.regions.views[usize::from(tensor)].storage,
                     offset: location.offset,
                     pattern: access.pattern.clone(),

@@ -4,7 +4,7 @@
 //! own port, L2 and (for what misses) HBM have all had their time for it.
 
 use bevy_ecs::prelude::*;
-use tiletime_models::{Chip, Ticks};
+use tiletime_models::{Chip, RequestTime, Ticks};
 
 use super::l2::{L2, Traffic};
 use super::pipe::PipeTime;
@@ -20,9 +20,12 @@ pub(crate) struct Bandwidth {
     free_at: Ticks,
 }
 
-/// Marks the entity that stands for HBM's channels.
-#[derive(Component)]
-pub(crate) struct Hbm;
+/// The entity that stands for HBM's channels.
+#[derive(Component, Default)]
+pub(crate) struct Hbm {
+    /// When the last read that it has been asked for ends.
+    reads_until: Ticks,
+}
 
 impl Bandwidth {
     pub fn new(chip: &Chip, gb_per_s: f64) -> Bandwidth {
@@ -60,8 +63,9 @@ pub(super) fn share_bandwidth(
     mut journal: ResMut<Journal>,
     mut pipes: Query<&mut PipeTime>,
     l2: Single<(&mut L2, &mut Bandwidth), Without<Hbm>>,
-    mut hbm: Single<&mut Bandwidth, With<Hbm>>,
+    hbm: Single<(&mut Hbm, &mut Bandwidth)>,
 ) {
+    let (mut hbm, mut channels) = hbm.into_inner();
     let (mut cache, mut l2) = l2.into_inner();
     let global = &plan.chip.global;
     let burst = |due| if let Due::Burst { slot, lane } = due { Some((slot, lane)) } else { None };
@@ -76,24 +80,28 @@ pub(super) fn share_bandwidth(
         let (transfer, traffic) = (&progress.transfer, progress.traffic);
         let bursts = transfer.bytes.div_ceil(global.burst_bytes).max(1);
         let share = |bytes: u64| bytes as f64 / bursts as f64;
-        let port_time = |done: u64| {
-            Ticks(
-                (u128::from(transfer.cost.interval.0) * u128::from(done) / u128::from(bursts))
-                    as u64,
-            )
-        };
+        let RequestTime { hits, misses } = transfer.requests;
+        let requests = hits + Ticks(((misses - hits).0 as f64 * traffic.missed) as u64);
+        let interval = u128::from(transfer.cost.interval.max(requests).0);
+        let port_time =
+            |done: u64| Ticks((interval * u128::from(done) / u128::from(bursts)) as u64);
         let port = time + (port_time(progress.bursts_done + 1) - port_time(progress.bursts_done));
-        let end = port
-            .max(l2.serve(time, share(transfer.bytes)))
-            .max(hbm.serve(time, share(traffic.direct + traffic.written_back)));
+        let read = if transfer.writes { 0 } else { traffic.direct };
+        let written = traffic.direct + traffic.written_back - read;
+        let mixed = read > 0 || hbm.reads_until > time;
+        let slowdown = global.mixed_write_slowdown.filter(|_| mixed).unwrap_or(1.0);
+        let served = channels.serve(time, share(read) + share(written) * slowdown);
+        if read > 0 {
+            hbm.reads_until = served;
+        }
+        let end = port.max(l2.serve(time, share(transfer.bytes))).max(served);
         progress.bursts_done += 1;
         if progress.bursts_done < bursts {
             pipe.transfer = Some(progress);
             agenda.schedule(end, Due::Burst { slot, lane });
             continue;
         }
-        let missed = traffic.direct > 0 && !transfer.writes;
-        let extra = if missed { Ticks::from_cycles(global.hbm_latency) } else { Ticks::ZERO };
+        let extra = if read > 0 { Ticks::from_cycles(global.hbm_latency) } else { Ticks::ZERO };
         if let Some(Note { amounts, .. }) = &mut pipe.note {
             let narrow = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
             amounts.global_bytes = narrow(transfer.bytes);

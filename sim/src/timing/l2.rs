@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use bevy_ecs::prelude::Component;
+use tiletime_models::chip::Global;
 
 use super::step::Transfer;
 
@@ -37,29 +38,51 @@ pub(super) struct Traffic {
     pub direct: u64,
     /// Bytes of earlier writes that it pushed out.
     pub written_back: u64,
+    /// The share of its requests that wait for HBM.
+    pub missed: f64,
 }
 
 impl L2 {
-    /// An empty cache over storages of the given sizes.
-    pub fn new(capacity: u64, sector: u64, storages: impl Iterator<Item = u64>) -> L2 {
-        let sector_shift = sector.max(1).ilog2();
-        L2 {
+    /// The cache at the launch of a kernel, over storages of the given sizes.
+    pub fn new(global: &Global, storages: impl Iterator<Item = u64>) -> L2 {
+        let sector_shift = global.l2_fill_bytes.unwrap_or(global.request_bytes).max(1).ilog2();
+        let mut cache = L2 {
             sector_shift,
-            capacity: capacity >> sector_shift,
+            capacity: global.l2_capacity >> sector_shift,
             tags: storages.map(|bytes| vec![0; (bytes >> sector_shift) as usize + 1]).collect(),
             generations: [Generation::default()].into(),
             oldest: 1,
             held: 0,
+        };
+        if global.l2_starts_warm {
+            cache.warm();
         }
+        cache
+    }
+
+    /// Reads every storage once, in order.
+    fn warm(&mut self) {
+        let mut tags = std::mem::take(&mut self.tags);
+        let generation = (self.capacity / GENERATIONS).max(1) as usize;
+        for sectors in tags.iter_mut().flat_map(|storage| storage.chunks_mut(generation)) {
+            sectors.fill(self.newest() << 1);
+            self.held += sectors.len() as u64;
+            self.settle(Generation { sectors: sectors.len() as u64, dirty: 0 });
+        }
+        self.tags = tags;
+    }
+
+    fn newest(&self) -> u32 {
+        self.oldest + self.generations.len() as u32 - 1
     }
 
     pub(super) fn access(&mut self, transfer: &Transfer) -> Traffic {
         if transfer.bypass_l2 {
-            return Traffic { direct: transfer.bytes, written_back: 0 };
+            return Traffic { direct: transfer.bytes, written_back: 0, missed: 1.0 };
         }
         let (shift, oldest, run) = (self.sector_shift, self.oldest, transfer.pattern.run_bytes());
+        let newest = self.newest();
         let (tags, generations) = (&mut self.tags[transfer.storage], &mut self.generations);
-        let newest = oldest + generations.len() as u32 - 1;
         let (mut misses, mut moved) = (0, Generation::default());
         transfer.pattern.for_each_run(|at| {
             let first = transfer.offset + at;
@@ -80,7 +103,9 @@ impl L2 {
         });
         self.held += misses;
         let written_back = self.settle(moved) << shift;
-        Traffic { direct: if transfer.writes { 0 } else { misses << shift }, written_back }
+        let fetched = if transfer.writes { 0 } else { misses };
+        let missed = fetched as f64 / moved.sectors.max(1) as f64;
+        Traffic { direct: fetched << shift, written_back, missed }
     }
 
     /// Adds `moved` to the newest generation, evicts what no longer fits, and returns its dirty sectors.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use bevy_ecs::prelude::Resource;
 use tiletime_isa::Pattern;
 use tiletime_isa::event::{Amounts, Touch};
-use tiletime_models::{Cost, Ticks};
+use tiletime_models::{Cost, RequestTime, Ticks};
 
 use super::Label;
 use crate::clock::Signal;
@@ -71,6 +71,7 @@ pub(crate) enum Timed {
 pub(crate) struct Transfer {
     /// Its cost with L2 to itself, and all hits.
     pub cost: Cost,
+    pub requests: RequestTime,
     pub storage: usize,
     pub offset: u64,
     pub pattern: Pattern,

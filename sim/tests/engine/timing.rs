@@ -41,9 +41,54 @@ fn gb_per_s(chip: &Chip, bytes: u64, cycles: f64) -> f64 {
 
 #[test]
 fn one_core_reaches_the_rate_of_its_path() {
-    let chip = ascend950();
+    let mut chip = ascend950();
+    chip.global.l2_starts_warm = true;
     let rate = chip.path(Space::Gm, Space::Ub).unwrap().bytes_per_cycle;
     assert_near(f64::from(256 << 15) / cycles(&chip, &streaming(1, 256, 1, false)), rate, 0.01);
+}
+
+#[test]
+fn one_core_that_misses_is_bound_by_its_requests() {
+    let chip = ascend950();
+    let interval = chip.path(Space::Gm, Space::Ub).unwrap().miss_interval;
+    let requests = f64::from((256 << 15) / 256);
+    assert_near(cycles(&chip, &streaming(1, 256, 1, false)), requests * interval, 0.01);
+}
+
+#[test]
+fn unaligned_rows_take_the_smallest_requests_on_the_910b() {
+    let mut chip = Chip::load("ascend910b1").unwrap();
+    chip.global.l2_starts_warm = true;
+    let path = *chip.path(Space::Gm, Space::L1).unwrap();
+    // A row of 512 bytes is one whole line, parts of two, or parts of five sectors.
+    for (offset, requests) in [(0, 1.0), (128, 2.0), (32, 5.0)] {
+        let source = format!(
+            "tensor x: u8[512, 1024]
+             cube {{ nd2nz L1, x + {offset}, u8, 512, 512, 1024, 512 }}"
+        );
+        let expected = path.latency + 512.0 * requests * path.nd2nz_interval;
+        assert_near(cycles(&chip, &source), expected, 0.01);
+    }
+}
+
+#[test]
+fn writes_slow_hbm_only_between_reads() {
+    let chip = ascend950();
+    let time = |load| {
+        let source = format!(
+            "tensor x: u8[64, 32, 32KiB]
+             tensor y: u8[64, 32, 32KiB]
+             blocks 64
+             vector {{ for t in 0..32 {{
+                 if {load} {{ copy UB, x[block, t], 32KiB, bypass_l2=true; barrier MTE2 }}
+                 copy y[block, t], UB + 32KiB, 32KiB, bypass_l2=true
+             }} }}"
+        );
+        cycles(&chip, &source) / chip.clock_mhz * chip.global.hbm_gb_per_s * 1000.0
+    };
+    let bytes = f64::from((64 * 32) << 15);
+    assert_near(time(false), bytes, 0.02);
+    assert_near(time(true), bytes * (1.0 + chip.global.mixed_write_slowdown.unwrap()), 0.03);
 }
 
 #[test]
