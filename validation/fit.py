@@ -1,0 +1,122 @@
+"""Tunes a chip's fitted constants to measured kernels, and writes a model file.
+
+Each round measures how every case's time responds to every constant, and takes the step that would leave the least
+mean absolute error, with families weighed equally. Times and constants are both taken as logarithms.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+from cases import Case, Prediction, ValidationError, constants, mean_error, predict, read_cases, weights
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+MEMORY_CONSTANTS = ("paths.GM.*_interval", "global.*_slowdown")
+PROBE = 0.1
+LONGEST_STEP = 0.4
+# Holds still a constant that the cases say nothing about.
+DAMPING = 0.02
+# Errors below this count as squares, which keeps the reweighting finite.
+NOISE = 0.02
+
+
+def model_text(chip: str, values: Mapping[str, float]) -> str:
+    base = str(Path(chip).resolve()) if Path(chip).is_file() else chip
+    lines = [f'{name} = [{value:.4g}, "fitted: cases"]' for name, value in values.items()]
+    sources = 'sources.cases = "The measured kernels given to validation/fit.py"'
+    return "\n".join(["format = 1", f"extends = {json.dumps(base, ensure_ascii=False)}", *lines, sources, ""])
+
+
+def predict_with(chip: str, values: Mapping[str, float], cases: Sequence[Case]) -> list[Prediction]:
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "trial.toml")
+        model.write_text(model_text(chip, values), encoding="utf-8")
+        return predict(cases, str(model))
+
+
+def residuals(predictions: Sequence[Prediction]) -> Array:
+    return np.log1p(np.array([prediction.error for prediction in predictions], dtype=np.float64))
+
+
+def responses(chip: str, values: Mapping[str, float], now: Sequence[Prediction]) -> Array:
+    """A row for each case and a column for each constant."""
+    cases = [prediction.case for prediction in now]
+    probes = (predict_with(chip, {**values, name: values[name] * np.exp(PROBE)}, cases) for name in values)
+    return np.column_stack([(residuals(probe) - residuals(now)) / PROBE for probe in probes])
+
+
+def stepped(values: Mapping[str, float], now: Sequence[Prediction], slopes: Array) -> dict[str, float]:
+    """The constants after one step, by iteratively reweighted least squares."""
+    errors, shares = residuals(now), np.array(weights([prediction.case for prediction in now]))
+    step: Array = np.zeros(len(values))
+    for _ in range(50):
+        weighted = slopes.T * (shares / np.maximum(np.abs(errors + slopes @ step), NOISE))
+        step = np.linalg.solve(weighted @ slopes + DAMPING * np.eye(len(values)), -weighted @ errors)
+    factors = np.exp(np.clip(step, -LONGEST_STEP, LONGEST_STEP))
+    tuned = {name: value * float(factor) for (name, value), factor in zip(values.items(), factors, strict=True)}
+    return {name: max(value, 1) if name.endswith("_slowdown") else value for name, value in tuned.items()}
+
+
+def report_held_out(chip: str, values: Mapping[str, float], now: Sequence[Prediction], slopes: Array) -> None:
+    """Runs each family with the constants that one step on the other families gives."""
+    families = list(dict.fromkeys(prediction.case.family for prediction in now))
+    if len(families) < 2:
+        raise ValidationError("--hold-out needs two families at least")
+    unseen = []
+    for family in families:
+        others = [index for index, prediction in enumerate(now) if prediction.case.family != family]
+        tuned = stepped(values, [now[index] for index in others], slopes[others])
+        predictions = predict_with(chip, tuned, [each.case for each in now if each.case.family == family])
+        print(f"{family}, left out: {mean_error(predictions):.1%}", flush=True)
+        unseen += predictions
+    print(f"each family left out in turn: {mean_error(unseen):.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="cases files; the default is all of ours")
+    parser.add_argument("--chip", required=True, help="the chip to tune; only its cases are used")
+    parser.add_argument("--out", required=True, type=Path, help="the model file to write")
+    parser.add_argument("--tune", action="append", metavar="PATTERN", help=f"the default is {MEMORY_CONSTANTS}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--hold-out", action="store_true", help="also give each family's error when it is left out")
+    options = parser.parse_args()
+    chip, patterns = options.chip, options.tune or MEMORY_CONSTANTS
+    cases = [case for case in read_cases(options.cases) if case.kernel and case.chip.lower() == chip.lower()]
+    values = {
+        name: value
+        for name, (value, citation) in constants(chip).items()
+        if citation.startswith("fitted") and value > 0 and any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+    if not cases or not values:
+        raise ValidationError(f"{chip} has no {'fitted constant that matches' if cases else 'case'}")
+    if options.out.resolve() == Path(chip).resolve():
+        raise ValidationError("--out would replace the model that it extends")
+
+    now = predict_with(chip, values, cases)
+    print(f"before: {mean_error(now):.1%}", flush=True)
+    for turn in range(options.rounds):
+        slopes = responses(chip, values, now)
+        if options.hold_out and turn == 0:
+            report_held_out(chip, values, now, slopes)
+        tuned = stepped(values, now, slopes)
+        trial = predict_with(chip, tuned, cases)
+        print(f"round {turn + 1}: {mean_error(trial):.1%}", flush=True)
+        if mean_error(trial) >= mean_error(now):
+            break
+        values, now = tuned, trial
+    options.out.write_text(model_text(chip, values), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ValidationError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,134 @@
+"""Runs the measured kernels and prints their errors. With --write, also updates docs/accuracy.md and its plot."""
+
+import argparse
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from statistics import mean
+
+from cases import ROOT, Case, Prediction, ValidationError, mean_error, predict, read_cases, roofline
+
+PAGE = ROOT.parent / "docs" / "accuracy.md"
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return "| " + " | ".join(escape(str(cell), quote=False).replace("|", "\\|") for cell in cells) + " |"
+
+    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
+
+
+def by_platform(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
+    groups: dict[str, list[Prediction]] = {}
+    for prediction in predictions:
+        groups.setdefault(prediction.case.platform, []).append(prediction)
+    return groups
+
+
+def busy_errors(prediction: Prediction) -> dict[str, float]:
+    return {pipe: prediction.busy_us.get(pipe, 0) / us - 1 for pipe, us in prediction.case.busy_us.items()}
+
+
+def summary(predictions: Sequence[Prediction]) -> str:
+    def row(platform: str, family: str, group: Sequence[Prediction]) -> list[object]:
+        busy = [abs(error) for prediction in group for error in busy_errors(prediction).values()]
+        worst = max((prediction.error for prediction in group), key=abs)
+        plain = mean_error([roofline(prediction.case) for prediction in group])
+        errors = f"{mean_error(group):.1%}", f"{worst:+.0%}", f"{plain:.0%}", f"{mean(busy):.0%}" if busy else ""
+        return [platform, family, len(group), *errors]
+
+    rows = []
+    for platform, group in by_platform(predictions).items():
+        rows.append(row(f"**{platform}**", "**all**", group))
+        for family in dict.fromkeys(prediction.case.family for prediction in group):
+            rows.append(row(platform, family, [each for each in group if each.case.family == family]))
+    return table(["Chip", "Family", "Cases", "Mean error", "Worst", "Roofline's mean", "Busy times' mean"], rows)
+
+
+def details(predictions: Sequence[Prediction], cases: Sequence[Case]) -> str:
+    def row(prediction: Prediction) -> list[object]:
+        case = prediction.case
+        busy = ", ".join(f"{pipe.split('.')[-1]} {error:+.0%}" for pipe, error in busy_errors(prediction).items())
+        times = f"{case.time_us:.1f}", f"{prediction.time_us:.1f}"
+        return [case.platform, case.family, case.name, *times, f"{prediction.error:+.1%}", busy]
+
+    absent = [[c.platform, c.family, c.name, f"{c.time_us:.1f}", "", "", c.note] for c in cases if not c.kernel]
+    header = ["Chip", "Family", "Case", "Measured µs", "Predicted µs", "Error", "Error of each pipe's busy time"]
+    return table(header, [*map(row, predictions), *absent])
+
+
+def plot(predictions: Sequence[Prediction]) -> str:
+    """Predicted against measured time, on logarithmic axes."""
+    decades = [math.log10(us) for each in predictions for us in (each.time_us, each.case.time_us)]
+    low, high = math.floor(min(decades)), math.floor(max(decades)) + 1
+
+    def along(us: float) -> float:
+        return round(480 * (math.log10(us) - low) / (high - low), 1)
+
+    parts = [
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="-70 -500 580 550" width="580" font-family="sans-serif"'
+        ' font-size="12" text-anchor="middle">',
+        '<rect x="-70" y="-500" width="580" height="550" fill="white"/>',
+        '<text x="240" y="40">Measured, µs</text><text transform="rotate(-90)" x="240" y="-50">Predicted, µs</text>',
+        '<path d="M0 0L480 -480" stroke="#888"/>',
+    ]
+    for decade in range(low, high + 1):
+        at, label = along(10.0**decade), f'10<tspan dy="-5" font-size="9">{decade}</tspan>'
+        parts.append(f'<path d="M{at} 0v-480M0 {-at}h480" stroke="#ddd"/>')
+        parts.append(f'<text x="{at}" y="20">{label}</text><text x="-20" y="{4 - at}">{label}</text>')
+    for index, (platform, group) in enumerate(by_platform(predictions).items()):
+        y = 18 * index - 460
+        parts.append(f'<g fill="{COLOURS[index % len(COLOURS)]}" fill-opacity="0.7"><circle cx="20" cy="{y}" r="3"/>')
+        parts.append(f'<text x="30" y="{y + 4}" text-anchor="start" fill-opacity="1">{escape(platform)}</text>')
+        for each in group:
+            title = f"<title>{escape(f'{each.case.family}, {each.case.name}')}: {each.error:+.1%}</title>"
+            parts.append(f'<circle cx="{along(each.case.time_us)}" cy="{-along(each.time_us)}" r="3">{title}</circle>')
+        parts.append("</g>")
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def with_section(page: str, name: str, text: str) -> str:
+    """Replaces what stands between the comments `name` and `/name`."""
+    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
+    if start not in page or end not in page:
+        raise ValidationError(f"{PAGE} lacks {start} or {end}")
+    return f"{page.partition(start)[0]}{start}\n{text}\n{end}{page.partition(end)[2]}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="cases files; the default is all of ours")
+    parser.add_argument("--model", help="run every case on this chip or model file")
+    parser.add_argument("--platform", help="run only the cases of this platform")
+    parser.add_argument("--quick", action="store_true", help="run only the cases marked quick")
+    parser.add_argument("--limit", type=float, metavar="PERCENT", help="fail if a platform's mean error is above this")
+    parser.add_argument("--write", action="store_true", help="update the manual")
+    options = parser.parse_args()
+    if options.write and (options.cases or options.model or options.platform or options.quick):
+        parser.error("--write takes all of our cases, on the built-in chips")
+    cases = [case for case in read_cases(options.cases) if case.quick or not options.quick]
+    cases = [case for case in cases if options.platform in (None, case.platform)]
+    predictions = predict(cases, options.model)
+    if not predictions:
+        raise ValidationError("there is no case to run")
+    sections = {"cases": details(predictions, cases), "summary": summary(predictions)}
+    print(*sections.values(), sep="\n\n")
+    if options.write:
+        page = PAGE.read_text(encoding="utf-8")
+        for name, text in sections.items():
+            page = with_section(page, name, text)
+        PAGE.write_text(page, encoding="utf-8")
+        PAGE.with_suffix(".svg").write_text(plot(predictions), encoding="utf-8")
+    for platform, group in by_platform(predictions).items():
+        if options.limit is not None and 100 * mean_error(group) > options.limit:
+            raise ValidationError(f"the mean error on {platform} is {mean_error(group):.1%}, above {options.limit}%")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ValidationError, OSError) as error:
+        sys.exit(f"error: {error}")
