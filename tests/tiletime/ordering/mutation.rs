@@ -81,7 +81,7 @@ fn without(recording: &Recording, kind: CoreKind, victim: &Issued) -> Recording 
 }
 
 #[test]
-fn every_deleted_sync_is_missed_or_was_redundant() {
+fn every_deleted_sync_is_flagged_or_was_redundant() {
     let recordings: Vec<Recording> = match std::env::var_os("TILETIME_RECORDINGS") {
         Some(folder) => files(folder).into_iter().flat_map(read).collect(),
         None => {

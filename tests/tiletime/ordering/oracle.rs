@@ -35,12 +35,16 @@ type Channel = (usize, usize, String, u8);
 /// By pipe: each increment of a semaphore, and its event.
 type Increments = BTreeMap<Pipe, Vec<(u64, usize)>>;
 
+type Ticket = (Option<usize>, Vec<usize>);
+
 #[derive(Default)]
 struct Graph {
     /// The events that each event comes after.
     after: Vec<Vec<usize>>,
     sets: BTreeMap<Channel, Vec<usize>>,
     waits: BTreeMap<Channel, Vec<usize>>,
+    /// By a lock's tensor, offset and value: the event that sets it, and those that wait for it.
+    tickets: BTreeMap<(Region, i64, u64), Ticket>,
     /// By core and semaphore.
     increments: BTreeMap<(usize, u8), Increments>,
     /// The core, semaphore, value and event of each wait for a semaphore.
@@ -143,6 +147,19 @@ impl Graph {
                         self.waits.entry((peer, index, channel, id)).or_default().push(start);
                     }
                 }
+                Some(Instr::SetWord(set)) => {
+                    self.tickets
+                        .entry((set.word.region, set.word.at, set.value.0))
+                        .or_default()
+                        .0 = Some(done);
+                }
+                Some(Instr::WaitWord(wait)) => {
+                    self.tickets
+                        .entry((wait.word.region, wait.word.at, wait.value.0))
+                        .or_default()
+                        .1
+                        .push(start);
+                }
                 Some(Instr::SemInc(inc)) => {
                     self.raise((index, inc.id), op.pipe, inc.by.into(), done)
                 }
@@ -201,6 +218,9 @@ impl Graph {
     /// For each event, a bit for each that it comes after; `None` if some wait can never end.
     fn ancestors(mut self) -> Option<Vec<Vec<u64>>> {
         self.link_semaphores()?;
+        for (set, waits) in self.tickets.values() {
+            waits.iter().for_each(|&wait| self.after[wait].extend(set));
+        }
         for (channel, waits) in &self.waits {
             for (nth, &wait) in waits.iter().enumerate() {
                 self.after[wait].push(*self.sets.get(channel)?.get(nth)?);
