@@ -162,6 +162,7 @@ def test_loads_overlap_compute_unless_the_order_is_fixed(npu):
     for kernel in (stream, in_order):
         nki.jit(kernel)(np.ones((32, 128, 512), np.float32))
     free, fixed = npu.runs
+    assert set(free.pipes) == {"tensor", "vector", "scalar", "gpsimd", "sync", "dma"}
     assert free.pipes["vector"].busy_cycles > 0.9 * free.cycles
     assert fixed.pipes["vector"].busy_cycles < 0.7 * fixed.cycles
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tiletime_isa::{CoreKind, Site, SiteId, Ticks};
+use tiletime_isa::{CoreKind, Pipe, Site, SiteId, Ticks};
 use tiletime_models::Chip;
 
 use super::analyzer::{Account, Analyzer, CAUSES, IDLE};
@@ -42,6 +42,10 @@ impl Analyzer {
     pub(super) fn split_pipes(&self, pipes: &mut BTreeMap<String, PipeStats>, cycles: u64) {
         let causes = || CAUSES.into_iter().chain(self.kinds.iter().map(String::as_str));
         for (kind, name) in (0..).zip(&self.kinds) {
+            // A NeuronCore, whose pipes have bare names, has no scalar unit to list.
+            if *name == Pipe::S.to_string() {
+                continue;
+            }
             let (mut busy, mut count) = (Ticks::ZERO, 0);
             let mut waiting = vec![Ticks::ZERO; causes().count()];
             for track in self.tracks.iter().filter(|it| it.kind == kind && it.busy > Ticks::ZERO) {
