@@ -35,11 +35,8 @@ pub struct Track {
 impl Track {
     /// A pipe of the chip's core number `index` of its kind.
     pub fn new(core: CoreKind, index: usize, pipe: Pipe) -> Track {
-        let kind = match core {
-            CoreKind::Neuron if pipe.is_dma_queue() => Pipe::Dma.to_string(),
-            CoreKind::Neuron => pipe.to_string(),
-            _ => format!("{core}.{pipe}"),
-        };
+        let is_queue = core == CoreKind::Neuron && pipe.is_dma_queue();
+        let kind = core.pipe_name(if is_queue { Pipe::Dma } else { pipe });
         Track { core: format!("{core} {index}"), pipe: pipe.to_string(), kind }
     }
 }

@@ -103,3 +103,13 @@ named_enum! {
         Neuron = "neuron",
     }
 }
+
+impl CoreKind {
+    /// What results and traces call `pipe` on this kind of core.
+    pub fn pipe_name(self, pipe: Pipe) -> String {
+        match self {
+            CoreKind::Neuron => pipe.to_string(),
+            core => format!("{core}.{pipe}"),
+        }
+    }
+}

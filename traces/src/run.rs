@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tiletime_isa::{CoreKind, Finding, Outcome, Severity, Space, Status, Unsupported};
+use tiletime_isa::{Finding, Outcome, Severity, Space, Status, Unsupported};
 use tiletime_models::Chip;
 
 /// The result of one launch. `docs/results.md` defines each field.
@@ -122,13 +122,10 @@ impl BufferStats {
 impl Run {
     /// The result of a launch that the engine took `host_time` to simulate.
     pub fn new(kernel: &str, chip: &Chip, outcome: Outcome, host_time: Duration) -> Run {
-        let pipes = outcome.pipes.iter().map(|used| {
-            let name = match used.core {
-                CoreKind::Neuron => used.pipe.to_string(),
-                core => format!("{core}.{}", used.pipe),
-            };
-            (name, PipeStats::new(used.busy_cycles))
-        });
+        let pipes = outcome
+            .pipes
+            .iter()
+            .map(|used| (used.core.pipe_name(used.pipe), PipeStats::new(used.busy_cycles)));
         let memories = outcome.memories.iter().map(|used| {
             let (peak_bytes, capacity_bytes) = (used.peak_bytes, used.capacity_bytes);
             (used.space.to_string(), MemoryStats { peak_bytes, capacity_bytes })

@@ -42,8 +42,8 @@ impl Analyzer {
     pub(super) fn split_pipes(&self, pipes: &mut BTreeMap<String, PipeStats>, cycles: u64) {
         let causes = || CAUSES.into_iter().chain(self.kinds.iter().map(String::as_str));
         for (kind, name) in (0..).zip(&self.kinds) {
-            // A NeuronCore, whose pipes have bare names, has no scalar unit to list.
-            if *name == Pipe::S.to_string() {
+            // A NeuronCore has no scalar unit to list.
+            if *name == CoreKind::Neuron.pipe_name(Pipe::S) {
                 continue;
             }
             let (mut busy, mut count) = (Ticks::ZERO, 0);
