@@ -93,6 +93,14 @@ impl Kernel {
         Ok(Kernel { named, ..self })
     }
 
+    /// Adds what a framework's hook assumed, for every launch to list.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn assuming(mut self, assumptions: impl IntoIterator<Item = crate::Assumption>) -> Kernel {
+        assumptions.into_iter().for_each(|made| made.add_to(&mut self.program.assumptions));
+        self
+    }
+
     /// Whether a file is MLIR that must go through Triton-Ascend's compiler before it can be read.
     #[doc(hidden)]
     pub fn needs_compiler(path: impl AsRef<Path>) -> Result<bool, Error> {

@@ -25,7 +25,7 @@ pub use options::{Options, Retiming};
 pub use recording::{Recorder, Recordings, replay};
 /// Programs and their builder, for kernels that are made in Rust. It may change between releases.
 pub use tiletime_isa as isa;
-pub use tiletime_isa::{Code, DType, Finding, Severity, Status};
+pub use tiletime_isa::{Assumption, Code, DType, Finding, Severity, Status};
 pub use tiletime_models::Chip;
 pub use tiletime_traces::{Analysis, Printer, Progress, Run, from_json, to_json};
 // What the Python package needs beyond that.

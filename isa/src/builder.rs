@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::instr::Issue;
 use crate::{
-    Action, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Place, Program, Region,
-    Scalar, Site, SiteId, Stmt, Tensor, TensorRole, VarId, Variable,
+    Action, Assumption, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Place, Program,
+    Region, Scalar, Site, SiteId, Stmt, Tensor, TensorRole, VarId, Variable,
 };
 
 /// Collects declarations and statements into a [`Program`].
@@ -48,6 +48,7 @@ impl Builder {
             cores: Vec::new(),
             sites: Vec::new(),
             findings: Vec::new(),
+            assumptions: Vec::new(),
         };
         Builder { program, known_sites: HashMap::new(), site: SiteId::NONE, body: Vec::new() }
     }
@@ -89,6 +90,16 @@ impl Builder {
     /// Records something that every launch is to report.
     pub fn report(&mut self, finding: Finding) {
         self.program.findings.push(finding);
+    }
+
+    /// Records that the current source line relies on an assumption, for every launch to list.
+    pub fn assume(&mut self, message: &str) {
+        self.add_assumption(Assumption::new(message, self.program.site(self.site).cloned()));
+    }
+
+    /// Records an assumption of any lines.
+    pub fn add_assumption(&mut self, assumption: Assumption) {
+        assumption.add_to(&mut self.program.assumptions);
     }
 
     /// Declares a tensor argument of known shape.

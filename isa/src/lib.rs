@@ -8,6 +8,7 @@
 #[macro_use]
 mod named;
 
+mod assumption;
 mod builder;
 mod declared;
 mod dtype;
@@ -33,6 +34,7 @@ mod time;
 mod verify;
 mod what_if;
 
+pub use assumption::Assumption;
 pub use builder::{Builder, OuterBody};
 pub use dtype::{DType, Rounding};
 pub use expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};

@@ -1,6 +1,6 @@
 //! What one launch yields, apart from its tensors.
 
-use crate::{CoreKind, Finding, Pipe, Space, Unsupported};
+use crate::{Assumption, CoreKind, Finding, Pipe, Space, Unsupported};
 
 named_enum! {
     /// How a launch ended.
@@ -57,6 +57,8 @@ pub struct Outcome {
     pub memories: Vec<MemoryUse>,
     /// Its faults, one for each cause.
     pub findings: Vec<Finding>,
+    /// What it relied on that no document or measurement settles.
+    pub assumptions: Vec<Assumption>,
     /// The lines that the kernel printed.
     pub printed: Vec<String>,
     /// What stopped it, if the status is [`Status::Unsupported`].

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
+use crate::{Assumption, CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
 
 /// A line of a user's source.
 #[derive(
@@ -75,6 +75,8 @@ pub struct Program {
     pub sites: Vec<Site>,
     /// What a front end found wrong while lowering; every launch reports it.
     pub findings: Vec<Finding>,
+    /// What a front end assumed while lowering; every launch lists it.
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Program {
@@ -97,6 +99,7 @@ impl Program {
             cores: Vec::new(),
             sites: self.sites.clone(),
             findings: self.findings.clone(),
+            assumptions: self.assumptions.clone(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tiletime::isa::{Named, Site};
+use tiletime::isa::{Assumption, Named, Site};
 
 /// The fields of `tiletime.Site`.
 #[derive(FromPyObject)]
@@ -27,6 +27,19 @@ pub struct FindingArgument {
     sites: Vec<SiteArgument>,
     notes: Vec<String>,
     help: Option<String>,
+}
+
+/// The fields of `tiletime.Assumption`.
+#[derive(FromPyObject)]
+pub struct AssumptionArgument {
+    message: String,
+    sites: Vec<SiteArgument>,
+}
+
+impl From<AssumptionArgument> for Assumption {
+    fn from(given: AssumptionArgument) -> Assumption {
+        Assumption::new(given.message, given.sites.iter().map(SiteArgument::site))
+    }
 }
 
 /// The fields of `tiletime._results.NamedBuffer`.

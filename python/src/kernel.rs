@@ -101,6 +101,11 @@ impl Kernel {
         self.0.clone().annotated(&chip.0, findings, &buffers).map(Kernel).map_err(exception)
     }
 
+    /// The same kernel with further assumptions, which every launch lists.
+    fn assuming(&self, assumptions: Vec<annotations::AssumptionArgument>) -> Kernel {
+        Kernel(self.0.clone().assuming(assumptions.into_iter().map(Into::into)))
+    }
+
     /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.
     fn with_tensors(&self, names: Vec<String>) -> PyResult<Kernel> {
         if names.is_empty() {

@@ -11,11 +11,12 @@ from ._device import Device, device
 from ._errors import KernelFault, UnsupportedError
 from ._launch import Kernel, open_kernel, parse_kernel
 from ._native import VERSION
-from ._results import BufferUse, Finding, MemoryUse, PipeUse, Run, Site
+from ._results import Assumption, BufferUse, Finding, MemoryUse, PipeUse, Run, Site
 from ._sweep import Row, Table, sweep
 
 __version__ = VERSION
 __all__ = [
+    "Assumption",
     "BufferUse",
     "Device",
     "Finding",

@@ -14,7 +14,7 @@ from . import _native
 
 @dataclass(frozen=True)
 class Site:
-    """A source line that takes part in a finding."""
+    """A source line that takes part in a finding or relies on an assumption."""
 
     file: str
     line: int
@@ -32,6 +32,14 @@ class Finding:
     notes: list[str] = field(default_factory=list)
     help: str | None = None
     count: int = 1
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """Something that a launch relied on, and that no document or measurement settles."""
+
+    message: str
+    sites: list[Site] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,7 @@ class Run:
     memories: dict[str, MemoryUse] = field(repr=False)
     buffers: list[BufferUse] = field(repr=False)
     findings: list[Finding]
+    assumptions: list[Assumption]
     printed: list[str] = field(repr=False)
     _results: str = field(repr=False, compare=False)
     _sources: dict[str, str] = field(repr=False, compare=False)
@@ -109,6 +118,7 @@ class Run:
         """The page that `--report` would write. It has a timeline if the device kept one."""
         named = [line["file"] for line in (self.analysis or {}).get("lines", [])]
         named += [site.file for finding in self.findings for site in finding.sites]
+        named += [site.file for assumption in self.assumptions for site in assumption.sites]
         # A notebook's cells are on no disk, but Python remembers them.
         cells = {file: "".join(linecache.getlines(file)) for file in set(named) if file in linecache.cache}
         return _native.report(self._results, cells | self._sources, self._timelines)
@@ -165,6 +175,9 @@ def read_run(results: str, sources: dict[str, str], timelines: _native.Timelines
         memories={name: MemoryUse(**use) for name, use in entry["memories"].items()},
         buffers=[BufferUse(**use) for use in entry.get("buffers", [])],
         findings=[read_finding(found) for found in entry["findings"]],
+        assumptions=[
+            Assumption(made["message"], [Site(**at) for at in made["sites"]]) for made in entry.get("assumptions", [])
+        ],
         printed=entry.get("printed", []),
         _results=results,
         _sources=sources,

@@ -208,6 +208,7 @@ fn outcome(
         pipes: timing.pipe_use(plan),
         memories: world::memory_use(world, plan),
         findings,
+        assumptions: plan.program.assumptions.clone(),
         printed: log.printed,
         unsupported: log.unsupported,
     }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use tiletime_isa::{Finding, Label, Named, Severity, Unsupported};
+use tiletime_isa::{Assumption, Finding, Label, Named, Severity, Site, Unsupported};
 
 use crate::format_count;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
+const MAX_ASSUMPTION_SITES: usize = 3;
 
 /// Turns results into text for a person. It reads each source file that it quotes once.
 #[derive(Debug, Default)]
@@ -104,6 +105,17 @@ impl Printer {
         let renderer = if self.colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[group]) + "\n"
     }
+}
+
+/// An assumption on one line, with the first few lines that rely on it.
+pub(crate) fn describe_assumption(Assumption { message, sites }: &Assumption) -> String {
+    let short = |site: &Site| Site { file: shorten(&site.file).into(), ..*site }.to_string();
+    let shown: Vec<_> = sites.iter().take(MAX_ASSUMPTION_SITES).map(short).collect();
+    printable(&match sites.len() - shown.len() {
+        _ if shown.is_empty() => message.clone(),
+        0 => format!("{message} ({})", shown.join(", ")),
+        more => format!("{message} ({} and {more} more)", shown.join(", ")),
+    })
 }
 
 /// `text` without the control characters that would let it drive a terminal.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tiletime_isa::{Finding, Outcome, Severity, Space, Status, Unsupported};
+use tiletime_isa::{Assumption, Finding, Outcome, Severity, Space, Status, Unsupported};
 use tiletime_models::Chip;
 
 /// The result of one launch. `docs/results.md` defines each field.
@@ -55,6 +55,9 @@ pub struct Run {
     /// The kernel's faults, one for each cause.
     #[serde(with = "crate::json::findings")]
     pub findings: Vec<Finding>,
+    /// What the launch relied on that no document or measurement settles.
+    #[serde(default)]
+    pub assumptions: Vec<Assumption>,
     /// Where the cycles went, if it finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis: Option<crate::Analysis>,
@@ -149,6 +152,7 @@ impl Run {
             pipes: pipes.collect(),
             memories: memories.collect(),
             findings: outcome.findings,
+            assumptions: outcome.assumptions,
             printed: outcome.printed,
             unsupported: outcome.unsupported,
             ..Run::unstarted(kernel, chip, outcome.status)
@@ -214,6 +218,7 @@ impl Run {
             memories: BTreeMap::new(),
             buffers: Vec::new(),
             findings: Vec::new(),
+            assumptions: Vec::new(),
             analysis: None,
             printed: Vec::new(),
             unsupported: None,

@@ -2,7 +2,7 @@
 
 use tiletime_isa::{Severity, Status};
 
-use crate::diagnostic::printable;
+use crate::diagnostic::{describe_assumption, printable};
 use crate::{BufferStats, Printer, Run};
 
 const BAR_CELLS: u128 = 20;
@@ -29,6 +29,8 @@ impl Printer {
         lines.extend(rate_lines(run));
         lines.extend(memory_lines(run));
         lines.extend(buffer_lines(run));
+        let assumed = run.assumptions.iter().map(describe_assumption);
+        lines.extend(assumed.map(|text| format!("  {} {text}", self.paint(YELLOW, "assumed:"))));
         let mut findings: Vec<_> = run.findings.iter().collect();
         findings.sort_by_key(|finding| finding.severity);
         let mut blocks = vec![lines.join("\n") + "\n"];
@@ -78,6 +80,8 @@ impl Printer {
             let count = run.findings.iter().filter(|found| found.severity == severity).count();
             parts.extend((count > 0).then(|| self.paint(style, &counted(count as u64, noun))));
         }
+        let assumed = run.assumptions.len() as u64;
+        parts.extend((assumed > 0).then(|| counted(assumed, "assumption")));
         let kernel = self.paint(BOLD, &printable(&run.kernel));
         format!("{kernel} on {}: {}", printable(&run.chip_label()), parts.join(", "))
     }

@@ -27,12 +27,27 @@ fn racy_run() -> Run {
         pipes: vec![pipe(Pipe::Mte2, 330), pipe(Pipe::Mte3, 0), pipe(Pipe::V, 1650)],
         memories: vec![MemoryUse { space: Space::Ub, peak_bytes: 63488, capacity_bytes: 253952 }],
         findings: vec![race],
+        assumptions: vec![],
         printed: vec![],
         unsupported: None,
     };
     let chip =
         Chip { launch_us: 0.75, cold_us_per_group: 0.0, ..Chip::load("ascend950pr").unwrap() };
     Run::new("vadd", &chip, outcome, Duration::from_millis(4))
+}
+
+#[test]
+fn assumptions_are_stored_and_summarised() {
+    let assumption = tiletime_isa::Assumption::new("sums are rounded once", [2, 3, 5, 8].map(site));
+    let run = Run { assumptions: vec![assumption], ..racy_run() };
+    let text = to_json(std::slice::from_ref(&run));
+    let file: serde_json::Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(file["runs"][0]["assumptions"][0]["sites"][1], json!({"file": "<cell>", "line": 3}));
+    assert_eq!(from_json(&text).unwrap()[0], run);
+    let summary = Printer::new(false).summary(&run);
+    assert!(summary.contains("1 error, 1 assumption\n"), "{summary}");
+    let line = "  assumed: sums are rounded once (<cell>:2, <cell>:3, <cell>:5 and 1 more)\n";
+    assert!(summary.contains(line), "{summary}");
 }
 
 #[test]
@@ -57,6 +72,7 @@ fn json_has_the_published_fields() {
             ],
             "notes": [], "help": "add a flag", "count": 1,
         }],
+        "assumptions": [],
     }]});
     assert_eq!(file, expected);
 }

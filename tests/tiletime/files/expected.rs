@@ -29,6 +29,8 @@ pub struct Expected {
     pub arguments: BTreeMap<String, i64>,
     pub malformed: Option<(u32, String)>,
     pub marks: BTreeSet<Mark>,
+    /// Lines that rely on an assumption, each with a part of its message.
+    pub assumed: Vec<(u32, String)>,
     status: Option<Status>,
     /// For a pipe, or for the whole launch.
     pub cycles: Vec<(Option<String>, RangeInclusive<u64>)>,
@@ -64,6 +66,7 @@ impl Expected {
             }
             "needs" if rest == "values" => self.needs_values = true,
             "malformed" => self.malformed = Some((line, rest.into())),
+            "assumes" => self.assumed.push((line, rest.into())),
             "status" => self.status = Some(named(rest)?),
             "cycles" => self.cycles.push((None, range(rest)?)),
             "busy" => {

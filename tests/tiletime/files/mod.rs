@@ -39,6 +39,7 @@ fn a_wrong_expectation_fails() {
         "output x = i == 1 ? 5.2 : x(i) within 0.1",
         "error race",
         "status fault",
+        "assumes anything",
         "cycles 0..0",
         "busy vector.V 1..9",
         "prints 4",
@@ -136,6 +137,7 @@ fn check_run(run: &Run, expected: &Expected) -> Checked {
         marks.extend(finding.labels.is_empty().then(|| mark(0)));
     }
     same("findings", &marks, &expected.marks)?;
+    check_assumptions(run, &expected.assumed)?;
     same("status", &run.status, &expected.status())?;
     if let Some(lines) = &expected.printed {
         same("printed lines", &run.printed, lines)?;
@@ -151,6 +153,18 @@ fn check_run(run: &Run, expected: &Expected) -> Checked {
         }
     }
     Ok(())
+}
+
+/// A file that marks no assumption is about something else, and may rely on any.
+fn check_assumptions(run: &Run, marked: &[(u32, String)]) -> Checked {
+    let mut listed = BTreeSet::new();
+    for assumption in run.assumptions.iter().filter(|_| !marked.is_empty()) {
+        let mut parts = marked.iter().map(|(_, part)| part);
+        let part = parts.find(|part| assumption.message.contains(*part));
+        let part = part.unwrap_or(&assumption.message);
+        listed.extend(assumption.sites.iter().map(|site| (site.line, part.clone())));
+    }
+    same("assumptions", &listed, &marked.iter().cloned().collect())
 }
 
 fn check_output(

@@ -58,12 +58,13 @@ impl Printer {
         let timed = run.analysis.iter().flat_map(|analysis| &analysis.lines).map(|line| &line.site);
         let found =
             run.findings.iter().flat_map(|finding| &finding.labels).map(|label| &label.site);
+        let assumed = run.assumptions.iter().flat_map(|assumption| &assumption.sites);
         let refused = run.unsupported.iter().filter_map(|refusal| refusal.site.as_ref());
         let allocated = timeline.into_iter().flat_map(|Timeline { stage, .. }| {
             stage.buffers.iter().filter_map(|buffer| stage.sites.get(buffer.site.0 as usize))
         });
         let mut named: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-        for site in timed.chain(found).chain(refused).chain(allocated) {
+        for site in timed.chain(found).chain(assumed).chain(refused).chain(allocated) {
             named.entry(&site.file).or_default().insert(site.line as usize);
         }
         let excerpt = |(file, lines): (&str, BTreeSet<usize>)| {

@@ -34,6 +34,7 @@ function findings(page, run) {
     ...run.findings,
     run.unsupported && refusal("unsupported", `${run.unsupported.what} is not modelled`, run.unsupported.site),
     run.compiler_error && refusal("not-compiled", run.compiler_error),
+    ...run.assumptions.map((it) => ({ ...it, severity: "advice", code: "assumed", notes: [] })),
   ];
   fill("#findings", all.filter(Boolean).map((it) => make("div", { className: "finding" },
     make("span", { className: `badge ${it.severity}` }, it.code), prose(it.message),

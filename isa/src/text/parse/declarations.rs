@@ -10,11 +10,11 @@ use crate::text::grammar::{DEFAULT_INTEGER, Value};
 use crate::text::layout;
 use crate::text::lexer::{Kind, Token};
 use crate::{
-    BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named, PARTITION_PITCH,
-    Space, Tensor, TensorRole, VarId, limits,
+    Assumption, BinaryOp, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Named,
+    PARTITION_PITCH, Space, Tensor, TensorRole, VarId, limits,
 };
 
-const KEYWORDS: [&str; 6] = ["param", "const", "var", "buffer", "blocks", "finding"];
+const KEYWORDS: [&str; 7] = ["param", "const", "var", "buffer", "blocks", "finding", "assumption"];
 const BUFFER_OPTIONS: [&str; 5] = ["copies", "at", "bytes", "hidden", "scales"];
 
 /// Constants and shapes are copied to where they are used, which must not grow without bound.
@@ -50,6 +50,7 @@ impl<'a> Parser<'a> {
             "buffer" => self.buffer(),
             "blocks" => self.blocks(),
             "finding" => self.finding().map(|finding| self.builder.report(finding)),
+            "assumption" => self.assumption().map(|made| self.builder.add_assumption(made)),
             "recorded" => Err(first.span().fault("this is a recording").help("replay it")),
             "kernel" => Err(first.span().fault("`kernel` comes once, right after the version")),
             _ => {
@@ -300,6 +301,16 @@ impl<'a> Parser<'a> {
         let body = self.body(keyword)?;
         self.builder.add_core(CoreProgram { kind, count, body });
         Ok(())
+    }
+
+    /// `assumption "MESSAGE"`, and an `@` for each line that relies on it.
+    pub(super) fn assumption(&mut self) -> Parsed<Assumption> {
+        let line = self.cursor.take().line;
+        let mut assumption = Assumption::new(self.cursor.string()?, None);
+        while self.cursor.token.text == "@" {
+            assumption.sites.extend(self.site(line)?);
+        }
+        Ok(assumption)
     }
 
     pub(super) fn finding(&mut self) -> Parsed<Finding> {

@@ -18,7 +18,7 @@ pub use self::recording::RecordingWriter;
 use self::expressions::Literals;
 use self::names::{Names, local_variables, quoted, spelled};
 use super::{FORMAT_VERSION, layout};
-use crate::{Buffer, Class, DType, Expr, Finding, Program, Site, VarId};
+use crate::{Assumption, Buffer, Class, DType, Expr, Finding, Program, Site, VarId};
 
 /// The text of a program. [`parse`](super::parse()) reads it back as the same program, but for the
 /// numbering of variables and sites.
@@ -138,6 +138,7 @@ impl<'a> Printer<'a> {
         self.expression(&program.blocks, Literals::Default);
         self.push("\n");
         program.findings.iter().for_each(|finding| self.finding(finding));
+        program.assumptions.iter().for_each(|assumption| self.assumption(assumption));
     }
 
     fn variable(&mut self, keyword: &str, var: VarId) {
@@ -181,6 +182,12 @@ impl<'a> Printer<'a> {
             self.string(handle);
         }
         self.site(self.program.site(buffer.site));
+        self.push("\n");
+    }
+
+    fn assumption(&mut self, assumption: &'a Assumption) {
+        emit!(self, "assumption {}", quoted(&assumption.message, '"'));
+        assumption.sites.iter().for_each(|site| self.site(Some(site)));
         self.push("\n");
     }
 

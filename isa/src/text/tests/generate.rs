@@ -109,6 +109,7 @@ impl Generator {
         }
         self.several(3, Self::buffer);
         self.several(2, Self::finding);
+        self.several(2, Self::assumption);
         let blocks = self.integer_from(0, 8);
         self.builder.blocks(blocks);
     }
@@ -133,6 +134,12 @@ impl Generator {
             buffer.bytes = text::layout::default_bytes(&buffer).unwrap();
         }
         self.regions.push(self.builder.add_buffer(buffer));
+    }
+
+    fn assumption(&mut self) {
+        let sites = self.several(3, Self::source_line).into_iter().flatten();
+        let assumption = Assumption::new(self.name(), sites);
+        self.builder.add_assumption(assumption);
     }
 
     fn finding(&mut self) {

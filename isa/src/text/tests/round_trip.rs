@@ -20,8 +20,10 @@ fn canonical(program: &Program) -> String {
         cores,
         sites: _,
         findings,
+        assumptions,
     } = program;
-    let debug = format!("{:?}", (name, blocks, tensors, tables, scalars, buffers, cores, findings));
+    let reported = (findings, assumptions);
+    let debug = format!("{:?}", (name, blocks, tensors, tables, scalars, buffers, cores, reported));
     let mut pieces = debug.split("Id(");
     let (mut out, mut seen) = (pieces.next().unwrap().to_owned(), Vec::new());
     for piece in pieces {
