@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use tiletime::isa::instr::neuron::{PARTITIONS, QUADRANT};
 use tiletime::{Error, Printer, Run};
 
 /// A chip's model.
@@ -26,12 +27,10 @@ impl Chip {
         tiletime::Chip::load(name_or_path).map(Chip).map_err(|error| exception(error.into()))
     }
 
-    /// What an NKI kernel may ask: the generation of the cores, and the bytes in a partition of SBUF.
-    fn nki_target(&self) -> PyResult<(u8, u64)> {
-        let sbuf = self.0.memories.get(&tiletime::isa::Space::Sbuf);
-        let found = self.0.neuron.as_ref().zip(sbuf);
+    /// What an NKI kernel may ask about the chip: the fields of `Target` in `_nki/trace.py`.
+    fn nki_target(&self) -> PyResult<BTreeMap<&str, u64>> {
         let refusal = || UnsupportedError::new_err((format!("NKI on {}", self.0.name),));
-        found.map(|(neuron, sbuf)| (neuron.generation, sbuf.capacity)).ok_or_else(refusal)
+        self.0.nki_target().ok_or_else(refusal)
     }
 
     /// The chip as a benchmark sees it that does not profile.
@@ -148,6 +147,8 @@ fn exception(error: Error) -> PyErr {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("PARTITIONS", PARTITIONS)?;
+    module.add("QUADRANT", QUADRANT)?;
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;
     module.add_class::<options::Timelines>()?;

@@ -1,4 +1,4 @@
-//! What must follow what within a run of straight code.
+//! What must follow what within a basic block.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -7,23 +7,23 @@ use tiletime_isa::instr::neuron::ReduceCmd;
 use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::{Code, Finding, Pipe, Space};
 
-use super::form::{Action, Form, Reach};
 use super::place::Slots;
 use super::recording::{Core, Edge, Op, Operand, Recording, TensorId};
+use super::template::{Action, Coverage, Template};
 use super::tracker::{Rect, Tracker};
 
-/// One end of a dependency, by its position in the run.
+/// One end of a dependency, by its position in the basic block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Link {
+pub(super) struct Dependence {
     pub op: u32,
     /// Whether the earlier one must be complete, rather than only issued.
     pub waits: bool,
 }
 
-/// Links for each operation of a run.
+/// Dependences for each operation of a basic block.
 pub(super) struct Graph {
     starts: Vec<usize>,
-    links: Vec<Link>,
+    dependences: Vec<Dependence>,
 }
 
 impl Graph {
@@ -31,37 +31,37 @@ impl Graph {
         self.starts.len() - 1
     }
 
-    pub fn of(&self, op: u32) -> &[Link] {
-        &self.links[self.starts[op as usize]..self.starts[op as usize + 1]]
+    pub fn of(&self, op: u32) -> &[Dependence] {
+        &self.dependences[self.starts[op as usize]..self.starts[op as usize + 1]]
     }
 
     /// Makes the first operation of each pair wait for the second.
     pub fn add_waits(&mut self, mut pairs: Vec<(u32, u32)>) {
         pairs.sort_unstable();
         let mut pairs = pairs.into_iter().peekable();
-        let mut grown = Graph { starts: vec![0], links: Vec::new() };
+        let mut grown = Graph { starts: vec![0], dependences: Vec::new() };
         for at in 0..self.len() as u32 {
-            grown.links.extend_from_slice(self.of(at));
+            grown.dependences.extend_from_slice(self.of(at));
             while let Some((_, op)) = pairs.next_if(|&(waiter, _)| waiter == at) {
-                grown.links.push(Link { op, waits: true });
+                grown.dependences.push(Dependence { op, waits: true });
             }
-            grown.starts.push(grown.links.len());
+            grown.starts.push(grown.dependences.len());
         }
         *self = grown;
     }
 
     pub fn reversed(&self) -> Graph {
         let mut starts = vec![0; self.starts.len()];
-        self.links.iter().for_each(|link| starts[link.op as usize + 1] += 1);
+        self.dependences.iter().for_each(|dependence| starts[dependence.op as usize + 1] += 1);
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let (mut links, mut next) = (self.links.clone(), starts.clone());
+        let (mut dependences, mut next) = (self.dependences.clone(), starts.clone());
         for op in 0..self.len() as u32 {
-            for link in self.of(op) {
-                links[next[link.op as usize]] = Link { op, ..*link };
-                next[link.op as usize] += 1;
+            for dependence in self.of(op) {
+                dependences[next[dependence.op as usize]] = Dependence { op, ..*dependence };
+                next[dependence.op as usize] += 1;
             }
         }
-        Graph { starts, links }
+        Graph { starts, dependences }
     }
 }
 
@@ -80,7 +80,7 @@ enum Resource {
 
 const POINT: Rect = Rect { along: (0, 1), across: (0, 1) };
 
-/// Finds the dependencies of one core's runs.
+/// Finds the dependencies of one core's basic blocks.
 pub(super) struct Analysis<'a> {
     recording: &'a Recording,
     slots: &'a Slots,
@@ -105,7 +105,7 @@ impl<'a> Analysis<'a> {
             }
         }
         core.edges.iter().for_each(|edge| edges.entry(edge.later).or_default().push(*edge));
-        let uses = recording.forms.iter().filter_map(accumulator_use);
+        let uses = recording.templates.iter().filter_map(accumulator_use);
         let carried =
             uses.filter(|(_, command)| matches!(command, ReduceCmd::Reduce | ReduceCmd::Idle));
         Analysis {
@@ -122,38 +122,41 @@ impl<'a> Analysis<'a> {
         let mut trackers: HashMap<Resource, Tracker> = HashMap::new();
         let ids = ops.iter().zip(0..).filter(|_| !self.edges.is_empty());
         let positions: HashMap<u32, u32> = ids.map(|(op, at)| (op.id, at)).collect();
-        let (mut graph, mut found) = (Graph { starts: vec![0], links: Vec::new() }, Vec::new());
+        let (mut graph, mut found) =
+            (Graph { starts: vec![0], dependences: Vec::new() }, Vec::new());
         for (op, at) in ops.iter().zip(0..) {
             self.resources(op, restarts(at as usize), |resource, rect, writes| {
                 // Registers are read and written as an operation is issued.
                 let waits = !matches!(resource, Resource::Register(_));
                 trackers.entry(resource).or_default().access(rect, at, writes, |op| {
-                    found.extend((op != at).then_some(Link { op, waits }));
+                    found.extend((op != at).then_some(Dependence { op, waits }));
                 });
             });
             for edge in self.edges.get(&op.id).into_iter().flatten() {
-                found
-                    .extend(positions.get(&edge.earlier).map(|&op| Link { op, waits: edge.waits }));
+                found.extend(
+                    positions.get(&edge.earlier).map(|&op| Dependence { op, waits: edge.waits }),
+                );
             }
             found.sort_unstable();
             found.dedup();
-            graph.links.append(&mut found);
-            graph.starts.push(graph.links.len());
+            graph.dependences.append(&mut found);
+            graph.starts.push(graph.dependences.len());
         }
         graph
     }
 
     fn resources(&self, op: &Op, restarts: bool, mut touch: impl FnMut(Resource, Rect, bool)) {
-        let form = self.recording.form(op);
-        for (operand, view) in op.operands.iter().zip(&form.views) {
-            let reach = if restarts && view.writes { Reach::Anywhere } else { view.reach };
-            if let Some((resource, rect)) = self.locate(operand, reach) {
+        let template = self.recording.template(op);
+        for (operand, view) in op.operands.iter().zip(&template.views) {
+            let coverage = if restarts && view.writes { Coverage::Anywhere } else { view.coverage };
+            if let Some((resource, rect)) = self.locate(operand, coverage) {
                 touch(resource, rect, view.writes);
             }
         }
-        form.registers_read()
+        template
+            .registers_read()
             .for_each(|register| touch(Resource::Register(register), POINT, false));
-        match &form.action {
+        match &template.action {
             Action::Compute { result, .. } | Action::Load { result } => {
                 touch(Resource::Register(*result), POINT, true)
             }
@@ -169,32 +172,33 @@ impl<'a> Analysis<'a> {
             },
             _ => {}
         }
-        if self.chained.is_empty() || form.prototype().is_none_or(|it| it.opcode == Opcode::DmaCopy)
+        if self.chained.is_empty()
+            || template.prototype().is_none_or(|it| it.opcode == Opcode::DmaCopy)
         {
             return;
         }
-        match accumulator_use(form) {
+        match accumulator_use(template) {
             Some((engine, _)) if self.chained.contains(&engine) => {
                 touch(Resource::Accumulator(engine), POINT, true)
             }
             // Other work on Vector may destroy its accumulator, and so must not move into a chain.
-            _ if !form.is_matmul() => touch(Resource::Accumulator(Pipe::Vector), POINT, false),
+            _ if !template.is_matmul() => touch(Resource::Accumulator(Pipe::Vector), POINT, false),
             _ => {}
         }
     }
 
-    fn locate(&self, operand: &Operand, reach: Reach) -> Option<(Resource, Rect)> {
+    fn locate(&self, operand: &Operand, coverage: Coverage) -> Option<(Resource, Rect)> {
         let kind = self.recording.kind(operand.tensor);
         if kind.space == Space::Gm {
             let rows = self.written.get(&operand.tensor)?;
-            let rect = if reach == Reach::Pattern {
+            let rect = if coverage == Coverage::Pattern {
                 rows.rect(self.recording.layout(operand), operand.byte)
             } else {
                 rows.whole()
             };
             return Some((Resource::Tensor(operand.tensor), rect));
         }
-        let rect = self.recording.reach(operand, reach);
+        let rect = self.recording.coverage(operand, coverage);
         Some(match operand.slot.map(|slot| self.slots[slot].address).or(kind.address) {
             Some(address) => (Resource::Memory(kind.space), rect.moved(address)),
             None => (Resource::Tensor(operand.tensor), rect),
@@ -202,8 +206,8 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn accumulator_use(form: &Form) -> Option<(Pipe, ReduceCmd)> {
-    let prototype = form.prototype()?;
+fn accumulator_use(template: &Template) -> Option<(Pipe, ReduceCmd)> {
+    let prototype = template.prototype()?;
     Some((prototype.choice("engine").unwrap_or(Pipe::Vector), prototype.choice("reduce")?))
 }
 
@@ -280,17 +284,22 @@ pub(super) fn honour_waits(recording: &Recording, core: &mut Core) -> Result<(),
             all.filter(|&op| pending[op as usize] == 0).map(Reverse).collect();
         while let Some(Reverse(op)) = ready.pop() {
             sorted.push(ops[op as usize].clone());
-            for link in followers.of(op) {
-                pending[link.op as usize] -= 1;
-                ready.extend((pending[link.op as usize] == 0).then_some(Reverse(link.op)));
+            for dependence in followers.of(op) {
+                pending[dependence.op as usize] -= 1;
+                ready.extend(
+                    (pending[dependence.op as usize] == 0).then_some(Reverse(dependence.op)),
+                );
             }
         }
         if let Some(stuck) = pending.iter().position(|&count| count > 0) {
-            let blocker = graph.of(stuck as u32).iter().find(|link| pending[link.op as usize] > 0);
+            let blocker = graph
+                .of(stuck as u32)
+                .iter()
+                .find(|dependence| pending[dependence.op as usize] > 0);
             return Err(impossible(
                 recording,
                 &ops[stuck],
-                &ops[blocker.map_or(stuck, |link| link.op as usize)],
+                &ops[blocker.map_or(stuck, |dependence| dependence.op as usize)],
             ));
         }
         sorted.extend_from_slice(boundary);

@@ -1,6 +1,6 @@
-//! Writes placed code as a program: schedules each straight run, and adds its semaphores.
+//! Writes placed code as a program: schedules each basic block, and adds its semaphores.
 //!
-//! Semaphore n counts lane n. The engines meet at both ends of each turn of a run-time loop, so a
+//! Semaphore n counts stream n. The engines meet at both ends of each turn of a run-time loop, so a
 //! run starts with nothing in flight, and counts from the values that its semaphores have then.
 
 use std::collections::{HashMap, HashSet};
@@ -15,11 +15,11 @@ use tiletime_isa::{
 use tiletime_models::{Chip, Ticks};
 
 use super::depend::Analysis;
-use super::engines::{Choice, Engines, Lane};
-use super::form::{Action, Loop, Operator, Prototype, Term, ViewField};
+use super::engines::{Choice, Engines, Stream};
 use super::place::Slots;
 use super::recording::{Core, Op, Operand, Recording, TensorId};
 use super::schedule::{Entry, schedule};
+use super::template::{Action, Loop, Operator, Prototype, Term, ViewField};
 use super::{prefetch, semaphores};
 
 /// A run-time loop whose body is being written.
@@ -42,7 +42,7 @@ pub(super) struct Emitter<'a> {
     spills: Option<Region>,
     names: HashSet<String>,
     /// The value that each semaphore had at the start of the run, once a loop makes that a variable.
-    bases: [Option<VarId>; Lane::COUNT],
+    bases: [Option<VarId>; Stream::COUNT],
     loops: Vec<OpenLoop>,
     /// The PSUM tensors that a matmul has written.
     started: HashSet<TensorId>,
@@ -161,6 +161,7 @@ impl<'a> Emitter<'a> {
         self.bases = std::array::from_fn(|_| {
             has_loops.then(|| self.builder.variable("count", Class::Scalar(DType::I64), None))
         });
+        self.bases.into_iter().flatten().for_each(|base| self.builder.assign(base, 0));
         for run in core.ops.split_inclusive(|op| recording.is_boundary(op)) {
             match run.split_last().filter(|(last, _)| recording.is_boundary(last)) {
                 Some((boundary, ops)) => {
@@ -174,7 +175,7 @@ impl<'a> Emitter<'a> {
 
     fn boundary(&mut self, op: &Op) {
         self.builder.set_site(self.site(op.site));
-        match self.recording.form(op).action {
+        match self.recording.template(op).action {
             Action::Loop(header) => {
                 let is_first = self.builder.variable("first", Class::Scalar(DType::Bool), None);
                 self.builder.assign(is_first, true);
@@ -209,73 +210,75 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Writes straight code. If it `drains`, the sequencers then wait for all of it.
+    /// Writes a basic block. If it `drains`, the sequencers then wait for all of it.
     fn run(&mut self, analysis: &Analysis, ops: &[Op], drains: bool) {
         let recording = self.recording;
-        let starts =
-            |op: &Op| recording.form(op).is_matmul() && self.started.insert(op.operands[0].tensor);
+        let starts = |op: &Op| {
+            recording.template(op).is_matmul() && self.started.insert(op.operands[0].tensor)
+        };
         let starts: Vec<bool> = ops.iter().map(starts).collect();
         let mut graph = analysis.graph(ops, |at| starts[at]);
         let choices: Vec<_> = ops.iter().map(|op| self.engines.choices(op)).collect();
-        let eager = schedule(&graph, &choices);
-        graph.add_waits(prefetch::holds(recording, ops, &graph, &eager, self.signalling));
-        let order = schedule(&graph, &choices);
+        let slack = recording.policies.transfer_slack;
+        let eager = schedule(&graph, &choices, slack);
+        graph.add_waits(prefetch::delays(recording, ops, &graph, &eager, self.signalling));
+        let order = schedule(&graph, &choices, slack);
         let waits = semaphores::waits(&graph, &order);
 
-        let (mut signals, mut lasts) = (vec![false; order.len()], [None; Lane::COUNT]);
+        let (mut signals, mut lasts) = (vec![false; order.len()], [None; Stream::COUNT]);
         waits.iter().flatten().for_each(|&entry| signals[entry as usize] = true);
         for (entry, &Entry { op: at, choice, .. }) in order.iter().enumerate() {
             let is_arithmetic =
-                matches!(recording.form(&ops[at as usize]).action, Action::Compute { .. });
+                matches!(recording.template(&ops[at as usize]).action, Action::Compute { .. });
             if drains && !is_arithmetic {
-                lasts[choice.lane as usize] = Some(entry);
+                lasts[choice.stream as usize] = Some(entry);
             }
         }
         lasts.iter().flatten().for_each(|&entry| signals[entry] = true);
 
-        let (mut counts, mut values) = ([0u64; Lane::COUNT], Vec::with_capacity(order.len()));
+        let (mut counts, mut values) = ([0u64; Stream::COUNT], Vec::with_capacity(order.len()));
         for (entry, &Entry { op: at, choice, .. }) in order.iter().enumerate() {
-            let (op, lane) = (&ops[at as usize], choice.lane);
+            let (op, stream) = (&ops[at as usize], choice.stream);
             self.builder.set_site(self.site(op.site));
             for &earlier in &waits[entry] {
                 self.wait(
                     choice.engine,
-                    order[earlier as usize].choice.lane,
+                    order[earlier as usize].choice.stream,
                     values[earlier as usize],
                 );
             }
             self.operation(op, choice, starts[at as usize]);
-            if lane.transfers() {
-                counts[lane as usize] += TRANSFER_INCREMENT;
+            if stream.transfers() {
+                counts[stream as usize] += TRANSFER_INCREMENT;
             } else if signals[entry] {
-                counts[lane as usize] += 1;
-                self.builder.issue(SemInc::issue().engine(choice.engine).id(lane as u8));
+                counts[stream as usize] += 1;
+                self.builder.issue(SemInc::issue().engine(choice.engine).id(stream as u8));
             }
-            values.push(counts[lane as usize]);
+            values.push(counts[stream as usize]);
         }
         for entry in lasts.into_iter().flatten() {
-            let lane = order[entry].choice.lane;
-            self.wait(Pipe::S, lane, values[entry]);
-            let base = self.bases[lane as usize].expect("code with loops counts in variables");
+            let stream = order[entry].choice.stream;
+            self.wait(Pipe::S, stream, values[entry]);
+            let base = self.bases[stream as usize].expect("code with loops counts in variables");
             self.builder.assign(base, Expr::read(DType::I64, base) + values[entry]);
         }
     }
 
-    fn wait(&mut self, engine: Pipe, lane: Lane, value: u64) {
-        let value = self.bases[lane as usize]
+    fn wait(&mut self, engine: Pipe, stream: Stream, value: u64) {
+        let value = self.bases[stream as usize]
             .map_or(value.into(), |base| Expr::read(DType::I64, base) + value);
-        self.builder.issue(SemWait::issue().engine(engine).id(lane as u8).value(value));
+        self.builder.issue(SemWait::issue().engine(engine).id(stream as u8).value(value));
     }
 
     fn operation(&mut self, op: &Op, choice: Choice, starts_sum: bool) {
-        let form = self.recording.form(op);
+        let template = self.recording.template(op);
         let element = |this: &mut Self| {
             (
-                this.pointer(&op.operands[0], &form.views[0]),
+                this.pointer(&op.operands[0], &template.views[0]),
                 this.recording.layout(&op.operands[0]).dtype(),
             )
         };
-        match form.action {
+        match template.action {
             Action::Issue(ref prototype) => {
                 let issue = self.instruction(op, prototype, choice, starts_sum);
                 self.builder.issue(issue);
@@ -316,7 +319,7 @@ impl<'a> Emitter<'a> {
         let arguments = fields.map(|(field, constant)| match (field.name, field.kind, *constant) {
             ("engine", ..) => Some(choice.engine.into()),
             ("dge", ..) => choice.dge.map(Argument::from),
-            ("semaphore", ..) => Some((choice.lane as u8).into()),
+            ("semaphore", ..) => Some((choice.stream as u8).into()),
             ("fresh", ..) => starts_sum.then(|| self.is_first_turn(op.operands[0].tensor).into()),
             (_, OperandKind::Real | OperandKind::Source, Some(bits)) => {
                 Some(Real(f64::from_bits(bits as u64)).into())
@@ -326,7 +329,7 @@ impl<'a> Emitter<'a> {
             (.., constant) => constant.map(Argument::from),
         });
         let mut arguments: Vec<Option<Argument>> = arguments.collect();
-        for (operand, view) in op.operands.iter().zip(&self.recording.form(op).views) {
+        for (operand, view) in op.operands.iter().zip(&self.recording.template(op).views) {
             if let Some(position) = view.position {
                 arguments[position] =
                     Some(self.recording.layout(operand).at(self.pointer(operand, view)));

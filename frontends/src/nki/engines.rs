@@ -10,18 +10,15 @@ use tiletime_isa::instr::{Footprint, Instr, Opcode, OperandKind};
 use tiletime_isa::{Address, DType, PARTITION_PITCH, Pipe, Region, Resolver, Space};
 use tiletime_models::{Chip, Cost, Ticks};
 
-use super::form::{Action, Form, Prototype};
 use super::recording::{Op, Recording};
-
-/// A second engine is offered unless it takes more than this many times as long as the first.
-const SLOWER: u64 = 3;
+use super::template::{Action, Prototype, Template};
 
 /// One way to run an operation.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Choice {
     /// The engine whose stream holds it; `S` for the sequencers.
     pub engine: Pipe,
-    pub lane: Lane,
+    pub stream: Stream,
     pub dge: Option<Dge>,
     /// What the compiler expects.
     pub cost: Cost,
@@ -29,7 +26,7 @@ pub(super) struct Choice {
 
 /// Work that completes in order, and so can be counted by one semaphore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lane {
+pub(super) enum Stream {
     Vector,
     Scalar,
     Tensor,
@@ -43,31 +40,34 @@ pub(super) enum Lane {
     Sequencers,
 }
 
-impl Lane {
-    pub const COUNT: usize = Lane::Sequencers as usize + 1;
+impl Stream {
+    pub const COUNT: usize = Stream::Sequencers as usize + 1;
 
-    pub fn of(pipe: Pipe) -> Lane {
+    pub fn of(pipe: Pipe) -> Stream {
         match pipe {
-            Pipe::Vector => Lane::Vector,
-            Pipe::Scalar => Lane::Scalar,
-            Pipe::Tensor => Lane::Tensor,
-            Pipe::GpSimd => Lane::GpSimd,
-            Pipe::Sync => Lane::Sync,
-            Pipe::Dma => Lane::SyncQueue,
-            Pipe::DmaScalar => Lane::ScalarQueue,
-            Pipe::DmaGpSimd => Lane::GpSimdQueue,
-            _ => Lane::Sequencers,
+            Pipe::Vector => Stream::Vector,
+            Pipe::Scalar => Stream::Scalar,
+            Pipe::Tensor => Stream::Tensor,
+            Pipe::GpSimd => Stream::GpSimd,
+            Pipe::Sync => Stream::Sync,
+            Pipe::Dma => Stream::SyncQueue,
+            Pipe::DmaScalar => Stream::ScalarQueue,
+            Pipe::DmaGpSimd => Stream::GpSimdQueue,
+            _ => Stream::Sequencers,
         }
     }
 
     /// Whether its work goes on after the engine has moved on, and raises a semaphore by itself.
     pub fn transfers(self) -> bool {
-        matches!(self, Lane::SyncQueue | Lane::ScalarQueue | Lane::GpSimdQueue | Lane::Swaps)
+        matches!(
+            self,
+            Stream::SyncQueue | Stream::ScalarQueue | Stream::GpSimdQueue | Stream::Swaps
+        )
     }
 }
 
 pub(super) type Choices = SmallVec<[Choice; 2]>;
-/// What decides an operation's choices: its form, and each operand's layout, memory and partition.
+/// What decides an operation's choices: its template, and each operand's layout, memory and partition.
 type Signature = (u32, SmallVec<[(u32, Space, i64); 3]>);
 
 pub(super) struct Engines<'a> {
@@ -96,7 +96,7 @@ impl<'a> Engines<'a> {
             let kind = self.recording.kind(operand.tensor);
             (operand.layout, kind.space, operand.partition + kind.address.unwrap_or_default().0)
         });
-        let signature = (op.form, operands.collect());
+        let signature = (op.template, operands.collect());
         if let Some(choices) = self.known.get(&signature) {
             return choices.clone();
         }
@@ -106,45 +106,51 @@ impl<'a> Engines<'a> {
     }
 
     fn work_out(&self, op: &Op, signature: &Signature) -> Choices {
-        let form = self.recording.form(op);
-        let Action::Issue(prototype) = &form.action else {
+        let template = self.recording.template(op);
+        let Action::Issue(prototype) = &template.action else {
             let interval = Ticks::from_cycles(if op.operands.is_empty() {
                 0.0
             } else {
                 self.chip.scalar.access
             });
             let cost = Cost { interval, latency: Ticks::ZERO };
-            return smallvec![Choice { engine: Pipe::S, lane: Lane::Sequencers, dge: None, cost }];
+            return smallvec![Choice {
+                engine: Pipe::S,
+                stream: Stream::Sequencers,
+                dge: None,
+                cost
+            }];
         };
         let types: Vec<DType> =
             op.operands.iter().map(|it| self.recording.layout(it).dtype()).collect();
         let (candidates, balanced) = if prototype.opcode == Opcode::DmaCopy {
-            (triggers(form, prototype, self.recording.descriptors), false)
+            (triggers(template, prototype, self.recording.descriptors), false)
         } else {
             let single_ports = self.chip.neuron.as_ref().is_some_and(|it| it.modes.single_ports);
             candidates(prototype, &types, single_ports)
         };
-        let priced: Vec<_> =
-            candidates.into_iter().map(|it| self.price(form, prototype, signature, it)).collect();
+        let priced: Vec<_> = candidates
+            .into_iter()
+            .map(|it| self.price(template, prototype, signature, it))
+            .collect();
         let mut legal = priced.iter().filter_map(|choice| choice.ok());
         let Some(first) = legal.next() else {
             return smallvec![priced[0].unwrap_or_else(|refused| refused)];
         };
         // The compiler seems to expect no time for the building of descriptors.
         if prototype.opcode == Opcode::DmaCopy {
-            let prebuilt = self.price(form, prototype, signature, (None, Some(Dge::None)));
+            let prebuilt = self.price(template, prototype, signature, (None, Some(Dge::None)));
             return smallvec![Choice { cost: prebuilt.unwrap_or(first).cost, ..first }];
         }
-        let second = legal
-            .next()
-            .filter(|it| balanced && it.cost.interval.0 <= SLOWER * first.cost.interval.0);
+        let slowest = self.recording.policies.second_engine_ratio * first.cost.interval.0 as f64;
+        let second = legal.next().filter(|it| balanced && it.cost.interval.0 as f64 <= slowest);
         [first].into_iter().chain(second).collect()
     }
 
     /// An error holds the choice without its cost.
     fn price(
         &self,
-        form: &Form,
+        template: &Template,
         prototype: &Prototype,
         (_, operands): &Signature,
         (engine, dge): Candidate,
@@ -168,7 +174,7 @@ impl<'a> Engines<'a> {
         let mut geometries: Vec<_> =
             ramp_at.map(|at| at as u8).zip(prototype.ramp).into_iter().collect();
         let mut addresses = Vec::new();
-        for (view, &(layout, space, partition)) in form.views.iter().zip(operands) {
+        for (view, &(layout, space, partition)) in template.views.iter().zip(operands) {
             let Some(position) = view.position else { continue };
             let address =
                 Address::in_memory(space, partition.clamp(0, 1 << 16) * PARTITION_PITCH as i64);
@@ -189,12 +195,12 @@ impl<'a> Engines<'a> {
         )
         .ok();
         let engine = instr.as_ref().and_then(Instr::engine).or(engine).unwrap_or(Pipe::Sync);
-        let lane = match prototype.opcode {
-            Opcode::SendRecv => Lane::Swaps,
-            Opcode::DmaCopy => Lane::of(engine.dma_queue().unwrap_or(Pipe::Dma)),
-            _ => Lane::of(engine),
+        let stream = match prototype.opcode {
+            Opcode::SendRecv => Stream::Swaps,
+            Opcode::DmaCopy => Stream::of(engine.dma_queue().unwrap_or(Pipe::Dma)),
+            _ => Stream::of(engine),
         };
-        let choice = Choice { engine, lane, dge, cost: Cost::default() };
+        let choice = Choice { engine, stream, dge, cost: Cost::default() };
         let placement = instr.and_then(|instr| self.chip.place(&instr, &Footprint::default()).ok());
         placement.map(|placement| Choice { cost: placement.cost, ..choice }).ok_or(choice)
     }
@@ -204,10 +210,10 @@ impl<'a> Engines<'a> {
 type Candidate = (Option<Pipe>, Option<Dge>);
 
 /// The ways to start a transfer, in order of preference.
-fn triggers(form: &Form, prototype: &Prototype, preferred: Dge) -> Vec<Candidate> {
-    let moves = form.views.iter().any(|view| view.offset.is_some())
-        || form.has_view("gather")
-        || form.has_view("scatter");
+fn triggers(template: &Template, prototype: &Prototype, preferred: Dge) -> Vec<Candidate> {
+    let moves = template.views.iter().any(|view| view.offset.is_some())
+        || template.has_view("gather")
+        || template.has_view("scatter");
     // The generators take few shapes of transpose, so one with fixed addresses does without.
     let suits = |dge: &Dge| match dge {
         Dge::None => !moves,

@@ -1,22 +1,23 @@
 //! Reads the JSON that `python/tiletime/_nki/trace.py` writes.
 //!
 //! Whatever repeats is listed once and then named by its position: source lines, kinds of tensor,
-//! layouts, and forms (an operation with all of its operands but the tensors). A core's code is a
-//! flat list of integers. Each record is a form and a site, followed by a tensor, a byte offset and
-//! a layout for each of the form's views. On chip, offsets count through partition after partition.
+//! layouts, and templates (an operation with all of its operands but the tensors). A core's code is a
+//! flat list of integers. Each record is a template and a site, followed by a tensor, a byte offset and
+//! a layout for each of the template's views. On chip, offsets count through partition after partition.
 
 use serde::Deserialize;
 use tiletime_isa::instr::Geometry;
 use tiletime_isa::instr::neuron::Dge;
 use tiletime_isa::{DType, Site, Space, limits};
+use tiletime_models::neuron::Compiler;
 
-use super::form::{Action, Form, RawForm};
 use super::recording::{Core, Edge, Kind, Op, Operand, Recording, TensorId};
+use super::template::{Action, RawTemplate, Template};
 use crate::LowerError;
 
 const FORMAT: u32 = 1;
 /// No size or offset is larger, so that sums and products of them cannot overflow.
-const REACH: u64 = 1 << 42;
+const SIZE_LIMIT: u64 = 1 << 42;
 
 #[derive(Deserialize)]
 struct Version {
@@ -37,7 +38,8 @@ struct HandOff {
     #[serde(default)]
     outputs: Vec<TensorId>,
     layouts: Vec<(DType, Vec<(u64, i64)>)>,
-    forms: Vec<RawForm>,
+    #[serde(rename = "forms")]
+    templates: Vec<RawTemplate>,
     cores: Vec<RawCore>,
 }
 
@@ -82,7 +84,7 @@ fn check_format(format: u32) -> Result<(), LowerError> {
     require(format == FORMAT, &format!("the recording has format {format}, not {FORMAT}"))
 }
 
-pub(super) fn read(json: &str) -> Result<(Recording, Vec<Core>), LowerError> {
+pub(super) fn read(json: &str, policies: Compiler) -> Result<(Recording, Vec<Core>), LowerError> {
     let raw: HandOff = serde_json::from_str(json).map_err(|error| {
         let version = serde_json::from_str::<Version>(json).map(|found| check_format(found.format));
         version.ok().and_then(Result::err).unwrap_or_else(|| malformed(error))
@@ -94,10 +96,11 @@ pub(super) fn read(json: &str) -> Result<(Recording, Vec<Core>), LowerError> {
         require(axes.iter().all(|&(count, _)| count > 0), "a layout has an empty axis")?;
         Geometry::new(*dtype, axes).map_err(malformed)
     };
-    let form = |form| Form::read(form, raw.registers).map_err(malformed);
+    let template = |template| Template::read(template, raw.registers).map_err(malformed);
     let site = |(file, line): (String, u32)| Site { file: file.into(), line };
     let recording = Recording {
         name: raw.name,
+        policies,
         hoists_loads: raw.hoists_loads,
         descriptors: raw.descriptors.unwrap_or(Dge::Hwdge),
         registers: raw.registers,
@@ -107,7 +110,7 @@ pub(super) fn read(json: &str) -> Result<(Recording, Vec<Core>), LowerError> {
         arguments: raw.arguments,
         outputs: raw.outputs,
         layouts: raw.layouts.iter().map(layout).collect::<Result<_, _>>()?,
-        forms: raw.forms.into_iter().map(form).collect::<Result<_, _>>()?,
+        templates: raw.templates.into_iter().map(template).collect::<Result<_, _>>()?,
         spill_bytes: 0,
     };
     let Recording { kinds, tensors, arguments, .. } = &recording;
@@ -127,9 +130,11 @@ fn kind(raw: RawKind) -> Result<Kind, LowerError> {
         Memory::PrivateHbm | Memory::SharedHbm => Space::Gm,
     };
     let product = |dims: &[u64]| dims.iter().fold(1u64, |all, &dim| all.saturating_mul(dim));
-    let sized = !shape.is_empty() && dtype.bits() >= 8 && (1..REACH).contains(&product(&shape));
+    let sized =
+        !shape.is_empty() && dtype.bits() >= 8 && (1..SIZE_LIMIT).contains(&product(&shape));
     require(sized, &format!("`{name}` has no usable shape and type"))?;
-    let near = |(partition, byte): (u64, u64)| space != Space::Gm && partition.max(byte) < REACH;
+    let near =
+        |(partition, byte): (u64, u64)| space != Space::Gm && partition.max(byte) < SIZE_LIMIT;
     require(address.is_none_or(near), &format!("`{name}` has no usable address"))?;
     let bytes = dtype.bytes_for(product(&shape[usize::from(space.is_partitioned())..]));
     let address = address.map(|(partition, byte)| (partition as i64, byte as i64));
@@ -143,15 +148,15 @@ fn core(recording: &Recording, raw: &RawCore) -> Result<Core, LowerError> {
     };
     let (mut code, mut ops, mut depth) = (&raw.code[..], Vec::new(), 0usize);
     let mut id = 0;
-    while let [form, site, rest @ ..] = code {
-        let form = index(*form, recording.forms.len())?;
-        let Form { action, views } = &recording.forms[form as usize];
+    while let [template, site, rest @ ..] = code {
+        let template = index(*template, recording.templates.len())?;
+        let Template { action, views } = &recording.templates[template as usize];
         let (operands, rest) = rest.split_at_checked(3 * views.len()).unwrap_or_default();
         require(operands.len() == 3 * views.len(), "the code ends inside a record")?;
         let operand = |numbers: &[i64]| {
             let tensor = index(numbers[0], recording.tensors.len())?;
             let (kind, offset) = (recording.kind(tensor), numbers[1]);
-            require(offset.unsigned_abs() < REACH, "an offset is larger than any memory")?;
+            require(offset.unsigned_abs() < SIZE_LIMIT, "an offset is larger than any memory")?;
             let row = kind.bytes as i64;
             let partition = if kind.space.is_partitioned() { offset.div_euclid(row) } else { 0 };
             let layout = index(numbers[2], recording.layouts.len())?;
@@ -167,7 +172,7 @@ fn core(recording: &Recording, raw: &RawCore) -> Result<Core, LowerError> {
         }
         require(depth < limits::STATEMENT_DEPTH / 2, "run-time loops are nested too deeply")?;
         if !matches!(action, Action::Nothing) {
-            ops.push(Op { id, form, site: index(*site, recording.sites.len())?, operands });
+            ops.push(Op { id, template, site: index(*site, recording.sites.len())?, operands });
         }
         (code, id) = (rest, id + 1);
     }

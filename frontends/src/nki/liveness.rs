@@ -2,12 +2,12 @@
 
 use tiletime_isa::Space;
 
-use super::form::Action;
 use super::recording::{Op, Recording, TensorId};
+use super::template::Action;
 
 /// Times are positions in a core's operations.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Life {
+pub(super) struct LiveRange {
     pub first: usize,
     pub last: usize,
     /// One past the last time at which a matmul may write it.
@@ -15,7 +15,7 @@ pub(super) struct Life {
     pub uses: Vec<u32>,
 }
 
-impl Life {
+impl LiveRange {
     /// The time since its last use, or else since it began.
     pub fn idle_for(&self, now: usize) -> usize {
         let past = &self.uses[..self.uses.partition_point(|&time| (time as usize) < now)];
@@ -30,11 +30,11 @@ impl Life {
 
 pub(super) struct Liveness {
     /// For every tensor of the recording; those of other memories and cores have no uses.
-    pub lives: Vec<Life>,
-    /// The tensors in use, in the order in which their lives begin.
-    pub births: Vec<TensorId>,
+    pub ranges: Vec<LiveRange>,
+    /// The tensors in use, in the order in which their live ranges begin.
+    pub by_start: Vec<TensorId>,
     /// The same, in the order in which they end.
-    pub deaths: Vec<TensorId>,
+    pub by_end: Vec<TensorId>,
 }
 
 impl Liveness {
@@ -42,59 +42,60 @@ impl Liveness {
     pub fn new(recording: &Recording, ops: &[Op], space: Space) -> Liveness {
         let (mut ends, mut open) = (vec![0; ops.len()], Vec::new());
         for (now, op) in ops.iter().enumerate() {
-            match recording.form(op).action {
+            match recording.template(op).action {
                 Action::Loop(_) => open.push(now),
                 Action::End { .. } => ends[open.pop().expect("loops are balanced")] = now,
                 _ => {}
             }
         }
-        let (mut lives, mut births) = (vec![Life::default(); recording.tensors.len()], Vec::new());
+        let (mut ranges, mut by_start) =
+            (vec![LiveRange::default(); recording.tensors.len()], Vec::new());
         for (now, op) in ops.iter().enumerate() {
-            let form = recording.form(op);
-            match form.action {
+            let template = recording.template(op);
+            match template.action {
                 Action::Loop(_) => open.push(now),
                 Action::End { .. } => _ = open.pop(),
                 _ => {}
             }
             for (operand, writes) in recording.accesses(op) {
-                let (kind, life) =
-                    (recording.kind(operand.tensor), &mut lives[operand.tensor as usize]);
+                let (kind, range) =
+                    (recording.kind(operand.tensor), &mut ranges[operand.tensor as usize]);
                 if kind.space != space {
                     continue;
                 }
                 let (first, last) =
                     open.get(kind.depth).map_or((now, now), |&start| (start, ends[start]));
-                if life.uses.is_empty() {
-                    life.first = first;
-                    births.push(operand.tensor);
+                if range.uses.is_empty() {
+                    range.first = first;
+                    by_start.push(operand.tensor);
                 }
-                life.last = life.last.max(last);
-                life.uses.push(now as u32);
-                if writes && form.is_matmul() {
-                    life.accumulates_until = last + 1;
+                range.last = range.last.max(last);
+                range.uses.push(now as u32);
+                if writes && template.is_matmul() {
+                    range.accumulates_until = last + 1;
                 }
             }
         }
-        let mut deaths = births.clone();
-        births.sort_by_key(|&tensor| lives[tensor as usize].first);
-        deaths.sort_by_key(|&tensor| lives[tensor as usize].last);
-        Liveness { lives, births, deaths }
+        let mut by_end = by_start.clone();
+        by_start.sort_by_key(|&tensor| ranges[tensor as usize].first);
+        by_end.sort_by_key(|&tensor| ranges[tensor as usize].last);
+        Liveness { ranges, by_start, by_end }
     }
 
-    pub fn of(&self, tensor: TensorId) -> &Life {
-        &self.lives[tensor as usize]
+    pub fn of(&self, tensor: TensorId) -> &LiveRange {
+        &self.ranges[tensor as usize]
     }
 
-    /// Calls `visit` with each tensor and `true` as its life begins, and with `false` as it ends.
+    /// Calls `visit` with each tensor and `true` as its live range begins, and with `false` as it ends.
     pub fn sweep(&self, mut visit: impl FnMut(TensorId, bool)) {
-        let mut deaths = self.deaths.iter().copied().peekable();
-        for &born in &self.births {
-            while let Some(dead) =
-                deaths.next_if(|&tensor| self.of(tensor).last < self.of(born).first)
+        let mut by_end = self.by_end.iter().copied().peekable();
+        for &begun in &self.by_start {
+            while let Some(ended) =
+                by_end.next_if(|&tensor| self.of(tensor).last < self.of(begun).first)
             {
-                visit(dead, false);
+                visit(ended, false);
             }
-            visit(born, true);
+            visit(begun, true);
         }
     }
 

@@ -4,27 +4,27 @@
 //! For each core in turn:
 //!
 //! 1. [`overlap`] checks the tensors that were placed by hand.
-//! 2. [`recomputed`] and [`reloads`] drop work whose result an earlier tile holds.
+//! 2. [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
 //! 3. [`place`] gives the other tensors addresses, in the order of the source, and spills.
 //! 4. [`depend`] finds what must wait for what, from those addresses.
 //! 5. [`schedule`] orders each engine's work, and picks among the choices of [`engines`]. It does so
 //!    again once [`prefetch`] has held the loads back.
 //! 6. [`semaphores`] keeps the waits that nothing else implies, and [`emit`] writes the statements.
 
+mod cse;
 mod depend;
 mod emit;
 mod engines;
-mod form;
 mod handoff;
 mod liveness;
 mod overlap;
 mod place;
 mod prefetch;
-mod recomputed;
 mod recording;
-mod reloads;
+mod redundant_loads;
 mod schedule;
 mod semaphores;
+mod template;
 mod tracker;
 
 use tiletime_isa::{Finding, Program, Space, Unsupported};
@@ -40,10 +40,10 @@ use recording::{Core, Recording};
 /// A kernel that cannot be placed becomes a program with no code, and the finding that says why.
 pub fn lower(json: &str, chip: &Chip) -> Result<Program, LowerError> {
     let memories = [Memory::of(chip, Space::Psum), Memory::of(chip, Space::Sbuf)];
-    let [Some(psum), Some(sbuf)] = memories else {
+    let ([Some(psum), Some(sbuf)], Some(neuron)) = (memories, &chip.neuron) else {
         return Err(Unsupported { what: format!("NKI on {}", chip.name), site: None }.into());
     };
-    let (mut recording, cores) = handoff::read(json)?;
+    let (mut recording, cores) = handoff::read(json, neuron.compiler)?;
     let (mut slots, mut findings) = (Slots::default(), Vec::new());
     let mut place = |core| prepare(&mut recording, core, [psum, sbuf], &mut slots, &mut findings);
     let placed: Result<Vec<Core>, _> = cores.into_iter().map(&mut place).collect();
@@ -67,9 +67,9 @@ fn prepare(
     depend::honour_waits(recording, &mut core)?;
     overlap::check(recording, &core.ops, findings);
     if recording.hoists_loads {
-        recomputed::drop_repeated(recording, &mut core);
+        cse::eliminate(recording, &mut core);
     }
-    reloads::drop_repeated(recording, &mut core, sbuf.capacity);
+    redundant_loads::eliminate(recording, &mut core, sbuf.capacity);
     // What leaves PSUM goes to SBUF, so PSUM comes first.
     for memory in [psum, sbuf] {
         core.ops = place::place(recording, &core.ops, memory, slots, findings)?;

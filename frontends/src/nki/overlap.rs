@@ -7,15 +7,15 @@ use std::collections::{BTreeSet, HashMap};
 use tiletime_isa::instr::View;
 use tiletime_isa::{Address, Code, Finding, PARTITION_PITCH, Space};
 
-use super::form::{Action, Reach};
 use super::recording::{Op, Operand, Recording, TensorId};
+use super::template::{Action, Coverage};
 use super::tracker::Tracker;
 
 #[derive(Clone, Copy)]
 struct Access<'a> {
     op: &'a Op,
     operand: &'a Operand,
-    reach: Reach,
+    coverage: Coverage,
 }
 
 struct Check<'a> {
@@ -38,7 +38,7 @@ pub(super) fn check(recording: &Recording, ops: &[Op], findings: &mut Vec<Findin
         Check { recording, writes: Vec::new(), memories, own, reported: BTreeSet::new(), findings };
     let mut open = Vec::new();
     for (now, op) in ops.iter().enumerate() {
-        match recording.form(op).action {
+        match recording.template(op).action {
             Action::Loop(_) => open.push(now),
             // A second turn shows what the end of a body does to its start.
             Action::End { .. } => ops[open.pop().expect("loops are balanced")..now]
@@ -51,14 +51,14 @@ pub(super) fn check(recording: &Recording, ops: &[Op], findings: &mut Vec<Findin
 
 impl<'a> Check<'a> {
     fn visit(&mut self, op: &'a Op) {
-        let views = op.operands.iter().zip(&self.recording.form(op).views);
+        let views = op.operands.iter().zip(&self.recording.template(op).views);
         for (operand, view) in
             views.clone().filter(|(_, it)| !it.writes).chain(views.filter(|(_, it)| it.writes))
         {
             let kind = self.recording.kind(operand.tensor);
             let Some(address) = kind.address else { continue };
-            let access = Access { op, operand, reach: view.reach };
-            let rect = self.recording.reach(operand, view.reach).moved(address);
+            let access = Access { op, operand, coverage: view.coverage };
+            let rect = self.recording.coverage(operand, view.coverage).moved(address);
             let (memory, own) = (
                 self.memories.entry(kind.space).or_default(),
                 self.own.entry(operand.tensor).or_default(),
@@ -129,7 +129,7 @@ fn share_bytes(recording: &Recording, a: Access, b: Access) -> bool {
         (first.at.max(0) as u64, pattern)
     };
     let ((a_at, a_bytes), (b_at, b_bytes)) = (bytes(a), bytes(b));
-    a.reach == Reach::Pattern
-        && b.reach == Reach::Pattern
+    a.coverage == Coverage::Pattern
+        && b.coverage == Coverage::Pattern
         && a_bytes.common_byte(a_at, &b_bytes, b_at).is_some()
 }

@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use tiletime_isa::instr::Geometry;
 use tiletime_isa::instr::neuron::Dge;
 use tiletime_isa::{DType, Site, Space};
+use tiletime_models::neuron::Compiler;
 
-use super::form::{Action, Form, Reach};
+use super::template::{Action, Coverage, Template};
 use super::tracker::Rect;
 
 /// An index into [`Recording::tensors`].
@@ -16,6 +17,7 @@ pub(super) type TensorId = u32;
 /// What the cores of a launch share.
 pub(super) struct Recording {
     pub name: String,
+    pub policies: Compiler,
     /// Whether the API's compiler moves loads and other work out of loops.
     pub hoists_loads: bool,
     /// How that compiler prefers to have descriptors built.
@@ -30,7 +32,7 @@ pub(super) struct Recording {
     /// Those of them that the kernel allocated and returns.
     pub outputs: Vec<TensorId>,
     pub layouts: Vec<Geometry>,
-    pub forms: Vec<Form>,
+    pub templates: Vec<Template>,
     /// The size of the workspace that spills go to.
     pub spill_bytes: u64,
 }
@@ -92,9 +94,9 @@ pub(super) struct Edge {
 pub(super) struct Op {
     /// Its position in the recording, or [`Op::ADDED`].
     pub id: u32,
-    pub form: u32,
+    pub template: u32,
     pub site: u32,
-    /// One for each of its form's views.
+    /// One for each of its template's views.
     pub operands: SmallVec<[Operand; 3]>,
 }
 
@@ -121,8 +123,8 @@ impl Recording {
         &self.kinds[self.tensors[tensor as usize] as usize]
     }
 
-    pub fn form(&self, op: &Op) -> &Form {
-        &self.forms[op.form as usize]
+    pub fn template(&self, op: &Op) -> &Template {
+        &self.templates[op.template as usize]
     }
 
     pub fn layout(&self, operand: &Operand) -> &Geometry {
@@ -135,16 +137,16 @@ impl Recording {
 
     /// Each operand of `op`, and whether it is written.
     pub fn accesses<'a>(&'a self, op: &'a Op) -> impl Iterator<Item = (&'a Operand, bool)> {
-        op.operands.iter().zip(self.form(op).views.iter().map(|view| view.writes))
+        op.operands.iter().zip(self.template(op).views.iter().map(|view| view.writes))
     }
 
-    /// Whether `op` begins or ends a run-time loop, and so a run of straight code.
+    /// Whether `op` begins or ends a run-time loop, and so a basic block.
     pub fn is_boundary(&self, op: &Op) -> bool {
-        matches!(self.form(op).action, Action::Loop(_) | Action::End { .. })
+        matches!(self.template(op).action, Action::Loop(_) | Action::End { .. })
     }
 
     /// The bytes and partitions of its tensor that an on-chip operand may touch.
-    pub fn reach(&self, operand: &Operand, reach: Reach) -> Rect {
+    pub fn coverage(&self, operand: &Operand, coverage: Coverage) -> Rect {
         let (kind, layout) = (self.kind(operand.tensor), self.layout(operand));
         let whole = Rect { along: (0, kind.bytes as i64), across: (0, kind.rows()) };
         let size = layout.element_bytes() as i64;
@@ -154,12 +156,12 @@ impl Recording {
             *if span < 0 { &mut first } else { &mut end } += span;
         }
         let rows = (operand.partition, operand.partition + layout.rows() as i64);
-        match reach {
-            Reach::Pattern => Rect { along: (first, end), across: rows },
-            Reach::Quadrants => {
+        match coverage {
+            Coverage::Pattern => Rect { along: (first, end), across: rows },
+            Coverage::Quadrants => {
                 Rect { along: (first, end), across: (rows.0, rows.1.max(kind.rows())) }
             }
-            Reach::Anywhere => whole,
+            Coverage::Anywhere => whole,
         }
     }
 }

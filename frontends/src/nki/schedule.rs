@@ -1,4 +1,4 @@
-//! List scheduling: whenever a lane is free, it takes the most urgent operation that is ready.
+//! List scheduling: whenever a stream is free, it takes the most urgent operation that is ready.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,11 +6,7 @@ use std::collections::BinaryHeap;
 use tiletime_models::Ticks;
 
 use super::depend::Graph;
-use super::engines::{Choice, Choices, Lane};
-
-/// The most places by which a transfer falls behind its position in the source. Fitted: on Trn2 a
-/// matmul that loads 16 tiles before it uses any hides their loads, and one that loads 64 does not.
-const WINDOW: u32 = 16;
+use super::engines::{Choice, Choices, Stream};
 
 /// An operation, after the position in the source that gives its urgency.
 type Ranked = (u32, u32);
@@ -24,13 +20,13 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// When its lane is free again.
+    /// When its stream is free again.
     pub fn issued(&self) -> Ticks {
         self.start + self.choice.cost.interval
     }
 }
 
-/// The operations that one lane could take.
+/// The operations that one stream could take.
 #[derive(Default)]
 struct Queue {
     free_at: Ticks,
@@ -56,48 +52,51 @@ impl Queue {
     }
 }
 
-/// The operations of a run in the order in which they are expected to start.
-pub(super) fn schedule(graph: &Graph, choices: &[Choices]) -> Vec<Entry> {
+/// The operations of a basic block in the order in which they are expected to start. A transfer falls at
+/// most `slack` places behind its position in the source.
+pub(super) fn schedule(graph: &Graph, choices: &[Choices], slack: u32) -> Vec<Entry> {
     let (followers, count) = (graph.reversed(), graph.len());
     let mut pending: Vec<usize> = (0..count as u32).map(|op| graph.of(op).len()).collect();
     let (mut ready_at, mut taken) = (vec![Ticks::ZERO; count], vec![false; count]);
-    let mut queues: [Queue; Lane::COUNT] = Default::default();
+    let mut queues: [Queue; Stream::COUNT] = Default::default();
     // A transfer is as urgent as the first computation that waits for it.
     let rank = |op: u32| {
-        let transfers = |op: u32| choices[op as usize][0].lane.transfers();
-        let user = followers.of(op).iter().map(|link| link.op).find(|&it| !transfers(it));
-        user.filter(|_| transfers(op)).map_or(op, |user| user.min(op + WINDOW))
+        let transfers = |op: u32| choices[op as usize][0].stream.transfers();
+        let user =
+            followers.of(op).iter().map(|dependence| dependence.op).find(|&it| !transfers(it));
+        user.filter(|_| transfers(op)).map_or(op, |user| user.min(op + slack))
     };
     let offer = |queues: &mut [Queue], op: u32, time| {
         choices[op as usize]
             .iter()
-            .for_each(|it| queues[it.lane as usize].coming.push(Reverse((time, (rank(op), op)))));
+            .for_each(|it| queues[it.stream as usize].coming.push(Reverse((time, (rank(op), op)))));
     };
     (0..count)
         .filter(|&op| pending[op] == 0)
         .for_each(|op| offer(&mut queues, op as u32, Ticks::ZERO));
     let mut order = Vec::with_capacity(count);
-    while let Some(((start, (_, op)), lane)) = queues
+    while let Some(((start, (_, op)), stream)) = queues
         .iter_mut()
         .zip(0..)
-        .filter_map(|(queue, lane)| Some((queue.next(&taken)?, lane)))
+        .filter_map(|(queue, stream)| Some((queue.next(&taken)?, stream)))
         .min()
     {
         let choice = *choices[op as usize]
             .iter()
-            .find(|it| it.lane as usize == lane)
+            .find(|it| it.stream as usize == stream)
             .expect("it was offered there");
         taken[op as usize] = true;
         order.push(Entry { op, choice, start });
         let issued = start + choice.cost.interval;
-        queues[lane].free_at = issued;
-        for link in followers.of(op) {
-            let follower = link.op as usize;
+        queues[stream].free_at = issued;
+        for dependence in followers.of(op) {
+            let follower = dependence.op as usize;
             // The Tensor engine streams the matmuls of a sum back to back.
-            let streams = choice.lane == Lane::Tensor && choices[follower][0].lane == Lane::Tensor;
-            let time = if !link.waits {
+            let back_to_back =
+                choice.stream == Stream::Tensor && choices[follower][0].stream == Stream::Tensor;
+            let time = if !dependence.waits {
                 start
-            } else if streams {
+            } else if back_to_back {
                 issued
             } else {
                 issued + choice.cost.latency
@@ -105,7 +104,7 @@ pub(super) fn schedule(graph: &Graph, choices: &[Choices]) -> Vec<Entry> {
             ready_at[follower] = ready_at[follower].max(time);
             pending[follower] -= 1;
             if pending[follower] == 0 {
-                offer(&mut queues, link.op, ready_at[follower]);
+                offer(&mut queues, dependence.op, ready_at[follower]);
             }
         }
     }

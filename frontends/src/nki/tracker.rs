@@ -4,71 +4,71 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-/// The first and the end of a run.
-pub(super) type Run = (i64, i64);
+/// The first position and the end.
+pub(super) type Interval = (i64, i64);
 
 /// On chip, bytes `along` and partitions `across`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Rect {
-    pub along: Run,
-    pub across: Run,
+    pub along: Interval,
+    pub across: Interval,
 }
 
-pub(super) fn common(a: Run, b: Run) -> Option<Run> {
+pub(super) fn common(a: Interval, b: Interval) -> Option<Interval> {
     Some((a.0.max(b.0), a.1.min(b.1))).filter(|(first, end)| first < end)
 }
 
 impl Rect {
     pub fn moved(self, (across, along): (i64, i64)) -> Rect {
-        let shift = |(first, end): Run, by| (first + by, end + by);
+        let shift = |(first, end): Interval, by| (first + by, end + by);
         Rect { along: shift(self.along, along), across: shift(self.across, across) }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Mark {
+struct Access {
     who: u32,
-    across: Run,
+    across: Interval,
 }
 
-type Marks = SmallVec<[Mark; 1]>;
+type Accesses = SmallVec<[Access; 1]>;
 
 #[derive(Clone, Debug, Default)]
-struct Strip {
+struct Segment {
     end: i64,
-    writers: Marks,
-    readers: Marks,
+    writers: Accesses,
+    readers: Accesses,
 }
 
 /// Looking up is logarithmic `along` and linear `across`.
 #[derive(Debug, Default)]
 pub(super) struct Tracker {
     /// By their first position. They do not overlap.
-    strips: BTreeMap<i64, Strip>,
+    segments: BTreeMap<i64, Segment>,
 }
 
 impl Tracker {
     /// Notes an access by `who`, and calls `follows` with each earlier one that it must follow.
     pub fn access(&mut self, rect: Rect, who: u32, writes: bool, mut follows: impl FnMut(u32)) {
-        let mark = Mark { who, across: rect.across };
-        let mut visit = |strip: &mut Strip| {
+        let access = Access { who, across: rect.across };
+        let mut visit = |segment: &mut Segment| {
             if writes {
-                cut(&mut strip.writers, mark.across, &mut follows);
-                cut(&mut strip.readers, mark.across, &mut follows);
-                strip.writers.push(mark);
+                cut(&mut segment.writers, access.across, &mut follows);
+                cut(&mut segment.readers, access.across, &mut follows);
+                segment.writers.push(access);
             } else {
                 let met =
-                    strip.writers.iter().filter(|it| common(it.across, mark.across).is_some());
+                    segment.writers.iter().filter(|it| common(it.across, access.across).is_some());
                 met.for_each(|writer| follows(writer.who));
-                strip.readers.push(mark);
+                segment.readers.push(access);
             }
         };
         let (first, end) = rect.along;
-        if let Some(strip) = self.strips.get_mut(&first).filter(|strip| strip.end == end) {
-            return visit(strip);
+        if let Some(segment) = self.segments.get_mut(&first).filter(|segment| segment.end == end) {
+            return visit(segment);
         }
         self.tile(rect.along);
-        self.strips.range_mut(first..end).for_each(|(_, strip)| visit(strip));
+        self.segments.range_mut(first..end).for_each(|(_, segment)| visit(segment));
         if writes {
             self.join(rect.along);
         }
@@ -76,50 +76,50 @@ impl Tracker {
 
     /// The last writers of `rect`, each with its part.
     pub fn writers(&self, rect: Rect) -> impl Iterator<Item = (u32, Rect)> {
-        let before = self.strips.range(..rect.along.1).rev();
+        let before = self.segments.range(..rect.along.1).rev();
         before
-            .map_while(move |(&first, strip)| {
-                Some((common((first, strip.end), rect.along)?, strip))
+            .map_while(move |(&first, segment)| {
+                Some((common((first, segment.end), rect.along)?, segment))
             })
-            .flat_map(move |(along, strip)| {
-                let part = move |it: &Mark| {
+            .flat_map(move |(along, segment)| {
+                let part = move |it: &Access| {
                     Some((it.who, Rect { along, across: common(it.across, rect.across)? }))
                 };
-                strip.writers.iter().filter_map(part)
+                segment.writers.iter().filter_map(part)
             })
     }
 
-    /// Makes whole strips cover exactly this run.
-    fn tile(&mut self, (first, end): Run) {
+    /// Makes whole segments cover exactly this interval.
+    fn tile(&mut self, (first, end): Interval) {
         for at in [first, end] {
-            if let Some((_, strip)) =
-                self.strips.range_mut(..at).next_back().filter(|(_, it)| it.end > at)
+            if let Some((_, segment)) =
+                self.segments.range_mut(..at).next_back().filter(|(_, it)| it.end > at)
             {
-                let rest = strip.clone();
-                strip.end = at;
-                self.strips.insert(at, rest);
+                let rest = segment.clone();
+                segment.end = at;
+                self.segments.insert(at, rest);
             }
         }
         let mut at = first;
         while at < end {
-            at = match self.strips.range(at..end).next() {
-                Some((&next, strip)) if next == at => strip.end,
+            at = match self.segments.range(at..end).next() {
+                Some((&next, segment)) if next == at => segment.end,
                 next => {
                     let end = next.map_or(end, |(&next, _)| next);
-                    self.strips.insert(at, Strip { end, ..Strip::default() });
+                    self.segments.insert(at, Segment { end, ..Segment::default() });
                     end
                 }
             };
         }
     }
 
-    /// Merges the neighbours within this run that a write has made alike.
-    fn join(&mut self, (mut at, end): Run) {
-        while let Some(strip) = self.strips.get(&at).filter(|strip| strip.end < end) {
-            let (next_at, next) = (strip.end, &self.strips[&strip.end]);
-            if (&strip.writers, &strip.readers) == (&next.writers, &next.readers) {
-                let next = self.strips.remove(&next_at).expect("it was just seen");
-                self.strips.insert(at, next);
+    /// Merges the neighbours within this interval that a write has made alike.
+    fn join(&mut self, (mut at, end): Interval) {
+        while let Some(segment) = self.segments.get(&at).filter(|segment| segment.end < end) {
+            let (next_at, next) = (segment.end, &self.segments[&segment.end]);
+            if (&segment.writers, &segment.readers) == (&next.writers, &next.readers) {
+                let next = self.segments.remove(&next_at).expect("it was just seen");
+                self.segments.insert(at, next);
             } else {
                 at = next_at;
             }
@@ -127,17 +127,20 @@ impl Tracker {
     }
 }
 
-/// Takes `run` out of the marks, and calls `met` with each that it meets.
-fn cut(marks: &mut Marks, run: Run, met: &mut impl FnMut(u32)) {
-    for mark @ Mark { who, across } in std::mem::take(marks) {
+/// Takes an interval out of the accesses, and calls `met` with each that it meets.
+fn cut(accesses: &mut Accesses, run: Interval, met: &mut impl FnMut(u32)) {
+    for access @ Access { who, across } in std::mem::take(accesses) {
         if common(across, run).is_none() {
-            marks.push(mark);
+            accesses.push(access);
             continue;
         }
         met(who);
         let rests = [(across.0, run.0), (run.1, across.1)];
-        marks.extend(
-            rests.into_iter().filter(|(first, end)| first < end).map(|across| Mark { who, across }),
+        accesses.extend(
+            rests
+                .into_iter()
+                .filter(|(first, end)| first < end)
+                .map(|across| Access { who, across }),
         );
     }
 }
@@ -151,7 +154,7 @@ mod tests {
 
     use super::*;
 
-    fn run() -> impl Strategy<Value = Run> {
+    fn run() -> impl Strategy<Value = Interval> {
         (0..12i64, 1..8i64).prop_map(|(first, len)| (first, first + len))
     }
 

@@ -25,6 +25,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("neuron.array.result_banks", 1.0, 1024.0),
     ("neuron.array.throttle_window", 64.0, 1e9),
     ("neuron.dma.priorities", 1.0, 8.0),
+    ("neuron.compiler.reuse_*", 0.0, 1.0),
     ("*_speedup", 1.0, 1e3),
     ("*_slowdown", 1.0, 1e3),
     ("memories.*.capacity", 1.0, 64.0 * MIB),

@@ -3,6 +3,7 @@
 //! Times are in cycles of the engine concerned, unless a name ends in `_ns`.
 
 mod array;
+mod compiler;
 mod dma;
 mod lanes;
 mod rules;
@@ -10,12 +11,13 @@ mod rules;
 use std::collections::BTreeMap;
 
 pub use array::{Array, ArrayDemand};
+pub use compiler::Compiler;
 pub use dma::{DMA_ENGINES, Descriptors, Dma, TransferDemand};
 pub use lanes::{Engine, LaneDemand, Modes, PORTS};
 use serde::{Deserialize, Serialize};
 use tiletime_isa::instr::Instr;
 use tiletime_isa::instr::neuron::Function;
-use tiletime_isa::{CoreKind, DType, Pipe};
+use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
 use crate::{Chip, Cost, NotOnChip, Placement, Ticks};
 
@@ -49,6 +51,9 @@ pub struct Neuron {
     pub activation: Tables,
     /// The DMA engines.
     pub dma: Dma,
+    /// The policies of the NKI compiler.
+    #[serde(default = "Compiler::built_in")]
+    pub compiler: Compiler,
 }
 
 /// Scalar holds one table of functions at a time.
@@ -88,6 +93,21 @@ impl Chip {
     /// The NeuronCore, on a chip that has one.
     pub fn neuron(&self) -> Result<&Neuron, NotOnChip> {
         self.neuron.as_ref().ok_or_else(|| NotOnChip("has no NeuronCore".into()))
+    }
+
+    /// The sizes that an NKI kernel may ask for, by name, on a chip that can run one.
+    pub fn nki_target(&self) -> Option<BTreeMap<&'static str, u64>> {
+        let neuron = self.neuron.as_ref()?;
+        let (sbuf, psum) = (self.memories.get(&Space::Sbuf)?, self.memories.get(&Space::Psum)?);
+        Some(BTreeMap::from([
+            ("generation", neuron.generation.into()),
+            ("sbuf_bytes", sbuf.capacity),
+            ("sbuf_alignment", sbuf.alignment),
+            ("psum_bytes", psum.capacity),
+            ("psum_alignment", psum.alignment),
+            ("psum_bank_bytes", neuron.psum_bank_bytes),
+            ("bn_stats_elements", rules::BN_STATS_LIMIT as u64),
+        ]))
     }
 
     /// The chip as a benchmark sees it that does not profile.

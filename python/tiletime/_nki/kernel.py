@@ -162,7 +162,7 @@ class Kernel:
         chip, options = _device.settings(fallback)
         bound = inspect.signature(self.func).bind(*args, **kwargs)
         with _launch.recording_refusals(name, fallback):
-            trace = Trace(name, Target(*chip.nki_target()))
+            trace = Trace(name, Target(**chip.nki_target()))
         trace.hoists_loads = self.hoists_loads
         trace.descriptors = "none" if disables_dge(self._compiler_flags) else self.descriptors
         arrays = _Arrays(trace, trace.sites.here())

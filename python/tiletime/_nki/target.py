@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 
 from .. import _device
 from .isa.constants import nc_version
@@ -28,7 +29,7 @@ def disables_dge(flags: str) -> bool:
 
 def _target() -> Target:
     trace = active()
-    return trace.target if trace else Target(*_device.settings(default_chip())[0].nki_target())
+    return trace.target if trace else Target(**_device.settings(default_chip())[0].nki_target())
 
 
 def get_nc_version() -> nc_version:
@@ -41,31 +42,29 @@ def get_nc_sub_version() -> int:
     return 0
 
 
+class _Size:
+    """An attribute whose value follows from the chip."""
+
+    def __init__(self, of: Callable[[Target], int]) -> None:
+        self._of = of
+
+    def __get__(self, owner: object, kind: type | None = None) -> int:
+        return self._of(_target())
+
+
 class TileSize:
-    """The type of `nl.tile_size`."""
+    """The type of `nl.tile_size`. A name with `fmax` counts the fp32 elements, or the bytes, of one partition."""
 
     pmax = gemm_stationary_fmax = PARTITIONS
-    gemm_moving_fmax = bn_stats_fmax = psum_bank_fmax = psum_fmax = 512
-    psum_bank_fmax_bytes = 2048
-    psum_num_banks = 8
-    psum_min_align = sbuf_min_align = 4
-
-    @property
-    def sbuf_fmax_bytes(self) -> int:
-        """The bytes in each partition that a kernel may use."""
-        return _target().sbuf_bytes
-
-    total_available_sbuf_size = sbuf_fmax_bytes
-
-    @property
-    def sbuf_fmax(self) -> int:
-        """The same in fp32 elements."""
-        return self.sbuf_fmax_bytes // 4
-
-    @property
-    def sbuf_size_bytes(self) -> int:
-        """The bytes in all partitions."""
-        return self.sbuf_fmax_bytes * self.pmax
+    gemm_moving_fmax = psum_bank_fmax = psum_fmax = _Size(lambda chip: chip.psum_bank_bytes // 4)
+    psum_bank_fmax_bytes = _Size(lambda chip: chip.psum_bank_bytes)
+    psum_num_banks = _Size(lambda chip: chip.psum_bytes // chip.psum_bank_bytes)
+    psum_min_align = _Size(lambda chip: chip.psum_alignment)
+    bn_stats_fmax = _Size(lambda chip: chip.bn_stats_elements)
+    sbuf_fmax = _Size(lambda chip: chip.sbuf_bytes // 4)
+    sbuf_fmax_bytes = total_available_sbuf_size = _Size(lambda chip: chip.sbuf_bytes)
+    sbuf_size_bytes = _Size(lambda chip: chip.sbuf_bytes * PARTITIONS)
+    sbuf_min_align = _Size(lambda chip: chip.sbuf_alignment)
 
 
 tile_size = TileSize()

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from .._errors import UnsupportedError
+from .._native import PARTITIONS as PARTITIONS
 from .._results import Finding
 from .dtypes import FORMATS, ITEMSIZE, SHARED_HBM, MemoryRegion, host_name
 from .errors import NkiValidationError
@@ -18,7 +19,6 @@ from .sites import Sites, user_line
 from .tensor import NkiTensor, Scope, Storage
 
 FORMAT = 1
-PARTITIONS = 128
 MAX_AXES = 5
 _MAX_INSTRUCTIONS = 1 << 22
 """Python's loops are unrolled, so one that never ends would fill the host's memory."""
@@ -27,11 +27,16 @@ _VIEW = object()
 
 
 class Target(NamedTuple):
-    """What a kernel may ask about its chip."""
+    """What a kernel may ask about its chip, from that chip's model."""
 
     generation: int
     sbuf_bytes: int
     """Those in each partition that a kernel may use."""
+    sbuf_alignment: int
+    psum_bytes: int
+    psum_alignment: int
+    psum_bank_bytes: int
+    bn_stats_elements: int
 
 
 class Place(NamedTuple):

@@ -64,7 +64,7 @@ fn live_at(recording: &Recording, liveness: &Liveness, time: usize) -> Vec<Strin
         let kind = &recording.kinds[kind];
         format!("{count} x `{}` is live, at {} bytes a partition each", kind.name, kind.bytes)
     };
-    by_kind(recording, liveness.births.iter().copied().filter(is_live))
+    by_kind(recording, liveness.by_start.iter().copied().filter(is_live))
         .into_iter()
         .map(row)
         .collect()
@@ -121,9 +121,9 @@ pub(super) fn spill(
         moved(saves).map(|it| recording.kind(it).bytes * recording.kind(it).shape[0]).sum::<u64>()
     };
     let Memory { space, capacity, .. } = memory;
-    let home = if space == Space::Psum { "SBUF" } else { "HBM" };
+    let target = if space == Space::Psum { "SBUF" } else { "HBM" };
     let message = format!(
-        "{} bytes are spilled from {space} to {home}, and {} are read back",
+        "{} bytes are spilled from {space} to {target}, and {} are read back",
         total(true),
         total(false)
     );

@@ -2,7 +2,7 @@
 
 mod arena;
 mod faults;
-mod habits;
+mod fills;
 mod plan;
 
 use std::collections::HashMap;
@@ -14,9 +14,9 @@ use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::{DType, Finding, Space};
 use tiletime_models::Chip;
 
-use super::form::Form;
 use super::liveness::Liveness;
 use super::recording::{Kind, Op, Operand, Recording, TensorId};
+use super::template::Template;
 
 /// An on-chip memory. Sizes are those in each partition.
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +46,8 @@ pub(super) struct Slot {
     pub kind: u32,
     /// The partition and the byte.
     pub address: (i64, i64),
-    /// How its tensors are filled: see [`habits`].
-    habit: u32,
+    /// How its tensors are filled: see [`fills`].
+    fill_pattern: u32,
 }
 
 #[derive(Default)]
@@ -112,35 +112,42 @@ struct Rewriter<'a> {
     recording: &'a mut Recording,
     space: Space,
     slots: &'a mut Slots,
-    /// The form of the copies to and from a home.
+    /// The template of the copies to and from a spill slot.
     copy: u32,
-    /// Where each spilled tensor is kept, and the layouts of it and of its home.
-    homes: HashMap<TensorId, (TensorId, [u32; 2])>,
-    /// Homes in HBM whose tensors are dead, by their shape.
-    vacant: HashMap<Vec<u64>, Vec<(TensorId, [u32; 2])>>,
+    /// Where each spilled tensor is kept, and the layouts of it and of its spill slot.
+    spill_slots: HashMap<TensorId, (TensorId, [u32; 2])>,
+    /// Spill slots in HBM whose tensors are dead, by their shape.
+    free_slots: HashMap<Vec<u64>, Vec<(TensorId, [u32; 2])>>,
 }
 
 impl<'a> Rewriter<'a> {
     fn new(recording: &'a mut Recording, space: Space, slots: &'a mut Slots) -> Self {
-        recording.forms.push(Form::copy(if space == Space::Psum {
+        recording.templates.push(Template::copy(if space == Space::Psum {
             Opcode::TensorCopy
         } else {
             Opcode::DmaCopy
         }));
-        let copy = recording.forms.len() as u32 - 1;
-        Rewriter { recording, space, slots, copy, homes: HashMap::new(), vacant: HashMap::new() }
+        let copy = recording.templates.len() as u32 - 1;
+        Rewriter {
+            recording,
+            space,
+            slots,
+            copy,
+            spill_slots: HashMap::new(),
+            free_slots: HashMap::new(),
+        }
     }
 
     fn rewrite(mut self, ops: &[Op], steps: &[Step], liveness: &Liveness) -> Vec<Op> {
         let mut places: Vec<Option<u32>> = vec![None; self.recording.tensors.len()];
-        let habits = habits::habits(self.recording, ops, self.space);
-        for &tensor in &liveness.births {
+        let fill_patterns = fills::fill_patterns(self.recording, ops, self.space);
+        for &tensor in &liveness.by_start {
             let (kind, address) =
                 (self.recording.tensors[tensor as usize], self.recording.kind(tensor).address);
             places[tensor as usize] =
-                address.map(|address| self.slots.number(Slot { kind, address, habit: 0 }));
+                address.map(|address| self.slots.number(Slot { kind, address, fill_pattern: 0 }));
         }
-        let (mut steps, mut deaths) = (steps.iter().peekable(), liveness.deaths.iter().peekable());
+        let (mut steps, mut by_end) = (steps.iter().peekable(), liveness.by_end.iter().peekable());
         let mut placed = Vec::with_capacity(ops.len());
         for (now, op) in ops.iter().enumerate() {
             while let Some(&Step { tensor, action, .. }) = steps.next_if(|step| step.time == now) {
@@ -148,8 +155,9 @@ impl<'a> Rewriter<'a> {
                     (self.recording.tensors[tensor as usize], &mut places[tensor as usize]);
                 match action {
                     Move::Place(byte) => {
-                        let (address, habit) = ((0, byte as i64), habits[tensor as usize]);
-                        *slot = Some(self.slots.number(Slot { kind, address, habit }))
+                        let (address, fill_pattern) =
+                            ((0, byte as i64), fill_patterns[tensor as usize]);
+                        *slot = Some(self.slots.number(Slot { kind, address, fill_pattern }))
                     }
                     Move::Save | Move::Restore => placed.push(self.copy(tensor, *slot, action)),
                 }
@@ -159,12 +167,14 @@ impl<'a> Rewriter<'a> {
                 operand.slot = operand.slot.or(places[operand.tensor as usize])
             });
             placed.push(op);
-            while let Some(&dead) = deaths.next_if(|&&tensor| liveness.of(tensor).last == now) {
-                if let Some(home) = self.homes.remove(&dead).filter(|_| self.space == Space::Sbuf) {
-                    self.vacant
-                        .entry(self.recording.kind(home.0).shape.clone())
+            while let Some(&ended) = by_end.next_if(|&&tensor| liveness.of(tensor).last == now) {
+                if let Some(spill_slot) =
+                    self.spill_slots.remove(&ended).filter(|_| self.space == Space::Sbuf)
+                {
+                    self.free_slots
+                        .entry(self.recording.kind(spill_slot.0).shape.clone())
                         .or_default()
-                        .push(home);
+                        .push(spill_slot);
                 }
             }
         }
@@ -172,47 +182,49 @@ impl<'a> Rewriter<'a> {
     }
 
     fn copy(&mut self, tensor: TensorId, slot: Option<u32>, action: Move) -> Op {
-        let (home, [layout, home_layout]) = self.home(tensor);
+        let (spill_slot, [layout, slot_layout]) = self.spill_slot(tensor);
         let ours = Operand { tensor, layout, slot, partition: 0, byte: 0 };
-        let away = Operand { tensor: home, layout: home_layout, slot: None, ..ours };
+        let away = Operand { tensor: spill_slot, layout: slot_layout, slot: None, ..ours };
         let operands = if matches!(action, Move::Save) {
             smallvec![away, ours]
         } else {
             smallvec![ours, away]
         };
-        Op { id: Op::ADDED, form: self.copy, site: self.recording.kind(tensor).site, operands }
+        Op { id: Op::ADDED, template: self.copy, site: self.recording.kind(tensor).site, operands }
     }
 
     /// What leaves PSUM is kept in SBUF, and what leaves SBUF in HBM. It moves as integers, bit for bit.
-    fn home(&mut self, tensor: TensorId) -> (TensorId, [u32; 2]) {
-        if let Some(&home) = self.homes.get(&tensor) {
-            return home;
+    fn spill_slot(&mut self, tensor: TensorId) -> (TensorId, [u32; 2]) {
+        if let Some(&spill_slot) = self.spill_slots.get(&tensor) {
+            return spill_slot;
         }
         let (recording, in_hbm) = (&mut *self.recording, self.space == Space::Sbuf);
         let kind = recording.kind(tensor).clone();
         let (dtype, size) =
             if kind.bytes.is_multiple_of(4) { (DType::U32, 4) } else { (DType::U8, 1) };
         let shape = vec![kind.shape[0], kind.bytes / size];
-        let home = self.vacant.get_mut(&shape).and_then(Vec::pop);
-        let home =
-            home.filter(|(home, _)| recording.kind(*home).dtype == dtype).unwrap_or_else(|| {
+        let spill_slot = self.free_slots.get_mut(&shape).and_then(Vec::pop);
+        let spill_slot = spill_slot
+            .filter(|(spill_slot, _)| recording.kind(*spill_slot).dtype == dtype)
+            .unwrap_or_else(|| {
                 let layouts = [true, !in_hbm].map(|partitioned| {
                     let layout =
                         Geometry::dense(dtype, &shape, partitioned).expect("it fits on chip");
                     recording.layouts.push(layout);
                     recording.layouts.len() as u32 - 1
                 });
-                let mut home = Kind { dtype, shape, space: Space::Sbuf, ..kind };
+                let mut spill_slot = Kind { dtype, shape, space: Space::Sbuf, ..kind };
                 if in_hbm {
-                    (home.space, home.bytes) = (Space::Gm, home.bytes * home.shape[0]);
-                    home.spilled_at = Some(recording.spill_bytes);
-                    recording.spill_bytes += home.bytes.next_multiple_of(64);
+                    (spill_slot.space, spill_slot.bytes) =
+                        (Space::Gm, spill_slot.bytes * spill_slot.shape[0]);
+                    spill_slot.spilled_at = Some(recording.spill_bytes);
+                    recording.spill_bytes += spill_slot.bytes.next_multiple_of(64);
                 }
-                recording.kinds.push(home);
+                recording.kinds.push(spill_slot);
                 recording.tensors.push(recording.kinds.len() as u32 - 1);
                 (recording.tensors.len() as u32 - 1, layouts)
             });
-        self.homes.insert(tensor, home);
-        home
+        self.spill_slots.insert(tensor, spill_slot);
+        spill_slot
     }
 }

@@ -1,26 +1,21 @@
 //! Decides where each tensor lies at each time, in one pass over a core's operations.
 //!
-//! The tensors of a kind take turns in a pool of cells that is somewhat larger than they need, so
-//! that the load of one can overlap the use of those before. When room runs out, the cells that have
-//! been idle longest change hands, and after them the tensors that are needed last are evicted.
+//! The tensors of a kind take turns in a pool of chunks that is somewhat larger than they need, so
+//! that the load of one can overlap the use of those before. When room runs out, the chunks that have
+//! been idle longest are reassigned, and after them the tensors that are needed last are evicted.
 
 use std::collections::{BTreeMap, VecDeque};
 
+use tiletime_models::neuron::Compiler;
+
 use super::Memory;
-use super::arena::{Arena, Cell, NEVER, Price};
-use crate::nki::form::Action;
+use super::arena::{Arena, Chunk, NEVER, Weight};
 use crate::nki::liveness::Liveness;
 use crate::nki::recording::{Op, Recording, TensorId};
+use crate::nki::template::Action;
 
-/// The spare cells of a pool take about this many bytes, and number at least 2 and at most 8. Eight
-/// short loads span the latency of a transfer.
-const SPARE_BYTES: u64 = 16 << 10;
-/// After this many operations, taking a cell is unlikely to wait for its last tenant.
-const SETTLED: usize = 256;
-/// Before this many, it is likely to.
-const BUSY: usize = 24;
-/// Evictions cost this, less the time until the tensor is needed. Idle cells cost far less.
-const EVICTION: Price = 1 << 40;
+/// Evictions cost this, less the time until the tensor is needed. Idle chunks cost far less.
+const EVICTION: Weight = 1 << 40;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
@@ -43,23 +38,23 @@ pub(super) struct Step {
 /// How freely a plan spends room on rotation.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Policy {
-    /// The share of the spare cells that each pool gets, in quarters.
+    /// The share of the spare chunks that each pool gets, in quarters.
     pub quarters: usize,
-    /// Whether to evict a tensor that is not needed soon, rather than wait for a busy cell.
+    /// Whether to evict a tensor that is not needed soon, rather than wait for a busy chunk.
     pub evicts_to_rotate: bool,
 }
 
 #[derive(Clone, Default)]
 struct Pool {
-    /// The most cells that it should have.
+    /// The most chunks that it should have.
     quota: usize,
-    cells: usize,
-    /// Its tensors that have not begun to live.
-    unborn: usize,
-    /// The starts of its idle cells, oldest first. Some may have changed hands since.
+    chunks: usize,
+    /// Its tensors whose live range has not begun.
+    pending: usize,
+    /// The starts of its idle chunks, oldest first. Some may have been reassigned since.
     idle: VecDeque<(u64, usize)>,
-    /// The allocations that pass before it looks for more room again.
-    patience: usize,
+    /// The allocations that pass before the pool searches for more room again.
+    backoff: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -98,19 +93,21 @@ impl<'a> Planner<'a> {
             (vec![Pool::default(); recording.kinds.len()], BTreeMap::new());
         let mut live = vec![0usize; pools.len()];
         liveness.sweep(|tensor, begins| {
-            let (index, life) = (recording.tensors[tensor as usize] as usize, liveness.of(tensor));
+            let (index, range) = (recording.tensors[tensor as usize] as usize, liveness.of(tensor));
             live[index] = if begins { live[index] + 1 } else { live[index] - 1 };
             pools[index].quota = pools[index].quota.max(live[index]);
-            pools[index].unborn += usize::from(begins);
+            pools[index].pending += usize::from(begins);
             let kind = recording.kind(tensor);
             if let Some((_, byte)) = kind.address {
                 let bytes = (byte as u64, byte as u64 + kind.bytes);
-                let (_, last) = manual.entry(bytes).or_insert((life.first, life.last));
-                *last = life.last.max(*last);
+                let (_, last) = manual.entry(bytes).or_insert((range.first, range.last));
+                *last = range.last.max(*last);
             }
         });
         for (pool, kind) in pools.iter_mut().zip(&recording.kinds) {
-            let spare = (SPARE_BYTES / memory.footprint(kind)).clamp(2, 8) as usize;
+            let Compiler { rotation_bytes, least_rotation, most_rotation, .. } = recording.policies;
+            let fitting = (rotation_bytes / memory.footprint(kind)).min(most_rotation.into());
+            let spare = fitting.max(least_rotation.into()) as usize;
             pool.quota += (spare * policy.quarters).div_ceil(4);
         }
         let arena = Arena::new(memory.capacity, memory.alignment);
@@ -135,18 +132,18 @@ impl<'a> Planner<'a> {
     pub fn plan(mut self, ops: &[Op]) -> Result<Vec<Step>, (usize, TensorId)> {
         let (recording, liveness, space) = (self.recording, self.liveness, self.memory.space);
         let automatic = |tensor: &TensorId| recording.kind(*tensor).is_automatic_in(space);
-        let mut births = liveness.births.iter().copied().filter(automatic).peekable();
-        let mut deaths = liveness.deaths.iter().copied().filter(automatic).peekable();
+        let mut by_start = liveness.by_start.iter().copied().filter(automatic).peekable();
+        let mut by_end = liveness.by_end.iter().copied().filter(automatic).peekable();
         let mut loops = Vec::new();
         for (now, op) in ops.iter().enumerate() {
             self.now = now;
             self.pinned.clear();
             self.pinned.extend(op.operands.iter().map(|operand| operand.tensor).filter(automatic));
-            let action = &recording.form(op).action;
-            while let Some(born) = births.next_if(|&tensor| liveness.of(tensor).first == now) {
-                self.pool(born).unborn -= 1;
+            let action = &recording.template(op).action;
+            while let Some(begun) = by_start.next_if(|&tensor| liveness.of(tensor).first == now) {
+                self.pool(begun).pending -= 1;
                 if matches!(action, Action::Loop(_)) {
-                    self.bring(born).ok_or((now, born))?;
+                    self.bring(begun).ok_or((now, begun))?;
                 }
             }
             match action {
@@ -157,8 +154,8 @@ impl<'a> Planner<'a> {
             for (operand, writes) in recording.accesses(op) {
                 self.states[operand.tensor as usize].dirty |= writes;
             }
-            while let Some(dead) = deaths.next_if(|&tensor| liveness.of(tensor).last == now) {
-                self.vacate(dead);
+            while let Some(ended) = by_end.next_if(|&tensor| liveness.of(tensor).last == now) {
+                self.vacate(ended);
             }
         }
         Ok(self.steps)
@@ -186,12 +183,12 @@ impl<'a> Planner<'a> {
         }
         for tensor in operands {
             if self.states[tensor as usize].at.is_none() {
-                let price = |cell: &Cell| if self.price(cell) == NEVER { NEVER } else { 0 };
-                let start = self.arena.cheapest(
+                let weight = |chunk: &Chunk| if self.weight(chunk) == NEVER { NEVER } else { 0 };
+                let start = self.arena.lightest(
                     self.footprint(tensor),
                     NEVER,
                     &self.reserved(tensor),
-                    price,
+                    weight,
                 );
                 self.take(tensor, start.ok_or((self.now, tensor))?);
             }
@@ -205,11 +202,11 @@ impl<'a> Planner<'a> {
 
     /// The bytes placed by hand that live at some time with `tensor`.
     fn reserved(&self, tensor: TensorId) -> Vec<(u64, u64)> {
-        let life = self.liveness.of(tensor);
+        let range = self.liveness.of(tensor);
         let meeting = self
             .manual
             .iter()
-            .filter(|(_, (first, last))| *first <= life.last && *last >= life.first);
+            .filter(|(_, (first, last))| *first <= range.last && *last >= range.first);
         meeting.map(|(&bytes, _)| bytes).collect()
     }
 
@@ -222,27 +219,31 @@ impl<'a> Planner<'a> {
         let own = self
             .oldest_idle(tensor)
             .filter(|it| reserved.iter().all(|&(from, to)| to <= it.start || it.end <= from));
-        let limit = own.map_or(NEVER, |cell| self.price(&cell));
-        let (cells, pool) = (self.arena.cells().len(), self.pool(tensor));
-        let looks = own.is_none() || (pool.cells < pool.quota && pool.patience == 0);
-        pool.patience = pool.patience.saturating_sub(1);
+        let limit = own.map_or(NEVER, |chunk| self.weight(&chunk));
+        let (chunks, pool) = (self.arena.chunks().len(), self.pool(tensor));
+        let looks = own.is_none() || (pool.chunks < pool.quota && pool.backoff == 0);
+        pool.backoff = pool.backoff.saturating_sub(1);
         let better = looks
-            .then(|| self.arena.cheapest(bytes, limit.max(1), &reserved, |cell| self.price(cell)))
+            .then(|| {
+                self.arena.lightest(bytes, limit.max(1), &reserved, |chunk| self.weight(chunk))
+            })
             .flatten();
         if looks && better.is_none() {
-            self.pool(tensor).patience = cells / 32;
+            self.pool(tensor).backoff = chunks / 32;
         }
-        self.take(tensor, better.or(own.map(|cell| cell.start))?);
+        self.take(tensor, better.or(own.map(|chunk| chunk.start))?);
         Some(())
     }
 
-    fn oldest_idle(&mut self, tensor: TensorId) -> Option<Cell> {
+    fn oldest_idle(&mut self, tensor: TensorId) -> Option<Chunk> {
         let kind = self.recording.tensors[tensor as usize];
         let idle = &mut self.pools[kind as usize].idle;
         while let Some(&(start, since)) = idle.front() {
-            match self.arena.cell(start) {
-                Some(cell) if (cell.kind, cell.tenant, cell.idle_since) == (kind, None, since) => {
-                    return Some(*cell);
+            match self.arena.chunk(start) {
+                Some(chunk)
+                    if (chunk.kind, chunk.occupant, chunk.idle_since) == (kind, None, since) =>
+                {
+                    return Some(*chunk);
                 }
                 _ => idle.pop_front(),
             };
@@ -255,38 +256,40 @@ impl<'a> Planner<'a> {
         self.liveness.of(tensor).accumulates_until <= self.now
     }
 
-    fn price(&self, cell: &Cell) -> Price {
-        let age = self.now - cell.idle_since;
-        match cell.tenant {
+    fn weight(&self, chunk: &Chunk) -> Weight {
+        let age = self.now - chunk.idle_since;
+        let policies = &self.recording.policies;
+        let (busy_for, idle_after) = (policies.busy_for as usize, policies.idle_after as usize);
+        match chunk.occupant {
             Some(tensor) if self.pinned.contains(&tensor) || !self.can_evict(tensor) => NEVER,
             Some(tensor) => {
-                let life = self.liveness.of(tensor);
-                let (ahead, idle) = (life.next_use(self.now) - self.now, life.idle_for(self.now));
+                let range = self.liveness.of(tensor);
+                let (ahead, idle) = (range.next_use(self.now) - self.now, range.idle_for(self.now));
                 // A tensor that was just used cannot leave without holding up its successor.
-                let distance = if idle < BUSY { ahead.min(idle) } else { ahead };
-                EVICTION - distance as Price
+                let distance = if idle < busy_for { ahead.min(idle) } else { ahead };
+                EVICTION - distance as Weight
             }
-            None if age >= SETTLED && self.pools[cell.kind as usize].unborn == 0 => 0,
-            None if age < BUSY && self.policy.evicts_to_rotate => {
-                EVICTION - (SETTLED + age) as Price
+            None if age >= idle_after && self.pools[chunk.kind as usize].pending == 0 => 0,
+            None if age < busy_for && self.policy.evicts_to_rotate => {
+                EVICTION - (idle_after + age) as Weight
             }
-            None => 1 + cell.idle_since as Price,
+            None => 1 + chunk.idle_since as Weight,
         }
     }
 
     /// Puts `tensor` at `start`, and evicts what is there.
     fn take(&mut self, tensor: TensorId, start: u64) {
         let (kind, end) = (self.recording.tensors[tensor as usize], start + self.footprint(tensor));
-        let cell = Cell { start, end, kind, tenant: Some(tensor), idle_since: 0 };
-        match self.arena.cell(start).filter(|old| (old.kind, old.tenant) == (kind, None)) {
-            Some(old) => *old = cell,
+        let chunk = Chunk { start, end, kind, occupant: Some(tensor), idle_since: 0 };
+        match self.arena.chunk(start).filter(|old| (old.kind, old.occupant) == (kind, None)) {
+            Some(old) => *old = chunk,
             None => {
-                self.pools[kind as usize].cells += 1;
-                for old in self.arena.insert(cell) {
-                    self.pools[old.kind as usize].cells -= 1;
-                    if let Some(tenant) = old.tenant {
-                        self.save(tenant);
-                        self.states[tenant as usize].at = None;
+                self.pools[kind as usize].chunks += 1;
+                for old in self.arena.insert(chunk) {
+                    self.pools[old.kind as usize].chunks -= 1;
+                    if let Some(occupant) = old.occupant {
+                        self.save(occupant);
+                        self.states[occupant as usize].at = None;
                     }
                 }
             }
@@ -313,25 +316,29 @@ impl<'a> Planner<'a> {
 
     fn vacate(&mut self, tensor: TensorId) {
         let (now, Some(start)) = (self.now, self.states[tensor as usize].at.take()) else { return };
-        let cell = self.arena.cell(start).expect("a tensor with a place has a cell");
-        (cell.tenant, cell.idle_since) = (None, now);
+        let chunk = self.arena.chunk(start).expect("a tensor with a place has a chunk");
+        (chunk.occupant, chunk.idle_since) = (None, now);
         self.pool(tensor).idle.push_back((start, now));
     }
 
     fn residents(&self) -> Vec<(TensorId, u64)> {
-        self.arena.cells().iter().filter_map(|cell| Some((cell.tenant?, cell.start))).collect()
+        self.arena
+            .chunks()
+            .iter()
+            .filter_map(|chunk| Some((chunk.occupant?, chunk.start)))
+            .collect()
     }
 
     /// Returns where the tensors lie at the start of each turn. Any may have changed in the turn before.
     fn enter_loop(&mut self) -> Vec<(TensorId, u64)> {
-        for tensor in self.liveness.births.iter().copied() {
-            let (life, state) = (self.liveness.of(tensor), &mut self.states[tensor as usize]);
-            if life.first > self.now {
+        for tensor in self.liveness.by_start.iter().copied() {
+            let (range, state) = (self.liveness.of(tensor), &mut self.states[tensor as usize]);
+            if range.first > self.now {
                 break;
             }
             // What is not on chip is read back in each turn, even if the first finds nothing there.
             *if state.at.is_some() { &mut state.dirty } else { &mut state.saved } |=
-                life.last > self.now;
+                range.last > self.now;
         }
         self.residents()
     }

@@ -12,7 +12,8 @@ pub(super) const GPSIMD_CORES: f64 = (PARTITIONS / GPSIMD_PARTITIONS) as f64;
 const ROW_LIMIT: usize = 1 << 16;
 /// The most elements of a transfer.
 const TRANSFER_LIMIT: usize = 1 << 31;
-const BN_STATS_LIMIT: usize = 512;
+/// The most elements of one partition in `bn_stats`.
+pub(super) const BN_STATS_LIMIT: usize = 512;
 const SEARCH_LENGTHS: std::ops::RangeInclusive<usize> = 8..=16384;
 const LOCAL_GATHER_LIMIT: usize = 4096;
 const GPSIMD_DMA_LIMIT: usize = 256;

@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
+from ..._native import QUADRANT
 from ..errors import NkiValidationError
 from ..tensor import NkiTensor
 from .constants import engine as Engine
 from .emit import NkiInstruction, Vector, emit, mode, optional_tile, real, tile, vector
 
-QUADRANT = 32
 KEEP = 255
 """The entry of a shuffle's mask that leaves its partition alone."""
 

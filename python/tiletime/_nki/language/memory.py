@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._native import QUADRANT
 from .. import isa
 from ..dtypes import ITEMSIZE, PRIVATE_HBM, PSUM, SBUF, MemoryRegion, dtype_name, host_dtype, is_on_chip
 from ..errors import NkiValidationError
 from ..isa.dma import transfer
 from ..isa.emit import tile
-from ..isa.search import QUADRANT
 from ..shapes import Shape
 from ..target import tile_size
 from ..tensor import NkiTensor

@@ -1,5 +1,5 @@
-//! Drops work that only computes again what an earlier tile holds, as the older API's compiler does
-//! when it moves code out of loops. The earlier tile then lives longer, even if it must spill.
+//! Common subexpression elimination, by value numbering. It stands for the older API's compiler
+//! moving invariant code out of loops. The earlier tile then lives longer, even if it must spill.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use tiletime_isa::instr::Opcode;
 use tiletime_isa::{DType, Space};
 
-use super::form::Reach;
 use super::recording::{Core, Op, Operand, Recording, TensorId};
+use super::template::Coverage;
 
 /// Tensors with the same number hold the same bytes.
 type Value = u32;
@@ -17,7 +17,7 @@ type Value = u32;
 #[derive(PartialEq, Eq, Hash)]
 enum Origin<'a> {
     Unwritten(Space, DType, &'a [u64]),
-    /// A form and its operands, each with its value in place of its tensor.
+    /// A template and its operands, each with its value in place of its tensor.
     Computed(u32, SmallVec<[Operand; 3]>),
     Unique(usize),
 }
@@ -47,13 +47,13 @@ struct History {
     derived: bool,
 }
 
-pub(super) fn drop_repeated(recording: &Recording, core: &mut Core) {
+pub(super) fn eliminate(recording: &Recording, core: &mut Core) {
     if core.ops.iter().any(|op| recording.is_boundary(op)) {
         return;
     }
     let histories = histories(recording, core);
     let originals = originals(&histories);
-    let stand_in = |tensor: TensorId| {
+    let replacement = |tensor: TensorId| {
         let lasts = recording.kind(tensor).space == Space::Sbuf;
         originals.get(&tensor).copied().filter(|_| lasts && histories[tensor as usize].derived)
     };
@@ -65,7 +65,7 @@ pub(super) fn drop_repeated(recording: &Recording, core: &mut Core) {
             return false;
         }
         for operand in &mut op.operands {
-            operand.tensor = stand_in(operand.tensor).unwrap_or(operand.tensor);
+            operand.tensor = replacement(operand.tensor).unwrap_or(operand.tensor);
             needed.insert(operand.tensor);
         }
         true
@@ -100,14 +100,14 @@ fn histories(recording: &Recording, core: &Core) -> Vec<History> {
     };
     let mut histories: Vec<_> = (0..recording.tensors.len() as TensorId).map(start).collect();
     for (now, op) in core.ops.iter().enumerate() {
-        let opcode = recording.form(op).prototype().map(|prototype| prototype.opcode);
+        let opcode = recording.template(op).prototype().map(|prototype| prototype.opcode);
         // The other core may have written anything in HBM.
         if opcode == Some(Opcode::CoreBarrier) {
             histories.iter_mut().for_each(|history| history.value = numbering.unique());
         }
         let valued = |it: &Operand| Operand { tensor: histories[it.tensor as usize].value, ..*it };
         let result = (is_pure(recording, op) && !ordered.contains(&op.id)).then(|| {
-            numbering.of(Origin::Computed(op.form, op.operands.iter().map(valued).collect()))
+            numbering.of(Origin::Computed(op.template, op.operands.iter().map(valued).collect()))
         });
         for (operand, writes) in recording.accesses(op) {
             let history = &mut histories[operand.tensor as usize];
@@ -126,8 +126,8 @@ fn histories(recording: &Recording, core: &Core) -> Vec<History> {
 /// Whether all that `op` does is to write one tile, from nothing but its operands.
 fn is_pure(recording: &Recording, op: &Op) -> bool {
     use Opcode::*;
-    let form = recording.form(op);
-    let Some(prototype) = form.prototype() else { return false };
+    let template = recording.template(op);
+    let Some(prototype) = template.prototype() else { return false };
     // Counters show that the transposes which the compiler adds to a matmul stay in their loops.
     let plain = matches!(
         prototype.opcode,
@@ -147,6 +147,6 @@ fn is_pure(recording: &Recording, op: &Op) -> bool {
     };
     plain
         && prototype.given("reduce").is_none()
-        && form.views.iter().all(|view| view.reach == Reach::Pattern)
+        && template.views.iter().all(|view| view.coverage == Coverage::Pattern)
         && recording.accesses(op).enumerate().all(suits)
 }

@@ -1,13 +1,13 @@
-//! Forms: operations with all of their operands but the tensors.
+//! Templates: operations with all of their operands but the tensors.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tiletime_isa::instr::{Field, Geometry, Opcode, OperandKind};
 use tiletime_isa::{BinaryOp, CompareOp, DType, Named};
 
-/// A form as it is recorded. Instructions and their fields have the names of the `.tile` language.
+/// A template as it is recorded. Instructions and their fields have the names of the `.tile` language.
 #[derive(Deserialize)]
-pub(super) struct RawForm {
+pub(super) struct RawTemplate {
     op: String,
     /// The fields that each record gives a tensor for.
     views: Vec<String>,
@@ -15,7 +15,7 @@ pub(super) struct RawForm {
     fields: Map<String, Value>,
 }
 
-pub(super) struct Form {
+pub(super) struct Template {
     pub action: Action,
     pub views: Vec<ViewField>,
 }
@@ -76,14 +76,14 @@ pub(super) struct ViewField {
     /// Its position in the instruction's schema, if the instruction takes it.
     pub position: Option<usize>,
     pub writes: bool,
-    pub reach: Reach,
+    pub coverage: Coverage,
     /// The register that holds the bytes by which it moves.
     pub offset: Option<u32>,
 }
 
 /// What an operand may touch of its tensor.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum Coverage {
     Pattern,
     /// Its columns in every later partition, as MX scales do.
     Quadrants,
@@ -109,17 +109,17 @@ impl Prototype {
     }
 }
 
-impl Form {
+impl Template {
     /// A plain `dma_copy` or `tensor_copy`.
-    pub fn copy(opcode: Opcode) -> Form {
+    pub fn copy(opcode: Opcode) -> Template {
         let view = |at| ViewField {
             position: Some(at),
             writes: at == 0,
-            reach: Reach::Pattern,
+            coverage: Coverage::Pattern,
             offset: None,
         };
         let constants = vec![None; opcode.schema().fields.len()];
-        Form {
+        Template {
             action: Action::Issue(Prototype { opcode, constants, ramp: None }),
             views: vec![view(0), view(1)],
         }
@@ -154,22 +154,22 @@ impl Form {
         terms.chain(self.views.iter().filter_map(|view| view.offset))
     }
 
-    pub fn read(raw: RawForm, registers: u32) -> Result<Form, String> {
+    pub fn read(raw: RawTemplate, registers: u32) -> Result<Template, String> {
         let mut fields = Fields { values: raw.fields, registers };
         let mut views = Vec::new();
         for name in &raw.views {
             let offset = fields.optional_term(&format!("{name}_offset"))?.and_then(Term::register);
             let indexed = |index: &str| raw.views.iter().any(|view| view == index);
-            let reach = match name.as_str() {
-                _ if offset.is_some() => Reach::Anywhere,
-                "guarded" => Reach::Anywhere,
-                "src" if indexed("gather") => Reach::Anywhere,
-                "dst" if indexed("scatter") => Reach::Anywhere,
-                "dst_scale" | "stationary_scale" | "moving_scale" => Reach::Quadrants,
-                _ => Reach::Pattern,
+            let coverage = match name.as_str() {
+                _ if offset.is_some() => Coverage::Anywhere,
+                "guarded" => Coverage::Anywhere,
+                "src" if indexed("gather") => Coverage::Anywhere,
+                "dst" if indexed("scatter") => Coverage::Anywhere,
+                "dst_scale" | "stationary_scale" | "moving_scale" => Coverage::Quadrants,
+                _ => Coverage::Pattern,
             };
             let writes = name.starts_with("dst") || name == "guarded";
-            views.push(ViewField { position: None, writes, reach, offset });
+            views.push(ViewField { position: None, writes, coverage, offset });
         }
         let action = match (raw.op.as_str(), views.len()) {
             ("nothing", 0) => Action::Nothing,
@@ -193,11 +193,13 @@ impl Form {
                 Action::Issue(prototype)
             }
         };
-        let form = Form { action, views };
-        if form.is_matmul() && form.views.first().is_none_or(|view| view.position != Some(0)) {
+        let template = Template { action, views };
+        if template.is_matmul()
+            && template.views.first().is_none_or(|view| view.position != Some(0))
+        {
             return Err("the first view of a matmul must be `dst`".into());
         }
-        Ok(form)
+        Ok(template)
     }
 }
 

@@ -8,30 +8,32 @@ use std::collections::HashMap;
 
 use tiletime_isa::Space;
 
-use crate::nki::form::Reach;
 use crate::nki::recording::{Op, Operand, Recording};
+use crate::nki::template::Coverage;
 
 /// For each tensor of `space`, a number that stands for its accesses until it is first written
 /// whole. It is 0 for those that are placed by hand, which may mean to read what was there.
-pub(super) fn habits(recording: &Recording, ops: &[Op], space: Space) -> Vec<u32> {
+pub(super) fn fill_patterns(recording: &Recording, ops: &[Op], space: Space) -> Vec<u32> {
     let count = recording.tensors.len();
-    let (mut habits, mut is_filled) = (vec![0; count], vec![false; count]);
+    let (mut fill_patterns, mut is_filled) = (vec![0; count], vec![false; count]);
     let mut numbers = HashMap::new();
     for op in ops {
-        for (operand, view) in op.operands.iter().zip(&recording.form(op).views) {
+        for (operand, view) in op.operands.iter().zip(&recording.template(op).views) {
             let Operand { tensor, layout, partition, byte, .. } = *operand;
             let (kind, at) = (recording.kind(tensor), tensor as usize);
             if is_filled[at] || !kind.is_automatic_in(space) {
                 continue;
             }
             let next = numbers.len() as u32 + 1;
-            habits[at] =
-                *numbers.entry((habits[at], op.site, layout, partition, byte)).or_insert(next);
+            fill_patterns[at] = *numbers
+                .entry((fill_patterns[at], op.site, layout, partition, byte))
+                .or_insert(next);
             let layout = recording.layout(operand);
             let bytes = (layout.elements() * layout.element_bytes()) as u64;
-            is_filled[at] =
-                view.writes && view.reach == Reach::Pattern && bytes >= kind.bytes * kind.shape[0];
+            is_filled[at] = view.writes
+                && view.coverage == Coverage::Pattern
+                && bytes >= kind.bytes * kind.shape[0];
         }
     }
-    habits
+    fill_patterns
 }
