@@ -25,7 +25,7 @@ pub enum Error {
     Unsupported(#[from] Unsupported),
     /// A file or folder gives no trace or profile of the vendor's.
     #[error(transparent)]
-    Vendor(#[from] tiletime_traces::vendor::VendorError),
+    Vendor(#[from] tiletime_traces::profilers::VendorError),
     /// A file cannot be read or written.
     #[error("cannot {action} {}: {cause}", path.display())]
     File {

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use tiletime_sim::Inputs;
-use tiletime_traces::vendor::Tally;
-pub use tiletime_traces::vendor::{
+use tiletime_traces::profilers::Tally;
+pub use tiletime_traces::profilers::{
     Comparison, Contents, Profile, Row, Source, Trace, VendorError, find,
 };
 

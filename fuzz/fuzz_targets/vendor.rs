@@ -1,3 +1,0 @@
-#![no_main]
-
-tiletime_fuzz::target!(vendor);

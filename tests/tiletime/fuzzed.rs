@@ -15,7 +15,7 @@ fn kept_inputs_pass_their_targets() {
             "nki" => targets::nki,
             "tile" => targets::tile,
             "tir" => targets::tir,
-            "vendor" => targets::vendor,
+            "ascend_trace" => targets::ascend_trace,
             other => panic!("there is no target `{other}`"),
         };
         for file in folder.path().read_dir().unwrap().map(Result::unwrap) {

@@ -13,7 +13,7 @@ mod run;
 mod source;
 mod summary;
 mod timeline;
-pub mod vendor;
+pub mod profilers;
 
 pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate};
 pub use diagnostic::{Printer, printable};

@@ -66,7 +66,7 @@ pub struct Run {
     pub notes: Vec<String>,
     /// For a vendor's trace that was timed again: its times beside the model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub comparison: Option<crate::vendor::Comparison>,
+    pub comparison: Option<crate::profilers::Comparison>,
     /// The lines that the kernel printed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub printed: Vec<String>,

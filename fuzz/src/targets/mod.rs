@@ -74,7 +74,7 @@ pub fn nki(data: &[u8]) {
 }
 
 /// The vendor's logs, timelines and tables. A line `====` parts a log of finishes from its starts.
-pub fn vendor(data: &[u8]) {
+pub fn ascend_trace(data: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let (name, parts) = match data.windows(5).position(|line| line == b"====\n") {
         Some(at) => ("core0.veccore0.instr_log.dump", [&data[..at], &data[at + 5..]]),

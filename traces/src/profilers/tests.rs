@@ -270,6 +270,23 @@ fn profiles_are_summarised() {
 }
 
 #[test]
+fn a_core_that_lacks_its_file_is_named() {
+    let log = b"[info] [00000007] (PC: 0x00000100) SCALAR   : (Binary: 0x00000000) NOP\n";
+    let rows = b"instr,pipe,call_count,cycles\nNOP,SCALAR,1,1\n";
+    let launches: [[(&str, &[u8]); 2]; 2] = [
+        [("core0.veccore0.instr_log.dump", log), ("core0.veccore1.ccu_log.dump", b"")],
+        [("core0.veccore0/instr_exe.csv", rows), ("core0.veccore1/code_exe.csv", b"")],
+    ];
+    for files in launches {
+        let warnings = match read_files(&files, "").unwrap() {
+            Contents::Trace(trace) => trace.warnings,
+            Contents::Profile(profile) => profile.warnings,
+        };
+        assert!(warnings.last().unwrap().starts_with("core0.veccore1 was left out"), "{warnings:?}");
+    }
+}
+
+#[test]
 fn other_files_are_refused_with_the_reason() {
     let files: [(&str, &[u8], &str); 4] = [
         ("core0.dcache_log.dump", b"[info] 12: lookup", "side log"),
@@ -320,6 +337,10 @@ fn a_table_reads_the_same_however_a_spreadsheet_saved_it() {
     for (text, cause) in [
         (unclear, "line 2: `aiv_time(us)` is `2,500`, which may be 2500 or 2.5"),
         (CLEAN.replace("0.5", "5-Jan"), "line 3: `aiv_mte2_time(us)` is `5-Jan`, which is no"),
+        (CLEAN.replace("1,vector0", "1,vec?or0"), "line 3: `sub_block_id` is `vec?or0`"),
+        (CLEAN.replace("1,vector0", "1,vector0x"), "line 3: `sub_block_id` is `vector0x`"),
+        (CLEAN.replace("1,vector0", "1,"), "line 3: `sub_block_id` is ``"),
+        (CLEAN.replace("1,vector0", "0,vector0"), "line 3: `vector0` of block 0 has a second row"),
         (CLEAN.replace("aiv_total", "total"), "has no column `aiv_total_cycles`"),
     ] {
         let refusal = read(text.as_bytes()).unwrap_err();

@@ -1,6 +1,6 @@
 //! Works out what a file or a folder holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -31,6 +31,8 @@ pub struct Source {
     /// The file or folder that it is known by.
     place: PathBuf,
     files: Vec<PathBuf>,
+    /// The cores that the launch's other files name. Each should be among those that are read.
+    named_cores: BTreeSet<CoreName>,
 }
 
 /// What a [`Source`] holds.
@@ -118,6 +120,11 @@ fn log_stem(path: &Path) -> Option<String> {
     name.strip_suffix(FINISH_LOG).or(name.strip_suffix(START_LOG)).map(str::to_owned)
 }
 
+/// The core that a file or folder is named after.
+pub(super) fn core_of(path: &Path) -> Option<CoreName> {
+    CoreName::find(&plain_name(path))?.1
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
@@ -134,7 +141,8 @@ pub fn find(path: &Path) -> Result<Vec<Source>, VendorError> {
             files.push(path.to_owned());
         }
         files.sort();
-        return Ok(vec![Source { format, place: path.to_owned(), files }]);
+        let named_cores = BTreeSet::new();
+        return Ok(vec![Source { format, place: path.to_owned(), files, named_cores }]);
     }
     collect(path, DEPTH_LIMIT, &mut files)?;
     files.sort();
@@ -144,16 +152,16 @@ pub fn find(path: &Path) -> Result<Vec<Source>, VendorError> {
         VendorError::new(path, format!("this folder holds no {known}"))
     })?;
     let mut launches: BTreeMap<(PathBuf, bool), Vec<PathBuf>> = BTreeMap::new();
-    for file in files.into_iter().filter(|file| format_by_name(file) == Some(format)) {
-        let names_core =
-            |path: &Path| CoreName::find(&plain_name(path)).is_some_and(|core| core.1.is_some());
+    let mut named_cores: BTreeMap<PathBuf, BTreeSet<CoreName>> = BTreeMap::new();
+    for file in files {
         let folder = folder_of(&file);
-        let in_own_folder = folder != path && names_core(folder);
-        let place = if in_own_folder { folder_of(folder) } else { folder };
-        launches
-            .entry((place.to_owned(), !in_own_folder && !names_core(&file)))
-            .or_default()
-            .push(file);
+        let of_folder = core_of(folder).filter(|_| folder != path);
+        let place = if of_folder.is_some() { folder_of(folder) } else { folder }.to_owned();
+        let core = of_folder.or_else(|| core_of(&file));
+        named_cores.entry(place.clone()).or_default().extend(core);
+        if format_by_name(&file) == Some(format) {
+            launches.entry((place, core.is_none())).or_default().push(file);
+        }
     }
     // The timeline of all cores repeats those of the single cores.
     let repeats = |(place, whole): &(PathBuf, bool)| {
@@ -165,6 +173,7 @@ pub fn find(path: &Path) -> Result<Vec<Source>, VendorError> {
         format,
         place: if is_alone { path } else { place }.to_owned(),
         files: files.clone(),
+        named_cores: named_cores[place].clone(),
     };
     Ok(launches.map(source).collect())
 }
@@ -201,8 +210,9 @@ impl Source {
                 .iter()
                 .try_for_each(|file| json::read(file, clock_mhz, progress, &mut trace))?,
             Format::Instructions => {
-                return profile::instructions(trace.name, &self.files, progress)
-                    .map(Contents::Profile);
+                let mut profile = profile::instructions(trace.name, &self.files, progress)?;
+                profile.warnings.extend(self.missing_cores(self.cores_with_files()));
+                return Ok(Contents::Profile(profile));
             }
             Format::Counters => {
                 return profile::counters(trace.name, &self.files[0], progress)
@@ -215,7 +225,27 @@ impl Source {
                 "this holds no instruction of the vendor's simulator",
             ));
         }
+        let read = trace.cores.iter().map(|core| core.name);
+        let missing = self.missing_cores(read.chain(self.cores_with_files()));
+        trace.warnings.extend(missing);
         Ok(Contents::Trace(trace))
+    }
+
+    fn cores_with_files(&self) -> impl Iterator<Item = CoreName> {
+        self.files.iter().filter_map(|file| core_of(file).or_else(|| core_of(folder_of(file))))
+    }
+
+    /// A warning, if the launch has cores other than those that were `read`.
+    fn missing_cores(&self, read: impl Iterator<Item = CoreName>) -> Option<String> {
+        let missing = &self.named_cores - &read.collect();
+        let names: Vec<String> = missing.iter().map(ToString::to_string).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "{} left out, for want of a file like {}; the launch may be longer than shown",
+                names.join(", ") + if names.len() == 1 { " was" } else { " were" },
+                plain_name(&self.files[0])
+            )
+        })
     }
 
     fn read_logs(&self, progress: &Progress, trace: &mut Trace) -> Result<(), VendorError> {

@@ -1,13 +1,13 @@
 //! The vendor's profiles. They hold sums rather than a stream, so they can only be summarised.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use tiletime_isa::{CoreKind, Outcome, Pipe, PipeUse, Status};
 
 use super::VendorError;
-use super::code::{Class, CoreName, Unit};
-use super::find::plain_name;
+use super::code::{Class, Unit};
+use super::find::{core_of, plain_name};
 use super::table::{self, Refusal};
 use crate::{Progress, format_count, printable};
 
@@ -135,9 +135,8 @@ pub(super) fn instructions(
             }
             Ok(())
         })?;
-        let named = CoreName::find(&plain_name(file)).and_then(|(_, name)| name);
         let kind =
-            named.map_or(if is_cube { CoreKind::Cube } else { CoreKind::Vector }, |name| name.kind);
+            core_of(file).map_or(if is_cube { CoreKind::Cube } else { CoreKind::Vector }, |name| name.kind);
         pipes
             .into_iter()
             .for_each(|(pipe, cycles)| busy.entry((kind, pipe)).or_default().push(cycles));
@@ -170,18 +169,25 @@ pub(super) fn counters(
     ];
     let (mut profile, mut busy, mut longest, mut blocks) =
         (Profile::new(name), Busy::new(), 0.0_f64, 0);
+    let mut cores = BTreeSet::new();
     table::read(file, "sub_block_id", progress, &mut profile.warnings, |row| {
-        let (prefix, kind) = match row.text("sub_block_id")?.to_ascii_lowercase() {
-            core if core.starts_with("cube") => ("aic", CoreKind::Cube),
-            core if core.starts_with("vector") => ("aiv", CoreKind::Vector),
-            other => return Err(Refusal::Row(format!("`{other}` is no core"))),
+        // Leaving such a row out would shift the means over cores, so the table is refused.
+        let core = row.text("sub_block_id").unwrap_or_default().to_ascii_lowercase();
+        let (prefix, kind) = match core.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            "cube" => ("aic", CoreKind::Cube),
+            "vector" => ("aiv", CoreKind::Vector),
+            _ => return Err(Refusal::Table(format!("`sub_block_id` is `{core}`, which is no core"))),
         };
         let cycles = row.number(&format!("{prefix}_total_cycles"))?;
         let time = row.number(&format!("{prefix}_time(us)"))?;
         if time == 0.0 {
             return Err(Refusal::Row("the core ran for no time".into()));
         }
-        blocks = blocks.max(u64::from(row.number("block_id")? as u32) + 1);
+        let block = row.number("block_id")? as u32;
+        if !cores.insert((block, core.clone())) {
+            return Err(Refusal::Table(format!("`{core}` of block {block} has a second row")));
+        }
+        blocks = blocks.max(u64::from(block) + 1);
         longest = longest.max(cycles);
         for (column, pipe) in COLUMNS {
             if let Some(busy_us) = row.optional_number(&format!("{prefix}_{column}_time(us)"))? {
