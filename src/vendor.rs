@@ -3,22 +3,56 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use tiletime_isa::Outcome;
 use tiletime_sim::Inputs;
+use tiletime_traces::Analyzer;
 use tiletime_traces::profilers::Tally;
 pub use tiletime_traces::profilers::{
-    Comparison, Contents, Profile, Row, Source, Trace, VendorError, find,
+    Comparison, Contents, NeuronProfile, Profile, Row, Source, Trace, VendorError, find,
 };
 
 use crate::{Capture, Chip, Error, Options, Run};
 
+/// The times in any of the vendors' files, as the result of a launch. `chip` gives the clock.
+pub fn measured(contents: &Contents, chip: &Chip, options: &Options) -> Run {
+    match contents {
+        Contents::Trace(trace) => recorded(trace, chip, options),
+        Contents::Profile(profile) => summarised(profile, chip),
+        Contents::Neuron(profile) => {
+            let outcome = |analyzer: &mut Analyzer| profile.outcome(chip, analyzer);
+            analysed(&profile.name, chip, options, outcome, |run| {
+                let own_us = run.cycles.unwrap_or_default() as f64 / chip.clock_mhz;
+                run.launch_us = (profile.time_us - own_us).max(0.0);
+                (run.time_us, run.notes) = (Some(profile.time_us), profile.warnings.clone());
+            })
+        }
+    }
+}
+
 /// A trace's recorded times as the result of a launch. `chip` gives the clock.
 pub fn recorded(trace: &Trace, chip: &Chip, options: &Options) -> Run {
-    let (started, mut tally) = (Instant::now(), Tally::default());
-    let selected = options.capture.as_deref().filter(|capture| capture.selects(&trace.name));
+    let outcome = |analyzer: &mut Analyzer| {
+        let mut tally = Tally::default();
+        trace.events(&mut [&mut tally, analyzer]);
+        trace.outcome(&tally)
+    };
+    analysed(&trace.name, chip, options, outcome, |run| run.notes.clone_from(&trace.warnings))
+}
+
+/// The run of recorded events, which `tell` gives to an analyzer. `complete` adds what only the file knows.
+fn analysed(
+    name: &str,
+    chip: &Chip,
+    options: &Options,
+    tell: impl FnOnce(&mut Analyzer) -> Outcome,
+    complete: impl FnOnce(&mut Run),
+) -> Run {
+    let started = Instant::now();
+    let selected = options.capture.as_deref().filter(|capture| capture.selects(name));
     let mut analyzer = selected.map(Capture::analyzer).unwrap_or_default();
-    trace.events(&mut [&mut tally, &mut analyzer]);
-    let mut run = Run::new(&trace.name, chip, trace.outcome(&tally), started.elapsed());
-    (run.recorded_cycles, run.notes) = (run.cycles, trace.warnings.clone());
+    let mut run = Run::new(name, chip, tell(&mut analyzer), started.elapsed());
+    run.recorded_cycles = run.cycles;
+    complete(&mut run);
     let timeline = analyzer.finish(&mut run, chip, &mut |_| None);
     selected.zip(timeline).into_iter().for_each(|(capture, timeline)| capture.keep(&run, timeline));
     run

@@ -7,13 +7,13 @@ use tiletime_traces::pair_runs;
 use tiletime_isa::limits::FILE_BYTES;
 
 use super::{Exit, print, print_error};
-use crate::vendor::{self, Contents};
+use crate::vendor;
 use crate::{Chip, Error, Options, Progress, Run, files};
 
 #[derive(clap::Args)]
 #[group(id = "diff")]
 pub(super) struct Arguments {
-    /// The earlier results, from --json; or a profile (.csv) or folder from the vendor's tools
+    /// The earlier results, from --json; or a trace, profile or summary from a vendor's tools
     #[arg(value_name = "A.json")]
     before: PathBuf,
     /// The later results
@@ -31,24 +31,25 @@ fn percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("it must be a number, 0 or more")
 }
 
+/// Our results, or else what a vendor's tool wrote.
 fn read(path: &Path) -> Result<Vec<Run>, Error> {
-    if path.is_dir() || files::extension(path) == "csv" {
-        let run = |source: &vendor::Source| {
-            Ok(match source.read(None, &Progress::default())? {
-                Contents::Trace(trace) => vendor::recorded(
-                    &trace,
-                    &Chip::load(trace.default_chip())?,
-                    &Options::default(),
-                ),
-                Contents::Profile(profile) => {
-                    vendor::summarised(&profile, &Chip::load(profile.default_chip())?)
-                }
-            })
-        };
-        return vendor::find(path)?.iter().map(run).collect();
+    if !path.is_dir() {
+        let bytes = files::read(path, FILE_BYTES)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let is_vendors = text.contains("total_time") || text.contains("traceEvents");
+        match crate::from_json(&text) {
+            Ok(runs) => return Ok(runs),
+            Err(cause) if files::extension(path) == "json" && !is_vendors => {
+                return Err(Error::Malformed(format!("{}: {cause}", path.display())));
+            }
+            Err(_) => {}
+        }
     }
-    crate::from_json(&String::from_utf8_lossy(&files::read(path, FILE_BYTES)?))
-        .map_err(|cause| Error::Malformed(format!("{}: {cause}", path.display())))
+    let run = |source: &vendor::Source| {
+        let contents = source.read(None, &Progress::default())?;
+        Ok(vendor::measured(&contents, &Chip::load(contents.default_chip())?, &Options::default()))
+    };
+    vendor::find(path)?.iter().map(run).collect()
 }
 
 impl Arguments {

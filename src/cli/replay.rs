@@ -15,7 +15,7 @@ use crate::{Chip, Error, Options, Printer, Recordings, Run};
 #[derive(clap::Args)]
 #[group(id = "replay")]
 pub(super) struct Arguments {
-    /// A recording (.tile), or a file or folder from the vendor's simulator or profiler
+    /// A recording (.tile), a Trainium trace (.ntff), or another file or folder from a vendor's simulator or profiler
     path: PathBuf,
     /// A built-in chip or a model file [default: the one that was recorded]
     #[arg(long)]
@@ -54,27 +54,26 @@ impl Arguments {
         chip: Option<&Chip>,
         options: &Options,
     ) -> Result<Run, Error> {
-        let chosen = |default| chip.cloned().map_or_else(|| Chip::load(default), Ok);
         let contents =
             source.read(chip.map(|chip| chip.clock_mhz), &Bar::new(source.bytes()).progress())?;
-        let (run, tables) = match contents {
+        let chip = &chip.cloned().map_or_else(|| Chip::load(contents.default_chip()), Ok)?;
+        let refusal = |lack: &str| {
+            Error::Argument(format!("{} {lack}, so it cannot be timed again", self.path.display()))
+        };
+        let (run, tables) = match &contents {
             Contents::Trace(trace) if self.retime => {
-                let run = vendor::retimed(&trace, &chosen(trace.default_chip())?, options)?;
+                let run = vendor::retimed(trace, chip, options)?;
                 let tables = run.comparison.as_ref().map(ToString::to_string);
                 (run, tables.unwrap_or_default())
             }
-            Contents::Trace(trace) => {
-                (vendor::recorded(&trace, &chosen(trace.default_chip())?, options), String::new())
-            }
             Contents::Profile(_) if self.retime => {
-                let cause =
-                    "holds sums rather than a stream of instructions, so it cannot be timed again";
-                return Err(Error::Argument(format!("{} {cause}", self.path.display())));
+                return Err(refusal("holds sums rather than a stream of instructions"));
             }
-            Contents::Profile(profile) => (
-                vendor::summarised(&profile, &chosen(profile.default_chip())?),
-                profile.to_string(),
-            ),
+            Contents::Neuron(_) if self.retime => {
+                return Err(refusal("does not describe its transfers"));
+            }
+            Contents::Profile(profile) => (vendor::summarised(profile, chip), profile.to_string()),
+            _ => (vendor::measured(&contents, chip, options), String::new()),
         };
         print(&(Printer::new(colour()).summary(&run) + &tables));
         run.notes.iter().for_each(|note| print_error(&format!("warning: {note}")));

@@ -12,6 +12,7 @@ fn kept_inputs_pass_their_targets() {
             "engine" => targets::engine,
             "hivm" => targets::hivm,
             "model" => targets::model,
+            "neuron_trace" => targets::neuron_trace,
             "nki" => targets::nki,
             "tile" => targets::tile,
             "tir" => targets::tir,

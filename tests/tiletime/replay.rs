@@ -104,6 +104,26 @@ fn vendor_files() -> Option<PathBuf> {
     folder
 }
 
+#[test]
+fn a_trainium_trace_is_replayed_and_compared() {
+    let folder = Folder::with(RELAY);
+    let trace = include_bytes!("../../fuzz/inputs/neuron_trace/seed.ntff");
+    folder.write("run.ntff", trace);
+    folder.write("cut.ntff", &trace[..trace.len() - 5]);
+    folder.write("summary.json", br#"{"n_1": {"total_time": 3e-5, "instance_type": "trn2"}}"#);
+    let (done, run) = folder.results("replay run.ntff --trace t.json --report r.html");
+    assert_eq!(
+        (done.status, &*run.chip, run.time_us, run.launch_us),
+        (0, "trn2", Some(20.0), 15.0)
+    );
+    assert!(text(&folder, "t.json").contains("tensor_tensor") && !folder.read("r.html").is_empty());
+    let compared = folder.tiletime("diff run.ntff summary.json");
+    assert!(compared.out.contains("20.00 us -> 30.00 us"), "{}", compared.out);
+    for command in ["replay cut.ntff", "diff run.ntff cut.ntff", "replay run.ntff --retime"] {
+        assert_eq!(folder.tiletime(command).status, 2, "{command}");
+    }
+}
+
 fn read(path: &Path) -> Result<Vec<Contents>, vendor::VendorError> {
     vendor::find(path)?.iter().map(|source| source.read(None, &Progress::default())).collect()
 }

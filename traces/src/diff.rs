@@ -81,7 +81,15 @@ impl Pair<'_> {
         }
         text.push('\n');
         let Some(runs) = self.before.zip(self.after).map(<[&Run; 2]>::from) else { return text };
+        // A card's launch is not in its cycles, and may differ from the model's.
+        let time = |run: &Run| match run.time_us {
+            Some(time_us) if runs.iter().any(|run| run.is_from_vendor()) => {
+                format!("{time_us:.2} us")
+            }
+            _ => String::new(),
+        };
         let facts = [
+            ("time with launch", runs.map(time)),
             ("chip", runs.map(Run::chip_label)),
             ("status", runs.map(|run| run.status.to_string())),
             ("findings", runs.map(|run| run.findings.len().to_string())),

@@ -8,12 +8,12 @@ mod analysis;
 mod diagnostic;
 mod diff;
 mod json;
+pub mod profilers;
 mod report;
 mod run;
 mod source;
 mod summary;
 mod timeline;
-pub mod profilers;
 
 pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate};
 pub use diagnostic::{Printer, printable};

@@ -32,15 +32,20 @@ impl Read for Counted {
     }
 }
 
+/// The contents of a file, decompressed if it starts as gzip does.
+pub(crate) fn open_bytes(path: &Path, progress: &Progress) -> io::Result<Box<dyn Read>> {
+    let file = Counted(File::open(path)?, progress.clone());
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+    Ok(match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(file),
+    })
+}
+
 /// The contents of a file, decompressed if it starts as gzip does, and decoded to UTF-8 if it starts
 /// with a byte order mark.
 pub fn open_text(path: &Path, progress: &Progress) -> io::Result<Box<dyn BufRead>> {
-    let file = Counted(File::open(path)?, progress.clone());
-    let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
-    let plain: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-        true => Box::new(MultiGzDecoder::new(file)),
-        false => Box::new(file),
-    };
+    let plain = open_bytes(path, progress)?;
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
     Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, text)))
 }

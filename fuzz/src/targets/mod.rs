@@ -95,7 +95,19 @@ pub fn ascend_trace(data: &[u8]) {
                 launch::watched(data, |_| Ok(vendor::summarised(&profile, &chip)));
                 drop(profile.to_string());
             }
-            Err(_) => {}
+            Ok(Contents::Neuron(_)) | Err(_) => {}
+        }
+    }
+}
+
+/// The traces and summaries of AWS's profiler.
+pub fn neuron_trace(data: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, data).unwrap();
+    for source in vendor::find(file.path()).unwrap_or_default() {
+        if let Ok(contents @ Contents::Neuron(_)) = source.read(None, &Progress::default()) {
+            let chip = built_in(contents.default_chip()).unwrap();
+            launch::watched(data, |options| Ok(vendor::measured(&contents, &chip, options)));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::code::CoreName;
 use super::table::Headings;
 use super::trace::{Assembly, Trace};
-use super::{Profile, VendorError, json, log, profile};
+use super::{NeuronProfile, Profile, VendorError, json, log, neuron, profile};
 use crate::{Progress, open_text};
 
 /// How deep in a folder files are looked for.
@@ -22,6 +22,8 @@ enum Format {
     Timeline,
     Instructions,
     Counters,
+    NeuronTrace,
+    NeuronSummary,
 }
 
 /// The files of one launch, all of one format.
@@ -42,6 +44,19 @@ pub enum Contents {
     Trace(Trace),
     /// Sums, which cannot be replayed.
     Profile(Profile),
+    /// A trace or summary of a real Trainium chip.
+    Neuron(NeuronProfile),
+}
+
+impl Contents {
+    /// The chip that is assumed where the user names none.
+    pub fn default_chip(&self) -> &'static str {
+        match self {
+            Contents::Trace(trace) => trace.default_chip(),
+            Contents::Profile(profile) => profile.default_chip(),
+            Contents::Neuron(profile) => profile.default_chip(),
+        }
+    }
 }
 
 /// A file's name, without a `.gz`.
@@ -60,6 +75,7 @@ fn format_by_name(path: &Path) -> Option<Format> {
         }
         () if ends("instr_exe.csv") => Format::Instructions,
         () if name.starts_with("PipeUtilization") && ends(".csv") => Format::Counters,
+        () if ends(".ntff") => Format::NeuronTrace,
         () => return None,
     })
 }
@@ -76,9 +92,11 @@ fn format_by_contents(path: &Path) -> Result<Format, VendorError> {
     let has = |column| Headings::find(&text, column).is_some();
     let first = text.lines().next().unwrap_or_default();
     let cause = match () {
+        () if neuron::is_trace(&bytes) => return Ok(Format::NeuronTrace),
         () if has("instr") && has("call_count") => return Ok(Format::Instructions),
         () if has("aic_mte2_time(us)") || has("aiv_mte2_time(us)") => return Ok(Format::Counters),
         () if log::parse(first).is_some() => return Ok(Format::Logs),
+        () if neuron::is_summary(&text) => return Ok(Format::NeuronSummary),
         () if text.starts_with('{') || (text.starts_with('[') && text.contains("\"ph\"")) => {
             return Ok(Format::Timeline);
         }
@@ -91,6 +109,9 @@ fn format_by_contents(path: &Path) -> Result<Format, VendorError> {
         }
         () if has("block_id") || has("Op Name") => {
             "this table of the vendor's profiler has no times of pipes; give `PipeUtilization.csv`, or the folder"
+        }
+        () if name.ends_with(".neff") => {
+            "this is a compiled kernel, with no times; give the `.ntff` that the profiler captured from it"
         }
         () if name.ends_with(".bin") => {
             "this container is for the vendor's viewer, and is not read; give the folder that holds it"
@@ -148,7 +169,7 @@ pub fn find(path: &Path) -> Result<Vec<Source>, VendorError> {
     files.sort();
     let format = files.iter().filter_map(|file| format_by_name(file)).min().ok_or_else(|| {
         let known =
-            "instr_log.dump, trace.json, dump2trace file, instr_exe.csv or PipeUtilization.csv";
+            "instr_log.dump, trace.json, dump2trace file, instr_exe.csv, PipeUtilization.csv or .ntff file";
         VendorError::new(path, format!("this folder holds no {known}"))
     })?;
     let mut launches: BTreeMap<(PathBuf, bool), Vec<PathBuf>> = BTreeMap::new();
@@ -156,7 +177,11 @@ pub fn find(path: &Path) -> Result<Vec<Source>, VendorError> {
     for file in files {
         let folder = folder_of(&file);
         let of_folder = core_of(folder).filter(|_| folder != path);
-        let place = if of_folder.is_some() { folder_of(folder) } else { folder }.to_owned();
+        let place = match of_folder {
+            _ if format == Format::NeuronTrace => file.clone(),
+            Some(_) => folder_of(folder).to_owned(),
+            None => folder.to_owned(),
+        };
         let core = of_folder.or_else(|| core_of(&file));
         named_cores.entry(place.clone()).or_default().extend(core);
         if format_by_name(&file) == Some(format) {
@@ -213,6 +238,12 @@ impl Source {
                 let mut profile = profile::instructions(trace.name, &self.files, progress)?;
                 profile.warnings.extend(self.missing_cores(self.cores_with_files()));
                 return Ok(Contents::Profile(profile));
+            }
+            Format::NeuronTrace => {
+                return NeuronProfile::of_trace(&self.files[0], progress).map(Contents::Neuron);
+            }
+            Format::NeuronSummary => {
+                return NeuronProfile::of_summary(&self.files[0], progress).map(Contents::Neuron);
             }
             Format::Counters => {
                 return profile::counters(trace.name, &self.files[0], progress)

@@ -1,6 +1,7 @@
-//! Traces and profiles from the vendor's tools for Ascend. `docs/replay.md` is the manual.
+//! Traces and profiles from Huawei's and AWS's tools. `docs/replay.md` is the manual.
 //!
-//! [`find`] says what a path holds, and [`Source::read`] reads it. A [`Trace`] keeps each core's code
+//! [`find`] says what a path holds, and [`Source::read`] reads it. AWS's files give a
+//! [`NeuronProfile`]; the other modules here are Ascend's. A [`Trace`] keeps each core's code
 //! apart from its times: [`Trace::events`] tells the times, and [`Trace::recording`] is made from the
 //! code alone.
 
@@ -11,6 +12,7 @@ mod events;
 mod find;
 mod json;
 mod log;
+mod neuron;
 mod operands;
 mod order;
 mod profile;
@@ -24,6 +26,7 @@ use std::path::{Path, PathBuf};
 
 pub use compare::{Comparison, Row, Tally};
 pub use find::{Contents, Source, find};
+pub use neuron::NeuronProfile;
 pub use profile::Profile;
 pub use trace::Trace;
 

@@ -135,8 +135,8 @@ pub(super) fn instructions(
             }
             Ok(())
         })?;
-        let kind =
-            core_of(file).map_or(if is_cube { CoreKind::Cube } else { CoreKind::Vector }, |name| name.kind);
+        let kind = core_of(file)
+            .map_or(if is_cube { CoreKind::Cube } else { CoreKind::Vector }, |name| name.kind);
         pipes
             .into_iter()
             .for_each(|(pipe, cycles)| busy.entry((kind, pipe)).or_default().push(cycles));
@@ -176,7 +176,9 @@ pub(super) fn counters(
         let (prefix, kind) = match core.trim_end_matches(|c: char| c.is_ascii_digit()) {
             "cube" => ("aic", CoreKind::Cube),
             "vector" => ("aiv", CoreKind::Vector),
-            _ => return Err(Refusal::Table(format!("`sub_block_id` is `{core}`, which is no core"))),
+            _ => {
+                return Err(Refusal::Table(format!("`sub_block_id` is `{core}`, which is no core")));
+            }
         };
         let cycles = row.number(&format!("{prefix}_total_cycles"))?;
         let time = row.number(&format!("{prefix}_time(us)"))?;

@@ -71,7 +71,7 @@ fn read_files(files: &[(&str, &[u8])], opened: &str) -> Result<Contents, VendorE
 fn trace(files: &[(&str, &[u8])]) -> Trace {
     match read_files(files, "").unwrap() {
         Contents::Trace(trace) => trace,
-        Contents::Profile(_) => panic!("this is a trace"),
+        _ => panic!("this is a trace"),
     }
 }
 
@@ -250,7 +250,7 @@ fn the_950_is_ordered_by_id_and_sized_by_its_side_log() {
 fn profiles_are_summarised() {
     let profile = |files: &[(&str, &[u8])]| match read_files(files, "").unwrap() {
         Contents::Profile(profile) => profile,
-        Contents::Trace(_) => panic!("this is a profile"),
+        _ => panic!("this is a profile"),
     };
     let rows = b"instr,addr,pipe,call_count,cycles,running_time(us),detail\nMMAD,16,CUBE,2,90,0.1,\"a,b\"\nWAIT_FLAG,20,CUBE,3,500,0.3,\"\"\n";
     let sums = profile(&[("instr_exe.csv", rows)]);
@@ -281,8 +281,12 @@ fn a_core_that_lacks_its_file_is_named() {
         let warnings = match read_files(&files, "").unwrap() {
             Contents::Trace(trace) => trace.warnings,
             Contents::Profile(profile) => profile.warnings,
+            Contents::Neuron(_) => panic!("this is Ascend's"),
         };
-        assert!(warnings.last().unwrap().starts_with("core0.veccore1 was left out"), "{warnings:?}");
+        assert!(
+            warnings.last().unwrap().starts_with("core0.veccore1 was left out"),
+            "{warnings:?}"
+        );
     }
 }
 
