@@ -177,7 +177,9 @@ pub(super) fn counters(
             "cube" => ("aic", CoreKind::Cube),
             "vector" => ("aiv", CoreKind::Vector),
             _ => {
-                return Err(Refusal::Table(format!("`sub_block_id` is `{core}`, which is no core")));
+                return Err(Refusal::Table(format!(
+                    "`sub_block_id` is `{core}`, which is no core"
+                )));
             }
         };
         let cycles = row.number(&format!("{prefix}_total_cycles"))?;
