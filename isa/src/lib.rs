@@ -8,49 +8,36 @@
 #[macro_use]
 mod named;
 
-mod assumption;
-mod builder;
-mod declared;
-mod dtype;
-pub mod eval;
-pub mod event;
-mod expr;
-mod finding;
 mod hardware;
 pub mod instr;
-pub mod layout;
+mod ir;
 pub mod limits;
 pub mod num;
-mod outcome;
-mod pattern;
-mod pointer;
-mod program;
-pub mod recording;
-pub mod simd;
-mod stmt;
+mod run;
 mod suggest;
 pub mod text;
-mod time;
-mod verify;
-mod what_if;
 
-pub use assumption::Assumption;
-pub use builder::{Builder, OuterBody};
-pub use dtype::{DType, Rounding};
-pub use expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};
-pub use finding::{Code, Finding, Label, Severity, Unsupported};
-pub use hardware::{CoreKind, PARTITION_PITCH, Pipe, Space};
-pub use named::Named;
-pub use outcome::{MemoryUse, Outcome, PipeUse, Status};
-pub use pattern::{Dim, Pattern};
-pub use pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE, TensorView};
-pub use program::{
+pub use hardware::layout;
+pub use hardware::names::{CoreKind, PARTITION_PITCH, Pipe, Space};
+pub use hardware::pattern::{Dim, Pattern};
+pub use hardware::pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE, TensorView};
+pub use ir::builder::{Builder, OuterBody};
+pub use ir::expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};
+pub use ir::program::{
     Buffer, Class, CoreProgram, Program, Scalar, Site, SiteId, Tensor, TensorRole, Variable,
 };
-pub use stmt::{
+pub use ir::simd;
+pub use ir::stmt::{
     Action, Atomic, AtomicOp, Fence, PrintPart, Stmt, VectorFunction, VectorKind, Warp, WarpOp,
 };
+pub use ir::verify::{VerifyError, verify};
+pub use named::Named;
+pub use num::dtype::{DType, Rounding};
+pub use num::eval;
+pub use run::assumption::Assumption;
+pub use run::finding::{Code, Finding, Label, Severity, Unsupported};
+pub use run::outcome::{MemoryUse, Outcome, PipeUse, Status};
+pub use run::time::Ticks;
+pub use run::what_if::WhatIf;
+pub use run::{event, recording};
 pub use suggest::nearest_name;
-pub use time::Ticks;
-pub use verify::{VerifyError, verify};
-pub use what_if::WhatIf;

@@ -1,6 +1,8 @@
 //! Which pipe runs a data instruction on a chip, and for how long.
 
-use tiletime_isa::instr::{Access, FixpipeTarget, FractalOrder, Hf32Mode, Instr, Mmad};
+use tiletime_isa::instr::{
+    Access, FixpipeTarget, FractalOrder, Group, Hf32Mode, Instr, Mmad, TileInstr,
+};
 use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
 use crate::chip::{Cube, Path};
@@ -45,27 +47,46 @@ pub struct NotOnChip(pub String);
 impl Chip {
     /// Places a data instruction, given its footprint. Sync instructions name their own pipe.
     pub fn place(&self, instr: &Instr, footprint: &[Access]) -> Result<Placement, NotOnChip> {
+        let lacking =
+            || NotOnChip(format!("has no unit for `{}`", instr.opcode().schema().mnemonic));
+        match instr.group() {
+            Group::Tile(op) => self.place_tile(op, footprint),
+            Group::Vector(op) => self.vector.as_ref().ok_or_else(lacking)?.place(instr, &op.work()),
+            Group::Semaphore(_) | Group::Transfer(_) | Group::Compute(_) => {
+                self.place_on_neuron(instr)
+            }
+            Group::Scalar(_) | Group::Flag(_) => Err(lacking()),
+        }
+    }
+
+    fn place_tile(
+        &self,
+        instr: TileInstr<'_>,
+        footprint: &[Access],
+    ) -> Result<Placement, NotOnChip> {
         let moved = || self.moved_bytes(footprint);
         match instr {
-            Instr::BurstCopy(op) => {
+            TileInstr::BurstCopy(op) => {
                 Ok(self.path(op.src.space, op.dst.space)?.place(moved(), false))
             }
-            Instr::Nd2Nz(op) => {
+            TileInstr::Nd2Nz(op) => {
                 expect_spaces("nd2nz", op.dst.space, &[Space::L1])?;
                 Ok(self.path(op.src.space, op.dst.space)?.place(moved(), op.transpose))
             }
-            Instr::LoadTile(op) => {
+            TileInstr::LoadTile(op) => {
                 expect_spaces("load_tile", op.dst.space, &[Space::L0a, Space::L0b])?;
                 Ok(self.path(op.src.space, op.dst.space)?.place(moved(), op.transpose))
             }
-            Instr::LoadScales(op) => {
+            TileInstr::LoadScales(op) => {
                 expect_spaces("load_scales", op.tile.space, &[Space::L0a, Space::L0b])?;
                 let slots = op.tile.space.scale_store().unwrap_or(op.tile.space);
                 Ok(self.path(op.src.space, slots)?.place(moved(), false))
             }
-            Instr::Fill(op) => self.fill_path(op.dst.space).map(|path| path.place(moved(), false)),
-            Instr::Mmad(op) => self.place_mmad(op),
-            Instr::Fixpipe(op) => {
+            TileInstr::Fill(op) => {
+                self.fill_path(op.dst.space).map(|path| path.place(moved(), false))
+            }
+            TileInstr::Mmad(op) => self.place_mmad(op),
+            TileInstr::Fixpipe(op) => {
                 expect_spaces("the source of fixpipe", op.src.space, &[Space::L0c])?;
                 if !matches!(op.src_type, DType::F32 | DType::I32) {
                     return Err(NotOnChip(format!("holds f32 or i32 in L0C, not {}", op.src_type)));
@@ -82,14 +103,6 @@ impl Chip {
                     .max(elements / self.cube()?.fixpipe_elements_per_cycle);
                 Ok(path.holding(if dual { cycles / 2.0 } else { cycles }))
             }
-            _ if instr.engine().is_some() => self.place_on_neuron(instr),
-            _ => match (&self.vector, instr.vector_work()) {
-                (Some(unit), Some(work)) => unit.place(instr, &work),
-                _ => Err(NotOnChip(format!(
-                    "has no unit for `{}`",
-                    instr.opcode().schema().mnemonic
-                ))),
-            },
         }
     }
 

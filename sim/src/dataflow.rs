@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tiletime_isa::instr::{Issue, Opcode, OperandKind};
+use tiletime_isa::instr::{Issue, OperandKind, Role};
 use tiletime_isa::recording::{Recording, Tape};
 use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
 use tiletime_isa::{Action, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
@@ -36,14 +36,6 @@ enum Holder {
     Function(usize),
     /// What a NeuronCore keeps between instructions: accumulators, generators, tiles in flight.
     Engines,
-}
-
-fn uses_engine_state(issue: &Issue) -> bool {
-    use Opcode::{Dropout, GetRandomState, Random, SendRecv, SetRandomState};
-    let mut operands = issue.opcode.schema().fields.iter().zip(&issue.operands);
-    matches!(issue.opcode, Dropout | GetRandomState | Random | SendRecv | SetRandomState)
-        || operands
-            .any(|(field, given)| given.is_some() && matches!(field.name, "reduce" | "dst_reduce"))
 }
 
 impl Dataflow {
@@ -341,11 +333,11 @@ impl<'a> Graph<'a> {
                 (kind, _) => kind,
             };
             match kind {
-                OperandKind::Pointer if schema.is_address_data(position) => {
+                OperandKind::Pointer if schema.fields[position].role == Some(Role::Index) => {
                     let indices = self.read_through(operand, None);
                     self.roots.extend(indices);
                 }
-                OperandKind::Pointer if schema.is_destination(position) => {
+                OperandKind::Pointer if schema.fields[position].is_written() => {
                     destinations.push(operand)
                 }
                 OperandKind::Pointer => inputs.extend(self.read_through(operand, None)),
@@ -353,7 +345,7 @@ impl<'a> Graph<'a> {
                 _ => self.steer(operand, None),
             }
         }
-        if uses_engine_state(issue) {
+        if schema.uses_state(|position| issue.operands[position].is_some()) {
             self.flow(Holder::Engines, &inputs);
             inputs.push(Holder::Engines);
         }

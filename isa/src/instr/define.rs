@@ -1,12 +1,31 @@
 //! The macros that turn one declaration into an instruction's struct, schema and builder.
 
-/// Declares an instruction. A field with `= value` may be left out.
+/// Declares an instruction.
+///
+/// After its mnemonic come its [`Class`](super::Class), then `on` and its engine if it is a
+/// NeuronCore's (`on engine` where an operand names that), then `with State` if it uses what the
+/// engine keeps between instructions. Each operand that can point at memory has `as` and its
+/// [`Role`](super::Role). An operand with `= value` may be left out.
 macro_rules! instruction {
     (@default) => { None };
     (@default $default:expr) => { Some($default as i64) };
-    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal {
-        $($(#[doc = $field_doc:literal])+ $field:ident: $type:ty $(= $default:expr)?,)*
+    (@role) => { None };
+    (@role $role:ident) => { Some($crate::instr::Role::$role) };
+    (@engine $instr:ident engine) => { $instr.engine };
+    (@engine $instr:ident $pipe:ident) => { $crate::Pipe::$pipe };
+    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal:
+        $class:ident $(on $engine:ident)? $(with $state:ident)? {
+        $($(#[doc = $field_doc:literal])+
+        $field:ident: $type:ty $(as $role:ident)? $(= $default:expr)?,)*
     }) => {
+        const _: () = $name::SCHEMA.assert_roles();
+
+        $(impl $crate::instr::neuron::OnEngine for $name {
+            fn engine(&self) -> $crate::Pipe {
+                instruction!(@engine self $engine)
+            }
+        })?
+
         $(#[doc = $doc])+
         #[derive(Clone, Debug, PartialEq)]
         pub struct $name {
@@ -39,9 +58,12 @@ macro_rules! instruction {
             pub(crate) const SCHEMA: $crate::instr::Schema = $crate::instr::Schema {
                 mnemonic: $mnemonic,
                 doc: concat!($($doc),+),
+                class: $crate::instr::Class::$class,
+                role: instruction!(@role $($state)?),
                 fields: &[$($crate::instr::Field {
                     name: stringify!($field),
                     kind: <$type as $crate::instr::Operand>::KIND,
+                    role: instruction!(@role $($role)?),
                     default: instruction!(@default $($default)?),
                     doc: concat!($($field_doc),+),
                 }),*],
@@ -75,11 +97,64 @@ macro_rules! instruction {
     };
 }
 
-/// Declares [`Opcode`](super::Opcode) and [`Instr`](super::Instr) over a list of instructions.
-/// Those in `boxed` are large, and would slow the moving of the others.
+/// The [`Role`](super::Role) that the declaration of `Self` gives an operand.
+macro_rules! role {
+    ($operand:ident) => {
+        const { Self::SCHEMA.role_of(stringify!($operand)) }
+    };
+}
+
+/// Declares [`Opcode`](super::Opcode), [`Instr`](super::Instr) and [`Group`](super::Group).
+///
+/// Every instruction of a group must implement the group's trait, if it names one. `Box` holds the
+/// large instructions, which would slow the moving of the others.
 macro_rules! instruction_set {
-    ($($name:ident,)+ @boxed $($large:ident,)+) => {
-        instruction_set!(@all $($name: $name,)+ $($large: Box<$large>,)+);
+    ($($(#[doc = $doc:literal])+
+        $group:ident($members:ident $(: $common:path)?) in $holder:ident $names:tt)+) => {
+        instruction_set!(@groups $($group $members $holder $names)+);
+
+        /// An instruction, by the kind of unit that carries it out. Matches on a group's members
+        /// have no wildcard, so that a new instruction does not compile until each has an arm for it.
+        #[derive(Clone, Copy, Debug)]
+        pub enum Group<'a> {
+            $($(#[doc = $doc])+ $group($members<'a>),)+
+        }
+
+        $(instruction_set!(@members $(#[doc = $doc])+ $members $names $($common)?);)+
+    };
+    (@members $(#[doc = $doc:literal])+ $members:ident { $($name:ident,)+ }) => {
+        $(#[doc = $doc])+
+        #[derive(Clone, Copy, Debug)]
+        pub enum $members<'a> {
+            $(#[doc = concat!("A [`", stringify!($name), "`].")] $name(&'a $name),)+
+        }
+    };
+    (@members $(#[doc = $doc:literal])+ $members:ident { $($name:ident,)+ } $common:path) => {
+        instruction_set!(@members $(#[doc = $doc])+ $members { $($name,)+ });
+
+        impl std::ops::Deref for $members<'_> {
+            type Target = dyn $common;
+
+            #[inline(always)]
+            fn deref(&self) -> &Self::Target {
+                match *self {
+                    $($members::$name(instr) => instr,)+
+                }
+            }
+        }
+    };
+    (@groups $($group:ident $members:ident $holder:ident { $($name:ident,)+ })+) => {
+        instruction_set!(@all $($($name: $holder<$name>,)+)+);
+
+        impl Instr {
+            /// The same instruction, in its group.
+            #[inline(always)]
+            pub fn group(&self) -> Group<'_> {
+                match self {
+                    $($(Instr::$name(instr) => Group::$group($members::$name(instr)),)+)+
+                }
+            }
+        }
     };
     (@all $($name:ident: $held:ty,)+) => {
         $(impl From<$name> for Instr {

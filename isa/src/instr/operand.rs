@@ -1,6 +1,6 @@
 //! The kinds of operand that instructions take, and how each is held in a scalar.
 
-use super::{Geometry, Ramp, View};
+use super::{Field, Geometry, Ramp, View};
 use crate::{Address, DType, Expr, Pipe, Resolver};
 
 /// What an operand may be. The text form and the verifier work from this.
@@ -27,6 +27,11 @@ pub enum OperandKind {
 }
 
 impl OperandKind {
+    /// Whether it can point at memory.
+    pub const fn can_point(self) -> bool {
+        matches!(self, OperandKind::Pointer | OperandKind::View | OperandKind::Source)
+    }
+
     /// Whether it can have a [`Geometry`].
     pub const fn is_shaped(self) -> bool {
         matches!(self, OperandKind::View | OperandKind::Source | OperandKind::Ramp)
@@ -175,19 +180,6 @@ macro_rules! choice_operands {
     )+};
 }
 choice_operands!(DType, Pipe);
-
-/// The description of one operand of an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Field {
-    /// Its name.
-    pub name: &'static str,
-    /// What it may be.
-    pub kind: OperandKind,
-    /// Its value when left out; without one it is required.
-    pub default: Option<i64>,
-    /// What it means.
-    pub doc: &'static str,
-}
 
 /// An operand whose computed value its instruction cannot take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

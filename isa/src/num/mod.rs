@@ -4,6 +4,8 @@
 //! own format's bits zero-extended, and a bool as 0 or 1. Every NaN that is written is the format's one positive
 //! quiet NaN, because hosts disagree about the sign and payload of the NaNs that they make.
 
+pub(crate) mod dtype;
+pub mod eval;
 mod exact;
 mod float;
 mod hif8;

@@ -120,7 +120,7 @@ impl Machine<'_> {
                     pattern: access.pattern.clone(),
                     bytes,
                     writes: access.kind.writes(),
-                    bypass_l2: instr.bypasses_l2(),
+                    bypass_l2: matches!(instr.group(), tiletime_isa::instr::Group::Tile(op) if op.bypasses_l2()),
                 }));
             }
         }

@@ -6,11 +6,11 @@ use crate::instr::View;
 
 instruction! {
     /// Moves elements in order between HBM and SBUF, casting them through fp32.
-    DmaCopy / DmaCopyIssue = "dma_copy" {
+    DmaCopy / DmaCopyIssue = "dma_copy": Move on engine {
         /// The elements written.
-        dst: View,
+        dst: View as Update,
         /// As many elements read.
-        src: View,
+        src: View as Read,
         /// Goes up by 16 when the transfer is complete.
         semaphore: u8 = 0,
         /// The engine that triggers it: `sync`, `scalar` or `gpsimd`.
@@ -26,9 +26,9 @@ instruction! {
         hold: bool = false,
         /// Integers in SBUF that move parts of `src`: one for all of it, or one for each step of
         /// its leading axes. With `transpose` they are read column by column.
-        gather: Option<View> = 0,
+        gather: Option<View> as Index = 0,
         /// The same for `dst`.
-        scatter: Option<View> = 0,
+        scatter: Option<View> as Index = 0,
         /// The elements by which an index of 1 moves its part.
         index_stride: u64 = 0,
         /// Indices must be below this.
@@ -50,11 +50,11 @@ impl DmaCopy {
 
 instruction! {
     /// Sends a tile to the SBUF of a core, and receives one.
-    SendRecv / SendRecvIssue = "sendrecv" {
+    SendRecv / SendRecvIssue = "sendrecv": Move on engine with State {
         /// The tile received.
-        dst: View,
+        dst: View as Update,
         /// The tile sent.
-        src: View,
+        src: View as Read,
         /// The block that receives `src`.
         send_to: u8,
         /// The block that sends what `dst` receives.

@@ -6,11 +6,11 @@ use crate::instr::{Ramp, Real, Source, View};
 
 instruction! {
     /// Copies elements, casting them through fp32 if the types differ.
-    TensorCopy / TensorCopyIssue = "tensor_copy" {
+    TensorCopy / TensorCopyIssue = "tensor_copy": Map on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
         /// The engine.
         engine: Pipe = Pipe::Vector,
         /// Whether an address comes from a register, which costs time.
@@ -20,9 +20,9 @@ instruction! {
 
 instruction! {
     /// Sets every element to one value.
-    Memset / MemsetIssue = "memset" {
+    Memset / MemsetIssue = "memset": Map on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The value.
         value: Real,
         /// The engine.
@@ -32,13 +32,13 @@ instruction! {
 
 instruction! {
     /// Computes `data1 op data2`.
-    TensorTensor / TensorTensorIssue = "tensor_tensor" {
+    TensorTensor / TensorTensorIssue = "tensor_tensor": Map on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The left input.
-        data1: View,
+        data1: View as Read,
         /// The right input.
-        data2: View,
+        data2: View as Read,
         /// The operator.
         op: Alu,
         /// The engine.
@@ -48,19 +48,19 @@ instruction! {
 
 reducing_instruction! {
     /// Computes `(data op0 operand0) op1 operand1`, with one of each operand for a partition.
-    TensorScalar / TensorScalarIssue = "tensor_scalar" {
+    TensorScalar / TensorScalarIssue = "tensor_scalar": Map on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The first operator.
         op0: Alu,
         /// Its operand.
-        operand0: Source = 0,
+        operand0: Source as Read = 0,
         /// The second operator.
         op1: Alu = Alu::Bypass,
         /// Its operand.
-        operand1: Source = 0,
+        operand1: Source as Read = 0,
         /// Whether `op0` takes its operands the other way round.
         reverse0: bool = false,
         /// The same for `op1`.
@@ -72,19 +72,19 @@ reducing_instruction! {
 
 reducing_instruction! {
     /// Computes `(data op0 operand0) op1 operand1`, where `operand1` is a whole tile.
-    ScalarTensorTensor / ScalarTensorTensorIssue = "scalar_tensor_tensor" {
+    ScalarTensorTensor / ScalarTensorTensorIssue = "scalar_tensor_tensor": Map on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The first operator.
         op0: Alu,
         /// Its operand, one for a partition.
-        operand0: Source,
+        operand0: Source as Read,
         /// The second operator.
         op1: Alu,
         /// Its operand.
-        operand1: View,
+        operand1: View as Read,
         /// Whether `op0` takes its operands the other way round.
         reverse0: bool = false,
         /// The same for `op1`.
@@ -94,17 +94,17 @@ reducing_instruction! {
 
 reducing_instruction! {
     /// Computes `function((data op0 scale) op1 bias)`. On Vector it is `reciprocal` or `exponential`.
-    Activation / ActivationIssue = "activation" {
+    Activation / ActivationIssue = "activation": Map on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The function.
         function: Function,
         /// The operand of `op0`, one for a partition.
-        scale: Source = 1f64.to_bits(),
+        scale: Source as Read = 1f64.to_bits(),
         /// The operand of `op1`, one for a partition.
-        bias: Source = 0,
+        bias: Source as Read = 0,
         /// The first operator.
         op0: Alu = Alu::Multiply,
         /// The second operator.
@@ -114,7 +114,7 @@ reducing_instruction! {
         /// The same for `op1`.
         reverse1: bool = false,
         /// The slope of `prelu` below zero.
-        slope: Source = 0,
+        slope: Source as Read = 0,
         /// The engine.
         engine: Pipe = Pipe::Scalar,
     }
@@ -122,19 +122,19 @@ reducing_instruction! {
 
 instruction! {
     /// Writes each `r = (data0 op0 r) op1 data1` along a partition.
-    TensorScan / TensorScanIssue = "tensor_tensor_scan" {
+    TensorScan / TensorScanIssue = "tensor_tensor_scan": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The first input.
-        data0: View,
+        data0: View as Read,
         /// The second input.
-        data1: View,
+        data1: View as Read,
         /// The first operator.
         op0: Alu,
         /// The second operator.
         op1: Alu,
         /// The first `r`.
-        initial: Source = 0,
+        initial: Source as Read = 0,
         /// Whether `op0` takes its operands the other way round.
         reverse0: bool = false,
         /// The same for `op1`.
@@ -144,15 +144,15 @@ instruction! {
 
 reducing_instruction! {
     /// Writes each `r = (src op0 operand0) reduce_op r`, where `r` is the accumulator.
-    Cumulative / CumulativeIssue = "tensor_scalar_cumulative" {
+    Cumulative / CumulativeIssue = "tensor_scalar_cumulative": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
         /// The first operator.
         op0: Alu,
         /// Its operand, one for a partition.
-        operand0: Source = 0,
+        operand0: Source as Read = 0,
         /// Whether `op0` takes its operands the other way round.
         reverse0: bool = false,
     }
@@ -160,11 +160,11 @@ reducing_instruction! {
 
 instruction! {
     /// Folds each partition in equal runs, one for each element of `dst`.
-    TensorReduce / TensorReduceIssue = "tensor_reduce" {
+    TensorReduce / TensorReduceIssue = "tensor_reduce": Reduce on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The operator.
         op: Alu,
         /// Whether the results are negated.
@@ -174,11 +174,11 @@ instruction! {
 
 instruction! {
     /// Folds all partitions into one.
-    PartitionReduce / PartitionReduceIssue = "tensor_partition_reduce" {
+    PartitionReduce / PartitionReduceIssue = "tensor_partition_reduce": Reduce on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The operator.
         op: Alu,
     }
@@ -186,9 +186,9 @@ instruction! {
 
 instruction! {
     /// Writes the numbers of a ramp.
-    Iota / IotaIssue = "iota" {
+    Iota / IotaIssue = "iota": Map on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The numbers.
         ramp: Ramp,
     }
@@ -196,11 +196,11 @@ instruction! {
 
 instruction! {
     /// Keeps the elements where a ramp compares true with zero.
-    AffineSelect / AffineSelectIssue = "affine_select" {
+    AffineSelect / AffineSelectIssue = "affine_select": Map on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        on_true: View,
+        on_true: View as Read,
         /// The numbers compared.
         ramp: Ramp,
         /// What replaces the others.
@@ -212,19 +212,19 @@ instruction! {
 
 reducing_instruction! {
     /// Keeps the elements whose position passes two bounds. The others become the fp32 minimum.
-    RangeSelect / RangeSelectIssue = "range_select" {
+    RangeSelect / RangeSelectIssue = "range_select": Map on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        on_true: View,
+        on_true: View as Read,
         /// How a position compares with `bound0`.
         compare0: Alu,
         /// One for a partition.
-        bound0: Source,
+        bound0: Source as Read,
         /// How a position compares with `bound1`.
         compare1: Alu,
         /// One for a partition.
-        bound1: Source,
+        bound1: Source as Read,
         /// The position of the first element.
         start: Real = 0,
     }
@@ -232,15 +232,15 @@ reducing_instruction! {
 
 reducing_instruction! {
     /// Takes `on_true` where a predicate is not zero, and `on_false` elsewhere.
-    SelectReduce / SelectReduceIssue = "select_reduce" {
+    SelectReduce / SelectReduceIssue = "select_reduce": Map on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// Integers of 8 or 16 bits.
-        predicate: View,
+        predicate: View as Read,
         /// The input.
-        on_true: View,
+        on_true: View as Read,
         /// One for a partition.
-        on_false: Source,
+        on_false: Source as Read,
         /// Whether the predicate is inverted.
         reverse: bool = false,
     }
@@ -248,13 +248,13 @@ reducing_instruction! {
 
 instruction! {
     /// Copies the elements whose predicate is not zero, and leaves the others.
-    CopyPredicated / CopyPredicatedIssue = "tensor_copy_predicated" {
+    CopyPredicated / CopyPredicatedIssue = "tensor_copy_predicated": Map on Vector {
         /// The result.
-        dst: View,
+        dst: View as Update,
         /// The input.
-        src: Source,
+        src: Source as Read,
         /// Unsigned integers.
-        predicate: View,
+        predicate: View as Read,
         /// Whether the predicate is inverted.
         reverse: bool = false,
     }
@@ -262,47 +262,47 @@ instruction! {
 
 instruction! {
     /// Gives the count, mean and count times variance of the even elements, then of the odd.
-    BnStats / BnStatsIssue = "bn_stats" {
+    BnStats / BnStatsIssue = "bn_stats": Opaque on Vector {
         /// Six elements a partition.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
     }
 }
 
 instruction! {
     /// Merges the triples of `bn_stats` into a mean and a variance.
-    BnAggr / BnAggrIssue = "bn_aggr" {
+    BnAggr / BnAggrIssue = "bn_aggr": Opaque on Vector {
         /// Two elements a partition.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
     }
 }
 
 instruction! {
     /// Sets elements to zero at random.
-    Dropout / DropoutIssue = "dropout" {
+    Dropout / DropoutIssue = "dropout": Opaque on Vector with State {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The chance of a zero, one for a partition.
-        probability: Source,
+        probability: Source as Read,
     }
 }
 
 instruction! {
     /// Writes random bits, or uniform values.
-    Random / RandomIssue = "rng" {
+    Random / RandomIssue = "rng": Opaque on engine with State {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// Whether it writes values from `min` to `max`.
         uniform: bool = false,
         /// The least value.
-        min: Source = 0,
+        min: Source as Read = 0,
         /// The greatest value.
-        max: Source = 1f64.to_bits(),
+        max: Source as Read = 1f64.to_bits(),
         /// The engine.
         engine: Pipe = Pipe::Vector,
     }
@@ -310,19 +310,19 @@ instruction! {
 
 instruction! {
     /// Seeds an engine's generators: from one element for all, or from a row for each partition.
-    SetRandomState / SetRandomStateIssue = "rand_set_state" {
+    SetRandomState / SetRandomStateIssue = "rand_set_state": Opaque on engine with State {
         /// The engine.
         engine: Pipe,
         /// 32-bit words.
-        seeds: View,
+        seeds: View as Read,
     }
 }
 
 instruction! {
     /// Writes the state of an engine's generators.
-    GetRandomState / GetRandomStateIssue = "rand_get_state" {
+    GetRandomState / GetRandomStateIssue = "rand_get_state": Opaque on engine with State {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The engine.
         engine: Pipe = Pipe::GpSimd,
     }

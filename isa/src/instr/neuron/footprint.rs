@@ -1,37 +1,44 @@
 //! The bytes that a NeuronCore's instructions touch.
 
-use super::{Accumulate, Alu, DmaCopy, GPSIMD_PARTITIONS, MX_GROUP_PARTITIONS, QUADRANT};
-use crate::instr::{AccessKind, Footprint, Instr, View};
+use super::*;
+use crate::instr::{AccessKind, Footprint, Role};
 use crate::{PARTITION_PITCH, Pattern};
 
+const DMA_DST: usize = DmaCopy::SCHEMA.position_of("dst");
+const DMA_SRC: usize = DmaCopy::SCHEMA.position_of("src");
+const WRITTEN_SCALES: usize = QuantizeMx::SCHEMA.position_of("dst_scale");
+const STATIONARY_SCALES: usize = NcMatmulMx::SCHEMA.position_of("stationary_scale");
+const MOVING_SCALES: usize = NcMatmulMx::SCHEMA.position_of("moving_scale");
+const SHUFFLED: usize = StreamShuffle::SCHEMA.position_of("dst");
+
 impl Instr {
-    /// Every access pattern is read, or written if it is a destination; this lists the exceptions.
-    pub(in crate::instr) fn neuron_footprint(&self, out: &mut Footprint) {
-        let schema = self.opcode().schema();
+    /// Each access pattern is touched as its role says, reads first. The match has the few that
+    /// stand for other bytes than their own.
+    pub(in crate::instr) fn views_footprint(&self, out: &mut Footprint) {
+        let fields = self.opcode().schema().fields;
         let (written, read): (Vec<_>, Vec<_>) =
-            self.views().partition(|&(position, _)| schema.is_destination(position));
+            self.views().partition(|&(position, _)| fields[position].is_written());
         for (position, view) in read.into_iter().chain(written) {
-            let kind = match position {
-                0 if self.reads_its_result() => AccessKind::Update,
-                _ if schema.is_destination(position) => AccessKind::Write,
-                _ => AccessKind::Read,
-            };
-            match (self, schema.fields[position].name) {
-                (Instr::DmaCopy(op), "src") if op.gather.is_some() => {
+            let role = fields[position].role.unwrap_or(Role::Read);
+            let kind = role.overwriting(self.overwrites()).access();
+            match (self, position) {
+                (Instr::DmaCopy(op), DMA_SRC) if op.gather.is_some() => {
                     op.add_reach(out, kind, &view)
                 }
-                (Instr::DmaCopy(op), "dst") if op.scatter.is_some() => {
+                (Instr::DmaCopy(op), DMA_DST) if op.scatter.is_some() => {
                     op.add_reach(out, kind, &view);
                 }
-                (Instr::QuantizeMx(op), "dst_scale") => add_scales(out, kind, &view, op.dst.rows()),
-                (Instr::NcMatmulMx(op), "stationary_scale" | "moving_scale") => {
+                (Instr::QuantizeMx(op), WRITTEN_SCALES) => {
+                    add_scales(out, kind, &view, op.dst.rows())
+                }
+                (Instr::NcMatmulMx(op), STATIONARY_SCALES | MOVING_SCALES) => {
                     add_scales(out, kind, &view, op.moving.rows());
                 }
                 (Instr::Nonzero(_), _) => {
                     let cores = view.rows().div_ceil(GPSIMD_PARTITIONS) as u32;
                     add_rows(out, kind, &view, 0, cores, GPSIMD_PARTITIONS as i32);
                 }
-                (Instr::StreamShuffle(op), "dst") => {
+                (Instr::StreamShuffle(op), SHUFFLED) => {
                     add_some_rows(out, kind, &view, |row| op.source_of(row).is_some());
                 }
                 _ => {
@@ -42,15 +49,14 @@ impl Instr {
         }
     }
 
-    /// Whether what its first operand held matters afterwards.
-    fn reads_its_result(&self) -> bool {
+    /// Whether its mode makes it overwrite a result that it could add to.
+    fn overwrites(&self) -> bool {
         match self {
-            Instr::NcMatmul(op) => adds(op.accumulate, op.fresh),
-            Instr::NcMatmulMx(op) => adds(op.accumulate, op.fresh),
-            Instr::DmaCopy(op) => op.accumulate,
-            Instr::SendRecv(op) => op.op != Alu::Bypass,
-            Instr::CopyPredicated(_) => true,
-            Instr::IndirectCopy(op) => op.scatter,
+            Instr::NcMatmul(op) => !adds(op.accumulate, op.fresh),
+            Instr::NcMatmulMx(op) => !adds(op.accumulate, op.fresh),
+            Instr::DmaCopy(op) => !op.accumulate,
+            Instr::SendRecv(op) => op.op == Alu::Bypass,
+            Instr::IndirectCopy(op) => !op.scatter,
             _ => false,
         }
     }

@@ -6,13 +6,13 @@ use crate::{DType, Pipe};
 
 instruction! {
     /// Multiplies the transpose of `stationary` by `moving`.
-    NcMatmul / NcMatmulIssue = "nc_matmul" {
+    NcMatmul / NcMatmulIssue = "nc_matmul": Product on Tensor {
         /// M partitions of N elements in PSUM.
-        dst: View,
+        dst: View as Update,
         /// K partitions of M elements.
-        stationary: View,
+        stationary: View as Read,
         /// K partitions of N elements.
-        moving: View,
+        moving: View as Read,
         /// How it treats what PSUM holds.
         accumulate: Accumulate = Accumulate::Auto,
         /// Whether `dst`'s buffer begins a new life here, so that no matmul has written any of it.
@@ -36,17 +36,17 @@ instruction! {
 
 instruction! {
     /// Multiplies operands of four packed values an element, with a scale for each 32 values.
-    NcMatmulMx / NcMatmulMxIssue = "nc_matmul_mx" {
+    NcMatmulMx / NcMatmulMxIssue = "nc_matmul_mx": Product on Tensor {
         /// M partitions of N elements in PSUM.
-        dst: View,
+        dst: View as Update,
         /// K / 4 partitions of M packed elements: `u32` for fp8, `u16` for fp4.
-        stationary: View,
+        stationary: View as Read,
         /// K / 4 partitions of N packed elements.
-        moving: View,
+        moving: View as Read,
         /// M bytes in four partitions of each quadrant; it starts at the first of them.
-        stationary_scale: View,
+        stationary_scale: View as Read,
         /// N bytes, likewise.
-        moving_scale: View,
+        moving_scale: View as Read,
         /// The format of the values in `stationary`.
         stationary_type: DType,
         /// The format of the values in `moving`.
@@ -64,13 +64,13 @@ instruction! {
 
 instruction! {
     /// Rounds 16-bit floats to packed fp8, with a scale for each 8 partitions by 4 elements.
-    QuantizeMx / QuantizeMxIssue = "quantize_mx" {
+    QuantizeMx / QuantizeMxIssue = "quantize_mx": Opaque on Vector {
         /// The packed elements, as `u32`.
-        dst: View,
+        dst: View as Write,
         /// Four times as many values.
-        src: View,
+        src: View as Read,
         /// A byte for each packed element, in four partitions of each quadrant.
-        dst_scale: View,
+        dst_scale: View as Write,
         /// The format of the values in `dst`.
         dst_type: DType,
     }
@@ -78,11 +78,11 @@ instruction! {
 
 instruction! {
     /// Swaps partitions with elements.
-    NcTranspose / NcTransposeIssue = "nc_transpose" {
+    NcTranspose / NcTransposeIssue = "nc_transpose": Move on engine {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The engine.
         engine: Pipe = Pipe::Tensor,
     }

@@ -6,19 +6,20 @@
 
 /// Declares an instruction that can also fold each row of its result into its engine's accumulator.
 macro_rules! reducing_instruction {
-    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal { $($fields:tt)* }) => {
+    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal:
+        $($head:ident)+ { $($fields:tt)* }) => {
         instruction! {
             $(#[doc = $doc])+
-            $name / $builder = $mnemonic {
+            $name / $builder = $mnemonic: $($head)+ {
                 $($fields)*
                 /// What happens to the engine's accumulator.
-                reduce: ReduceCmd = ReduceCmd::Idle,
+                reduce: ReduceCmd as State = ReduceCmd::Idle,
                 /// How results are folded into it.
                 reduce_op: Alu = Alu::Add,
                 /// What `load_reduce` starts it from.
-                reduce_init: Source = 0,
+                reduce_init: Source as Read = 0,
                 /// Receives it afterwards, one element a partition.
-                dst_reduce: Option<View> = 0,
+                dst_reduce: Option<View> as Write = 0,
                 /// Whether that receives its negative.
                 negate: bool = false,
             }
@@ -49,7 +50,7 @@ pub use modes::*;
 pub use search::*;
 pub use sync::*;
 
-use super::{Instr, OperandValue, View};
+use super::{Group, Instr, OperandValue, View};
 use crate::Pipe;
 
 /// The partitions of SBUF and PSUM.
@@ -65,46 +66,21 @@ pub const MX_LANES: usize = 4;
 /// What a finished transfer adds to its semaphore: one for each DMA engine.
 pub const TRANSFER_INCREMENT: u64 = 16;
 
+/// An instruction of a NeuronCore.
+pub trait OnEngine {
+    /// The engine whose stream holds it.
+    fn engine(&self) -> Pipe;
+}
+
 impl Instr {
     /// The engine whose stream holds a NeuronCore's instruction; `None` for any other.
     pub fn engine(&self) -> Option<Pipe> {
-        use Instr::*;
-        Some(match self {
-            DmaCopy(op) => op.engine,
-            SendRecv(op) => op.engine,
-            TensorCopy(op) => op.engine,
-            IndirectCopy(op) => op.engine,
-            Memset(op) => op.engine,
-            NcTranspose(op) => op.engine,
-            TensorTensor(op) => op.engine,
-            TensorScalar(op) => op.engine,
-            Activation(op) => op.engine,
-            Random(op) => op.engine,
-            SetRandomState(op) => op.engine,
-            GetRandomState(op) => op.engine,
-            SemInc(op) => op.engine,
-            SemWait(op) => op.engine,
-            CoreBarrier(op) => op.engine,
-            NcMatmul(_) | NcMatmulMx(_) => Pipe::Tensor,
-            ScalarTensorTensor(_)
-            | TensorScan(_)
-            | Cumulative(_)
-            | TensorReduce(_)
-            | RangeSelect(_)
-            | SelectReduce(_)
-            | CopyPredicated(_)
-            | BnStats(_)
-            | BnAggr(_)
-            | Max8(_)
-            | FindIndex8(_)
-            | MatchReplace8(_)
-            | StreamShuffle(_)
-            | Dropout(_)
-            | QuantizeMx(_) => Pipe::Vector,
-            PartitionReduce(_) | Iota(_) | AffineSelect(_) | TopK(_) | Gather(_)
-            | LocalGather(_) | Nonzero(_) | SequenceBounds(_) => Pipe::GpSimd,
-            _ => return None,
-        })
+        match self.group() {
+            Group::Semaphore(instr) => Some(instr.engine()),
+            Group::Transfer(instr) => Some(instr.engine()),
+            Group::Compute(instr) => Some(instr.engine()),
+            Group::Scalar(_) | Group::Flag(_) | Group::Tile(_) | Group::Vector(_) => None,
+        }
     }
 
     /// How it uses its engine's accumulator, if it can.

@@ -5,51 +5,51 @@ use crate::instr::{Bits, Real, View};
 
 instruction! {
     /// Gives the eight largest elements of each partition, largest first.
-    Max8 / Max8Issue = "max8" {
+    Max8 / Max8Issue = "max8": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
     }
 }
 
 instruction! {
     /// Gives the first positions of eight values. A miss gives all ones.
-    FindIndex8 / FindIndex8Issue = "nc_find_index8" {
+    FindIndex8 / FindIndex8Issue = "nc_find_index8": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// Eight elements a partition.
-        values: View,
+        values: View as Read,
     }
 }
 
 instruction! {
     /// Replaces the first occurrence of each of eight values, taking them from last to first.
-    MatchReplace8 / MatchReplace8Issue = "nc_match_replace8" {
+    MatchReplace8 / MatchReplace8Issue = "nc_match_replace8": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// Eight elements a partition.
-        values: View,
+        values: View as Read,
         /// What replaces them.
         replacement: Real,
         /// Receives their positions.
-        dst_index: Option<View> = 0,
+        dst_index: Option<View> as Write = 0,
     }
 }
 
 instruction! {
     /// Gives the largest of the elements that 16 partitions hold column by column, smallest first.
-    TopK / TopKIssue = "topk" {
+    TopK / TopKIssue = "topk": Opaque on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// Receives their positions.
-        dst_index: View,
+        dst_index: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
         /// The number of elements in each 16 partitions.
         n: u32,
     }
@@ -57,11 +57,11 @@ instruction! {
 
 instruction! {
     /// Moves partitions within each quadrant.
-    StreamShuffle / StreamShuffleIssue = "nc_stream_shuffle" {
+    StreamShuffle / StreamShuffleIssue = "nc_stream_shuffle": Opaque on Vector {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
         /// A byte for each of partitions 0 to 7, lowest first: its source, or 255 to leave it.
         mask0: Bits,
         /// Partitions 8 to 15.
@@ -85,25 +85,25 @@ impl StreamShuffle {
 
 instruction! {
     /// Gathers within each partition, by that partition's indices.
-    Gather / GatherIssue = "nc_n_gather" {
+    Gather / GatherIssue = "nc_n_gather": Opaque on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// One position in `data` for each element of `dst`.
-        indices: View,
+        indices: View as Read,
     }
 }
 
 instruction! {
     /// Gathers within each partition, by indices that 16 partitions hold column by column.
-    LocalGather / LocalGatherIssue = "local_gather" {
+    LocalGather / LocalGatherIssue = "local_gather": Opaque on GpSimd {
         /// The result.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        data: View,
+        data: View as Read,
         /// The position in `data` at which each run starts.
-        indices: View,
+        indices: View as Read,
         /// The elements that each index gathers.
         run: u8 = 1,
     }
@@ -111,13 +111,13 @@ instruction! {
 
 instruction! {
     /// Gathers or scatters within each partition, by indices that a group holds column by column.
-    IndirectCopy / IndirectCopyIssue = "tensor_copy_indirect" {
+    IndirectCopy / IndirectCopyIssue = "tensor_copy_indirect": Opaque on engine {
         /// The result.
-        dst: View,
+        dst: View as Update,
         /// The input.
-        src: View,
+        src: View as Read,
         /// Positions in `src`, or with `scatter` in `dst`.
-        indices: View,
+        indices: View as Read,
         /// Whether the indices place the results.
         scatter: bool = false,
         /// The partitions that share indices.
@@ -129,11 +129,11 @@ instruction! {
 
 instruction! {
     /// Lists the positions that are not zero, then padding, then their count, in every 16th partition.
-    Nonzero / NonzeroIssue = "nonzero_with_count" {
+    Nonzero / NonzeroIssue = "nonzero_with_count": Opaque on GpSimd {
         /// One element more than `src` has.
-        dst: View,
+        dst: View as Write,
         /// The input.
-        src: View,
+        src: View as Read,
         /// What is added to each position.
         offset: Real = 0,
         /// What follows the positions.
@@ -143,10 +143,10 @@ instruction! {
 
 instruction! {
     /// Gives the start of each element's run of equal ids, then each one's end.
-    SequenceBounds / SequenceBoundsIssue = "sequence_bounds" {
+    SequenceBounds / SequenceBoundsIssue = "sequence_bounds": Opaque on GpSimd {
         /// Twice as many elements as `ids`.
-        dst: View,
+        dst: View as Write,
         /// One partition; 0 is padding.
-        ids: View,
+        ids: View as Read,
     }
 }

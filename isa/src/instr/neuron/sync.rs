@@ -4,7 +4,7 @@ use crate::Pipe;
 
 instruction! {
     /// Raises a semaphore once all earlier work of the engine is done.
-    SemInc / SemIncIssue = "sem_inc" {
+    SemInc / SemIncIssue = "sem_inc": Sync on engine {
         /// The engine, or `S` for the sequencers.
         engine: Pipe,
         /// The semaphore.
@@ -16,7 +16,7 @@ instruction! {
 
 instruction! {
     /// Holds an engine until a semaphore has reached a value. Semaphores start at 0 and never fall.
-    SemWait / SemWaitIssue = "sem_wait" {
+    SemWait / SemWaitIssue = "sem_wait": Sync on engine {
         /// The engine, or `S` to hold the program itself.
         engine: Pipe,
         /// The semaphore.
@@ -28,7 +28,7 @@ instruction! {
 
 instruction! {
     /// Holds an engine until its earlier work is done and every block has reached its own barrier.
-    CoreBarrier / CoreBarrierIssue = "core_barrier" {
+    CoreBarrier / CoreBarrierIssue = "core_barrier": Sync on engine {
         /// The engine.
         engine: Pipe = Pipe::GpSimd,
     }

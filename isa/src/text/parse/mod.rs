@@ -23,8 +23,8 @@ pub use self::recording::{RecordingError, RecordingReader, is_recording};
 use self::scope::Scope;
 use super::error::{ParseError, Parsed, Span};
 use super::lexer::Kind;
+use crate::ir::verify::Item;
 use crate::limits::STATEMENTS;
-use crate::verify::Item;
 use crate::{Builder, Expr, Program, Site, SiteId, Space};
 
 /// Keeps a program's size in proportion to its text.

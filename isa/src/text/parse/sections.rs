@@ -6,7 +6,7 @@ use super::recording::Assembly;
 use crate::instr::{AccessKind, Opcode};
 use crate::recording::{
     CoreId, Entry, Function, FunctionAccess, Issued, Register, ScalarAccess, SimdPath, SimdStep,
-    SimtCounts, SimtStep, Turn, Work, constant,
+    SimtCounts, SimtStep, Turn, Work,
 };
 use crate::simd::{Arrange, MaskOp, SimdOp};
 use crate::text::error::Parsed;
@@ -69,7 +69,8 @@ impl Parser<'_> {
 
     pub(super) fn fixed_integer(&mut self) -> Parsed<i64> {
         let syntax = self.cursor.expression()?;
-        constant(&self.typed(&syntax, DType::I64)?)
+        self.typed(&syntax, DType::I64)?
+            .fold()
             .ok_or_else(|| syntax.span.fault("a recording holds only constants"))
     }
 
@@ -104,7 +105,7 @@ impl Parser<'_> {
             sub: self.cursor.whole_number("the number of a core")?,
         };
         let program = &assembly.recording.head.program;
-        let has_block = constant(&program.blocks).is_some_and(|count| count > core.block.into());
+        let has_block = program.blocks.fold().is_some_and(|count| count > core.block.into());
         if !has_block || !program.cores.iter().any(|of| of.kind == core.kind && core.sub < of.count)
         {
             return Err(start.to(self.cursor.last).fault("the launch has no such core"));

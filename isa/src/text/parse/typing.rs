@@ -3,10 +3,10 @@
 use super::Parser;
 use super::scope::Symbol;
 use super::syntax::{Form, Syntax};
+use crate::ir::verify::{binary_is_defined, unary_is_defined};
 use crate::text::error::{Fault, Parsed, Span};
 use crate::text::grammar::{DEFAULT_FLOAT, DEFAULT_INTEGER, Infix, Value, float_bits, reserved};
 use crate::text::lexer::Kind;
-use crate::verify::{binary_is_defined, unary_is_defined};
 use crate::{BinaryOp, Class, DType, Expr, Place, UnaryOp, VarId, eval, num};
 
 /// What the surroundings of an expression say about it.

@@ -1,8 +1,8 @@
 //! Random valid programs that use every construct, under awkward names.
 
 use crate::instr::{Argument, Field, Geometry, Issue, Opcode, OperandKind};
+use crate::ir::verify::{binary_is_defined, unary_is_defined};
 use crate::simd::{ArgClass, SimdArg, SimdOp, SimdStmt};
-use crate::verify::{binary_is_defined, unary_is_defined};
 use crate::*;
 
 #[rustfmt::skip]

@@ -105,6 +105,8 @@ pub enum Shape {
 pub struct Stream {
     /// What happens to it.
     pub kind: AccessKind,
+    /// Whether it says where the other operands' elements go.
+    pub routes: bool,
     /// Its first byte.
     pub address: Address,
     /// What a repeat touches.
@@ -180,6 +182,12 @@ impl Stream {
     }
 }
 
+/// An instruction of the vector unit.
+pub trait Streamed {
+    /// Its repeats, and each operand under the role that it is declared with.
+    fn work(&self) -> VectorWork;
+}
+
 /// A vector instruction, as the unit sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VectorWork {
@@ -204,7 +212,8 @@ impl VectorWork {
         self.streams.iter().filter(is_source).count() > 1
     }
 
-    pub(crate) fn footprint(&self, out: &mut Footprint) {
+    /// Appends the bytes of its streams, reads first.
+    pub fn footprint(&self, out: &mut Footprint) {
         for writes in [false, true] {
             for stream in self.streams.iter().filter(|stream| stream.kind.writes() == writes) {
                 stream.touch_from(0, &self.walk, out);

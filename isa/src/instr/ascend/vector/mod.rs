@@ -8,9 +8,9 @@ mod streams;
 mod work;
 
 pub use modes::*;
-pub use work::{LaneMask, REPEAT_BYTES, Shape, Stream, VectorWork, Walk};
+pub use work::{LaneMask, REPEAT_BYTES, Shape, Stream, Streamed, VectorWork, Walk};
 
-use super::Bits;
+use crate::instr::Bits;
 use crate::{Address, CompareOp, DType, Rounding};
 
 /// The values that one repeat of a [`VectorSort`] orders.
@@ -22,10 +22,11 @@ pub const MERGE_WAYS: u32 = 4;
 
 /// Declares an instruction that runs under the vector mask, in either of its modes.
 macro_rules! masked_instruction {
-    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal { $($fields:tt)* }) => {
+    ($(#[doc = $doc:literal])+ $name:ident / $builder:ident = $mnemonic:literal:
+        $($head:ident)+ { $($fields:tt)* }) => {
         instruction! {
             $(#[doc = $doc])+
-            $name / $builder = $mnemonic {
+            $name / $builder = $mnemonic: $($head)+ {
                 $($fields)*
                 /// Counter mode: the number of elements. Unless it is 0, the operands after it
                 /// are ignored.
@@ -54,15 +55,15 @@ macro_rules! masked_instruction {
 
 masked_instruction! {
     /// Applies a function to each element.
-    VectorUnary / VectorUnaryIssue = "vec_unary" {
+    VectorUnary / VectorUnaryIssue = "vec_unary": Map {
         /// The function.
         op: VectorUnaryOp,
         /// The element type.
         dtype: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Write,
         /// The arguments.
-        src: Address,
+        src: Address as Read,
         /// The block stride of `dst`.
         dst_block: u32 = 1,
         /// The block stride of `src`.
@@ -76,17 +77,17 @@ masked_instruction! {
 
 masked_instruction! {
     /// Applies a function to each pair of elements.
-    VectorBinary / VectorBinaryIssue = "vec_binary" {
+    VectorBinary / VectorBinaryIssue = "vec_binary": Map {
         /// The function.
         op: VectorBinaryOp,
         /// The element type.
         dtype: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Update,
         /// The first arguments.
-        a: Address,
+        a: Address as Read,
         /// The second arguments.
-        b: Address,
+        b: Address as Read,
         /// The block stride of `dst`.
         dst_block: u32 = 1,
         /// The block stride of `a`.
@@ -104,15 +105,15 @@ masked_instruction! {
 
 masked_instruction! {
     /// Applies a function to each element and one scalar.
-    VectorScalar / VectorScalarIssue = "vec_scalar" {
+    VectorScalar / VectorScalarIssue = "vec_scalar": Map {
         /// The function.
         op: VectorScalarOp,
         /// The type of the elements read, and of the scalar.
         dtype: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Update,
         /// The first arguments.
-        src: Address,
+        src: Address as Read,
         /// The scalar.
         value: Bits,
         /// Whether the work and the results are in fp32, as `vaxpy` allows for fp16.
@@ -137,11 +138,11 @@ impl VectorScalar {
 
 masked_instruction! {
     /// Writes one scalar to each element.
-    VectorDup / VectorDupIssue = "vec_dup" {
+    VectorDup / VectorDupIssue = "vec_dup": Map {
         /// The element type.
         dtype: DType,
         /// The elements.
-        dst: Address,
+        dst: Address as Write,
         /// The scalar.
         value: Bits,
         /// The block stride of `dst`.
@@ -154,15 +155,15 @@ masked_instruction! {
 masked_instruction! {
     /// Converts each element; to its own type, rounds it to a whole number. The narrower side has
     /// fewer than eight blocks in a repeat, so its repeat stride is usually not 8.
-    VectorConvert / VectorConvertIssue = "vec_convert" {
+    VectorConvert / VectorConvertIssue = "vec_convert": Map {
         /// The type of the results.
         dst_type: DType,
         /// The type of the arguments.
         src_type: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Write,
         /// The arguments.
-        src: Address,
+        src: Address as Read,
         /// The repeat stride of `dst`.
         dst_repeat: u32,
         /// The repeat stride of `src`.
@@ -180,17 +181,17 @@ masked_instruction! {
 
 masked_instruction! {
     /// Writes a bit for each element, set where the relation holds. Every repeat writes all its bits.
-    VectorCompare / VectorCompareIssue = "vec_compare" {
+    VectorCompare / VectorCompareIssue = "vec_compare": Map {
         /// How an element of `a` must compare.
         relation: CompareOp,
         /// The element type.
         dtype: DType,
         /// The bits, lowest first.
-        dst: Address,
+        dst: Address as Write,
         /// The left sides.
-        a: Address,
+        a: Address as Read,
         /// The right sides.
-        b: Option<Address> = 0,
+        b: Option<Address> as Read = 0,
         /// Without `b`, the one right side.
         value: Bits = 0,
         /// The block stride of `a`.
@@ -206,17 +207,17 @@ masked_instruction! {
 
 masked_instruction! {
     /// Takes each element from `a` where its bit is set, and else from `b`.
-    VectorSelect / VectorSelectIssue = "vec_select" {
+    VectorSelect / VectorSelectIssue = "vec_select": Map {
         /// The element type.
         dtype: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Write,
         /// A bit for each lane of each repeat, lowest first.
-        bits: Address,
+        bits: Address as Read,
         /// The elements for set bits.
-        a: Address,
+        a: Address as Read,
         /// The elements for clear bits.
-        b: Option<Address> = 0,
+        b: Option<Address> as Read = 0,
         /// Without `b`, the one element for clear bits.
         value: Bits = 0,
         /// The block stride of `dst`.
@@ -236,15 +237,15 @@ masked_instruction! {
 
 masked_instruction! {
     /// Folds each repeat, block or pair by a tree of adjacent lanes, and packs the results.
-    VectorReduce / VectorReduceIssue = "vec_reduce" {
+    VectorReduce / VectorReduceIssue = "vec_reduce": Reduce {
         /// The fold.
         op: VectorReduceOp,
         /// The element type.
         dtype: DType,
         /// The results, which need only the alignment of an element.
-        dst: Address,
+        dst: Address as Write,
         /// The elements.
-        src: Address,
+        src: Address as Read,
         /// What `vcmax` and `vcmin` write. Of equal lanes the first counts.
         order: ReduceOrder = ReduceOrder::Value,
         /// Whether `vcadd`, `vcmax` or `vcmin` folds all repeats into one result, as the
@@ -286,15 +287,15 @@ impl VectorReduce {
 
 masked_instruction! {
     /// Reads the element, or the block, at each of a list of byte offsets.
-    VectorGather / VectorGatherIssue = "vec_gather" {
+    VectorGather / VectorGatherIssue = "vec_gather": Move {
         /// The element type.
         dtype: DType,
         /// The results.
-        dst: Address,
+        dst: Address as Write,
         /// A `u32` for each result.
-        offsets: Address,
+        offsets: Address as Route,
         /// What the offsets count from.
-        src: Address,
+        src: Address as Read,
         /// The bytes from `src` on that the offsets may reach.
         bytes: u64,
         /// Whether each offset names a whole block.
@@ -313,13 +314,13 @@ impl VectorGather {
 
 instruction! {
     /// Fills a block with each element, eight in a repeat.
-    VectorSpread / VectorSpreadIssue = "vec_brcb" {
+    VectorSpread / VectorSpreadIssue = "vec_brcb": Move {
         /// The element type.
         dtype: DType,
         /// The blocks.
-        dst: Address,
+        dst: Address as Write,
         /// The elements.
-        src: Address,
+        src: Address as Read,
         /// The number of repeats.
         repeats: u32,
         /// The block stride of `dst`.
@@ -331,13 +332,13 @@ instruction! {
 
 instruction! {
     /// Keeps some elements of each row, and packs them all together.
-    VectorCompress / VectorCompressIssue = "vec_compress" {
+    VectorCompress / VectorCompressIssue = "vec_compress": Move {
         /// The element type.
         dtype: DType,
         /// The elements kept. With `bits`, there must be room for all.
-        dst: Address,
+        dst: Address as Write,
         /// The first row.
-        src: Address,
+        src: Address as Read,
         /// The elements of a row.
         count: u32,
         /// One element of every so many is kept: 1, 2 or 4.
@@ -345,9 +346,9 @@ instruction! {
         /// Which of them.
         phase: u8 = 0,
         /// Of those, only the ones whose bit is set here. Every row uses the same bits.
-        bits: Option<Address> = 0,
+        bits: Option<Address> as Route = 0,
         /// Receives the number kept as an `i64`, in place of the hardware's register.
-        dst_count: Option<Address> = 0,
+        dst_count: Option<Address> as Write = 0,
         /// The number of rows.
         rows: u32 = 1,
         /// The block stride of `src`.
@@ -360,13 +361,13 @@ instruction! {
 instruction! {
     /// Transposes a small tile in each repeat: at most 32 x 32 bytes, 16 x 16 elements of 16 bits, or
     /// 16 x 8 or 8 x 16 of 32 bits.
-    VectorTranspose / VectorTransposeIssue = "vec_transpose" {
+    VectorTranspose / VectorTransposeIssue = "vec_transpose": Move {
         /// The element type.
         dtype: DType,
         /// The first row written.
-        dst: Address,
+        dst: Address as Write,
         /// The first row read.
-        src: Address,
+        src: Address as Read,
         /// The rows of a tile read.
         rows: u8,
         /// The columns of a tile read.
@@ -387,15 +388,15 @@ instruction! {
 instruction! {
     /// Sorts each 32 values, largest first, into 8-byte records of a value and its index. Equal
     /// values keep their order, and a NaN counts as beyond the infinity of its sign.
-    VectorSort / VectorSortIssue = "vec_sort" {
+    VectorSort / VectorSortIssue = "vec_sort": Opaque {
         /// The type of the values.
         dtype: DType,
         /// The records.
-        dst: Address,
+        dst: Address as Write,
         /// The values.
-        src: Address,
+        src: Address as Read,
         /// A `u32` for each value.
-        indices: Address,
+        indices: Address as Read,
         /// The number of values.
         count: u32,
     }
@@ -403,13 +404,13 @@ instruction! {
 
 instruction! {
     /// Merges each four adjacent sorted lists of records into one.
-    VectorMerge / VectorMergeIssue = "vec_merge" {
+    VectorMerge / VectorMergeIssue = "vec_merge": Opaque {
         /// The type of the values.
         dtype: DType,
         /// The longer lists.
-        dst: Address,
+        dst: Address as Write,
         /// The lists.
-        src: Address,
+        src: Address as Read,
         /// The records of each list; the last may have fewer.
         run: u32,
         /// The records of all lists.

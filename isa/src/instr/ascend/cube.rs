@@ -1,6 +1,7 @@
 //! The matrix multiply, and the fixpipe that carries its result away.
 
-use super::{AccessKind, BLOCK_BYTES, Bits, FRACTAL_BYTES, FRACTAL_ROWS, Footprint, Reduce};
+use super::{BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, Reduce, Tiled};
+use crate::instr::{Bits, Footprint};
 use crate::{Address, DType, Pattern};
 
 /// The bytes in one row of an L0C strip: 16 columns of 4 bytes.
@@ -68,13 +69,13 @@ choice_operands!(UnitFlag, Hf32Mode, FractalOrder, FixpipeLayout, FixpipeTarget)
 instruction! {
     /// Multiplies an m x k tile in L0A by the transpose of an n x k tile in L0B, into L0C. Each
     /// tile's pitch is its row count rounded up to 16.
-    Mmad / MmadIssue = "mmad" {
+    Mmad / MmadIssue = "mmad": Product {
         /// The result: fp32, or i32 for integer operands.
-        dst: Address,
+        dst: Address as Update,
         /// The left tile.
-        a: Address,
+        a: Address as Read,
         /// The right tile.
-        b: Address,
+        b: Address as Read,
         /// The rows of the result.
         m: u32,
         /// The depth.
@@ -88,7 +89,7 @@ instruction! {
         /// Whether the sum starts from zero rather than from `bias` or the old result.
         clear: bool = false,
         /// A row in the bias table to start from.
-        bias: Option<Address> = 0,
+        bias: Option<Address> as Read = 0,
         /// Whether each 32 values along K are multiplied by the scale in their tile's MX slots.
         scaled: bool = false,
         /// Whether, with m = 1, the left tile is k contiguous elements.
@@ -126,8 +127,10 @@ impl Mmad {
     pub fn scale_units(&self) -> u64 {
         u64::from(self.k).div_ceil(64)
     }
+}
 
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for Mmad {
+    fn footprint(&self, out: &mut Footprint) {
         let [high, deep, wide] = self.fractals();
         if high * deep == 0 || wide == 0 {
             return;
@@ -139,31 +142,30 @@ impl Mmad {
             Pattern::run(deep * FRACTAL_BYTES).repeat(high, room * FRACTAL_BYTES)
         };
         let b_deep = self.b_type.bytes_for(self.k.into()).div_ceil(BLOCK_BYTES);
-        out.add(AccessKind::Read, self.a, a);
-        out.add(AccessKind::Read, self.b, Pattern::run(wide * b_deep * FRACTAL_BYTES));
-        for (tile, groups) in [(self.a, high), (self.b, wide)] {
+        out.add(role!(a).access(), self.a, a);
+        out.add(role!(b).access(), self.b, Pattern::run(wide * b_deep * FRACTAL_BYTES));
+        for (role, tile, groups) in [(role!(a), self.a, high), (role!(b), self.b, wide)] {
             if let Some(slots) = tile.scale_slots().filter(|_| self.scaled) {
                 let bytes = groups * self.scale_units() * BLOCK_BYTES;
-                out.add(AccessKind::Read, slots, Pattern::run(bytes));
+                out.add(role.access(), slots, Pattern::run(bytes));
             }
         }
         let bias = self.bias.filter(|_| !self.clear);
         if let Some(bias) = bias {
-            out.add(AccessKind::Read, bias, Pattern::run(u64::from(self.n) * 4));
+            out.add(role!(bias).access(), bias, Pattern::run(u64::from(self.n) * 4));
         }
-        let fresh = self.clear || bias.is_some();
-        let kind = if fresh { AccessKind::Write } else { AccessKind::Update };
+        let kind = role!(dst).overwriting(self.clear || bias.is_some()).access();
         out.add(kind, self.dst, Pattern::run(high * wide * FRACTAL_ROWS * STRIP_ROW_BYTES));
     }
 }
 
 instruction! {
     /// Moves an m x n result out of L0C: scales it, applies ReLU, converts it and lays it out.
-    Fixpipe / FixpipeIssue = "fixpipe" {
+    Fixpipe / FixpipeIssue = "fixpipe": Move {
         /// The first element written, in global memory, L1 or UB.
-        dst: Address,
+        dst: Address as Write,
         /// The first element read.
-        src: Address,
+        src: Address as Read,
         /// The rows.
         m: u32,
         /// The columns.
@@ -183,7 +185,7 @@ instruction! {
         /// The hardware's 64-bit scale word for all columns; 0 for none.
         scale: Bits = 0,
         /// One scale word for each column, in FB.
-        scales: Option<Address> = 0,
+        scales: Option<Address> as Read = 0,
         /// Which vector cores receive it, when it goes to UB.
         target: FixpipeTarget = FixpipeTarget::First,
         /// How a store to global memory combines with what is there.
@@ -233,13 +235,15 @@ impl Fixpipe {
         Pattern::run(u64::from(self.m) * STRIP_ROW_BYTES)
             .repeat(u64::from(self.n).div_ceil(16), u64::from(self.src_pitch) * STRIP_ROW_BYTES)
     }
+}
 
-    pub(super) fn footprint(&self, out: &mut Footprint) {
-        out.add(AccessKind::Read, self.src, self.source());
+impl Tiled for Fixpipe {
+    fn footprint(&self, out: &mut Footprint) {
+        out.add(role!(src).access(), self.src, self.source());
         if let Some(scales) = self.scales.filter(|_| self.m > 0) {
-            out.add(AccessKind::Read, scales, Pattern::run(u64::from(self.n) * 8));
+            out.add(role!(scales).access(), scales, Pattern::run(u64::from(self.n) * 8));
         }
-        let kind = self.atomic.access();
+        let kind = self.atomic.access(role!(dst));
         let lines = |elements, count| {
             Pattern::run(self.dst_type.bytes_for(elements)).repeat(count, self.dst_stride)
         };
@@ -257,5 +261,13 @@ impl Fixpipe {
                 }
             }
         }
+    }
+
+    fn bypasses_l2(&self) -> bool {
+        self.bypass_l2
+    }
+
+    fn atomic(&self) -> Reduce {
+        self.atomic
     }
 }

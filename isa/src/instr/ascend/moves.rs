@@ -1,7 +1,8 @@
 //! Instructions that move bytes between memories. The two memories decide the pipe.
 
-use super::{AccessKind, BLOCK_BYTES, Bits, FRACTAL_BYTES, Footprint};
-use crate::{Address, DType, Pattern};
+use super::{BLOCK_BYTES, FRACTAL_BYTES, Tiled};
+use crate::instr::{AccessKind, Bits, Footprint, Role};
+use crate::{Address, AtomicOp, DType, Pattern};
 
 named_enum! {
     /// How a store to global memory combines with what is there.
@@ -15,8 +16,18 @@ named_enum! {
 }
 
 impl Reduce {
-    pub(super) const fn access(self) -> AccessKind {
-        if matches!(self, Reduce::None) { AccessKind::Write } else { AccessKind::Atomic }
+    /// The operator of the atomic update that it makes, if any.
+    pub const fn operator(self) -> Option<AtomicOp> {
+        match self {
+            Reduce::None => None,
+            Reduce::Add => Some(AtomicOp::Add),
+            Reduce::Max => Some(AtomicOp::Max),
+            Reduce::Min => Some(AtomicOp::Min),
+        }
+    }
+
+    pub(super) const fn access(self, role: Role) -> AccessKind {
+        if matches!(self, Reduce::None) { role.access() } else { AccessKind::Atomic }
     }
 }
 
@@ -36,11 +47,11 @@ choice_operands!(Reduce, Pad);
 
 instruction! {
     /// Copies rows of bytes.
-    BurstCopy / BurstCopyIssue = "copy" {
+    BurstCopy / BurstCopyIssue = "copy": Move {
         /// The first row written.
-        dst: Address,
+        dst: Address as Write,
         /// The first row read.
-        src: Address,
+        src: Address as Read,
         /// The length of a row.
         bytes: u64,
         /// The number of rows.
@@ -93,24 +104,38 @@ impl BurstCopy {
         }
         (bytes + u64::from(self.pad_left + self.pad_right)).next_multiple_of(BLOCK_BYTES)
     }
+}
 
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for BurstCopy {
+    fn footprint(&self, out: &mut Footprint) {
         let planes = |bytes, stride, plane_stride| {
             let rows = Pattern::run(bytes).repeat(self.rows.into(), stride);
             rows.repeat(self.planes.into(), plane_stride)
         };
         let read = planes(self.bytes, self.src_stride, self.src_plane_stride);
         let written = planes(self.padded_bytes(), self.dst_stride, self.dst_plane_stride);
-        out.add(AccessKind::Read, self.src, read);
-        out.add(self.atomic.access(), self.dst, written);
+        out.add(role!(src).access(), self.src, read);
+        out.add(self.atomic.access(role!(dst)), self.dst, written);
+    }
+
+    fn repetitions(&self) -> u64 {
+        u64::from(self.rows) * u64::from(self.planes)
+    }
+
+    fn bypasses_l2(&self) -> bool {
+        self.bypass_l2
+    }
+
+    fn atomic(&self) -> Reduce {
+        self.atomic
     }
 }
 
 instruction! {
     /// Fills rows of a cube core's memory with one element.
-    Fill / FillIssue = "fill" {
+    Fill / FillIssue = "fill": Move {
         /// The first row.
-        dst: Address,
+        dst: Address as Write,
         /// The length of a row.
         bytes: u64,
         /// The element's type.
@@ -124,10 +149,10 @@ instruction! {
     }
 }
 
-impl Fill {
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for Fill {
+    fn footprint(&self, out: &mut Footprint) {
         let rows = Pattern::run(self.bytes).repeat(self.rows.into(), self.stride);
-        let kind = if self.value.0 == 0 { AccessKind::Clear } else { AccessKind::Write };
+        let kind = if self.value.0 == 0 { AccessKind::Clear } else { role!(dst).access() };
         out.add(kind, self.dst, rows);
     }
 }
@@ -135,11 +160,11 @@ impl Fill {
 instruction! {
     /// Loads a matrix from global memory into L1, in the NZ layout. The last block of each row is
     /// filled up with zeros; rows past the last are not written.
-    Nd2Nz / Nd2NzIssue = "nd2nz" {
+    Nd2Nz / Nd2NzIssue = "nd2nz": Move {
         /// The first 32-byte block written.
-        dst: Address,
+        dst: Address as Write,
         /// The first element read.
-        src: Address,
+        src: Address as Read,
         /// The element type, of a byte or more: 4-bit data moves as bytes.
         dtype: DType,
         /// The rows of the result.
@@ -165,8 +190,8 @@ instruction! {
     }
 }
 
-impl Nd2Nz {
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for Nd2Nz {
+    fn footprint(&self, out: &mut Footprint) {
         let (rows, cols) = (u64::from(self.rows), u64::from(self.cols));
         let (lines, width) = if self.transpose { (cols, rows) } else { (rows, cols) };
         let read = Pattern::run(self.dtype.bytes_for(width)).repeat(lines, self.src_stride);
@@ -175,19 +200,27 @@ impl Nd2Nz {
             .repeat(rows, u64::from(self.row_step) * BLOCK_BYTES)
             .repeat(panels, u64::from(self.pitch) * BLOCK_BYTES);
         let matrices = self.matrices.into();
-        out.add(AccessKind::Read, self.src, read.repeat(matrices, self.src_matrix_stride));
-        out.add(AccessKind::Write, self.dst, written.repeat(matrices, self.dst_matrix_stride));
+        out.add(role!(src).access(), self.src, read.repeat(matrices, self.src_matrix_stride));
+        out.add(role!(dst).access(), self.dst, written.repeat(matrices, self.dst_matrix_stride));
+    }
+
+    fn repetitions(&self) -> u64 {
+        u64::from(self.rows.max(self.cols)) * u64::from(self.matrices)
+    }
+
+    fn bypasses_l2(&self) -> bool {
+        self.bypass_l2
     }
 }
 
 instruction! {
     /// Loads a grid of 512-byte fractals (16 rows of 32 bytes) from L1 into L0A or L0B. On each
     /// side, fractal (i, j) lies `i * row_step + j * pitch` fractals from the pointer.
-    LoadTile / LoadTileIssue = "load_tile" {
+    LoadTile / LoadTileIssue = "load_tile": Move {
         /// The first fractal written.
-        dst: Address,
+        dst: Address as Write,
         /// The first fractal read.
-        src: Address,
+        src: Address as Read,
         /// The element type, which matters when transposing.
         dtype: DType,
         /// The height of the source window, in fractals.
@@ -218,28 +251,34 @@ impl LoadTile {
             (down, across)
         }
     }
+}
 
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for LoadTile {
+    fn footprint(&self, out: &mut Footprint) {
         let grid = |(down, across), row_step: u32, pitch: u32| {
             Pattern::run(FRACTAL_BYTES)
                 .repeat(down, u64::from(row_step) * FRACTAL_BYTES)
                 .repeat(across, u64::from(pitch) * FRACTAL_BYTES)
         };
         let window = (self.down.into(), self.across.into());
-        out.add(AccessKind::Read, self.src, grid(window, self.src_row_step, self.src_pitch));
+        out.add(role!(src).access(), self.src, grid(window, self.src_row_step, self.src_pitch));
         let written = grid(self.result_fractals(), self.dst_row_step, self.dst_pitch);
-        out.add(AccessKind::Write, self.dst, written);
+        out.add(role!(dst).access(), self.dst, written);
+    }
+
+    fn repetitions(&self) -> u64 {
+        u64::from(self.down) * u64::from(self.across)
     }
 }
 
 instruction! {
     /// Loads MX scales from L1 into the slots of an L0A or L0B tile, in 32-byte units of 16 rows
     /// by 64 of K. The slots lie at the tile's address divided by 16.
-    LoadScales / LoadScalesIssue = "load_scales" {
+    LoadScales / LoadScalesIssue = "load_scales": Move {
         /// The data tile whose slots are written.
-        tile: Address,
+        tile: Address as Write,
         /// The first unit read.
-        src: Address,
+        src: Address as Read,
         /// The number of 16-row groups.
         down: u32,
         /// The units along K in each group.
@@ -251,15 +290,15 @@ instruction! {
     }
 }
 
-impl LoadScales {
-    pub(super) fn footprint(&self, out: &mut Footprint) {
+impl Tiled for LoadScales {
+    fn footprint(&self, out: &mut Footprint) {
         let groups = |stride: u32| {
             Pattern::run(u64::from(self.across) * BLOCK_BYTES)
                 .repeat(self.down.into(), u64::from(stride) * BLOCK_BYTES)
         };
-        out.add(AccessKind::Read, self.src, groups(self.src_stride));
+        out.add(role!(src).access(), self.src, groups(self.src_stride));
         if let Some(slots) = self.tile.scale_slots() {
-            out.add(AccessKind::Write, slots, groups(self.dst_stride));
+            out.add(role!(tile).access(), slots, groups(self.dst_stride));
         }
     }
 }

@@ -153,9 +153,8 @@ impl Entry {
             |pointer| Region::split(pointer).into_iter().for_each(|(to, _)| visit(to));
         match self {
             Entry::Issue(Issued { opcode, operands, .. }) => {
-                let destinations =
-                    (0..operands.len()).filter(|&at| opcode.schema().is_destination(at));
-                destinations.for_each(|at| written(operands[at]));
+                let fields = opcode.schema().fields.iter().zip(operands);
+                fields.filter(|(field, _)| field.is_written()).for_each(|(_, &at)| written(at));
             }
             Entry::Access(access) if access.kind.writes() => written(access.pointer),
             Entry::Function(function) => {
@@ -172,19 +171,10 @@ impl Issued {
     pub fn new(issue: impl Into<Issue>, site: SiteId) -> Option<Issued> {
         let Issue { opcode, operands, geometries } = issue.into();
         let value = |(operand, field): (&Option<Expr>, &crate::instr::Field)| match operand {
-            Some(operand) => constant(operand),
+            Some(operand) => operand.fold(),
             None => field.default,
         };
         let operands = operands.iter().zip(opcode.schema().fields).map(value);
         Some(Issued { opcode, operands: operands.collect::<Option<_>>()?, geometries, site })
     }
-}
-
-/// The 64 bits of an expression that reads nothing.
-pub(crate) fn constant(value: &Expr) -> Option<i64> {
-    let mut operands = [0; 3];
-    for (bits, operand) in operands.iter_mut().zip(value.operands()) {
-        *bits = constant(operand)? as u64;
-    }
-    value.apply(operands).map(|bits| bits as i64)
 }

@@ -4,7 +4,7 @@ use crate::Pipe;
 
 instruction! {
     /// Sets a flag once all earlier work on `from` is done.
-    SetFlag / SetFlagIssue = "set_flag" {
+    SetFlag / SetFlagIssue = "set_flag": Sync {
         /// The pipe that sets.
         from: Pipe,
         /// The pipe that will wait.
@@ -16,7 +16,7 @@ instruction! {
 
 instruction! {
     /// Holds `to` until the flag is set, then clears it.
-    WaitFlag / WaitFlagIssue = "wait_flag" {
+    WaitFlag / WaitFlagIssue = "wait_flag": Sync {
         /// The pipe that sets.
         from: Pipe,
         /// The pipe that waits.
@@ -27,21 +27,8 @@ instruction! {
 }
 
 instruction! {
-    /// Holds one pipe until its earlier work is done.
-    Barrier / BarrierIssue = "barrier" {
-        /// The pipe.
-        pipe: Pipe,
-    }
-}
-
-instruction! {
-    /// Holds the scalar unit until all earlier work of its core is done.
-    BarrierAll / BarrierAllIssue = "barrier_all" {}
-}
-
-instruction! {
     /// Takes a buffer lock: holds the pipe until every earlier release of it, in program order.
-    GetBuffer / GetBufferIssue = "get_buf" {
+    GetBuffer / GetBufferIssue = "get_buf": Sync {
         /// The pipe that takes it.
         pipe: Pipe,
         /// The lock.
@@ -53,7 +40,7 @@ instruction! {
 
 instruction! {
     /// Releases a buffer lock once all earlier work on the pipe is done.
-    ReleaseBuffer / ReleaseBufferIssue = "rls_buf" {
+    ReleaseBuffer / ReleaseBufferIssue = "rls_buf": Sync {
         /// The pipe that releases it.
         pipe: Pipe,
         /// The lock.
@@ -82,7 +69,7 @@ choice_operands!(CrossMode);
 instruction! {
     /// Signals other cores once all earlier work on the pipe is done. When every sender has, each
     /// receiver's counter goes up by one.
-    SetCross / SetCrossIssue = "set_cross" {
+    SetCross / SetCrossIssue = "set_cross": Sync {
         /// Who sends and who receives.
         mode: CrossMode,
         /// The pipe that signals.
@@ -94,7 +81,7 @@ instruction! {
 
 instruction! {
     /// Holds a pipe until a cross-core counter is above zero, then lowers it by one.
-    WaitCross / WaitCrossIssue = "wait_cross" {
+    WaitCross / WaitCrossIssue = "wait_cross": Sync {
         /// Who sends and who receives.
         mode: CrossMode,
         /// The pipe that waits.
