@@ -1,16 +1,15 @@
 //! Chips as data, and the cost formulas over them.
 
 mod amounts;
+pub mod ascend;
 pub mod chip;
 mod cost;
 mod digest;
 mod load;
 pub mod machine;
 pub mod neuron;
-pub mod simd;
-pub mod simt;
-pub mod vector;
 
+pub use ascend::{simd, simt, vector};
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};
 pub use load::{Basis, Citation, Constant, Guesses, Model, ModelError};
