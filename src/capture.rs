@@ -51,12 +51,23 @@ impl Capture {
         if !self.timelines {
             return Analyzer::default();
         }
+        Analyzer::with_timeline(self.room())
+    }
+
+    /// Whether it keeps timelines.
+    pub fn keeps_timelines(&self) -> bool {
+        self.timelines
+    }
+
+    /// How many more events it takes.
+    fn room(&self) -> usize {
         let held: usize = self.kept().iter().map(|(_, timeline)| timeline.events.len()).sum();
-        Analyzer::with_timeline(TIMELINE_EVENTS.saturating_sub(held))
+        TIMELINE_EVENTS.saturating_sub(held)
     }
 
     /// Keeps a selected launch that has ended.
-    pub fn keep(&self, run: &Run, timeline: Timeline) {
+    pub fn keep(&self, run: &Run, mut timeline: Timeline) {
+        timeline.truncate(self.room());
         self.kept().push((run.clone(), Arc::new(timeline)));
     }
 

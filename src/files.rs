@@ -1,7 +1,7 @@
 //! Reading files up to a limit, and writing them whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tiletime_traces::format_bytes;
@@ -88,7 +88,7 @@ impl Output {
         let begin = || {
             let draft = (!self.streams).then(|| self.draft()).transpose()?;
             let file = match &draft {
-                Some(draft) => draft.as_file().try_clone()?,
+                Some(draft) => draft.try_clone()?,
                 None => File::options().append(true).open(&self.path)?,
             };
             Ok((Draft { path: self.path.clone(), draft }, file))
@@ -96,33 +96,57 @@ impl Output {
         begin().map_err(|cause| Error::file("write", &self.path, cause))
     }
 
-    fn draft(&self) -> io::Result<tempfile::NamedTempFile> {
-        let folder = self.path.parent().unwrap_or(&self.path);
-        tempfile::Builder::new().prefix(".tiletime-").make_in(folder, |at| File::create_new(at))
+    /// A file with no name, so that nothing is left behind however the process ends.
+    fn draft(&self) -> io::Result<File> {
+        tempfile::tempfile_in(folder_of(&self.path))
     }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
 
 /// An [`Output`] that is being written. Dropping it leaves the old file as it was.
 pub struct Draft {
     path: PathBuf,
-    draft: Option<tempfile::NamedTempFile>,
+    draft: Option<File>,
 }
 
 impl Draft {
     /// Puts the file in its place, if the writing succeeded.
     pub fn finish<T>(self, written: io::Result<T>) -> Result<T, Error> {
         let finish = |result| {
-            if let Some(draft) = self.draft {
+            if let Some(draft) = &self.draft {
+                let named = tempfile::Builder::new()
+                    .prefix(".tiletime-")
+                    .make_in(folder_of(&self.path), |at| give_name(draft, at))?;
                 if let Ok(old) = self.path.metadata() {
-                    draft.as_file().set_permissions(old.permissions())?;
+                    std::fs::set_permissions(named.path(), old.permissions())?;
                 }
-                draft.as_file().sync_all()?;
-                draft.persist(&self.path)?;
+                named.persist(&self.path).map_err(|failure| failure.error)?;
             }
             Ok(result)
         };
         written.and_then(finish).map_err(|cause| Error::file("write", &self.path, cause))
     }
+}
+
+/// Makes `path` hold what the unnamed `file` does. Where Linux can link it, that takes no time in
+/// which a signal could arrive; elsewhere it is copied.
+fn give_name(mut file: &File, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        let open = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+        file.sync_all()?;
+        if linkat(CWD, open, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
+    }
+    let mut copy = File::create_new(path)?;
+    file.rewind()?;
+    let copied = io::copy(&mut file, &mut copy).and_then(|_| copy.sync_all());
+    copied.inspect_err(|_| drop(std::fs::remove_file(path)))
 }
 
 #[cfg(test)]

@@ -96,7 +96,13 @@ impl<'k> Launch<'k> {
     pub fn scalar(&mut self, name: &str, value: impl Into<Number>) -> Result<(), Error> {
         let found = self.kernel.scalars().enumerate().find(|(_, scalar)| scalar.name == name);
         let (at, parameter) = found.ok_or_else(|| self.kernel.lacks("scalar", name))?;
-        self.scalars[at] = Some(value.into().bits(parameter)?);
+        let value = value.into();
+        if let Number::Integer(extent @ ..0) = value
+            && GRID.contains(&name)
+        {
+            return Err(Error::Argument(format!("the grid has a negative extent, {extent}")));
+        }
+        self.scalars[at] = Some(value.bits(parameter)?);
         Ok(())
     }
 

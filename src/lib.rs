@@ -7,6 +7,7 @@ mod capture;
 pub mod cli;
 mod error;
 mod files;
+mod keeper;
 mod kernel;
 mod launch;
 mod named;
@@ -27,11 +28,12 @@ pub use recording::{Recorder, Recordings, replay};
 pub use tiletime_isa as isa;
 pub use tiletime_isa::{Assumption, Code, DType, Finding, Severity, Status};
 pub use tiletime_models::Chip;
-pub use tiletime_traces::{Analysis, Printer, Progress, Run, from_json, to_json};
+pub use tiletime_traces::{Analysis, Printer, Progress, Run, Verdict, from_json, to_json};
 // What the Python package needs beyond that.
 #[doc(hidden)]
 pub use {
     capture::{Capture, Selection},
+    keeper::Keeper,
     launch::View,
     named::NamedBuffer,
     tiletime_sim::{Bytes, Storage, Watcher},

@@ -4,12 +4,20 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use pyo3::prelude::*;
-use tiletime::Error;
-use tiletime::cli::{self, Compiled, Exit, Script, ScriptEnd, ScriptHost};
+use tiletime::cli::{self, Compiled, Script, ScriptEnd, ScriptHost};
+use tiletime::{Error, Verdict};
 
 use crate::kernel::Kernel;
 use crate::options::Options;
-use crate::{Chip, read_runs};
+use crate::{Chip, read_all_runs, read_runs, verdict};
+
+/// The fields of `tiletime._command.End`.
+#[derive(FromPyObject)]
+struct End {
+    ending: Option<verdict::Verdict>,
+    runs: Vec<String>,
+    output_errno: Option<i32>,
+}
 
 struct Host<'py> {
     run_script: Bound<'py, PyAny>,
@@ -21,11 +29,13 @@ struct Host<'py> {
 impl Host<'_> {
     fn call(&self, script: Script) -> PyResult<ScriptEnd> {
         let Script { path, arguments, chip, options, colour, .. } = script;
-        let (path, chip) = (path.into_os_string(), chip.map(Chip));
-        let arguments = (path, arguments, chip, Options(options), colour);
-        let (code, results): (i32, Vec<String>) = self.run_script.call1(arguments)?.extract()?;
-        let runs: PyResult<Vec<_>> = results.iter().map(|text| read_runs(text)).collect();
-        Ok(ScriptEnd { runs: runs?.concat(), exit: Exit::from_code(code) })
+        let arguments = (path.into_os_string(), arguments, chip, Options(options), colour);
+        let end: End = self.run_script.call1(arguments)?.extract()?;
+        Ok(ScriptEnd {
+            runs: read_all_runs(&end.runs)?,
+            ending: end.ending.map(Verdict::from),
+            output_failure: end.output_errno.map(std::io::Error::from_raw_os_error),
+        })
     }
 }
 
@@ -33,7 +43,7 @@ impl ScriptHost for Host<'_> {
     fn run(&mut self, script: Script) -> ScriptEnd {
         self.call(script).unwrap_or_else(|failure| {
             self.failure = Some(failure);
-            ScriptEnd { runs: Vec::new(), exit: Exit::Fault }
+            ScriptEnd { runs: Vec::new(), ending: Some(Verdict::Failed), output_failure: None }
         })
     }
 

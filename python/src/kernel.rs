@@ -127,6 +127,11 @@ impl Kernel {
         self.0.name()
     }
 
+    /// The program in the `.tile` language.
+    fn text(&self) -> String {
+        tiletime::isa::text::print(self.0.program())
+    }
+
     /// Each tensor parameter's name, and whether it has a shape.
     #[getter]
     fn tensors(&self) -> Vec<(&str, bool)> {

@@ -8,6 +8,7 @@ mod kernel;
 mod math;
 mod memory;
 mod options;
+mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -41,6 +42,11 @@ impl Chip {
     #[getter]
     fn name(&self) -> &str {
         &self.0.name
+    }
+
+    #[getter]
+    fn digest(&self) -> String {
+        self.0.digest()
     }
 
     #[getter]
@@ -103,16 +109,15 @@ fn summary(results: &str, sources: BTreeMap<String, String>, colour: bool) -> Py
     Ok(read_runs(results)?.iter().map(|run| printer.summary(run)).collect())
 }
 
-/// The page for the runs, with the timelines that were kept of them.
+/// The page for a run, with the timeline that was kept of it.
 #[pyfunction]
 fn report(
     results: &str,
     sources: BTreeMap<String, String>,
-    timelines: Option<&options::Timelines>,
+    keeper: Option<&options::Keeper>,
 ) -> PyResult<String> {
-    let (runs, kept) =
-        (read_runs(results)?, timelines.map(|of| of.0.launches()).unwrap_or_default());
-    let launches = runs.iter().enumerate().map(|(at, run)| (run, kept.get(at).map(|it| &*it.1)));
+    let (runs, timeline) = (read_runs(results)?, keeper.and_then(|keeper| keeper.0.timeline()));
+    let launches = runs.iter().map(|run| (run, timeline.as_deref()));
     let mut page = Vec::new();
     printer(&sources, false).report(&mut page, &launches.collect::<Vec<_>>())?;
     Ok(String::from_utf8(page)?)
@@ -126,6 +131,10 @@ fn printer(sources: &BTreeMap<String, String>, colour: bool) -> Printer {
 
 fn read_runs(results: &str) -> PyResult<Vec<Run>> {
     tiletime::from_json(results).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+fn read_all_runs(results: &[String]) -> PyResult<Vec<Run>> {
+    Ok(results.iter().map(|text| read_runs(text)).collect::<PyResult<Vec<_>>>()?.concat())
 }
 
 pyo3::import_exception!(tiletime._errors, UnsupportedError);
@@ -151,7 +160,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("QUADRANT", QUADRANT)?;
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;
-    module.add_class::<options::Timelines>()?;
+    module.add_class::<options::Keeper>()?;
+    module.add_class::<verdict::Verdict>()?;
+    module.add_function(wrap_pyfunction!(verdict::verdict, module)?)?;
     module.add_function(wrap_pyfunction!(report, module)?)?;
     module.add_class::<kernel::Kernel>()?;
     module.add_function(wrap_pyfunction!(summary, module)?)?;

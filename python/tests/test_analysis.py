@@ -130,3 +130,16 @@ def test_a_warm_launch_reads_from_l2_and_replays_so(tmp_path):
     assert cold["launch_us"] - warm["launch_us"] == pytest.approx(6.2)
     assert "with warm launch" in command("replay", recording, "--json", replayed).stdout
     assert json.loads(replayed.read_text())["runs"][0]["time_us"] == warm["time_us"]
+
+
+@pytest.mark.parametrize("file", ["nki/paged_sum.py", "nki/faults/unstarted_sum.py", "tile/gemm.tile"])
+def test_the_verdict_agrees_with_the_parts_of_the_path(tmp_path, file):
+    command("run", EXAMPLES.parent / file, "--json", tmp_path / "out.json")
+    for result in json.loads((tmp_path / "out.json").read_text())["runs"]:
+        analysis, totals, at_work = result["analysis"], collections.Counter(), collections.Counter()
+        for part in analysis["critical_path"]:
+            totals[part["counts_as"]] += part["cycles"]
+            at_work[part["pipe"]] += part["cycles"] * (part["counts_as"] == part["pipe"])
+        assert analysis["bound"] in (totals.most_common(1)[0][0], "HBM", "L2")
+        # These kernels move and multiply data nearly all the time.
+        assert at_work.total() > 0.75 * result["cycles"]

@@ -76,6 +76,43 @@ def test_one_strided_view_given_twice_is_one_tensor():
     assert whole.tolist() == [7, 0, 8, 0, 0, 0]
 
 
+SHIFT = """tile 1
+tensor x: f32[4, 64]
+tensor y: f32[4, 64]
+buffer row: f32[64] in UB
+blocks 4
+vector { copy row, x[block], 256; barrier_all; copy y[block], row, 256 }"""
+
+
+@pytest.mark.parametrize("view", [lambda a: a[:, :64], lambda a: a[::-1, ::2], lambda a: np.asfortranarray(a[:, :64])])
+def test_strided_views_that_overlap_share_their_elements_and_their_races(view):
+    whole = view(np.arange(5 * 128, dtype=np.float32).reshape(5, 128))
+    before = whole.copy()
+    with pytest.raises(tiletime.KernelFault, match="race"):
+        tiletime.parse_kernel(SHIFT)(whole[1:], whole[:4])
+    whole[...] = before
+    in_turn = SHIFT.replace("blocks 4", "").replace("block]", "i]").replace("vector {", "vector { for i in 0..4 {")
+    tiletime.parse_kernel(in_turn.removesuffix("}") + "; barrier_all } }")(whole[:4], whole[1:])
+    np.testing.assert_array_equal(whole, np.tile(before[0], (5, 1)))
+
+
+def test_writes_to_views_that_no_dense_layout_can_hold_are_refused():
+    whole, kernel = np.arange(4 * 128, dtype=np.float32).reshape(4, 128), tiletime.parse_kernel(SHIFT)
+    before, repeated = whole.copy(), np.lib.stride_tricks.as_strided(whole, (4, 64), (0, 4))
+    for x, y, cause in [(whole[:, :64], whole[:, 16:80], "overlaps `x`"), (before[:, :64], repeated, "same memory")]:
+        with pytest.raises(ValueError, match=f"writes `y`, but .*{cause}"):
+            kernel(x, y)
+    np.testing.assert_array_equal(whole, before)
+    kernel(whole[:, :64], whole[:, 64:])
+    np.testing.assert_array_equal(whole, np.tile(before[:, :64], 2))
+
+
+@pytest.mark.parametrize(("x", "cause"), [(grid()[::-1], "negative stride"), (grid().astype(">f4").T, "byte order")])
+def test_a_bare_pointer_is_refused_strides_that_it_cannot_keep(x, cause):
+    with pytest.raises(ValueError, match=cause):
+        relay("f32", 64)(x, np.zeros(16, np.float32))
+
+
 @pytest.mark.parametrize("frozen", [np.frombuffer(bytes([1] * 64), np.uint8), np.broadcast_to(np.uint8(1), 64)])
 def test_read_only_arrays_are_read_and_never_written(frozen):
     y = np.zeros(64, np.uint8)

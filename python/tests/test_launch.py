@@ -97,6 +97,18 @@ def test_outputs_of_a_launch_without_values_stay_unknown_until_rewritten():
     assert timed.cycles == relay(x, y).cycles
 
 
+@pytest.mark.parametrize("copy", [np.copy, lambda y: y[:64].copy(), lambda y: np.tile(y, 2), lambda y: 2 * y])
+def test_the_hosts_copy_of_an_unknown_array_cannot_steer_either(copy):
+    relay, branch = tiletime.parse_kernel(RELAY), tiletime.parse_kernel(BRANCH)
+    x, y = arrays()
+    with tiletime.device(values=False):
+        relay(x, y)
+        y = copy(y)
+        with pytest.raises(tiletime.UnsupportedError):
+            branch(y)
+        assert branch(x.copy()).printed == ["positive"]
+
+
 def test_a_launch_with_values_makes_its_own_outputs_known_again():
     relay, branch = tiletime.parse_kernel(RELAY), tiletime.parse_kernel(BRANCH)
     x, y = np.ones(192, np.float32), np.ones(192, np.float32)

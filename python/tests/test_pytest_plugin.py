@@ -48,6 +48,60 @@ def test_dies_once():
         os._exit(9)
 """
 
+CATCHING_HEAD = """
+import contextlib, multiprocessing, threading
+import pytest, tiletime
+from tiletime._launch import recording_refusals
+
+def launch():
+    tiletime.parse_kernel("tile 1; vector { set_flag V, MTE2, 0 }")()
+
+def fault():
+    with contextlib.suppress(RuntimeError):
+        launch()
+
+def refusal(error):
+    with contextlib.suppress(Exception), recording_refusals("kernel", "ascend910b4", compiling=True):
+        raise error
+"""
+
+# Each name starts with the outcome that is wanted.
+CATCHING_TESTS = (
+    CATCHING_HEAD
+    + """
+@pytest.fixture
+def faulty_before(): fault()
+
+@pytest.fixture
+def faulty_after(): yield; fault()
+
+def test_failed__caught(): fault()
+def test_failed__skipped(): fault(); pytest.skip("no kernel")
+def test_failed__given_up(): fault(); pytest.xfail("no kernel")
+def test_failed__in_a_fixture(faulty_before): pass
+def test_failed__in_a_teardown(faulty_after): pass
+def test_failed__in_a_thread(): thread = threading.Thread(target=fault); thread.start(); thread.join()
+def test_failed__in_a_child(): child = multiprocessing.get_context("fork").Process(target=fault); child.start(); child.join()
+def test_failed__before_a_refusal(): fault(); raise tiletime.UnsupportedError("a fallback")
+def test_failed__after_a_compilers_error(): refusal(ValueError()); assert 1 == 2
+def test_failed__after_a_refusal(): refusal(tiletime.UnsupportedError("a graph")); assert 1 == 2
+def test_not_modelled__caught(): refusal(tiletime.UnsupportedError("a graph"))
+def test_passed__after_a_compilers_error(): refusal(ValueError())
+
+def test_failed__in_an_inner_device():
+    with tiletime.device("ascend950pr"): fault()
+
+def test_failed__as_a_card_raises_nothing():
+    with pytest.raises(RuntimeError): launch()
+
+def test_passed__as_the_fault_is_expected():
+    with pytest.raises(tiletime.KernelFault): launch()
+
+@pytest.mark.xfail
+def test_skipped__as_it_is_marked_to_fail(): fault()
+"""
+)
+
 NUMBERED_TESTS = """
 import pytest
 
@@ -71,9 +125,28 @@ def test_faults_fail_and_refusals_are_counted_apart(tmp_path, workers):
     assert "test_beyond_the_model: a collective is not modelled" in done.stdout
 
 
-def test_a_code_can_be_allowed(tmp_path):
-    done = run_pytest(tmp_path, "--tiletime=ascend910b4", "--tiletime-allow=flag")
-    assert (done.returncode, "3 passed, 1 not modelled" in done.stdout) == (0, True), done.stdout
+def test_a_code_and_what_is_not_modelled_can_be_allowed(tmp_path):
+    for options, status in [([], 1), (["--tiletime-allow-not-modelled"], 0)]:
+        done = run_pytest(tmp_path, "--tiletime=ascend910b4", "--tiletime-allow=flag", *options)
+        assert (done.returncode, "3 passed, 1 not modelled" in done.stdout) == (status, True), done.stdout
+
+
+def test_the_verdict_comes_from_the_launches_whatever_the_test_caught(tmp_path):
+    run_pytest(tmp_path, "--tiletime=auto", "--tiletime-journal=journal", tests=CATCHING_TESTS)
+    entries = map(json.loads, (tmp_path / "journal").read_text().splitlines()[1:])
+    outcomes = {entry["test"].partition("::test_")[2]: entry["outcome"] for entry in entries}
+    assert len(outcomes) == CATCHING_TESTS.count("def test_")
+    assert outcomes == {name: name.partition("__")[0].replace("_", " ") for name in outcomes}
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [("fault()", []), ("def test_leaves_a_thread(): threading.Timer(0.5, fault).start()", ["--numprocesses=1"])],
+)
+def test_a_fault_outside_every_test_fails_the_run(tmp_path, code, options):
+    tests = f"{CATCHING_HEAD}\n{code}\ndef test_clean(): pass"
+    done = run_pytest(tmp_path, "--tiletime=auto", *options, tests=tests)
+    assert done.returncode != 0 and "error[flag]" in done.stdout, done.stdout
 
 
 def test_an_unknown_chip_is_a_usage_error(tmp_path):

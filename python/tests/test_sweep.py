@@ -1,8 +1,12 @@
+import contextlib
 import csv
 import io
 import json
+import multiprocessing
 import os
+import runpy
 import shutil
+import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -111,10 +115,75 @@ def test_a_sweep_resumes_from_its_journal(tmp_path):
         tiletime.sweep(logged, {"tile": TILES}, journal=calls)
 
 
-def test_a_journal_of_version_1_is_resumed(tmp_path):
+def test_the_rows_of_a_journal_without_digests_are_run_again(tmp_path):
     journal = shutil.copy(Path(__file__).parents[2] / "tests/stored/v1/sweep_journal.jsonl", tmp_path)
     table = tiletime.sweep(relay, {"tile": TILES}, "ascend950pr", journal=journal)
-    assert [(row.status, row.result) for row in table] == [("ok", "stored"), ("ok", "=tile 65536"), ("fault", None)]
+    assert [row.result for row in table] == ["=tile 4096", "=tile 65536", None]
+
+
+SWEPT = """
+import numpy as np, tiletime
+SCALE, WEIGHTS = 2, np.zeros(5000)
+def helper(a): return a.sum() + 1
+def swept(a, extra={"b", "c"}):
+    open("calls", "a").write(".")
+    tiletime.open_kernel("k.tile")()
+    return helper(a) * SCALE + WEIGHTS.sum()
+given = np.zeros(5000)
+with tiletime.device(deny=[]):
+    tiletime.sweep(swept, {"a": [given]}, "mine.toml", journal="journal")
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "calls"),
+    [
+        ("s.py", "def helper", "# A comment.\nUNUSED = 1\ndef helper", 1),
+        ("s.py", "* SCALE", "/ SCALE", 2),
+        ("s.py", "+ 1", "+ 3", 2),
+        ("s.py", "= 2,", "= 3,", 2),
+        ("s.py", "with tiletime", "WEIGHTS[2000] = 7\nwith tiletime", 2),
+        ("s.py", "with tiletime", "given[2000] = 7\nwith tiletime", 2),
+        ("s.py", "deny=[]", "deny=['uninit']", 2),
+        ("k.tile", "barrier V", "barrier MTE2", 2),
+        ("mine.toml", "1000", "2000", 2),
+    ],
+)
+def test_a_journal_answers_only_while_nothing_that_matters_has_changed(tmp_path, monkeypatch, file, old, new, calls):
+    monkeypatch.chdir(tmp_path)
+    model = 'format = 1\nextends = "ascend950pr"\nclock_mhz = 1000\n'
+    texts = {"s.py": SWEPT, "k.tile": "tile 1; vector { barrier V }", "mine.toml": model}
+    for changed in (texts, {file: texts[file].replace(old, new)}):
+        for name, text in changed.items():
+            Path(name).write_text(text)
+        runpy.run_path("s.py", run_name="__main__")
+    assert Path("calls").read_text() == "." * calls
+
+
+def test_a_call_whose_parameter_shows_no_state_is_always_made(tmp_path):
+    grid = {"lock": [threading.Lock()]}
+    first, second = (tiletime.sweep(lambda lock: os.getpid(), grid, journal=tmp_path / "j").rows[0] for _ in range(2))
+    assert first.result != second.result
+
+
+def caught(where):
+    def launch():
+        with contextlib.suppress(RuntimeError):
+            relay(524288)
+
+    worker = {"thread": threading.Thread, "child": multiprocessing.get_context("fork").Process}.get(where)
+    if worker is None:
+        return launch()
+    running = worker(target=launch)
+    running.start()
+    running.join()
+
+
+@pytest.mark.parametrize("pool", [None, ThreadPoolExecutor])
+def test_a_fault_that_the_function_caught_fails_its_row(pool):
+    with pool(1) if pool else contextlib.nullcontext() as executor, tiletime.device() as npu:
+        table = tiletime.sweep(caught, {"where": ["here", "thread", "child"]}, executor=executor)
+    assert [row.status for row in table] == [run.status for run in npu.runs] == ["fault"] * 3
 
 
 def test_tables_are_written_with_text_kept_as_text():

@@ -69,11 +69,11 @@ class HostArray:
         packed: NDArray[Any] = nibbles[0::2] | nibbles[1::2] << 4
         return packed
 
-    def scatter(self, dense: NDArray[Any]) -> None:
-        """Write back what `gather` made."""
+    def scatter(self, dense: NDArray[np.uint8]) -> None:
+        """Write back the bytes of what `gather` made."""
         if self.unpacked:
-            dense = np.stack([dense & 0xF, dense >> 4], axis=-1).ravel()[: self.cells.size].reshape(self.cells.shape)
-        self.cells[...] = dense
+            dense = np.stack([dense & 0xF, dense >> 4], axis=-1).ravel()[: self.cells.size]
+        self.cells[...] = dense.view(self.cells.dtype.newbyteorder("<")).reshape(self.cells.shape)
 
 
 def is_torch_tensor(value: object) -> bool:

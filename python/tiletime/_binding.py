@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import _arrays, _native, _unknown
+from . import _arrays, _copies, _native, _unknown
 from ._arrays import HostArray
 
 
@@ -23,7 +22,7 @@ class Storage:
     writable: bool = False
     unknown: bool = False
     arrays: dict[str, HostArray] = field(default_factory=dict)
-    copy: NDArray[Any] | None = None
+    copy: _copies.Copy | None = None
     """The dense stand-in for arrays that the kernel cannot use as they are."""
 
 
@@ -42,7 +41,8 @@ class View:
 class Binding:
     """The arguments of one launch, in the form that the native module takes."""
 
-    def __init__(self, kernel: _native.Kernel, arguments: Mapping[str, object]) -> None:
+    def __init__(self, kernel: _native.Kernel, arguments: Mapping[str, object], values: bool = True) -> None:
+        self._values = values
         self.storages: list[Storage] = []
         self.views: list[View] = []
         self.scalars: list[tuple[str, float]] = []
@@ -56,13 +56,19 @@ class Binding:
             else:
                 known = ", ".join([*has_shape, *scalars]) or "none"
                 raise TypeError(f"`{kernel.name}` has no parameter `{name}`; it takes {known}")
-        direct = {name: array for name, array in arrays.items() if _usable(array, has_shape[name])}
-        for name, array in sorted(direct.items(), key=lambda item: item[1].bounds):
+        unusable = [name for name, array in arrays.items() if not _usable(name, array, has_shape[name])]
+        groups = [{name: arrays[name] for name in group} for group in _copies.groups(arrays, unusable)]
+        direct = [item for item in arrays.items() if not any(item[0] in group for group in groups)]
+        for name, array in sorted(direct, key=lambda item: item[1].bounds):
             self._lend(name, array)
-        for name, array in arrays.items():
-            if name not in direct:
-                self._stand_in(name, array)
+        for group in groups:
+            self._stand_in(group, has_shape)
         self._order_storages(list(has_shape))
+        self._is_tainted = any(storage.unknown for storage in self.storages)
+        self._suspects = [storage for storage in self.storages if _unknown.may_be_copied(storage.arrays.values())]
+        self._suspects = [storage for storage in self._suspects if not storage.unknown]
+        for storage in self._suspects:
+            storage.unknown = True
 
     def _order_storages(self, parameters: list[str]) -> None:
         """By their first parameters, so that no result depends on where the host put an array."""
@@ -80,15 +86,15 @@ class Binding:
         storage.length = max(storage.length, end - storage.address)
         self._add(name, array, len(self.storages) - 1, start - storage.address, end - start)
 
-    def _stand_in(self, name: str, array: HostArray) -> None:
-        """Arguments that are the same view share one copy."""
-        for at, storage in enumerate(self.storages):
-            if storage.copy is not None and _layout(next(iter(storage.arrays.values()))) == _layout(array):
-                self._add(name, array, at, 0, storage.length)
-                return
-        copy = array.gather()
-        self.storages.append(Storage(copy.ctypes.data, copy.nbytes, copy=copy))
-        self._add(name, array, len(self.storages) - 1, 0, copy.nbytes)
+    def _stand_in(self, group: dict[str, HostArray], has_shape: Mapping[str, bool]) -> None:
+        """Arrays that share elements share one copy, where a dense layout allows it."""
+        for name, array in group.items():
+            if not has_shape[name] and not array.cells.flags.c_contiguous and not array.unpacked:
+                raise ValueError(f"`{name}` is strided, so it must be in native byte order and overlap no copied array")
+        for copy in _copies.copies(group):
+            self.storages.append(Storage(copy.memory.ctypes.data, copy.memory.size, copy=copy))
+            for name, (offset, length) in copy.places.items():
+                self._add(name, group[name], len(self.storages) - 1, offset, length)
 
     def _add(self, name: str, array: HostArray, at: int, offset: int, length: int) -> None:
         storage = self.storages[at]
@@ -99,31 +105,37 @@ class Binding:
 
     def finish(self, fates: Sequence[tuple[bool, bool]]) -> None:
         """Take, for each storage, whether the launch wrote it and whether its contents are now unknown."""
-        refused: list[str] = []
+        refusals = []
         for storage, (written, unknown) in zip(self.storages, fates, strict=True):
-            if written and not storage.writable:
-                refused += storage.arrays
-            elif written and storage.copy is not None:
-                next(array for array in storage.arrays.values() if array.cells.flags.writeable).scatter(storage.copy)
-            for array in storage.arrays.values():
-                if unknown:
-                    _unknown.remember(array)
-                elif storage.unknown:
-                    _unknown.forget(array)
-        if refused:
-            raise ValueError(f"the kernel writes `{refused[0]}`, but the array is read-only; it was left unchanged")
+            obstacle = "the array is read-only" if not storage.writable else storage.copy and storage.copy.entangled
+            if written and obstacle:
+                refusals.append(f"the kernel writes `{next(iter(storage.arrays))}`, but {obstacle}")
+            elif written and storage.copy:
+                _copies.write_back(storage.copy, storage.arrays)
+            self._note_what_is_known(storage, written, unknown)
+        if refusals:
+            raise ValueError(f"{refusals[0]}; it was left unchanged")
+
+    def _note_what_is_known(self, storage: Storage, written: bool, unknown: bool) -> None:
+        # An array that only looks like a copy of unknown data may not steer, but nothing more is held against it.
+        is_suspect = any(storage is suspect for suspect in self._suspects)
+        if is_suspect and self._values and not written:
+            return
+        unknown &= self._is_tainted or not self._values
+        for array in storage.arrays.values():
+            if unknown:
+                _unknown.remember(array)
+            elif storage.unknown:
+                _unknown.forget(array)
+            _unknown.note_contents(array, always=not self._values)
 
 
-def _usable(array: HostArray, has_shape: bool) -> bool:
+def _usable(name: str, array: HostArray, has_shape: bool) -> bool:
     """A tensor with a shape is dense. One without is a bare pointer, whose strides are the kernel's business."""
     cells = array.cells
-    if array.unpacked or not cells.dtype.isnative:
-        return False
-    return bool(cells.flags.c_contiguous) or (not has_shape and array.bounds[0] == array.address)
-
-
-def _layout(array: HostArray) -> tuple[object, ...]:
-    return array.address, array.cells.shape, array.cells.strides, array.cells.dtype, array.unpacked
+    if not has_shape and array.bounds[0] < array.address:
+        raise ValueError(f"`{name}` has a negative stride, which no tensor on a card has; pass a copy")
+    return not array.unpacked and cells.dtype.isnative and (bool(cells.flags.c_contiguous) or not has_shape)
 
 
 def _number(name: str, value: Any) -> float:

@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
+import atexit
 import os
 import signal
 import sys
-import threading
 import traceback
 import types
+from dataclasses import dataclass
 
-from . import _frameworks, _native
-from ._device import Device
+from . import _device, _frameworks, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import Run
+from ._session import session
+from ._terminal import Terminal
+from ._verdict import Verdict, ending_of
 
-_SUCCESS, _FAULT, _UNSUPPORTED, _INTERRUPTED = 0, 1, 3, 130
+
+@dataclass(frozen=True)
+class End:
+    """How a script ended."""
+
+    ending: Verdict | None
+    """Its own fate, whatever its runs found, or None after Ctrl-C."""
+    runs: list[str]
+    output_errno: int | None
 
 
 def main() -> int:
     """Run the command line, and return the exit status."""
+    # If a standard stream is closed, the next file that is opened would get what is printed.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
     # Python's own handler would wait for Rust to return.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -40,29 +53,25 @@ def _compile_file(path: str, chip: _native.Chip) -> _native.Kernel | str:
         return chip.unsupported(name, error.what, error.site)
 
 
-def _run_script(
-    path: str, arguments: list[str], chip: _native.Chip | None, options: _native.Options, colour: bool
-) -> tuple[int, list[str]]:
-    """Returns the script's own exit status, and the results of its launches."""
+def _run_script(path: str, arguments: list[str], chip: str | None, options: _native.Options, colour: bool) -> End:
     if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    # A script that captures its own output should not find summaries in it.
-    terminal = sys.stdout
-
-    def show(run: Run) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            encoding = terminal.encoding
-            print(run.summary(colour).encode(encoding, "replace").decode(encoding), file=terminal, flush=True)
-
-    with Device(chip, options, show, card=True) as npu:
-        try:
-            _execute(path, arguments)
-            status = _SUCCESS
-        except BaseException as error:
-            with contextlib.suppress(OSError, ValueError):
+    terminal, process = Terminal(colour), os.getpid()
+    with session(chip, options, terminal.show) as npu:
+        ending: Verdict | None = Verdict.PASSED
+        for stage in (lambda: _execute(path, arguments), _wind_down):
+            try:
+                stage()
+            except BaseException as error:
                 terminal.flush()
-            status = _explain(error)
-    return status, [run.to_json() for run in npu.runs]
+                ending = _explain(error)
+            if ending is None:
+                break
+        terminal.flush()
+        if os.getpid() != process:
+            # A child of `os.fork` has come to the script's end. The files are its parent's to write.
+            os._exit(ending != Verdict.PASSED)
+    return End(ending, [run.to_json() for run in npu.runs], terminal.errno)
 
 
 def _execute(path: str, arguments: list[str]) -> None:
@@ -75,27 +84,24 @@ def _execute(path: str, arguments: list[str]) -> None:
     with open(path, "rb") as file:
         code = compile(file.read(), module.__file__, "exec", dont_inherit=True)
     exec(code, vars(module))
-    # Plain threads may still launch kernels. A pool's idle workers wait for the interpreter's end, so they are left.
-    for thread in threading.enumerate():
-        if not thread.daemon and thread is not threading.current_thread() and not _is_pool_worker(thread):
-            thread.join()
 
 
-def _is_pool_worker(thread: threading.Thread) -> bool:
-    code = getattr(thread, "_target", None) or type(thread)
-    return str(getattr(code, "__module__", "")).startswith("concurrent.futures")
+def _wind_down() -> None:
+    """Do what Python does at its end, as threads, pools, child processes and exit handlers may still launch."""
+    _device.wait_for_other_threads()
+    atexit._run_exitfuncs()
 
 
-def _explain(error: BaseException) -> int:
-    """Say why a script stopped, and return its exit status."""
+def _explain(error: BaseException) -> Verdict | None:
+    """Say why a script stopped, and return its ending."""
     if isinstance(error, SystemExit):
         if error.code in (None, 0):
-            return _SUCCESS
+            return Verdict.PASSED
         print(
             f"the script exited with status {error.code}" if isinstance(error.code, int) else error.code,
             file=sys.stderr,
         )
-        return _FAULT
+        return Verdict.FAILED
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename == __file__:
         frames = frames.tb_next
@@ -107,6 +113,4 @@ def _explain(error: BaseException) -> int:
     else:
         _frameworks.add_cure(error)
         traceback.print_exception(type(error), error, frames)
-    if isinstance(error, KeyboardInterrupt):
-        return _INTERRUPTED
-    return _UNSUPPORTED if isinstance(error, UnsupportedError) else _FAULT
+    return None if isinstance(error, KeyboardInterrupt) else ending_of(error)

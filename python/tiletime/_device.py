@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from typing import Any
 
-from . import _frameworks, _native
-from ._results import Run
+from . import _children, _frameworks, _native
+from ._errors import mark_compiler_error
+from ._patches import Patches
+from ._results import Run, read_run
 
 _lock = threading.RLock()
 _active: list[Device] = []
 """The devices whose blocks have begun, outermost first. They serve every thread, as a card does."""
+_log: _children.Log | None = None
+"""Where child processes report their launches, while any device is active."""
+_patches = Patches()
 _clock_us = 0.0
+
+
+class History:
+    """What a series of launches leaves for the next one."""
+
+    def __init__(self) -> None:
+        self.unknown: set[Any] = set()
+        """What `_unknown` remembers of the outputs that they did not compute."""
 
 
 class Device:
@@ -29,14 +44,31 @@ class Device:
         card: bool = False,
         this_thread_only: bool = False,
     ) -> None:
-        self.runs: list[Run] = []
-        """One entry for each launch in the block, in order, failed ones and those of inner blocks included."""
+        """`this_thread_only` includes the threads that this one starts."""
+        self._runs: list[Run] = []
         self._options = options
+        self._wants = options.wants
         self._chip = chip
         self._on_run = on_run
         self._timeline: bool | None = None
         self._card = card
-        self._thread = threading.get_ident() if this_thread_only else None
+        self._thread = threading.current_thread() if this_thread_only else None
+        self._history = History()
+        self._id = os.urandom(8).hex()
+        self._process: int | None = os.getpid()
+        """The process that collects its runs."""
+
+    @property
+    def runs(self) -> list[Run]:
+        """One entry for each launch in the block, in order: failed ones, and those of inner blocks, of other threads
+        and of child processes included."""
+        collect()
+        return self._runs
+
+    @runs.setter
+    def runs(self, runs: list[Run]) -> None:
+        collect()
+        self._runs = runs
 
     @property
     def values(self) -> bool:
@@ -49,31 +81,51 @@ class Device:
         return self._options.checks
 
     def __enter__(self) -> Device:
+        global _log
         with _lock:
             if not _active:
                 _frameworks.install(self._card)
+                _patches.apply([(threading.Thread, "start", _passing_on_devices(threading.Thread.start))])
+                _log = _log or _children.Log()
+            if self._process is not None:
+                self._process = os.getpid()
             _active.append(self)
         return self
 
     def __exit__(self, kind: object = None, error: object = None, frames: object = None) -> None:
+        global _log
         _frameworks.add_cure(error)
         with _lock:
+            collect()
             del _active[max(at for at, entered in enumerate(_active) if entered is self)]
-            if not _active:
+            self._history = History()
+            if not _active and _log:
                 _frameworks.uninstall()
+                _patches.undo()
+                _log.close()
+                _log = None
+
+    def _add(self, run: Run, exported: bytes | None) -> None:
+        self._runs.append(run)
+        if self._process != os.getpid():
+            return
+        if exported is not None and self is _active[0]:
+            self._options.adopt(run.to_json(), exported)
+        if self._on_run:
+            self._on_run(run)
 
 
 def device(
     chip: str | os.PathLike[str] | None = None,
-    values: bool = True,
-    checks: bool = True,
+    values: bool | None = None,
+    checks: bool | None = None,
     *,
     allow: Iterable[str] = (),
     deny: Iterable[str] = (),
-    needless_sync: bool = False,
+    needless_sync: bool | None = None,
     timeline: bool | None = None,
     threads: int | None = None,
-    warm: bool = False,
+    warm: bool | None = None,
 ) -> Device:
     """A simulated chip, for a `with` block.
 
@@ -84,10 +136,20 @@ def device(
     `timeline` says whether runs keep their events for `Run.report`; by default they do in a notebook. `threads` is the
     most host threads that a launch uses; by default, one for each core. No result depends on it.
     `warm=True` times each launch as a repeat, with its code and tensors in L2.
+
+    Under `tiletime run` and `pytest --tiletime`, an option that is not given is the command's.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"`threads` must be at least 1, not {threads}")
-    options = _native.Options(values, checks, _codes(allow), _codes(deny), needless_sync, threads, warm)
+    options = command_options().changed(
+        values=values,
+        checks=checks,
+        allow=_codes(allow),
+        deny=_codes(deny),
+        needless_sync=needless_sync,
+        threads=threads,
+        warm=warm,
+    )
     npu = Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
     npu._timeline = timeline
     return npu
@@ -102,35 +164,122 @@ def _built_in(name: str) -> _native.Chip:
     return _native.Chip(name)
 
 
+def _passing_on_devices(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
+    @functools.wraps(start)
+    def wrapper(thread: threading.Thread) -> None:
+        vars(thread)["_tiletime_devices"] = [entered._id for entered in _serving()]
+        start(thread)
+
+    return wrapper
+
+
 def _serving() -> list[Device]:
-    return [entered for entered in _active if entered._thread in (None, threading.get_ident())]
+    """A thread that native code started, such as autograd's, works for whichever thread waits for it."""
+    thread = threading.current_thread()
+    inherited, is_native = vars(thread).get("_tiletime_devices", ()), isinstance(thread, threading._DummyThread)
+    with _lock:
+        return [it for it in _active if it._thread in (None, thread) or it._id in inherited or is_native]
+
+
+def _unlock_after_fork() -> None:
+    """Another thread may have held the lock, and the child has no such thread."""
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_unlock_after_fork)
+
+
+def command_options() -> _native.Options:
+    """The options of `tiletime run` or `pytest --tiletime`, or else the defaults."""
+    with _lock:
+        return _active[0]._options if _active and _active[0]._card else _native.Options()
+
+
+def current_options() -> _native.Options:
+    devices = _serving()
+    return devices[-1]._options if devices else _native.Options()
+
+
+def chosen_chip() -> _native.Chip | None:
+    """That of the innermost device that names one."""
+    return next((entered._chip for entered in reversed(_serving()) if entered._chip), None)
 
 
 def settings(default_chip: str) -> tuple[_native.Chip, _native.Options]:
     """The chip and the options for a launch that begins now."""
-    with _lock:
-        devices = _serving()
-    chosen = [entered._chip for entered in devices if entered._chip]
-    options = devices[-1]._options if devices else _native.Options()
-    return chosen[-1] if chosen else _built_in(default_chip), options
+    return chosen_chip() or _built_in(default_chip), current_options()
 
 
-def keeps_timelines() -> bool:
-    """Whether a launch that begins now keeps its events."""
+def history() -> History:
+    """What the launches before this one have left."""
+    devices = _serving()
+    return devices[-1]._history if devices else History()
+
+
+def keeping(options: _native.Options) -> tuple[_native.Options, _native.Keeper | None]:
+    """The options for a launch that begins now, with a keeper if it cannot simply feed the command's files."""
     with _lock:
+        collect()  # The files number launches in their order.
         chosen = [entered._timeline for entered in _active if entered._timeline is not None]
-    return chosen[-1] if chosen else "ipykernel" in sys.modules
+        keeps_timeline = chosen[-1] if chosen else "ipykernel" in sys.modules
+        is_child = bool(_active) and _active[0]._process != os.getpid()
+        timeline, recording = _active[0]._wants if _active else (False, False)
+    if keeps_timeline or (is_child and (timeline or recording)):
+        return options.keeping(keeps_timeline or timeline, recording)
+    return options, None
 
 
 def record(run: Run) -> None:
-    """Add a run to every active device."""
+    """Add a run to every device that serves this thread, in whichever process it was entered."""
     global _clock_us
+    # A hook records a kernel that did not compile while it handles the compiler's error.
+    if run.status == "not-compiled" and (error := sys.exc_info()[1]):
+        mark_compiler_error(error)
     with _lock:
+        collect()
         _clock_us += run.time_us or 0.0
-        for entered in dict.fromkeys(_serving()):
-            entered.runs.append(run)
-            if entered._on_run:
-                entered._on_run(run)
+        devices = list(dict.fromkeys(_serving()))
+        exported = run._keeper.export() if run._keeper and devices and any(devices[0]._wants) else None
+        for entered in devices:
+            entered._add(run, exported)
+        if _log and (ids := [entered._id for entered in devices if entered._process != os.getpid()]):
+            kept = exported and base64.b64encode(exported).decode()
+            _log.append({"devices": ids, "results": run.to_json(), "sources": run._sources, "kept": kept})
+
+
+def collect() -> None:
+    """Add the runs that child processes have reported to the devices of this one."""
+    with _lock:
+        ours = [entered for entered in dict.fromkeys(_active) if entered._process == os.getpid()]
+        for message in _log.news() if _log and ours else ():
+            if devices := [entered for entered in ours if entered._id in message["devices"]]:
+                run = read_run(message["results"], message["sources"])
+                for entered in devices:
+                    entered._add(run, message["kept"] and base64.b64decode(message["kept"]))
+
+
+def wait_for_other_threads() -> None:
+    """Do what Python does first at its end, as threads and pools may still launch. No pool takes work afterwards."""
+    threading._shutdown()  # type: ignore[attr-defined]
+
+
+def outermost_id() -> str | None:
+    """Two processes that give the same answer report to the same device."""
+    return next((entered._id for entered in _serving()), None)
+
+
+def address_of(entered: Device) -> dict[str, Any]:
+    """What another process needs to report to an active device."""
+    return {"id": entered._id, "wants": entered._wants, "log": _log and _log.path}
+
+
+def stand_in_for(address: dict[str, Any], chip: _native.Chip | None, options: _native.Options) -> Device:
+    """An outermost device with the card, whose runs go to the device of another process."""
+    global _log
+    _log, remote = _children.Log(address["log"]), Device(chip, options, card=True)
+    remote._id, remote._wants, remote._process = address["id"], tuple(address["wants"]), None
+    return remote
 
 
 def clock_us() -> float:
@@ -140,9 +289,9 @@ def clock_us() -> float:
 
 def listener(on_run: Callable[[Run], None] | None = None) -> Device:
     """A device that sees this thread's launches, and changes nothing about them."""
-    with _lock:
-        devices = _serving()
-    return Device(None, devices[-1]._options if devices else _native.Options(), on_run, this_thread_only=True)
+    npu = Device(None, current_options(), on_run, this_thread_only=True)
+    npu._history = history()
+    return npu
 
 
 def runs_of(call: Callable[[], object]) -> list[Run]:

@@ -34,6 +34,23 @@ class UnsupportedError(NotImplementedError):
         self.run: Run | None = None
         """The launch that it stopped, if one began."""
 
+    @classmethod
+    def _of(cls, run: Run) -> UnsupportedError:
+        """The error of a run whose status is `unsupported`."""
+        refusal = run.to_dict()["unsupported"]
+        error = cls(refusal["what"], refusal["site"] and (refusal["site"]["file"], refusal["site"]["line"]))
+        error.run = run
+        return error
+
     def __str__(self) -> str:
         where = f"{self.site[0]}:{self.site[1]}: " if self.site else ""
         return f"{where}{self.what} is not modelled"
+
+
+def mark_compiler_error(error: BaseException) -> None:
+    """Note that a framework's compiler raised `error`, which may be of any type."""
+    vars(error)["_tiletime_not_compiled"] = True
+
+
+def is_compiler_error(error: BaseException) -> bool:
+    return "_tiletime_not_compiled" in vars(error)

@@ -96,10 +96,8 @@ def launch(
     from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
 
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
-    timelines = None
-    if _device.keeps_timelines() and not options.captures:
-        options, timelines = options.keeping_timeline()
-    binding = Binding(kernel._native, arguments)
+    options, keeper = _device.keeping(options)
+    binding = Binding(kernel._native, arguments, options.values)
     results, fates = kernel._native.launch(
         chip,
         binding.storages,
@@ -111,18 +109,14 @@ def launch(
     )
     if kernel._known_help:
         results = with_help(results, kernel._known_help)
-    run = read_run(results, kernel._sources, timelines)
+    run = read_run(results, kernel._sources, keeper)
     _device.record(run)
     binding.finish(fates)
+    __tracebackhide__ = True  # pytest then shows the test's line, and not this function.
     if any(finding.severity == "error" for finding in run.findings):
-        __tracebackhide__ = True  # pytest then shows the test's line, and not this function.
         raise KernelFault(run)
     if run.status == "unsupported":
-        refusal = run.to_dict()["unsupported"]
-        site = refusal["site"]
-        error = UnsupportedError(refusal["what"], site and (site["file"], site["line"]))
-        error.run = run
-        raise error
+        raise UnsupportedError._of(run)
     return run
 
 

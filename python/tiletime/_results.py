@@ -102,7 +102,11 @@ class Run:
     printed: list[str] = field(repr=False)
     _results: str = field(repr=False, compare=False)
     _sources: dict[str, str] = field(repr=False, compare=False)
-    _timelines: _native.Timelines | None = field(default=None, repr=False, compare=False)
+    _keeper: _native.Keeper | None = field(default=None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A timeline stays in its process."""
+        return vars(self) | {"_keeper": None}
 
     @property
     def unmeasured(self) -> bool:
@@ -121,7 +125,7 @@ class Run:
         named += [site.file for assumption in self.assumptions for site in assumption.sites]
         # A notebook's cells are on no disk, but Python remembers them.
         cells = {file: "".join(linecache.getlines(file)) for file in set(named) if file in linecache.cache}
-        return _native.report(self._results, cells | self._sources, self._timelines)
+        return _native.report(self._results, cells | self._sources, self._keeper)
 
     def _repr_html_(self) -> str:
         page = html.escape(self.report())
@@ -165,7 +169,7 @@ def with_help(results: str, known: HelpByLine) -> str:
     return json.dumps(parsed, indent=2) + "\n"
 
 
-def read_run(results: str, sources: dict[str, str], timelines: _native.Timelines | None = None) -> Run:
+def read_run(results: str, sources: dict[str, str], keeper: _native.Keeper | None = None) -> Run:
     """The run in the text of a results file. `sources` holds the texts of files that are not on disk."""
     (entry,) = json.loads(results)["runs"]
     plain = ("kernel", "chip", "status", "cycles", "time_us", "launch_us", "blocks", "instructions", "host_seconds")
@@ -181,5 +185,5 @@ def read_run(results: str, sources: dict[str, str], timelines: _native.Timelines
         printed=entry.get("printed", []),
         _results=results,
         _sources=sources,
-        _timelines=timelines,
+        _keeper=keeper,
     )

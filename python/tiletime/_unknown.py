@@ -2,6 +2,9 @@
 
 An array stays unknown until it is freed, a launch computes it or the host rewrites it. Nothing tells us of a rewrite,
 so a few samples of the stale bytes are kept, and a change in any of them counts as one.
+
+Nothing tells us of a copy either. So the values that the stale bytes hold are kept as well, and a new array that holds
+no other values is taken for a copy.
 """
 
 from __future__ import annotations
@@ -9,12 +12,34 @@ from __future__ import annotations
 import ctypes
 import threading
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from . import _device
 from ._arrays import HostArray
 
 _SAMPLES = 64
 _SAMPLE_BYTES = 16
+_SAMPLED_ELEMENTS = 1024
+
+
+@dataclass(frozen=True)
+class _Values:
+    """The distinct bit patterns among a sample of an array's elements."""
+
+    are_integers: bool
+    patterns: frozenset[int]
+
+    @staticmethod
+    def of(array: HostArray) -> _Values:
+        size = array.cells.size
+        sample = array.cells.flat[np.linspace(0, size - 1, min(size, _SAMPLED_ELEMENTS)).astype(np.int64)]
+        return _Values(array.dtype[0] in "iu" or array.dtype == "bool", frozenset(sample.tolist()))
+
+    def are_among(self, other: _Values) -> bool:
+        return self.are_integers == other.are_integers and self.patterns <= other.patterns
 
 
 @dataclass(frozen=True)
@@ -23,6 +48,7 @@ class _Range:
     start: int
     end: int
     samples: dict[int, bytes]
+    values: _Values
 
     def outside(self, start: int, end: int) -> list[_Range]:
         parts = [(self.start, min(self.end, start)), (max(self.start, end), self.end)]
@@ -39,6 +65,8 @@ class _Range:
 
 _lock = threading.RLock()
 _ranges: list[_Range] = []
+_seen: dict[int, tuple[weakref.ref[object], list[_Values]]] = {}
+"""By the id of an allocation's owner: what launches have left there. Finding that again is no sign of a copy."""
 
 
 def remember(array: HostArray) -> None:
@@ -46,9 +74,12 @@ def remember(array: HostArray) -> None:
     start, end = array.bounds
     step = max(_SAMPLE_BYTES, (end - start) // _SAMPLES)
     samples = {at: ctypes.string_at(at, min(_SAMPLE_BYTES, end - at)) for at in range(start, end, step)}
+    values = _Values.of(array)
+    # The array may be freed as soon as it is copied.
+    _device.history().unknown.add(values)
     with _lock:
         forget(array)
-        _ranges.append(_Range(weakref.ref(array.owner), start, end, samples))
+        _ranges.append(_Range(weakref.ref(array.owner), start, end, samples, values))
 
 
 def forget(array: HostArray) -> None:
@@ -63,3 +94,26 @@ def contains(array: HostArray) -> bool:
     """Whether any of an array is unknown."""
     with _lock:
         return any(known.is_stale_within(*array.bounds) for known in _ranges)
+
+
+def _stale_values() -> set[_Values]:
+    with _lock:
+        return _device.history().unknown | {known.values for known in _ranges if known.owner() is not None}
+
+
+def note_contents(array: HostArray, always: bool) -> None:
+    """Remember what a launch has left in an argument, if unknown data is about or `always`."""
+    if always or _stale_values():
+        key = id(array.owner)
+        _, seen = _seen.setdefault(key, (weakref.ref(array.owner, lambda _: _seen.pop(key, None)), []))
+        seen[:] = [*seen[-7:], _Values.of(array)]
+
+
+def may_be_copied(arrays: Iterable[HostArray]) -> bool:
+    """Whether the host seems to have filled one of the arrays from an unknown one."""
+    stale = _stale_values()
+    for array in arrays if stale else ():
+        values, (_, seen) = _Values.of(array), _seen.get(id(array.owner), (None, ()))
+        if values.patterns and any(map(values.are_among, stale)) and not any(map(values.are_among, seen)):
+            return True
+    return False

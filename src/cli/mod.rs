@@ -16,13 +16,17 @@ mod script;
 mod tensors;
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
 
 use clap::{Parser, Subcommand};
 
 pub use script::{Compiled, Script, ScriptEnd, ScriptHost};
 
-use crate::Error;
+use crate::{Error, Run, Verdict};
+
+/// Why standard output could not be written, if it could not.
+static OUTPUT_FAILURE: Mutex<Option<io::Error>> = Mutex::new(None);
 
 /// The command's exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +44,18 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// The status of a program that made `runs`, and by itself came to `ending`.
+    fn of(runs: &[Run], ending: Verdict) -> Exit {
+        match Verdict::of(runs, ending).0 {
+            Verdict::Passed => Exit::Success,
+            Verdict::Unsupported => Exit::Unsupported,
+            Verdict::NotCompiled | Verdict::Failed | Verdict::Fault => Exit::Fault,
+        }
+    }
+
     /// The status with this number; any other number is a failure.
-    pub fn from_code(code: i32) -> Exit {
+    #[cfg(not(unix))]
+    fn from_code(code: i32) -> Exit {
         let known = [Exit::Success, Exit::Usage, Exit::Unsupported, Exit::Interrupted];
         known.into_iter().find(|&exit| exit as i32 == code).unwrap_or(Exit::Fault)
     }
@@ -72,10 +86,19 @@ enum Command {
 /// Runs the command. `arguments` starts with the program's name. Without a `host`, scripts are
 /// handed to `python3 -m tiletime`.
 pub fn main(arguments: Vec<OsString>, host: Option<&mut dyn ScriptHost>) -> Exit {
-    let parsed = match Arguments::try_parse_from(&arguments) {
+    let exit = execute(&arguments, host);
+    let Some(cause) = OUTPUT_FAILURE.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+        return exit;
+    };
+    print_error(&format!("error: cannot write to standard output: {cause}"));
+    if exit == Exit::Success { Exit::Usage } else { exit }
+}
+
+fn execute(arguments: &[OsString], host: Option<&mut dyn ScriptHost>) -> Exit {
+    let parsed = match Arguments::try_parse_from(arguments) {
         Ok(parsed) => parsed,
         Err(error) => {
-            let _ = error.print();
+            note_output(error.print());
             return if error.use_stderr() { Exit::Usage } else { Exit::Success };
         }
     };
@@ -101,10 +124,18 @@ fn colour() -> bool {
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-/// Unlike `print!`, this goes on when the reader has gone, so that files are still written.
+/// Unlike `print!`, this goes on after a failure, so that files are still written.
 fn print(text: &str) {
     let mut out = std::io::stdout();
-    let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    note_output(out.write_all(text.as_bytes()).and_then(|()| out.flush()));
+}
+
+/// Has the command end with an error if a write to standard output failed. A reader that has gone, as
+/// `head` does, is no failure.
+fn note_output(written: io::Result<()>) {
+    if let Some(cause) = written.err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+        OUTPUT_FAILURE.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(cause);
+    }
 }
 
 fn print_error(line: &str) {

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tiletime_isa::recording::Head;
+use tiletime_isa::recording::{Head, Recording};
 
 use super::progress::Bar;
 use super::{Exit, checks, colour, print, print_error, results};
 use crate::recording::is_recording;
 use crate::vendor::{self, Contents, Source};
-use crate::{Chip, Error, Options, Printer, Recordings, Run};
+use crate::{Chip, Error, Options, Printer, Recordings, Run, Status};
 
 #[derive(clap::Args)]
 #[group(id = "replay")]
@@ -95,16 +95,28 @@ pub(super) fn recording(
     files.attach(&mut options);
     let bar = Bar::new(path.metadata().map_or(0, |file| file.len()));
     let (mut recordings, mut runs) = (Recordings::open(path, &bar.progress())?, Vec::new());
-    let replayed = recordings.by_ref().try_for_each(|recording| {
-        let recording = Arc::new(recording?);
+    let mut replay = |recording, is_cut: bool| {
+        let recording: Arc<Recording> = Arc::new(recording);
         let chip = chip.cloned().map_or_else(|| recorded_chip(&recording.head), Ok)?;
-        let run = crate::replay(recording.clone(), &chip, &options)?;
+        let mut run = crate::replay(recording.clone(), &chip, &options)?;
+        if is_cut && run.cycles.is_none() {
+            // The faults before the cut are real. That the launch cannot go on is the file's fault.
+            if run.errors().next().is_some() {
+                (run.status, run.unsupported) = (Status::Fault, None);
+                bar.aside(|| show(&run, &recording.head));
+                runs.push(run);
+            }
+            let (file, kernel) = (path.display(), &recording.head.program.name);
+            return Err(Error::Malformed(format!("{file} breaks off in a launch of `{kernel}`")));
+        }
         bar.aside(|| show(&run, &recording.head));
         runs.push(run);
-        Ok::<(), Error>(())
-    });
+        Ok(())
+    };
+    let replayed = std::iter::from_fn(|| Some((recordings.next()?, recordings.is_cut())))
+        .try_for_each(|(recording, is_cut)| replay(recording?, is_cut));
     drop(bar);
-    if recordings.is_cut() {
+    if recordings.is_cut() && replayed.is_ok() {
         print_error(&format!("warning: {} breaks off; what it holds was replayed", path.display()));
     }
     if runs.is_empty() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Exit;
 use crate::files::Output;
 use crate::{
-    Capture, Error, Options, Printer, Recorder, Retiming, Run, Selection, Status, Timeline,
+    Capture, Error, Options, Printer, Recorder, Retiming, Run, Selection, Timeline, Verdict,
 };
 
 /// The options that ask for files of results.
@@ -109,13 +109,7 @@ impl Files {
     }
 }
 
-/// The exit status that runs call for. A fault outranks what is not modelled.
+/// The exit status that runs call for.
 pub(super) fn exit_status(runs: &[Run]) -> Exit {
-    if runs.iter().any(|run| run.errors().next().is_some()) {
-        Exit::Fault
-    } else if runs.iter().any(|run| run.status == Status::Unsupported) {
-        Exit::Unsupported
-    } else {
-        Exit::Success
-    }
+    Exit::of(runs, Verdict::Passed)
 }

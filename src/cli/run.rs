@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::script::{self, Compiled, Script, ScriptHost};
-use super::{Exit, checks, colour, print, print_error, results, tensors};
-use crate::{Chip, Error, Kernel, Options, Printer, Run, files};
+use super::{Exit, checks, colour, note_output, print, print_error, results, tensors};
+use crate::{Chip, Error, Kernel, Options, Printer, Run, Verdict, files};
 
 #[derive(clap::Args)]
 #[group(id = "run")]
@@ -81,7 +81,7 @@ impl Arguments {
         }
         std::fs::File::open(&self.file).map_err(|cause| Error::file("read", &self.file, cause))?;
         match host {
-            Some(host) => self.run_script(host, self.chip.is_some().then_some(chip)),
+            Some(host) => self.run_script(host),
             None => script::hand_to_python(command_line, "scripts", "tilelang"),
         }
     }
@@ -94,28 +94,27 @@ impl Arguments {
         options
     }
 
-    fn run_script(&self, host: &mut dyn ScriptHost, chip: Option<Chip>) -> Result<Exit, Error> {
+    fn run_script(&self, host: &mut dyn ScriptHost) -> Result<Exit, Error> {
         let files = self.results.open()?;
         let mut options = self.options(&files);
         let inside = self.inspect.open(&mut options)?;
         let end = host.run(Script {
             path: self.file.clone(),
             arguments: self.script_arguments.clone(),
-            chip,
+            chip: self.chip.clone(),
             options,
             colour: colour(),
         });
-        if !end.runs.is_empty() || end.exit == Exit::Success {
+        note_output(end.output_failure.map_or(Ok(()), Err));
+        let returned = end.ending == Some(Verdict::Passed);
+        if !end.runs.is_empty() || returned {
             files.write(&end.runs)?;
             inside.write()?;
         }
-        if end.runs.is_empty() && end.exit == Exit::Success {
+        if end.runs.is_empty() && returned {
             print_error(&format!("note: {} launched no kernel", self.file.display()));
         }
-        Ok(match (end.exit, results::exit_status(&end.runs)) {
-            (Exit::Success, found) | (Exit::Unsupported, found @ Exit::Fault) => found,
-            (own, _) => own,
-        })
+        Ok(end.ending.map_or(Exit::Interrupted, |ending| Exit::of(&end.runs, ending)))
     }
 
     fn run_kernel(

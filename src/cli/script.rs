@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Exit;
-use crate::{Chip, Error, Kernel, Options, Run};
+use crate::{Chip, Error, Kernel, Options, Run, Verdict};
 
 const PYTHON: &str = "python3";
 
@@ -17,8 +17,8 @@ pub struct Script {
     pub path: PathBuf,
     /// What follows the path in its `sys.argv`.
     pub arguments: Vec<OsString>,
-    /// The chip that the user chose, if any. Each framework has its own default.
-    pub chip: Option<Chip>,
+    /// The name or model file of the chip that the user chose, if any. Each framework has a default.
+    pub chip: Option<String>,
     /// What each launch computes.
     pub options: Options,
     /// Whether summaries are printed in colour.
@@ -26,12 +26,14 @@ pub struct Script {
 }
 
 /// How a script ended.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct ScriptEnd {
     /// Its launches, in order.
     pub runs: Vec<Run>,
-    /// Its own fate, whatever the runs found.
-    pub exit: Exit,
+    /// Its own fate, whatever the runs found, or `None` if it was interrupted.
+    pub ending: Option<Verdict>,
+    /// Why its output could not be written, if it could not.
+    pub output_failure: Option<std::io::Error>,
 }
 
 /// What a framework's compiler made of a file.

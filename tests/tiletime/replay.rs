@@ -74,11 +74,13 @@ fn a_file_holds_several_launches_and_a_cut_one_is_named() {
     folder.write("two.tile", recorded.clone() + &recorded[..recorded.rfind("copy").unwrap() + 9]);
     let done = folder.tiletime("replay two.tile --json out.json");
     let runs = tiletime::from_json(&text(&folder, "out.json")).unwrap();
-    assert_eq!(
-        runs.iter().map(|run| run.status).collect::<Vec<_>>(),
-        [Status::Ok, Status::Unsupported]
-    );
-    assert!(done.err.contains("breaks off"), "{}", done.err);
+    assert_eq!(runs.iter().map(|run| run.status).collect::<Vec<_>>(), [Status::Ok]);
+    assert!(done.err.contains("breaks off in a launch of `relay`"), "{}", done.err);
+    for eighths in 1..8 {
+        folder.write("cut.tile", &recorded[..recorded.len() * eighths / 8]);
+        let done = folder.tiletime("replay cut.tile");
+        assert_eq!(done.status, 2, "{eighths}: {}{}", done.out, done.err);
+    }
     assert!(folder.tiletime("replay k.tile").err.contains("`tiletime run` runs a program"));
 }
 

@@ -14,6 +14,7 @@ mod run;
 mod source;
 mod summary;
 mod timeline;
+mod verdict;
 
 pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate};
 pub use diagnostic::{Printer, printable};
@@ -23,6 +24,7 @@ pub use run::{BufferStats, MemoryStats, PipeStats, Run};
 pub use source::{Progress, open_text};
 pub use summary::{format_bytes, format_count};
 pub use timeline::{Stretch, Timeline, write_trace};
+pub use verdict::Verdict;
 
 #[cfg(test)]
 mod tests;

@@ -41,7 +41,9 @@ impl std::fmt::Display for Site {
 }
 
 /// An index into [`Program::sites`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct SiteId(pub u32);
 
 impl SiteId {

@@ -6,10 +6,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{CoreKind, Pipe, Site, SiteId, Space, Ticks};
 
 /// What the events of one launch refer to.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
     /// Every pipe of every core in use, with those of a core together.
     pub tracks: Vec<Track>,
@@ -22,7 +24,7 @@ pub struct Stage {
 }
 
 /// One pipe of one physical core.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Track {
     /// The core, such as `vector 3`.
     pub core: String,
@@ -42,7 +44,7 @@ impl Track {
 }
 
 /// Where a buffer lies.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     /// Its name in the user's source.
     pub name: String,
@@ -60,7 +62,7 @@ pub struct Extent {
 pub type EventId = u64;
 
 /// A point in the life of an event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     /// The event.
     pub event: EventId,
@@ -69,7 +71,7 @@ pub struct Moment {
 }
 
 /// What a pipe does in an event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// It works.
     #[default]
@@ -105,7 +107,7 @@ named_enum! {
 }
 
 /// How much an instruction does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amounts {
     /// The bytes that it moves or writes.
     pub bytes: u32,
@@ -124,7 +126,7 @@ pub struct Amounts {
 }
 
 /// An instruction, or one part of one, on its pipe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     /// An index into [`Stage::tracks`].
     pub track: u32,
@@ -153,7 +155,7 @@ pub struct Event {
 }
 
 /// A range of an on-chip memory that an event reads or writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Touch {
     /// The event.
     pub event: EventId,

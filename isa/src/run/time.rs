@@ -3,7 +3,19 @@
 /// A point in time or a duration, in 1/1024 of a core cycle.
 ///
 /// It is an integer, so that sums do not depend on their order, and fine enough for other clocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Ticks(pub u64);
 
 impl Ticks {

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
 from .. import _native
-from .._device import Device
+from .._device import Device, History
 from .._results import Run
+from .._session import session
 from .journal import Journal
 from .outcomes import Outcomes
 from .sample import Sample
 
 _DEVICE = pytest.StashKey[Device]()
+_UNJUDGED = pytest.StashKey[list[Run]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,6 +27,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     for verb, effect in [("allow", "do not report findings with this code"), ("deny", "treat this code as an error")]:
         group.addoption(f"--tiletime-{verb}", metavar="CODE", action="append", default=[], help=effect)
+    group.addoption(
+        "--tiletime-allow-not-modelled",
+        action="store_true",
+        help="do not fail the run for tests that use something that is not modelled",
+    )
     group.addoption("--tiletime-sample", metavar="N[:SEED]", help="run a seeded random sample of N of the tests")
     group.addoption(
         "--tiletime-journal", metavar="PATH", help="keep each test's outcome here, and leave out those that have passed"
@@ -39,8 +47,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     _plug_in(config, config.option)
-    device = config.stash.get(_DEVICE, None)
-    config.pluginmanager.register(Outcomes(lambda: device.runs if device else []))
+    config.pluginmanager.register(Outcomes(config, config.stash.get(_UNJUDGED, None)))
     if config.option.tiletime_sample is not None:
         config.pluginmanager.register(Sample(config.option.tiletime_sample))
     if config.option.tiletime_journal is not None:
@@ -50,13 +57,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def _plug_in(config: pytest.Config, given: Any) -> None:
     if given.tiletime is None or _DEVICE in config.stash:
         return
+    stack, unjudged = contextlib.ExitStack(), config.stash.setdefault(_UNJUDGED, [])
     try:
-        chip = None if given.tiletime == "auto" else _native.Chip(given.tiletime)
+        chip = None if given.tiletime == "auto" else given.tiletime
         options = _native.Options(allow=given.tiletime_allow, deny=given.tiletime_deny)
+        config.stash[_DEVICE] = stack.enter_context(session(chip, options, unjudged.append))
     except (ValueError, OSError) as error:
         raise pytest.UsageError(f"--tiletime: {error}") from None
-    device = config.stash[_DEVICE] = Device(chip, options, card=True).__enter__()
-    config.add_cleanup(device.__exit__)
+    config.add_cleanup(stack.close)
 
 
 def pytest_report_header(config: pytest.Config) -> str | None:
@@ -66,7 +74,7 @@ def pytest_report_header(config: pytest.Config) -> str | None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if device := item.config.stash.get(_DEVICE, None):
-        device.runs = []
+        device.runs, device._history = [], History()
 
 
 @pytest.fixture

@@ -7,12 +7,10 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from .table import Row
-from .trial import Trial
+from .trial import Outcome, Trial
 
 
 def _work(trial: Trial, results: Connection) -> None:
@@ -21,11 +19,11 @@ def _work(trial: Trial, results: Connection) -> None:
     # A forked process has none of its parent's OpenMP threads, and would wait for them forever.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    results.send(replace(trial.run(), parameters={}))
+    results.send(trial.run(has_own_process=True))
 
 
-def run(trials: Mapping[int, Trial], workers: int | None) -> Iterator[tuple[int, Row]]:
-    """Yields each trial's row as it ends."""
+def run(trials: Mapping[int, Trial], workers: int | None) -> Iterator[tuple[int, Outcome]]:
+    """Yields each trial's outcome as it ends."""
     # Forking needs no pickling, which kernels and closures do not survive. Only Linux does it safely.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
@@ -49,13 +47,13 @@ def run(trials: Mapping[int, Trial], workers: int | None) -> Iterator[tuple[int,
             process.join()
 
 
-def _collect(trial: Trial, reader: Any, process: Any) -> Row:
+def _collect(trial: Trial, reader: Any, process: Any) -> Outcome:
     try:
         with reader:
-            row: Row = reader.recv()
+            outcome: Outcome = reader.recv()
     except EOFError:
         process.join()
         code = process.exitcode
         return trial.crashed(f"its process ended with {f'signal {-code}' if code < 0 else f'status {code}'}")
     process.join()
-    return replace(row, parameters=trial.parameters)
+    return outcome

@@ -100,13 +100,20 @@ impl Log {
         if let Some(&index) = self.known.get(&cause) {
             return self.findings[index].count += times;
         }
-        let same_code = |known: &Finding| known.code == cause.code;
-        match self.findings.iter().rposition(same_code) {
-            // Past the limit a new cause is counted with the last one of its code.
-            Some(index) if self.findings.len() >= FINDINGS => self.findings[index].count += times,
-            _ => {
+        // Past the limit a new cause is counted with one of the same code and severity, so that no
+        // error hides in a warning. The end of the launch may excuse a cause that is in doubt, so
+        // each of those stands alone.
+        let finding = finding();
+        let is_alike = |&(known, &index): &(&Cause, &usize)| {
+            (known.code, self.findings[index].severity) == (cause.code, finding.severity)
+                && !(known.is_in_doubt || cause.is_in_doubt)
+        };
+        let known = (self.findings.len() >= FINDINGS).then(|| self.known.iter().rfind(is_alike));
+        match known.flatten() {
+            Some((_, &index)) => self.findings[index].count += times,
+            None => {
                 self.known.insert(cause, self.findings.len());
-                self.findings.push(finding());
+                self.findings.push(finding);
             }
         }
     }

@@ -36,7 +36,7 @@ fn percent(part: u64, whole: u64) -> String {
 
 impl Analyzer {
     /// What an account's time counts as in a verdict.
-    fn category(&self, account: &Account) -> &str {
+    pub(super) fn category(&self, account: &Account) -> &str {
         match account.role {
             Role::Work => &self.kinds[account.kind as usize],
             Role::Start => "block start",

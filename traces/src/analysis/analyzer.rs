@@ -1,6 +1,7 @@
 //! The sink that sums a launch's events as they come.
 
 use std::collections::BTreeMap;
+use std::mem::{Discriminant, discriminant};
 
 use tiletime_isa::event::{Cause, Event, EventId, Guess, Role, Sink, Stage, Touch};
 use tiletime_isa::{SiteId, Ticks, WhatIf};
@@ -28,8 +29,8 @@ pub struct Analyzer {
     pub(super) tracks: Vec<TrackTime>,
     pub(super) cores: Vec<CoreTime>,
     pub(super) accounts: Vec<Account>,
-    /// For no site and then each site: its accounts, with their kinds of pipe and names.
-    by_site: Vec<Vec<((u32, u32), u32)>>,
+    /// For no site and then each site: its accounts, with their keys.
+    by_site: Vec<Vec<(AccountKey, u32)>>,
     pub(super) path: PathTree,
     /// By site and name.
     pub(super) guesses: BTreeMap<(SiteId, u32), Guess>,
@@ -56,13 +57,17 @@ pub(super) struct CoreTime {
     began: Ticks,
 }
 
-/// The sums of one instruction of one line on one kind of pipe.
+/// A kind of pipe, an instruction's name and a role. An instruction that waits and then works, as
+/// Trainium's do, has an account for each.
+type AccountKey = (u32, u32, Discriminant<Role>);
+
+/// The sums of one instruction of one line, in one role on one kind of pipe.
 #[derive(Debug)]
 pub(super) struct Account {
     pub kind: u32,
     pub name: u32,
     pub site: SiteId,
-    /// That of its first event.
+    /// That of its first event. Later ones differ only in what they wait for.
     pub role: Role,
     pub busy: Ticks,
     /// The part of `busy` in which it no longer held its pipe: latency that nothing hid.
@@ -112,18 +117,18 @@ impl Analyzer {
     fn account(&mut self, event: &Event, kind: u32) -> u32 {
         let place = event.site.0.wrapping_add(1) as usize;
         let place = if place < self.by_site.len() { place } else { 0 };
-        let key = (kind, event.name);
+        let key = (kind, event.name, discriminant(&event.role));
         match self.by_site[place].iter().find(|(known, _)| *known == key) {
             Some(&(_, account)) => account,
-            None => self.open_account(event, kind, place),
+            None => self.open_account(event, key, place),
         }
     }
 
     #[cold]
-    fn open_account(&mut self, event: &Event, kind: u32, place: usize) -> u32 {
-        self.by_site[place].push(((kind, event.name), self.accounts.len() as u32));
+    fn open_account(&mut self, event: &Event, key: AccountKey, place: usize) -> u32 {
+        self.by_site[place].push((key, self.accounts.len() as u32));
         self.accounts.push(Account {
-            kind,
+            kind: key.0,
             name: event.name,
             site: SiteId((place as u32).wrapping_sub(1)),
             role: event.role,

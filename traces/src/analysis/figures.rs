@@ -100,9 +100,11 @@ impl Analyzer {
         let mut parts: BTreeMap<_, u64> = BTreeMap::new();
         for (rank, (account, cycles)) in longest.into_iter().enumerate() {
             let site = self.site(account.site).filter(|_| rank < LINE_LIMIT);
-            *parts.entry((site, account.kind, account.name)).or_default() += cycles;
+            let key = (site, account.kind, account.name, self.category(account));
+            *parts.entry(key).or_default() += cycles;
         }
-        let parts = parts.into_iter().map(|((site, kind, name), cycles)| PathPart {
+        let parts = parts.into_iter().map(|((site, kind, name, category), cycles)| PathPart {
+            counts_as: category.to_owned(),
             pipe: self.kinds[kind as usize].clone(),
             instruction: self.stage.names[name as usize].clone(),
             site: site.cloned(),

@@ -62,6 +62,9 @@ pub struct PathPart {
     pub site: Option<Site>,
     /// Its share of the path.
     pub cycles: u64,
+    /// What the verdict counts it as: its pipe where it works, else `synchronisation` or `block start`.
+    #[serde(default)]
+    pub counts_as: String,
 }
 
 /// The time of one source line. All but `critical_cycles` are sums over cores and pipes.

@@ -4,11 +4,12 @@ mod lives;
 mod perfetto;
 
 pub use perfetto::write_trace;
+use serde::{Deserialize, Serialize};
 use tiletime_isa::Ticks;
 use tiletime_isa::event::{Event, EventId, Role, Stage, Touch};
 
 /// The events of one launch. [`Analyzer::with_timeline`](crate::Analyzer::with_timeline) keeps one.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
     /// What the events refer to.
     pub stage: Stage,
@@ -49,6 +50,13 @@ impl Timeline {
 
     pub(crate) fn finish(self, stage: Stage, clock_mhz: f64) -> Timeline {
         Timeline { stage, clock_mhz, ..self }
+    }
+
+    /// Leaves out the events after the first `limit`.
+    pub fn truncate(&mut self, limit: usize) {
+        self.left_out += self.events.len().saturating_sub(limit) as u64;
+        self.events.truncate(limit);
+        self.touches.retain(|touch| touch.event < limit as EventId);
     }
 
     /// When the last event is done.

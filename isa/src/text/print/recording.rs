@@ -89,6 +89,12 @@ impl RecordingWriter {
         self.write(&printer.out);
     }
 
+    /// Adds the text of a launch that another writer has written.
+    pub fn append_launch(&mut self, text: &str) {
+        self.write(text);
+        self.launches += 1;
+    }
+
     /// Flushes, and returns the number of launches written.
     pub fn finish(&mut self) -> io::Result<u64> {
         self.failure.take().map_or_else(|| self.out.flush(), Err).map(|()| self.launches)
