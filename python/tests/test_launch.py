@@ -106,7 +106,8 @@ def test_the_hosts_copy_of_an_unknown_array_cannot_steer_either(copy):
         y = copy(y)
         with pytest.raises(tiletime.UnsupportedError):
             branch(y)
-        assert branch(x.copy()).printed == ["positive"]
+        unrelated = branch(x.copy())
+    assert unrelated.printed == ["positive"] and "not computed" in unrelated.assumptions[-1].message
 
 
 def test_a_launch_with_values_makes_its_own_outputs_known_again():

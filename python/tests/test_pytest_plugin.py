@@ -69,6 +69,8 @@ def refusal(error):
 CATCHING_TESTS = (
     CATCHING_HEAD
     + """
+FORK = multiprocessing.get_context("fork")
+
 @pytest.fixture
 def faulty_before(): fault()
 
@@ -81,7 +83,7 @@ def test_failed__given_up(): fault(); pytest.xfail("no kernel")
 def test_failed__in_a_fixture(faulty_before): pass
 def test_failed__in_a_teardown(faulty_after): pass
 def test_failed__in_a_thread(): thread = threading.Thread(target=fault); thread.start(); thread.join()
-def test_failed__in_a_child(): child = multiprocessing.get_context("fork").Process(target=fault); child.start(); child.join()
+def test_failed__in_a_child(): child = FORK.Process(target=fault); child.start(); child.join()
 def test_failed__before_a_refusal(): fault(); raise tiletime.UnsupportedError("a fallback")
 def test_failed__after_a_compilers_error(): refusal(ValueError()); assert 1 == 2
 def test_failed__after_a_refusal(): refusal(tiletime.UnsupportedError("a graph")); assert 1 == 2

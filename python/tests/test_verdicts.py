@@ -71,7 +71,13 @@ def test_a_launch_counts_wherever_it_runs_with_the_commands_options(script, tmp_
 
 
 def test_a_childs_recording_replays_and_launch_selects_among_all(script, tmp_path):
-    done, runs = script("go(GOOD)\nchild('fork', GOOD.replace('relay', 'second')).join()\ngo(GOOD)", "--launch", "1", "--record", "r.tile")
+    done, runs = script(
+        "go(GOOD)\nchild('fork', GOOD.replace('relay', 'second')).join()\ngo(GOOD)",
+        "--launch",
+        "1",
+        "--record",
+        "r.tile",
+    )
     assert (done.returncode, [run["kernel"] for run in runs]) == (0, ["relay", "second", "relay"])
     replayed = subprocess.run([*COMMAND, "replay", "r.tile"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert replayed.startswith("second on") and "as recorded" in replayed and "relay" not in replayed
@@ -90,7 +96,8 @@ def test_a_faulty_row_from_a_journal_still_fails_the_command(script):
 
 def test_a_caught_refusal_gives_status_3(script):
     loop = "tiletime.parse_kernel('tile 1; tensor n: f32[64]; vector { if load(n[0]) > 0 { print 1 } }')"
-    body = f"x, y = np.zeros((2, 64), np.float32)\ntiletime.parse_kernel(GOOD)(x, y)\ntry: {loop}(y)\nexcept Exception: pass"
+    body = "x, y = np.zeros((2, 64), np.float32)\ntiletime.parse_kernel(GOOD)(x, y)\n"
+    body += f"try: {loop}(y)\nexcept Exception: pass"
     assert script(body, "--timing-only")[0].returncode == 3
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import signal
 import sys
@@ -59,7 +60,7 @@ def _run_script(path: str, arguments: list[str], chip: str | None, options: _nat
     terminal, process = Terminal(colour), os.getpid()
     with session(chip, options, terminal.show) as npu:
         ending: Verdict | None = Verdict.PASSED
-        for stage in (lambda: _execute(path, arguments), _wind_down):
+        for stage in (functools.partial(_execute, path, arguments), _wind_down):
             try:
                 stage()
             except BaseException as error:

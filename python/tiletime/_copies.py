@@ -88,7 +88,9 @@ def copies(arrays: Mapping[str, HostArray]) -> Iterator[Copy]:
             other = others[0][0] if name == first else first
             yield Copy(memory, {name: (0, memory.size)}, f"it overlaps `{other}` in a way that no dense layout can")
         return
-    places = {name: (start * array.cells.itemsize, dense[name].size) for name, start in zip(arrays, starts, strict=True)}
+    places = {
+        name: (start * array.cells.itemsize, dense[name].size) for name, start in zip(arrays, starts, strict=True)
+    }
     memory = dense[first]
     if others:
         memory = np.empty(max(map(sum, places.values())), np.uint8)

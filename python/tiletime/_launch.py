@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import HelpByLine, Run, read_run, with_help
+from ._results import Assumption, HelpByLine, Run, read_run, with_help
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
+_NOTHING_DERIVED = Assumption("the host derived no index, size or count from outputs that were not computed", [])
 
 
 class Kernel:
@@ -98,7 +99,8 @@ def launch(
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
     options, keeper = _device.keeping(options)
     binding = Binding(kernel._native, arguments, options.values)
-    results, fates = kernel._native.launch(
+    native = kernel._native.assuming([_NOTHING_DERIVED]) if _device.history().unknown else kernel._native
+    results, fates = native.launch(
         chip,
         binding.storages,
         binding.views,

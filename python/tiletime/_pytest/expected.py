@@ -40,7 +40,7 @@ class Expectations:
             is_named, context = self._made.pop()
             # `ExceptionInfo.value` asserts that something was raised.
             _, error, _ = getattr(getattr(context, "excinfo", context), "_excinfo", None) or (None, None, None)
-            is_ours = isinstance(error, KernelFault | UnsupportedError) and error.run
-            if is_ours and (is_named or error.run.status == "not-compiled"):
-                runs.append(error.run)
+            run = error.run if isinstance(error, KernelFault | UnsupportedError) else None
+            if run and (is_named or run.status == "not-compiled"):
+                runs.append(run)
         return runs

@@ -97,7 +97,9 @@ class Outcomes:
         if judgement.verdict == Verdict.FAULT and not report.failed:
             report.outcome, report.longrepr = "failed", _explanation(judgement)
         elif judgement.verdict == Verdict.FAULT and str(judgement.run) not in str(raised):
-            report.longrepr = f"{_explanation(judgement)}\n\nThe test went on, and then failed:\n\n{report.longreprtext}"
+            report.longrepr = (
+                f"{_explanation(judgement)}\n\nThe test went on, and then failed:\n\n{report.longreprtext}"
+            )
         elif judgement.verdict == Verdict.NOT_COMPILED:
             report.user_properties.append((NOT_COMPILED, judgement.reason))
         elif judgement.verdict == Verdict.UNSUPPORTED:

@@ -49,7 +49,10 @@ def sweep(
     for name in filter(None, names):
         _native.Chip(name)
     points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
-    settings, caller = _device.current_options().changed(values=values, checks=checks).settings(), _device.outermost_id()
+    settings, caller = (
+        _device.current_options().changed(values=values, checks=checks).settings(),
+        _device.outermost_id(),
+    )
     trials = [Trial(function, point, chip, settings, caller) for chip in names for point in points]
 
     # These are slow to import, and most programs never sweep.

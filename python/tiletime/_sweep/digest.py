@@ -100,7 +100,7 @@ class _Digest:
         if isinstance(value, dict | types.MappingProxyType):
             return list(value.items())
         if isinstance(value, set | frozenset):
-            return sorted(_Digest(self._strict).of(item) for item in value)
+            return [*sorted(_Digest(self._strict).of(item) for item in value)]
         if isinstance(value, os.PathLike):
             return [os.fspath(value)]
         if isinstance(value, types.ModuleType):
@@ -149,7 +149,9 @@ class _Digest:
         return next((file.read_bytes() for file in files if file.is_file()), None)
 
     def _instance(self, value: Any) -> list[object]:
-        from .. import _arrays  # NumPy is slow to import.
+        import numpy as np  # It is slow to import, and most programs keep no journal.
+
+        from .. import _arrays
 
         if isinstance(value, _native.Kernel):
             return [value.text()]
@@ -158,7 +160,7 @@ class _Digest:
         if _arrays.is_torch_tensor(value):
             dense = value.detach().cpu().contiguous().view(-1).view(sys.modules["torch"].uint8)
             return [str(value.dtype), tuple(value.shape), value.stride(), dense.numpy().tobytes()]
-        if isinstance(value, _arrays.np.ndarray) and not value.dtype.hasobject:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return [str(value.dtype), value.shape, value.strides, value.tobytes()]
         if (wrapped := self._wrapped(value)) is not None:
             return wrapped
