@@ -1,26 +1,19 @@
-"""Measured kernels, and how to run ours in their place. docs/accuracy.md describes the columns of a cases file."""
+"""Measured kernels and their errors. validation/README.md describes the columns of a cases file."""
 
 import csv
-import json
-import os
-import shlex
-import subprocess
-import sys
-import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parent
 REQUIRED = ("family", "case", "chip", "kernel", "time_us")
-SETTINGS = ("args", "scale", "warm", "launch")
-LABELS = ("platform", "series", "quick", "apart", "source", "note")
+SETTINGS = ("checkout", "args", "scale", "warm", "launch")
+LABELS = ("platform", "series", "quick", "source", "note")
 OPTIONAL = (*SETTINGS, *LABELS, "bytes", "flops", "peak_tflops")
-RECORDING = ".tile.gz"
+
+Item = TypeVar("Item")
 
 
 class ValidationError(Exception):
@@ -36,6 +29,7 @@ class Case:
     name: str
     chip: str
     kernel: Path | None
+    checkout: str
     args: tuple[str, ...]
     scale: float
     warm: bool
@@ -46,7 +40,6 @@ class Case:
     compute_us: float
     series: tuple[str, ...]
     quick: bool
-    apart: str
     note: str
 
 
@@ -56,7 +49,9 @@ class Prediction:
 
     case: Case
     time_us: float
-    busy_us: Mapping[str, float]
+    busy_us: Mapping[str, float] = field(default_factory=dict)
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Each mechanism's share of the time."""
     unused_memories: frozenset[str] = frozenset()
 
     @property
@@ -100,6 +95,7 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
         name=row["case"],
         chip=row["chip"],
         kernel=folder / row["kernel"] if row["kernel"] else None,
+        checkout=row.get("checkout", ""),
         args=tuple(row.get("args", "").split()),
         scale=number("scale", 1),
         warm=bool(row.get("warm")),
@@ -110,85 +106,15 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
         compute_us=number("flops", 0) / number("peak_tflops", float("inf")) / 1e6,
         series=tuple(row.get("series", "").split()),
         quick=bool(row.get("quick")),
-        apart=row.get("apart", ""),
         note=row.get("note", ""),
     )
 
 
-def _tiletime(*arguments: str) -> str:
-    command = shlex.split(os.environ.get("TILETIME", "")) or [sys.executable, "-m", "tiletime"]
-    done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise ValidationError(f"tiletime {shlex.join(arguments)} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-@cache
-def constants(chip: str) -> dict[str, tuple[float, str]]:
-    """Each number of a chip's model, with its citation."""
-    found = {}
-    for line in _tiletime("chips", chip).splitlines():
-        name, value, citation = [*line.split(maxsplit=2), "", "", ""][:3]
-        try:
-            found[name] = float(value), citation
-        except ValueError:
-            continue
-    return found
-
-
-def constant(chip: str, name: str) -> float:
-    if name not in constants(chip):
-        raise ValidationError(f"{chip} has no number `{name}`")
-    return constants(chip)[name][0]
-
-
-def simulate(kernel: Path, chip: str, args: Sequence[str] = (), warm: bool = False) -> dict[str, Any]:
-    """The results of a kernel, or of a script's last launch."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "run.json")
-        options = ["--chip", chip, "--timing-only", "--no-checks", "--json", str(out), *["--warm"] * warm]
-        given = ["--", *args] if kernel.suffix == ".py" else [f"--arg={arg}" for arg in args]
-        if kernel.name.endswith(RECORDING):
-            _tiletime("replay", str(kernel), "--chip", chip, "--no-checks", "--advice=never", "--json", str(out))
-        else:
-            _tiletime("run", str(kernel), *options, *given)
-        runs: list[dict[str, Any]] = json.loads(out.read_text())["runs"]
-    if not runs:
-        raise ValidationError(f"{kernel} launched no kernel")
-    return runs[-1]
-
-
-def recorded(case: Case, stem: Path) -> Case:
-    """The case with a recording in place of its script, which spares later runs Python and the compiler."""
-    if case.kernel is None or case.kernel.suffix != ".py":
-        return case
-    recording = stem.with_suffix(RECORDING)
-    options = ["--chip", case.chip, "--timing-only", "--no-checks", "--record", str(recording), *["--warm"] * case.warm]
-    _tiletime("run", str(case.kernel), *options, "--", *case.args)
-    return replace(case, kernel=recording, args=())
-
-
-def predict(cases: Sequence[Case], models: Mapping[str, str], jobs: int | None) -> list[Prediction]:
-    """Runs each case that has a kernel, on the model that stands in for its chip, or else on that chip."""
-
-    def run(case: Case, kernel: Path) -> Prediction:
-        chip = models.get(case.chip, case.chip)
-        result = simulate(kernel, chip, case.args, case.warm)
-        us_per_cycle = case.scale * (result["time_us"] - result["launch_us"]) / max(result["cycles"], 1)
-        launch_us = constant(chip, case.launch) if case.launch else result["launch_us"]
-        busy = {pipe: stats["busy_cycles"] * us_per_cycle for pipe, stats in result["pipes"].items()}
-        unused = frozenset(name for name, use in result["memories"].items() if not use["peak_bytes"])
-        return Prediction(case, result["cycles"] * us_per_cycle + launch_us, busy, unused)
-
-    with ThreadPoolExecutor(max(jobs or os.cpu_count() or 1, 1)) as pool:
-        started = [pool.submit(run, case, case.kernel) for case in cases if case.kernel]
-        return [each.result() for each in started]
-
-
-def roofline(case: Case) -> Prediction:
-    """The longer of the times for the case's bytes at HBM's rate and its products at the peak rate."""
-    hbm_gb_per_s = constant(case.chip, "global.hbm_gb_per_s")
-    return Prediction(case, max(case.bytes / hbm_gb_per_s / 1e3, case.compute_us), {})
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def weights(cases: Sequence[Case]) -> list[float]:

@@ -1,11 +1,13 @@
-"""The generated parts of docs/accuracy.md."""
+"""The generated parts of pages."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from pathlib import Path
 
 from cases import ROOT, ValidationError
 
-PAGE = ROOT.parent / "docs" / "accuracy.md"
+MANUAL = ROOT.parent / "docs" / "accuracy.md"
+RESULTS = ROOT / "results.md"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -15,12 +17,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 
 
-def write_sections(sections: Mapping[str, str]) -> None:
+def write_sections(path: Path, sections: Mapping[str, str]) -> None:
     """Replaces what stands between the comments `name` and `/name`, for each name."""
-    page = PAGE.read_text(encoding="utf-8")
+    page = path.read_text(encoding="utf-8")
     for name, text in sections.items():
         start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
         if start not in page or end not in page:
-            raise ValidationError(f"{PAGE} lacks {start} or {end}")
+            raise ValidationError(f"{path} lacks {start} or {end}")
         page = f"{page.partition(start)[0]}{start}\n{text}\n{end}{page.partition(end)[2]}"
-    PAGE.write_text(page, encoding="utf-8")
+    path.write_text(page, encoding="utf-8")

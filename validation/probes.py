@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import constants
+from running import constants
 
 Row = Mapping[str, str]
 

@@ -1,55 +1,64 @@
-"""Runs the measured kernels and prints their errors. With --write, also updates docs/accuracy.md and its plots."""
+"""Runs the measured kernels and prints their errors. With --write, also updates results.md and docs/accuracy.md."""
 
 import argparse
 import math
 import sys
 from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 from statistics import mean
 
-from cases import Case, Prediction, ValidationError, mean_error, our_files, predict, read_cases, roofline
-from page import PAGE, table, write_sections
+import left_out
+import ranges
+from cases import Case, Prediction, ValidationError, grouped, mean_error, our_files, read_cases, weights
+from page import MANUAL, RESULTS, table, write_sections
+from running import Runner, roofline
 from series import Change, changes
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+ERRORS = ("Cases", "Mean error, left out", "Mean error, fitted", "Worst, fitted", "Roofline's mean")
 
 
 def by_platform(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
-    groups: dict[str, list[Prediction]] = {}
-    for prediction in predictions:
-        groups.setdefault(prediction.case.platform, []).append(prediction)
-    return groups
+    return grouped(predictions, lambda each: each.case.platform)
 
 
 def busy_errors(prediction: Prediction) -> dict[str, float]:
     return {pipe: prediction.busy_us.get(pipe, 0) / us - 1 for pipe, us in prediction.case.busy_us.items()}
 
 
-def scored(predictions: Sequence[Prediction]) -> list[Prediction]:
-    return [prediction for prediction in predictions if not prediction.case.apart]
-
-
 def worst_error(predictions: Sequence[Prediction]) -> float:
     return max((prediction.error for prediction in predictions), key=abs)
 
 
-def summary(predictions: Sequence[Prediction]) -> str:
-    def row(platform: str, family: str, group: Sequence[Prediction]) -> list[object]:
-        busy = [abs(error) for prediction in group for error in busy_errors(prediction).values()]
-        plain = mean_error([roofline(prediction.case) for prediction in group])
-        errors = f"{mean_error(group):.1%}", f"{worst_error(group):+.0%}", f"{plain:.0%}"
-        return [platform, family, len(group), *errors, f"{mean(busy):.0%}" if busy else ""]
+def errors(group: Sequence[Prediction]) -> list[object]:
+    """The cells under ERRORS."""
+    unseen = [each.prediction for each in left_out.read([each.case for each in group])]
+    plain = mean_error([roofline(each.case) for each in group])
+    without = f"{mean_error(unseen):.1%}" if unseen else ""
+    return [len(group), without, f"{mean_error(group):.1%}", f"{worst_error(group):+.0%}", f"{plain:.0%}"]
 
+
+def headline(predictions: Sequence[Prediction]) -> str:
+    def row(platform: str, group: Sequence[Prediction]) -> list[object]:
+        cases = [each.case for each in group]
+        cells = [platform, len({case.family for case in cases}), *errors(group)]
+        if not (unseen := left_out.read(cases)):
+            return [*cells, "", ""]
+        held = sum(share for share, each in zip(weights(cases), unseen, strict=True) if each.holds)
+        halves = [(1 + each.spread - 1 / (1 + each.spread)) / 2 for each in unseen]
+        return [*cells, f"{held:.0%}", f"{ranges.quantile(halves, weights(cases), 0.5):.0%}"]
+
+    header = ["Kernels", "Families", *ERRORS, "In their range", "Its median half-width"]
+    return table(header, (row(*each) for each in by_platform(predictions).items()))
+
+
+def families(predictions: Sequence[Prediction]) -> str:
     rows = []
     for platform, everything in by_platform(predictions).items():
-        if group := scored(everything):
-            rows.append(row(f"**{platform}**", "**all**", group))
-        for family in dict.fromkeys(prediction.case.family for prediction in group):
-            rows.append(row(platform, family, [each for each in group if each.case.family == family]))
-        if apart := [prediction for prediction in everything if prediction.case.apart]:
-            rows.append(row(platform, "set apart", apart))
-    return table(["Chip", "Family", "Cases", "Mean error", "Worst", "Roofline's mean", "Busy times' mean"], rows)
+        for family, group in grouped(everything, lambda each: each.case.family).items():
+            busy = [abs(error) for prediction in group for error in busy_errors(prediction).values()]
+            rows.append([platform, family, *errors(group), f"{mean(busy):.0%}" if busy else ""])
+    return table(["Kernels", "Family", *ERRORS, "Busy times' mean"], rows)
 
 
 def steps(predictions: Sequence[Prediction]) -> str:
@@ -58,19 +67,18 @@ def steps(predictions: Sequence[Prediction]) -> str:
         verdict = "yes" if change.agrees else "**no**"
         return [case.platform, case.family, case.name, change.after.case.name, *sizes, verdict]
 
-    return table(["Chip", "Family", "From", "To", "Measured", "Predicted", "Agrees"], map(row, changes(predictions)))
+    return table(["Kernels", "Family", "From", "To", "Measured", "Predicted", "Agrees"], map(row, changes(predictions)))
 
 
 def details(predictions: Sequence[Prediction], cases: Sequence[Case]) -> str:
     def row(prediction: Prediction) -> list[object]:
         case = prediction.case
         busy = ", ".join(f"{pipe.split('.')[-1]} {error:+.0%}" for pipe, error in busy_errors(prediction).items())
-        remark = "; ".join(filter(None, [busy, case.apart and f"set apart: {case.apart}"]))
         times = f"{case.time_us:.1f}", f"{prediction.time_us:.1f}"
-        return [case.platform, case.family, case.name, *times, f"{prediction.error:+.1%}", remark]
+        return [case.platform, case.family, case.name, *times, f"{prediction.error:+.1%}", busy]
 
     absent = [[c.platform, c.family, c.name, f"{c.time_us:.1f}", "", "", c.note] for c in cases if not c.kernel]
-    header = ["Chip", "Family", "Case", "Measured µs", "Predicted µs", "Error", "Error of each pipe's busy time"]
+    header = ["Kernels", "Family", "Case", "Measured µs", "Predicted µs", "Error", "Error of each pipe's busy time"]
     return table(header, [*map(row, predictions), *absent])
 
 
@@ -106,7 +114,7 @@ def plot(predictions: Sequence[Prediction]) -> str:
 
 def check(predictions: Sequence[Prediction], limit: float) -> None:
     """Fails if a platform's mean error is above `limit` percent, or a case's above three times that."""
-    for platform, group in by_platform(scored(predictions)).items():
+    for platform, group in by_platform(predictions).items():
         if 100 * mean_error(group) > limit:
             raise ValidationError(f"the mean error on {platform} is {mean_error(group):.1%}, above {limit}%")
         if 100 * abs(worst_error(group)) > 3 * limit:
@@ -115,36 +123,30 @@ def check(predictions: Sequence[Prediction], limit: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", type=Path, help="cases files; the default is all of ours")
+    Runner.add_options(parser)
     parser.add_argument("--model", help="run every case on this chip or model file")
     parser.add_argument("--platform", help="run only the cases of this platform")
     parser.add_argument("--quick", action="store_true", help="run only the cases marked quick")
     parser.add_argument("--limit", type=float, metavar="PERCENT", help=check.__doc__)
-    parser.add_argument("--jobs", type=int, help="how many cases run at once; the default is one for each processor")
-    parser.add_argument("--write", action="store_true", help="update the manual")
+    parser.add_argument("--write", action="store_true", help="update the pages")
     options = parser.parse_args()
-    files = options.cases or our_files()
-    is_ours = all(file.resolve() in our_files() for file in files)
-    if options.write and (not is_ours or options.model or options.platform or options.quick):
-        parser.error("--write takes whole files of ours, on the built-in chips")
-    everything = []
-    for file in files:
-        cases = [case for case in read_cases([file]) if case.quick or not options.quick]
-        cases = [case for case in cases if options.platform in (None, case.platform)]
-        predictions = predict(cases, {case.chip: options.model or case.chip for case in cases}, options.jobs)
-        if not predictions:
-            continue
-        sections = {"cases": details(predictions, cases), "steps": steps(predictions), "summary": summary(predictions)}
-        print(*sections.values(), sep="\n\n", end="\n\n", flush=True)
-        if options.write:
-            folder = file.resolve().parent.name
-            write_sections({f"{folder} {name}": text for name, text in sections.items()})
-            PAGE.with_name(f"accuracy-{folder}.svg").write_text(plot(predictions), encoding="utf-8")
-        everything += predictions
-    if not everything:
+    if options.write and (options.cases or options.model or options.platform or options.quick):
+        parser.error("--write takes all of our cases, on the built-in chips")
+    cases = [case for case in read_cases(options.cases or our_files()) if case.quick or not options.quick]
+    cases = [case for case in cases if options.platform in (None, case.platform)]
+    with Runner.of(options) as runner:
+        models = {case.chip: options.model or case.chip for case in cases}
+        predictions = runner.predict(runner.runnable(cases, insist=options.write), models)
+    if not predictions:
         raise ValidationError("there is no case to run")
+    sections = {"cases": details(predictions, cases), "steps": steps(predictions), "families": families(predictions)}
+    print(*sections.values(), headline(predictions), sep="\n\n")
+    if options.write:
+        write_sections(RESULTS, sections)
+        write_sections(MANUAL, {"headline": headline(predictions)})
+        RESULTS.with_suffix(".svg").write_text(plot(predictions), encoding="utf-8")
     if options.limit is not None:
-        check(everything, options.limit)
+        check(predictions, options.limit)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 """Whether the model ranks the variants of a kernel as the chip did."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from cases import Prediction
 
-# A measured step this large must go the same way in the model.
+# A measured step this large is judged.
 STEP = 0.05
-# A setting measured this much slower than a sweep's best must be predicted a STEP slower than that one.
+# So is a setting that was measured this much slower than a sweep's best.
 LOSS = 0.10
 
 
@@ -18,7 +19,6 @@ class Change:
 
     before: Prediction
     after: Prediction
-    least: float
 
     @property
     def measured(self) -> float:
@@ -30,7 +30,8 @@ class Change:
 
     @property
     def agrees(self) -> bool:
-        return self.predicted > self.least if self.measured > 0 else self.predicted < -self.least
+        """Whether the predicted step goes the same way, and is within a factor of two in size."""
+        return 0.5 <= math.log1p(self.predicted) / math.log1p(self.measured) <= 2
 
 
 def changes(predictions: Sequence[Prediction]) -> list[Change]:
@@ -43,7 +44,7 @@ def changes(predictions: Sequence[Prediction]) -> list[Change]:
     for (_, _, name), group in groups.items():
         if name.startswith("sweep"):
             best = min(group, key=lambda each: each.case.time_us)
-            found += [change for each in group if (change := Change(best, each, STEP)).measured > LOSS]
+            found += [change for each in group if (change := Change(best, each)).measured > LOSS]
         else:
-            found += [change for pair in pairwise(group) if abs((change := Change(*pair, 0)).measured) > STEP]
+            found += [change for pair in pairwise(group) if abs((change := Change(*pair)).measured) > STEP]
     return found

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import mean, median
 
-from cases import ValidationError, simulate
-from page import table, write_sections
+from cases import ValidationError
+from page import RESULTS, table, write_sections
 from probes import TABLES, Probe, read_rows
+from running import simulate
 
 # A run lists the critical path of only so many lines.
 BATCH = 200
@@ -28,7 +29,7 @@ def time_batch(probes: Sequence[Probe]) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         kernel = Path(folder, "probes.tile")
         kernel.write_text("\n".join([*lines, "}\n"]), encoding="utf-8")
-        path = simulate(kernel, probes[0].chip, warm=True)["analysis"]["critical_path"]
+        path = simulate(kernel, probes[0].chip, warm=True)[0]["analysis"]["critical_path"]
     cycles: Counter[int] = Counter()
     for part in path:
         if part["site"] and not part["pipe"].endswith(".S"):
@@ -67,12 +68,12 @@ def scores(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder that holds measured/ and reference/")
-    parser.add_argument("--write", action="store_true", help="update the manual")
+    parser.add_argument("--write", action="store_true", help="update results.md")
     options = parser.parse_args()
     text = table(["Table", "Part", "Points", "Median error", "Mean", "Worst"], scores(options.folder))
     print(text)
     if options.write:
-        write_sections({"ascend tables": text})
+        write_sections(RESULTS, {"tables": text})
 
 
 if __name__ == "__main__":

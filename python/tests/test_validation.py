@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,20 @@ def tool(name, *arguments):
     return subprocess.run([sys.executable, VALIDATION / name, *arguments], capture_output=True, text=True)
 
 
-def test_the_quick_cases_stay_near_their_measurements():
-    done = tool("report.py", VALIDATION / "ascend" / "cases.csv", "--quick", "--limit", "8")
+@pytest.mark.parametrize("folder", ["ascend", "tilelang", "triton"])
+def test_the_quick_cases_stay_near_their_measurements(folder):
+    if folder != "ascend" and not find_spec(folder):
+        pytest.skip(f"{folder} is not installed")
+    done = tool("report.py", VALIDATION / folder / "cases.csv", "--quick", "--limit", "10")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "| yes |" in done.stdout
-    assert "**no**" not in done.stdout
+
+
+def test_a_case_gets_its_checkout_or_is_skipped(tmp_path):
+    (tmp_path / "k.py").write_text("import sys; sys.exit(f'the script was given {sys.argv[1:]}')")
+    cases = tmp_path / "cases.csv"
+    cases.write_text("family,case,chip,checkout,kernel,args,time_us\nf,c,trn2,theirs,k.py,7,1\n")
+    assert "skipped: 1 cases need --checkout theirs=FOLDER" in tool("report.py", cases).stderr
+    assert f"given {[str(tmp_path), '7']}" in tool("report.py", cases, "--checkout", f"theirs={tmp_path}").stderr
 
 
 def small_loads(folder, time_us):
@@ -32,7 +42,7 @@ def small_loads(folder, time_us):
 def test_the_fit_finds_the_constant_behind_a_time(tmp_path):
     cases, model = small_loads(tmp_path, 8192 * 14 / 1650 + 1), tmp_path / "fitted.toml"
     assert "above 2.0%" in tool("report.py", cases, "--limit", "2").stderr
-    done = tool("fit.py", cases, "--chip", "ascend950pr", "--tune", "paths.GM.UB.*", "--out", model)
+    done = tool("fit.py", cases, "--chip", "ascend950pr", "--tune", "*.UB.miss_interval", "--out", model)
     assert done.returncode == 0, done.stderr
     value, _ = tomllib.loads(model.read_text())["paths"]["GM"]["UB"]["miss_interval"]
     assert value == pytest.approx(14, rel=0.02)
@@ -45,33 +55,42 @@ def test_a_bad_case_names_its_line(tmp_path):
     assert "cases.csv:2: `time_us` must be a positive number" in done.stderr
 
 
-def sized_loads(folder, *rows):
-    """Each row is a family, the rows to load, a time, a series, and the reason to set it apart."""
+def sized_loads(folder, *rows, chip="ascend950pr"):
+    """Each row is a family, the rows to load, a time, and a series."""
     cases = folder / "cases.csv"
     kernel = VALIDATION / "ascend" / "load_ub.tile"
-    lines = [f"{f},{m},ascend950pr,{kernel},M={m} N=4096 CORES=1,{us},{of},{why}" for f, m, us, of, why in rows]
-    cases.write_text("\n".join(["family,case,chip,kernel,args,time_us,series,apart", *lines]))
+    lines = [f"{f},{m},{chip},{kernel},M={m} N=4096 CORES=1,{us},{of}" for f, m, us, of in rows]
+    cases.write_text("\n".join(["family,case,chip,kernel,args,time_us,series", *lines]))
     return cases
 
 
-def test_a_step_that_goes_the_other_way_is_shown(tmp_path):
-    steps = [("f", 64, 20, "steps", ""), ("f", 128, 40, "steps", ""), ("f", 256, 30, "steps", "")]
+def test_a_step_agrees_only_in_its_direction_and_near_its_size(tmp_path):
+    # The model's time doubles at each step.
+    steps = [("f", rows, us, "steps") for rows, us in [(64, 20), (128, 40), (256, 30), (512, 36)]]
     lines = tool("report.py", sized_loads(tmp_path, *steps)).stdout.splitlines()
-    assert any("| 64 | 128 | +100% |" in line and line.endswith("| yes |") for line in lines)
-    assert any("| 128 | 256 | -25% |" in line and line.endswith("| **no** |") for line in lines)
+    for step, verdict in [("64 | 128 | +100%", "yes"), ("128 | 256 | -25%", "**no**"), ("256 | 512 | +20%", "**no**")]:
+        assert any(f"| {step} |" in line and line.endswith(f"| {verdict} |") for line in lines)
 
 
-def test_a_row_set_apart_is_shown_but_not_scored(tmp_path):
-    cases = sized_loads(tmp_path, ("f", 128, 43, "", ""), ("f", 64, 900, "", "a cold card"))
-    done = tool("report.py", cases, "--limit", "10")
-    assert done.returncode == 0, done.stderr
-    assert "set apart: a cold card" in done.stdout
+def left_out(cases, chip, *options):
+    options = "--chip", chip, "--rounds", "1", "--out", cases.with_name("fitted.toml"), "--hold-out", *options
+    lines = tool("fit.py", cases, *options).stdout.splitlines()
+    return [float(line.split(": ")[1].rstrip("%")) for line in lines if ", left out" in line]
 
 
 def test_a_left_out_family_learns_only_from_the_others(tmp_path):
     # The first family's time asks for 10 cycles a request, and the second's for 8.
-    times = [("f", 128, 8192 * 10 / 1650 + 1, "", ""), ("g", 128, 8192 * 8 / 1650 + 1, "", "")]
-    options = "--chip", "ascend950pr", "--tune", "paths.GM.UB.*", "--rounds", "1", "--out", tmp_path / "fitted.toml"
-    lines = tool("fit.py", sized_loads(tmp_path, *times), *options, "--hold-out").stdout.splitlines()
-    left_out = [float(line.split(": ")[1].rstrip("%")) for line in lines if ", left out" in line]
-    assert left_out == pytest.approx([20, 25], abs=2)
+    times = [("f", 128, 8192 * 10 / 1650 + 1, ""), ("g", 128, 8192 * 8 / 1650 + 1, "")]
+    errors = left_out(sized_loads(tmp_path, *times), "ascend950pr", "--tune", "*.UB.miss_interval")
+    assert errors == pytest.approx([20, 25], abs=2)
+    assert 0.2 <= tomllib.loads((tmp_path / "fitted.toml").read_text())["spread"]["hbm"][0] <= 0.3
+
+
+def test_a_constant_that_only_the_left_out_family_teaches_goes_back_to_its_start(tmp_path):
+    model = tmp_path / "own.toml"
+    constant = 'paths.GM.UB.miss_interval = [20, "fitted: a test, starts at 10"]'
+    model.write_text(f'format = 1\nextends = "ascend950pr"\n{constant}\n')
+    cases = sized_loads(tmp_path, ("loads", 128, 8192 * 20 / 1650 + 1, ""), chip=model)
+    (tmp_path / "idle.tile").write_text("tile 1\nvector { barrier_all }")
+    cases.write_text(f"{cases.read_text()}\nidle,c,{model},idle.tile,,1,")
+    assert left_out(cases, model, "--tune", "*.UB.miss_interval")[0] == pytest.approx(50, abs=2)

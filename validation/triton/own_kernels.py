@@ -1,0 +1,48 @@
+"""Kernels of ours that do the work of two measured ones in the same tiles, for the tests: `KERNEL ROWS COLUMNS`."""
+
+# Triton would evaluate the annotations of a kernel's arguments.
+# mypy: allow-untyped-decorators, allow-untyped-defs, allow-incomplete-defs
+import os
+import sys
+
+import numpy as np
+import triton
+import triton.language as tl
+
+TILE = 1024
+
+
+@triton.jit
+def squared_error_slope(weight, guess, truth, out, count, TILE: tl.constexpr) -> None:
+    lane = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    live = lane < count
+    scale = tl.load(weight + lane, live, 0.0).to(tl.float32)
+    miss = tl.load(guess + lane, live, 0.0).to(tl.float32) - tl.load(truth + lane, live, 0.0).to(tl.float32)
+    tl.store(out + lane, (2.0 * miss * scale / count).to(tl.float16), live)
+
+
+def slope(rows: int, columns: int) -> None:
+    os.environ["TRITON_ALL_BLOCKS_PARALLEL"] = "1"
+    count = rows * columns
+    tensors = [np.zeros(count, np.float16) for _ in range(4)]
+    squared_error_slope[(triton.cdiv(count, TILE),)](*tensors, count, TILE=TILE)
+
+
+@triton.jit
+def least_of_rows(source, out, rows, columns, HEIGHT: tl.constexpr, TILE: tl.constexpr) -> None:
+    row = tl.program_id(0) * HEIGHT + tl.arange(0, HEIGHT)
+    least = tl.full((HEIGHT, TILE), float("inf"), tl.float32)
+    for first in range(0, columns, TILE):
+        column = first + tl.arange(0, TILE)
+        live = (row[:, None] < rows) & (column[None, :] < columns)
+        least = tl.minimum(least, tl.load(source + row[:, None] * columns + column[None, :], live, float("inf")))
+    tl.store(out + row, tl.min(least, 1), row < rows)
+
+
+def least(rows: int, columns: int) -> None:
+    source, out = np.zeros((rows, columns), np.float32), np.zeros(rows, np.float32)
+    least_of_rows[(triton.cdiv(rows, 8),)](source, out, rows, columns, HEIGHT=8, TILE=TILE)
+
+
+if __name__ == "__main__":
+    {"slope": slope, "least": least}[sys.argv[1]](*map(int, sys.argv[2:]))
