@@ -192,6 +192,7 @@ impl<'k> Launch<'k> {
         };
         let analyzer =
             std::mem::take(&mut *analyzer.lock().unwrap_or_else(PoisonError::into_inner));
+        analyzer.add_range(&mut run, chip);
         let timeline = analyzer.finish(&mut run, chip, &mut retime);
         run.host_seconds = started.elapsed().as_secs_f64();
         selected

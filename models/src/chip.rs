@@ -67,6 +67,9 @@ pub struct Chip {
     /// The threads of SIMT vector functions, on chips that have them.
     #[serde(default)]
     pub simt: Option<crate::simt::Simt>,
+    /// For each mechanism that measured kernels exercise, its [spread](crate::Spread).
+    #[serde(default)]
+    pub spread: BTreeMap<crate::Mechanism, f64>,
     /// What follows from the citations that say `guessed`.
     #[serde(skip)]
     pub guesses: crate::Guesses,

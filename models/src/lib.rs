@@ -8,9 +8,11 @@ mod digest;
 mod load;
 pub mod machine;
 pub mod neuron;
+mod spread;
 
 pub use ascend::{simd, simt, vector};
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};
 pub use load::{Basis, Citation, Constant, Guesses, Model, ModelError};
+pub use spread::{Mechanism, Spread};
 pub use tiletime_isa::Ticks;

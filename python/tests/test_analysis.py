@@ -100,24 +100,26 @@ def test_launches_are_selected(tmp_path):
     assert sum(event.get("cat") == "launch" for event in events) == 1
 
 
-@pytest.mark.parametrize(("basis", "share"), [("guessed", 0.5), ("measured", 0)])
-def test_the_share_that_rests_on_guesses_follows_the_citations(tmp_path, basis, share):
+def test_the_range_adds_the_spreads_of_the_mechanisms_on_the_path(tmp_path):
     model = tmp_path / "own.toml"
-    model.write_text(f'format = 1\nextends = "ascend950pr"\ncube.latency = [512, "{basis}: a test"]\n')
-    # Each product takes 512 cycles at the documented rate, and then as many of latency.
-    text = "tile 1\ncube { for t in 0..9 { mmad L0C, L0A, L0B, 128, 128, 128, f16, f16; barrier M } }"
+    spreads = "spread = { launch = 0.5, matmul = 0.1, scalar = 0, sync = 0, block_start = 0 }"
+    model.write_text(f'format = 1\nextends = "ascend950pr"\nlaunch_us = 2\nclock_mhz = 512\n{spreads}\n')
+    # Each product takes 512 cycles at the documented rate, which is 1 us.
+    text = "tile 1\ncube { for t in 0..98 { mmad L0C, L0A, L0B, 128, 128, 128, f16, f16 } }"
     result, _ = run(tmp_path, text, "--chip", model)
-    assert result["analysis"]["guessed_share"] == share
+    high = 100 + 2 * 0.5 + 98 * 0.1
+    assert result["time_us_range"] == pytest.approx([100 * 100 / high, high], rel=0.02)
     summary = command("run", tmp_path / "k.tile", "--no-checks", "--chip", model).stdout
-    assert f" {share:.0%} of the critical path rests on guessed constants" in summary
+    assert "us on a card; the widest doubt is matrix products\n" in summary
 
 
-def test_a_guessed_rate_counts_in_a_vector_function(tmp_path):
-    model = tmp_path / "own.toml"
-    model.write_text('format = 1\nextends = "ascend950pr"\nsimd.ops.exp.busy = [40, "guessed: a test"]\n')
-    text = "tile 1\nvector { simd { for t in 0..256 { let v = vld.f32 UB + 256 * t; v = vexp.f32 v; vst.f32 UB, v } } }"
-    assert run(tmp_path, text, "--chip", model)[0]["analysis"]["guessed_share"] > 0.95
-    assert run(tmp_path, text)[0]["analysis"]["guessed_share"] < 0.05
+def test_a_mechanism_that_no_measurement_exercises_widens_the_range(tmp_path):
+    text = "tile 1\nbuffer a: f32[128, 4096] in SBUF\nneuron { for t in 0..99 { memset a, 1 } }"
+    measured, unmeasured = (run(tmp_path, text, "--chip", chip)[0] for chip in ("trn2", "trn3"))
+    assert unmeasured["time_us_range"][1] == pytest.approx(1.6 * unmeasured["time_us"])
+    assert measured["time_us_range"][1] < 1.5 * measured["time_us"]
+    summary = command("run", tmp_path / "k.tile", "--chip", "trn3").stdout
+    assert "vector instructions, which no measured kernel exercises" in summary
 
 
 def test_a_warm_launch_reads_from_l2_and_replays_so(tmp_path):

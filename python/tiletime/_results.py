@@ -114,6 +114,12 @@ class Run:
         return bool(self.to_dict().get("unmeasured"))
 
     @property
+    def time_us_range(self) -> tuple[float, float] | None:
+        """Where a card's time is expected to lie, four times in five, if the launch finished."""
+        ends = self.to_dict().get("time_us_range")
+        return (ends[0], ends[1]) if ends else None
+
+    @property
     def analysis(self) -> dict[str, Any] | None:
         """Where the cycles went, if the launch finished. docs/analysis.md defines the fields."""
         return self.to_dict().get("analysis")

@@ -16,7 +16,7 @@ mod summary;
 mod timeline;
 mod verdict;
 
-pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate};
+pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate, Uncertainty};
 pub use diagnostic::{Printer, printable};
 pub use diff::{Pair, pair_runs};
 pub use json::{ResultsError, from_json, to_json};

@@ -33,6 +33,12 @@ pub struct Run {
     pub recorded_cycles: Option<u64>,
     /// `cycles` plus [`launch_us`](Self::launch_us): a profiler's task duration.
     pub time_us: Option<f64>,
+    /// Where a card's time is expected to lie, four times in five. A vendor's own times have none.
+    #[serde(default)]
+    pub time_us_range: Option<[f64; 2]>,
+    /// What makes that range wide, the largest part first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncertainty: Vec<crate::Uncertainty>,
     /// The fixed cost of a launch on this chip.
     pub launch_us: f64,
     /// Whether it was timed as a repeat, with its code and tensors in L2.
@@ -209,6 +215,8 @@ impl Run {
             status,
             cycles: None,
             time_us: None,
+            time_us_range: None,
+            uncertainty: Vec::new(),
             launch_us: chip.launch_us,
             warm: false,
             blocks: 0,

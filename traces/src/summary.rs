@@ -19,9 +19,7 @@ impl Printer {
         lines.push(self.headline(run));
         if let Some(analysis) = &run.analysis {
             lines.push(format!("  {}", self.paint(BOLD, &printable(&analysis.verdict))));
-            lines.extend(analysis.guessed_share.map(|share| {
-                format!("  {:.0}% of the critical path rests on guessed constants", 100.0 * share)
-            }));
+            lines.extend(run.describe_range().map(|range| format!("  {range}")));
             let advice = analysis.advice.iter().map(|advice| printable(&advice.message));
             lines.extend(advice.map(|text| format!("  {} {text}", self.paint(YELLOW, "advice:"))));
         }

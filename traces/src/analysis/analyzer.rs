@@ -1,9 +1,8 @@
 //! The sink that sums a launch's events as they come.
 
-use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
-use tiletime_isa::event::{Cause, Event, EventId, Guess, Role, Sink, Stage, Touch};
+use tiletime_isa::event::{Cause, Event, EventId, Role, Sink, Stage, Touch};
 use tiletime_isa::{SiteId, Ticks, WhatIf};
 use tiletime_models::Chip;
 
@@ -32,8 +31,6 @@ pub struct Analyzer {
     /// For no site and then each site: its accounts, with their keys.
     by_site: Vec<Vec<(AccountKey, u32)>>,
     pub(super) path: PathTree,
-    /// By site and name.
-    pub(super) guesses: BTreeMap<(SiteId, u32), Guess>,
     next: EventId,
     timeline: Option<Timeline>,
 }
@@ -70,8 +67,6 @@ pub(super) struct Account {
     /// That of its first event. Later ones differ only in what they wait for.
     pub role: Role,
     pub busy: Ticks,
-    /// The part of `busy` in which it no longer held its pipe: latency that nothing hid.
-    pub exposed: Ticks,
     pub waiting: Ticks,
     pub bytes: u64,
     pub global_bytes: u64,
@@ -133,7 +128,6 @@ impl Analyzer {
             site: SiteId((place as u32).wrapping_sub(1)),
             role: event.role,
             busy: Ticks::ZERO,
-            exposed: Ticks::ZERO,
             waiting: Ticks::ZERO,
             bytes: 0,
             global_bytes: 0,
@@ -184,7 +178,6 @@ impl Analyzer {
         }
         track.busy += time;
         account.busy += time;
-        account.exposed += time - (event.end - event.start);
         let amounts = &event.amounts;
         account.bytes += u64::from(amounts.bytes);
         account.conflicts += amounts.conflicts;
@@ -236,13 +229,6 @@ impl Sink for Analyzer {
     fn events(&mut self, events: &[Event], touches: &[Touch]) {
         events.iter().for_each(|event| self.add(event));
         self.timeline.iter_mut().for_each(|timeline| timeline.extend(events, touches));
-    }
-
-    fn guessed(&mut self, guess: Guess) {
-        let known = self.guesses.entry((guess.site, guess.name)).or_insert(guess);
-        if guess.block < known.block {
-            *known = guess;
-        }
     }
 
     fn keep_only(&mut self, live: &[EventId]) {

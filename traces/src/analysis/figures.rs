@@ -68,7 +68,6 @@ impl Analyzer {
         let longest = ends().fold(0.0, f64::max) * cores.len() as f64;
         Analysis {
             critical_path: self.path_parts(shares),
-            guessed_share: self.guessed_share(shares, cycles),
             lines: self.lines(shares),
             rates: self.rates(cycles, chip),
             bank_conflict_cycles: Ticks(self.sum(|account| account.conflicts.0)).whole_cycles(),
@@ -80,18 +79,6 @@ impl Analyzer {
 
     fn sum(&self, of: impl Fn(&Account) -> u64) -> u64 {
         self.accounts.iter().map(of).fold(0, u64::saturating_add)
-    }
-
-    fn guessed_share(&self, shares: &[u64], cycles: u64) -> Option<f64> {
-        let guessed = |(account, &share): (&Account, &u64)| {
-            let at = |site| self.guesses.get(&(site, account.name));
-            let guess = at(account.site).or_else(|| at(SiteId::NONE))?;
-            let exposed = account.exposed.0 as f64 / account.busy.0.max(1) as f64;
-            Some(share as f64 * (guess.interval * (1.0 - exposed) + guess.latency * exposed))
-        };
-        let sum = self.accounts.iter().zip(shares).filter_map(guessed).fold(0.0, |a, b| a + b);
-        // It is an estimate, so further digits would only be noise.
-        (!self.guesses.is_empty()).then(|| (100.0 * sum / cycles.max(1) as f64).round() / 100.0)
     }
 
     fn path_parts(&self, shares: &[u64]) -> Vec<PathPart> {

@@ -4,10 +4,12 @@ mod advice;
 mod analyzer;
 mod figures;
 mod path;
+mod range;
 
 use std::collections::BTreeMap;
 
 pub use analyzer::Analyzer;
+pub use range::Uncertainty;
 use serde::{Deserialize, Serialize};
 use tiletime_isa::Site;
 
@@ -24,7 +26,8 @@ pub struct Analysis {
     pub advice: Vec<Advice>,
     /// The critical path by pipe, line and instruction, the longest first. It adds up to the cycles.
     pub critical_path: Vec<PathPart>,
-    /// The share of that path that rests on constants marked `guessed`, if a model timed it.
+    /// Only in results that release 0.1.0 stored: the share of that path that rested on guessed constants.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub guessed_share: Option<f64>,
     /// The source lines that took any time, in order.
     pub lines: Vec<LineStats>,

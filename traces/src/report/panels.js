@@ -20,9 +20,9 @@ function overview(page, run) {
   const figures = [
     run.cycles !== null && ["cycles", count(run.cycles)],
     run.time_us !== null && [run.warm ? "with warm launch" : "with launch", `${run.time_us.toFixed(2)} µs`],
+    run.time_us_range && ["expected on a card", `${run.time_us_range.map((us) => us.toFixed(2)).join(" to ")} µs`],
     ["instructions", count(run.instructions)],
     ...Object.entries(analysis?.rates ?? {}).map(([name, it]) => [`of ${name} peak`, percent(it.per_second / it.peak_per_second)]),
-    analysis?.guessed_share != null && ["rests on guesses", percent(analysis.guessed_share)],
     analysis?.bank_conflict_cycles && ["bank conflict cycles", count(analysis.bank_conflict_cycles)],
   ];
   $("#figures").replaceChildren(...figures.filter(Boolean).map(([name, value]) => make("div", {}, make("dd", {}, value), make("dt", {}, name))));

@@ -125,7 +125,7 @@ impl Trace<'_> {
         let verdict = run.analysis.as_ref().map(|analysis| &analysis.verdict);
         let args = serde_json::json!({
             "chip": run.chip_label(), "status": run.status, "cycles": run.cycles, "verdict": verdict,
-            "guessed_share": run.analysis.as_ref().and_then(|analysis| analysis.guessed_share),
+            "time_us_range": run.time_us_range,
             "events_left_out": left_out,
         });
         write!(self.to, ",\"args\":{args}}}")?;
