@@ -18,7 +18,7 @@ mod suggest;
 pub mod text;
 
 pub use hardware::layout;
-pub use hardware::names::{CoreKind, PARTITION_PITCH, Pipe, Space};
+pub use hardware::names::{CoreKind, PARTITION_PITCH, PARTITIONS, Pipe, Space};
 pub use hardware::pattern::{Dim, Pattern};
 pub use hardware::pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE, TensorView};
 pub use ir::builder::{Builder, OuterBody};

@@ -28,6 +28,8 @@ named_enum! {
     }
 }
 
+/// The partitions of SBUF and PSUM.
+pub const PARTITIONS: usize = 128;
 /// The distance between the addresses of two neighbouring partitions of SBUF or PSUM.
 pub const PARTITION_PITCH: u64 = 1 << 18;
 

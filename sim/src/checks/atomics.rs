@@ -1,28 +1,12 @@
 //! `race` between atomic updates. Those of one operator give one result in any order, but an add and
 //! a maximum do not. It is a warning, since compilers build some atomics from two operators.
 
-use tiletime_isa::instr::{Access, Instr, Reduce};
+use tiletime_isa::instr::Access;
 use tiletime_isa::{AtomicOp, Code, Finding, Severity, SiteId};
 
 use super::Cause;
-use crate::memory::Location;
-use crate::port::Port;
-
-/// The operator with which an instruction updates global memory, if it does.
-#[inline]
-pub(super) fn operator(instr: &Instr) -> Option<AtomicOp> {
-    let reduce = match instr {
-        Instr::BurstCopy(op) => op.atomic,
-        Instr::Fixpipe(op) => op.atomic,
-        _ => Reduce::None,
-    };
-    match reduce {
-        Reduce::None => None,
-        Reduce::Add => Some(AtomicOp::Add),
-        Reduce::Max => Some(AtomicOp::Max),
-        Reduce::Min => Some(AtomicOp::Min),
-    }
-}
+use crate::checks::Port;
+use crate::world::Location;
 
 /// Both operators, if their order matters. An exchange is part of a protocol that expects any order.
 #[inline]
@@ -33,14 +17,14 @@ pub(crate) fn clash(ours: Option<AtomicOp>, theirs: Option<AtomicOp>) -> Option<
 
 /// Checks an atomic update against the earlier ones.
 pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
-    let (observer, start, ours) = (port.observer, location.offset, port.atomic);
-    let is_ordered = port.plan.lanes[observer.lane].rules.ordered;
+    let (actor, start, ours) = (port.actor, location.offset, port.atomic);
+    let is_ordered = port.plan.pipes[actor.pipe].ordered;
     let (bounds, mut found) = (start..start + access.pattern.span(), None);
     port.memories.shadow(location).mixed_atomics(ours, bounds, |earlier| {
-        let (stamp, now) = (earlier.stamp, observer.stamp());
+        let (stamp, now) = (earlier.stamp, actor.stamp());
         if let Some(operators) = clash(ours, earlier.atomic)
-            && !(is_ordered && (stamp.block, stamp.lane) == (now.block, now.lane))
-            && !observer.clock.has_seen(observer.block, stamp)
+            && !(is_ordered && (stamp.block, stamp.pipe) == (now.block, now.pipe))
+            && !actor.clock.has_seen(actor.block, stamp)
             && let Some(byte) = access.pattern.common_byte(start, &earlier.pattern, earlier.start)
         {
             found = Some((byte - start, [site, earlier.site], operators));

@@ -1,10 +1,20 @@
 //! A bit for each byte of a memory, read and changed by ranges.
+//!
+//! Every access asks about a range or fills one, so those two work on the vector's words directly.
 
 use std::ops::Range;
 
+use bitvec::vec::BitVec;
+
 /// The bits that it has been grown to hold. Every range must lie among them.
 #[derive(Default)]
-pub(crate) struct Bits(Vec<u64>);
+pub(crate) struct Bits(BitVec<u64>);
+
+impl From<BitVec<u64>> for Bits {
+    fn from(bits: BitVec<u64>) -> Bits {
+        Bits(bits)
+    }
+}
 
 /// The first and last word of a range that is not empty, each with the range's bits in it.
 #[inline(always)]
@@ -18,7 +28,11 @@ fn ends(range: &Range<u64>) -> [(usize, u64); 2] {
 impl Bits {
     #[inline(always)]
     pub fn len(&self) -> u64 {
-        self.0.len() as u64 * 64
+        self.0.len() as u64
+    }
+
+    pub fn to_bitvec(&self) -> BitVec<u64> {
+        self.0.clone()
     }
 
     pub fn clear(&mut self) {
@@ -29,7 +43,7 @@ impl Bits {
     #[inline]
     pub fn grow(&mut self, len: u64, value: bool) {
         if len > self.len() {
-            self.0.resize(len.div_ceil(64) as usize, if value { u64::MAX } else { 0 });
+            self.0.resize(len.next_multiple_of(64) as usize, value);
         }
     }
 
@@ -39,8 +53,9 @@ impl Bits {
             return false;
         }
         let [(first, head), (last, tail)] = ends(&range);
-        let inner = &self.0[last.min(first + 1)..last];
-        inner.iter().fold(self.0[first] & head | self.0[last] & tail, |any, word| any | word) != 0
+        let words = self.0.as_raw_slice();
+        let inner = &words[last.min(first + 1)..last];
+        inner.iter().fold(words[first] & head | words[last] & tail, |any, word| any | word) != 0
     }
 
     #[inline(always)]
@@ -50,21 +65,23 @@ impl Bits {
         }
         let (word, ends @ [(first, _), (last, _)]) =
             (if value { u64::MAX } else { 0 }, ends(&range));
-        self.0[last.min(first + 1)..last].fill(word);
+        let words = self.0.as_raw_mut_slice();
+        words[last.min(first + 1)..last].fill(word);
         for (at, bits) in ends {
-            self.0[at] = self.0[at] & !bits | word & bits;
+            words[at] = words[at] & !bits | word & bits;
         }
     }
 
     /// The 32 bits of one block of bytes.
     #[inline]
     pub fn block(&self, block: usize) -> u32 {
-        (self.0[block / 2] >> (block % 2 * 32)) as u32
+        (self.0.as_raw_slice()[block / 2] >> (block % 2 * 32)) as u32
     }
 
     #[inline]
     pub fn set_block(&mut self, block: usize, bits: u32) {
-        self.0[block / 2] ^= u64::from(self.block(block) ^ bits) << (block % 2 * 32);
+        let changed = u64::from(self.block(block) ^ bits);
+        self.0.as_raw_mut_slice()[block / 2] ^= changed << (block % 2 * 32);
     }
 
     /// Each longest run within `range` whose bits are all `value`.
@@ -78,16 +95,9 @@ impl Bits {
     }
 
     fn next(&self, range: Range<u64>, value: bool) -> Option<u64> {
-        let mut at = range.start;
-        while at < range.end {
-            let word = self.0[(at / 64) as usize];
-            let wanted = if value { word } else { !word } >> (at % 64);
-            if wanted != 0 {
-                return Some(at + u64::from(wanted.trailing_zeros())).filter(|&at| at < range.end);
-            }
-            at = (at / 64 + 1) * 64;
-        }
-        None
+        let bits = &self.0[range.start as usize..range.end as usize];
+        let found = if value { bits.first_one() } else { bits.first_zero() };
+        found.map(|at| range.start + at as u64)
     }
 }
 

@@ -1,11 +1,11 @@
 //! `out-of-bounds` and `alignment`: the rules about where an access lies.
 
-use tiletime_isa::instr::{Access, Mmad};
+use tiletime_isa::instr::Access;
 use tiletime_isa::{Address, Code, Finding, Region, SiteId, Space};
 
 use super::Cause;
-use crate::memory::Location;
-use crate::port::Port;
+use crate::checks::Port;
+use crate::world::Location;
 
 /// Where `access` lies; a finding if it leaves its memory or tensor.
 #[inline]
@@ -44,7 +44,7 @@ pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: Site
 #[inline]
 pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64, site: SiteId) {
     if access.address.space.is_partitioned() {
-        return super::neuron::inside_columns(port, access, site);
+        return super::partitions::inside_columns(port, access, site);
     }
     let Address { region: region @ Region::Buffer(_), at, .. } = access.address else { return };
     let Some(extent) = port.plan.regions.extent(region) else { return };
@@ -64,7 +64,7 @@ fn report_outside(
     valid: std::ops::Range<u64>,
     site: SiteId,
 ) {
-    let (block, lane) = (port.observer.block, port.observer.lane);
+    let (block, pipe) = (port.actor.block, port.actor.pipe);
     port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
         let (name, size) = (plan.regions.name(region), valid.end - valid.start);
         let first = i128::from(access.address.at) - i128::from(valid.start);
@@ -77,7 +77,7 @@ fn report_outside(
         let mut finding =
             Finding::error(Code::OutOfBounds, format!("this {} {reach}", access.kind))
                 .at(plan.program.site(site), format!("covers bytes {first}..{end} of {size}"))
-                .note(format!("in block {block}, on {}", plan.lanes[lane]));
+                .note(format!("in block {block}, on {}", plan.pipes[pipe]));
         if region != access.address.region {
             finding =
                 finding.note(format!("it starts at {}", plan.regions.describe(access.address)));
@@ -88,7 +88,7 @@ fn report_outside(
 
 /// Holds the start of every run of `access` to a multiple of `alignment`.
 #[inline]
-pub(super) fn aligned(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
+pub(crate) fn aligned(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
     let off = |bytes: u64| alignment > 1 && !bytes.is_multiple_of(alignment);
     let address = access.address;
     if off(address.at as u64) {
@@ -112,34 +112,5 @@ pub(super) fn aligned(port: &mut Port<'_, '_>, access: &Access, alignment: u64, 
                 .at(plan.program.site(site), format!("this {} of {}", access.kind, address.space))
                 .help(format!("pad each row to {} bytes", stride.next_multiple_of(alignment)))
         });
-    }
-}
-
-/// The cube's rules, which are stricter than those of its memories.
-pub(super) fn mmad_aligned(port: &mut Port<'_, '_>, mmad: &Mmad) {
-    let (Some(cube), site) = (&port.chip().cube, port.site) else { return };
-    let mut require = |address: Address,
-                       alignment: u64,
-                       what: &str,
-                       make: fn(Code, String) -> Finding| {
-        if (address.at as u64).is_multiple_of(alignment) {
-            return;
-        }
-        port.report(Cause::new(Code::Alignment, site).in_region(address.region), |plan| {
-            let Address { space, at, region, .. } = address;
-            make(
-                Code::Alignment,
-                format!("{what} is at byte {at} of {space}, which is no multiple of {alignment}"),
-            )
-            .at(plan.program.site(site), format!("uses {}", plan.regions.name(region)))
-            .help(format!("allocate it first, or pad the tiles before it to {alignment} bytes"))
-        });
-    };
-    require(mmad.dst, cube.result_alignment, "the result of an mmad", Finding::error);
-    // Only the manual asks for this, and the vendor's own allocator does not keep to it.
-    for (tile, dtype) in [(mmad.a, mmad.a_type), (mmad.b, mmad.b_type)] {
-        if let Some(&alignment) = cube.scaled_alignment.get(&dtype).filter(|_| mmad.scaled) {
-            require(tile, alignment, "an MX operand", Finding::warning);
-        }
     }
 }

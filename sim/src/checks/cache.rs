@@ -10,9 +10,9 @@ use tiletime_isa::instr::Access;
 use tiletime_isa::{Address, Code, Finding, Pattern, Region, SiteId, Space};
 
 use super::Cause;
-use crate::clock::Stamp;
-use crate::memory::Location;
-use crate::port::Port;
+use crate::checks::Port;
+use crate::world::Location;
+use crate::world::Stamp;
 
 /// The copies that caches hold of one allocation's lines, by the offset of the line.
 #[derive(Default)]
@@ -54,7 +54,7 @@ fn meeting(ranges: &[(Range<u64>, SiteId)], pattern: &Pattern, start: u64) -> Op
 }
 
 fn same_unit(a: Stamp, b: Stamp) -> bool {
-    (a.block, a.lane) == (b.block, b.lane)
+    (a.block, a.pipe) == (b.block, b.pipe)
 }
 
 /// Holds any access to global memory against the copies that other scalar units have of its lines.
@@ -66,16 +66,15 @@ pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location
 }
 
 fn check_copies(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
-    let (observer, line_bytes, start) =
-        (port.observer, port.chip().scalar.cache_line, location.offset);
-    let (pattern, now, mut faults) = (&access.pattern, observer.stamp(), Vec::new());
+    let (actor, line_bytes, start) = (port.actor, port.chip().scalar.cache_line, location.offset);
+    let (pattern, now, mut faults) = (&access.pattern, actor.stamp(), Vec::new());
     let lines = &mut port.memories.shadow(location).cached.0;
     for (&line, copies) in lines.range_mut(start - start % line_bytes..start + pattern.span()) {
         let Some(first) = pattern.common_byte(start, &Pattern::run(line_bytes), line) else {
             continue;
         };
         for copy in copies.iter_mut().filter(|copy| !same_unit(copy.stamp, now)) {
-            let is_back = copy.cleaned && observer.clock.has_seen(now.block, copy.stamp);
+            let is_back = copy.cleaned && actor.clock.has_seen(now.block, copy.stamp);
             let fault = match copy.changed.last() {
                 Some(&(_, store)) if !is_back && access.kind.writes() => {
                     Some((Fault::SharedLine, store))
@@ -102,7 +101,7 @@ pub(crate) fn through_cache(port: &mut Port<'_, '_>, access: &Access, site: Site
         return;
     };
     let (now, line_bytes, start) =
-        (port.observer.stamp(), port.chip().scalar.cache_line, location.offset);
+        (port.actor.stamp(), port.chip().scalar.cache_line, location.offset);
     let shadow = port.memories.shadow(location);
     if !shadow.tracked {
         return;
@@ -138,7 +137,7 @@ pub(crate) fn through_cache(port: &mut Port<'_, '_>, access: &Access, site: Site
 
 /// Notes a `dcci` of the line at `line`, or of every line.
 pub(crate) fn clean(port: &mut Port<'_, '_>, line: Option<Address>) {
-    let (now, line_bytes) = (port.observer.stamp(), port.chip().scalar.cache_line);
+    let (now, line_bytes) = (port.actor.stamp(), port.chip().scalar.cache_line);
     let tensors = (0..port.plan.regions.tensors.len()).map(|index| Address {
         region: Region::Tensor(index as u16),
         ..Address::in_memory(Space::Gm, 0)

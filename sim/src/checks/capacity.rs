@@ -2,8 +2,8 @@
 
 use tiletime_isa::{Buffer, Code, Finding, Space};
 
+use crate::plan::Extent;
 use crate::plan::Plan;
-use crate::regions::Extent;
 
 /// One finding for each memory that the program's buffers overflow.
 pub(crate) fn overflows(plan: &Plan) -> impl Iterator<Item = Finding> {
@@ -13,7 +13,7 @@ pub(crate) fn overflows(plan: &Plan) -> impl Iterator<Item = Finding> {
     memories
         .into_iter()
         .filter_map(|memory| overflow(plan, memory.space, memory.capacity))
-        .chain(super::neuron::overflowing_partitions(plan))
+        .chain(super::partitions::overflowing_partitions(plan))
 }
 
 fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {

@@ -1,123 +1,123 @@
-//! The sanitizer. Every check works from footprints, and none from time.
+//! The sanitizer's checks that hold on every chip. They work from footprints, and none from time.
+//!
+//! An instruction reaches them through its [`Port`], in three steps: [`locate`] finds its accesses in
+//! their memories, [`check`] holds each to its buffer and to the accesses before it, and [`record`]
+//! notes each for those that follow. A family adds the rules of its own units between the steps.
 
 pub(crate) mod atomics;
 mod bits;
-mod bounds;
+pub(crate) mod bounds;
 mod cache;
 mod capacity;
-mod limits;
+mod findings;
 mod log;
 mod nan;
-pub(crate) mod neuron;
+mod partitions;
+mod port;
 mod race;
+mod report;
 mod rewrites;
-mod scales;
 pub(crate) mod scatter;
 mod shadow;
-mod tiles;
+pub(crate) mod tiles;
 pub(crate) mod uninit;
 pub(crate) mod unused_loads;
-mod vector;
 
 pub(crate) use bits::Bits;
-pub(crate) use bounds::leaves_memory;
 pub(crate) use cache::{clean, through_cache};
 pub(crate) use capacity::overflows;
-pub(crate) use log::{Cause, Log};
+pub(crate) use findings::{Cause, Findings};
+pub(crate) use log::Log;
 pub(crate) use nan::Worst;
-pub(crate) use race::Observer;
-pub(crate) use rewrites::judge as judge_rewrites;
+pub(crate) use port::Port;
+pub(crate) use race::{Actor, unordered_write};
+pub(crate) use report::Halt;
 pub(crate) use shadow::Shadow;
 use smallvec::SmallVec;
-use tiletime_isa::instr::{Access, Instr};
-use tiletime_isa::{SiteId, Space};
+use tiletime_isa::instr::Access;
+use tiletime_isa::{Region, SiteId, Space};
 
-use crate::memory::Location;
-use crate::port::Port;
+use crate::world::{Location, MemoryView};
+
+/// The memories that one block can reach, each with its shadow.
+pub(crate) type BlockMemories<'w> = MemoryView<'w, Shadow>;
 
 /// The place of each access of a footprint.
 pub(crate) type Locations = SmallVec<[Location; 6]>;
 
-/// Checks one data instruction. Returns where its accesses lie, unless one leaves its memory.
-pub(crate) fn instruction(
-    port: &mut Port<'_, '_>,
-    instr: &Instr,
-    footprint: &[Access],
-) -> Option<Locations> {
-    let site = port.site;
-    let locations = footprint.iter().map(|access| bounds::locate(port, access, site));
-    let Some(locations) = locations.collect::<Option<Locations>>() else {
+/// Where an instruction's accesses lie. One that leaves its memory is reported, and is to be left out.
+#[inline]
+pub(crate) fn locate(port: &mut Port<'_, '_>, footprint: &[Access]) -> Option<Locations> {
+    let locations = footprint.iter().map(|access| bounds::locate(port, access, port.site));
+    let locations = locations.collect::<Option<Locations>>();
+    if locations.is_none() {
         uninit::define_results(port, footprint);
-        return None;
-    };
-    if !port.checks() {
-        return Some(locations);
     }
-    limits::check(port, instr);
-    port.atomic = atomics::operator(instr);
-    // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
-    let work = instr.vector_work();
-    work.iter().for_each(|work| vector::check(port, instr, work));
-    let on_neuron = instr.engine().is_some();
-    if on_neuron {
-        neuron::check(port, instr);
-    }
-    let placed = || footprint.iter().zip(locations.iter().copied());
-    for (access, location) in placed() {
-        let alignment = port.memories.rules(location).alignment;
+    locations
+}
+
+/// Checks the accesses of an instruction. `aligns_runs` holds each run to its memory's alignment.
+#[inline]
+pub(crate) fn check(
+    port: &mut Port<'_, '_>,
+    footprint: &[Access],
+    locations: &[Location],
+    aligns_runs: bool,
+) {
+    let site = port.site;
+    for (access, &location) in footprint.iter().zip(locations) {
+        let alignment = port.memories.spec(location).alignment;
         bounds::inside_buffer(port, access, alignment, site);
-        if work.is_none() && !on_neuron {
+        if aligns_runs {
             bounds::aligned(port, access, alignment, site);
         }
         race::check(port, access, location, site, true);
         cache::check(port, access, location, site);
     }
-    // Only now, so that an instruction's operands are not held against one another.
-    for (access, location) in placed() {
-        if let Instr::Mmad(mmad) = instr {
-            race::check_chain(port, mmad, access, location);
-        }
-        port.is_excused |= record(port, Some(instr), access, location, site);
-    }
-    match instr {
-        Instr::Mmad(mmad) if !footprint.is_empty() => {
-            bounds::mmad_aligned(port, mmad);
-            scales::check_use(port, mmad);
-        }
-        Instr::LoadScales(load) => scales::record_load(port, load),
-        _ => {}
-    }
-    Some(locations)
 }
 
-/// Checks an access by the scalar unit or by a vector function.
-pub(crate) fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
+/// Notes an access for the checks of later ones. Call it only once all of an instruction's accesses
+/// are checked, so that its operands are not held against one another.
+#[inline]
+pub(crate) fn record(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
+    let (plan, at) = (port.plan, access.address);
+    race::record(port, access, location, site);
+    unused_loads::note(port, access, site);
+    if at.space == Space::Gm && access.kind.writes() && port.tracks() {
+        port.memories.shadow(location).outputs.note_write(access, location.offset, site);
+    }
+    if let Some(inspection) = &plan.options.inspection
+        && let (Region::Buffer(_), Some(buffer)) = (at.region, plan.regions.extent(at.region))
+    {
+        inspection.note(port.actor.block, (&buffer.name, at), plan.program.site(site));
+    }
+}
+
+/// Backs an instruction's accesses with host memory, so that its values can be computed.
+#[inline]
+pub(crate) fn commit(
+    port: &mut Port<'_, '_>,
+    footprint: &[Access],
+    locations: &[Location],
+) -> Result<(), Halt> {
+    for (access, &location) in footprint.iter().zip(locations) {
+        port.require_known(access.kind, access.address, port.site)?;
+        port.memories.commit(location, access.pattern.span());
+    }
+    Ok(())
+}
+
+/// Checks and records an access by the scalar unit or by a vector function.
+fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
     if access.pattern.is_empty() {
         return;
     }
     if let Some(location) = bounds::locate(port, access, site) {
-        bounds::inside_buffer(port, access, port.memories.rules(location).alignment, site);
+        bounds::inside_buffer(port, access, port.memories.spec(location).alignment, site);
         bounds::aligned(port, access, alignment, site);
         race::check(port, access, location, site, access.address.space == Space::Gm);
         cache::check(port, access, location, site);
-        record(port, None, access, location, site);
+        record(port, access, location, site);
+        tiles::note(port, access, location, tiles::Use::default());
     }
-}
-
-/// Notes an access for the checks of later ones. True if it reads a tile in the wrong form.
-#[inline]
-fn record(
-    port: &mut Port<'_, '_>,
-    instr: Option<&Instr>,
-    access: &Access,
-    location: Location,
-    site: SiteId,
-) -> bool {
-    race::record(port, access, location, site);
-    unused_loads::note(port, access, site);
-    if access.address.space == Space::Gm && access.kind.writes() && port.tracks() {
-        port.memories.shadow(location).outputs.note_write(access, location.offset, site);
-    }
-    port.plan.options.inspection.iter().for_each(|it| it.note(port, access.address, site));
-    tiles::note(port, instr, access, location)
 }

@@ -1,30 +1,37 @@
 //! `race`: conflicting accesses with no happens-before edge between them.
 //!
-//! A set is a release and a wait is an acquire. The order in which the simulator happened to run
-//! two accesses counts for nothing, so a lucky schedule cannot hide a race.
+//! This is race detection by vector clocks (Lamport 1978; Fidge and Mattern 1988), with a pipe in the
+//! place of a thread. A set of a flag or semaphore is a release, and a wait is an acquire. Each access
+//! is stamped with its pipe's epoch, and kept in its memory's [`Shadow`](super::Shadow). A new access
+//! races with an earlier one if one of them writes, they share a byte, and the new one's pipe has not
+//! learned that the earlier one's epoch is complete. Unlike a thread, a pipe overlaps its own
+//! instructions, so program order counts only on the pipes that the chip's model calls `ordered`.
+//!
+//! The order in which the simulator happened to run two accesses counts for nothing, so a lucky
+//! schedule cannot hide a race. A branch that this run does not take can.
 
 use smallvec::SmallVec;
-use tiletime_isa::instr::{Access, AccessKind, Mmad};
-use tiletime_isa::{Code, CoreKind, Finding, Pipe, Severity, SiteId};
+use tiletime_isa::instr::{Access, AccessKind};
+use tiletime_isa::{Code, Finding, Pipe, Severity, SiteId};
 
 use super::shadow::Record;
 use super::{Cause, atomics, rewrites, unused_loads};
-use crate::clock::{PipeClock, Stamp};
-use crate::memory::Location;
+use crate::checks::Port;
 use crate::plan::Plan;
-use crate::port::Port;
+use crate::world::Location;
+use crate::world::{PipeClock, Stamp};
 
 /// The pipe that makes an access, and what it knows to be complete.
 #[derive(Clone, Copy)]
-pub(crate) struct Observer<'a> {
+pub(crate) struct Actor<'a> {
     pub block: u32,
-    pub lane: usize,
+    pub pipe: usize,
     pub clock: &'a PipeClock,
 }
 
-impl Observer<'_> {
+impl Actor<'_> {
     pub(super) fn stamp(&self) -> Stamp {
-        Stamp { block: self.block, lane: self.lane as u8, epoch: self.clock.epoch() }
+        Stamp { block: self.block, pipe: self.pipe as u8, epoch: self.clock.epoch() }
     }
 }
 
@@ -37,16 +44,15 @@ pub(super) fn check(
     site: SiteId,
     is_ahead: bool,
 ) {
-    let (observer, start) = (port.observer, location.offset);
-    let ordered_with_itself = port.plan.lanes[observer.lane].rules.ordered;
+    let (actor, start) = (port.actor, location.offset);
+    let ordered_with_itself = port.plan.pipes[actor.pipe].ordered;
     let mut races: SmallVec<[(Record, u64); 1]> = SmallVec::new();
     let shadow = port.memories.shadow(location);
     shadow.conflicts(access.kind, start..start + access.pattern.span(), |earlier| {
-        let Stamp { block, lane, .. } = earlier.stamp;
-        let own =
-            ordered_with_itself && (block, usize::from(lane)) == (observer.block, observer.lane);
+        let Stamp { block, pipe, .. } = earlier.stamp;
+        let own = ordered_with_itself && (block, usize::from(pipe)) == (actor.block, actor.pipe);
         if !own
-            && !observer.clock.has_seen(observer.block, earlier.stamp)
+            && !actor.clock.has_seen(actor.block, earlier.stamp)
             && races.iter().all(|(known, _)| known.site != earlier.site)
             && let Some(byte) = access.pattern.common_byte(start, &earlier.pattern, earlier.start)
         {
@@ -63,82 +69,60 @@ pub(super) fn check(
     for &(ref earlier, offset) in &races {
         let cause = Cause::between(Code::Race, site, earlier.site);
         let (cause, plan) = (cause.in_region(earlier.region.min(access.address.region)), port.plan);
-        let finding = || describe(plan, observer.stamp(), access, site, earlier, offset);
+        let finding = || describe(plan, actor.stamp(), access, site, earlier, offset);
         let are_stores = !access.kind.reads() && !earlier.kind.reads();
-        let are_twins = (earlier.stamp.block, earlier.site) == (observer.block, site)
-            && usize::from(earlier.stamp.lane) != observer.lane;
+        let are_twins = (earlier.stamp.block, earlier.site) == (actor.block, site)
+            && usize::from(earlier.stamp.pipe) != actor.pipe;
         let is_repeated = !access.kind.reads()
             && !earlier.kind.writes()
-            && earlier.stamp.block != observer.block
+            && earlier.stamp.block != actor.block
             && repeats(earlier.stamp.block);
         if (are_stores || is_repeated) && is_ahead && plan.options.values {
             rewrites::defer(port, (access, location), earlier, cause, finding);
         } else if are_stores && are_twins && !plan.options.values {
-            port.log.report(cause.at_severity(Severity::Warning), || {
+            port.log.findings.report(cause.at_severity(Severity::Warning), || {
                 let mut finding = finding()
                     .note("only a run with values shows whether both write the same bytes");
                 finding.severity = Severity::Warning;
                 finding
             });
         } else {
-            let parties = [
-                (observer.stamp(), access.kind, site),
-                (earlier.stamp, earlier.kind, earlier.site),
-            ];
+            let parties =
+                [(actor.stamp(), access.kind, site), (earlier.stamp, earlier.kind, earlier.site)];
             let cause = unused_loads::set_apart(port, cause, access.address.region, parties);
-            port.log.report(cause, finding);
+            port.log.findings.report(cause, finding);
         }
     }
 }
 
-/// The cube orders the mmads into one result by itself only if that is large enough. Just the manual
-/// says so, and compilers chain small ones too.
-#[inline]
-pub(super) fn check_chain(
+/// The line of a write whose bounds meet those of `access`, and that the pipe does not know to be done.
+pub(crate) fn unordered_write(
     port: &mut Port<'_, '_>,
-    mmad: &Mmad,
     access: &Access,
     location: Location,
-) {
-    let [high, _, wide] = mmad.fractals();
-    let least = port.chip().cube.as_ref().map_or(0, |cube| cube.ordered_fractals);
-    if access.kind != AccessKind::Update || high * wide >= least {
-        return;
-    }
-    let (observer, start, site, mut previous) = (port.observer, location.offset, port.site, None);
-    port.memories.shadow(location).conflicts(
-        AccessKind::Read,
-        start..start + access.pattern.span(),
-        |earlier| {
-            if !observer.clock.has_seen(observer.block, earlier.stamp) {
-                previous = previous.or(Some(earlier.site));
-            }
-        },
-    );
-    let Some(previous) = previous else { return };
-    let cause = Cause::new(Code::Race, site).in_region(access.address.region);
-    port.report(cause.at_severity(Severity::Warning), |plan| {
-        let name = plan.regions.name(access.address.region);
-        Finding::warning(
-            Code::Race,
-            format!("this mmad adds to {name} while an earlier one may still be writing it"),
-        )
-        .at(plan.program.site(site), format!("has a result of {} fractals", high * wide))
-        .at(plan.program.site(previous).filter(|_| previous != site), "the earlier mmad")
-        .note(format!("the cube orders the two by itself from {least} fractals on"))
-        .help("put a barrier on M between the two")
+) -> Option<SiteId> {
+    let (actor, start, mut found) = (port.actor, location.offset, None);
+    let bounds = start..start + access.pattern.span();
+    port.memories.shadow(location).conflicts(AccessKind::Read, bounds, |earlier| {
+        if !actor.clock.has_seen(actor.block, earlier.stamp) {
+            found = found.or(Some(earlier.site));
+        }
     });
+    found
 }
 
 #[inline]
 pub(super) fn record(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
-    let (stamp, start) = (port.observer.stamp(), location.offset);
+    let (stamp, start) = (port.actor.stamp(), location.offset);
     let shadow = port.memories.shadow(location);
     if shadow.tracked {
         let Access { kind, address, pattern } = access.clone();
         let end = start + pattern.span();
         let (region, atomic) = (address.region, port.atomic);
-        shadow.record(Record { start, end, pattern, kind, atomic, stamp, site, region });
+        shadow.record(
+            Record { start, end, pattern, kind, atomic, stamp, site, region },
+            address.space.is_partitioned(),
+        );
     }
 }
 
@@ -151,21 +135,21 @@ fn describe(
     offset: u64,
 ) -> Finding {
     let then = earlier.stamp;
-    let (ours, theirs) = (plan.lanes[usize::from(now.lane)], plan.lanes[usize::from(then.lane)]);
-    let on_neuron = ours.kind == CoreKind::Neuron;
+    let (ours, theirs) = (&plan.pipes[usize::from(now.pipe)], &plan.pipes[usize::from(then.pipe)]);
+    let by_semaphores = plan.has_semaphores;
     let who = |stamp: Stamp| {
-        let lane = plan.lanes[usize::from(stamp.lane)];
+        let pipe = &plan.pipes[usize::from(stamp.pipe)];
         if now.block != then.block {
             format!("block {}", stamp.block)
-        } else if ours.core != theirs.core || on_neuron {
-            lane.to_string()
+        } else if ours.core != theirs.core || by_semaphores {
+            pipe.to_string()
         } else {
-            format!("pipe {}", lane.pipe)
+            format!("pipe {}", pipe.id)
         }
     };
     let (name, their_name) =
         (plan.regions.name(access.address.region), plan.regions.name(earlier.region));
-    let same_pipe = (now.block, now.lane) == (then.block, then.lane);
+    let same_pipe = (now.block, now.pipe) == (then.block, then.pipe);
     let other = if same_pipe { "an earlier instruction there".to_owned() } else { who(then) };
     let object = if name == their_name {
         "it".to_owned()
@@ -178,9 +162,9 @@ fn describe(
         verbs(access.kind).0,
         verbs(earlier.kind).1,
     );
-    let help = if on_neuron && now.block != then.block {
+    let help = if by_semaphores && now.block != then.block {
         "the cores run in no fixed order: give each its own part, or put a `core_barrier` between the two".to_owned()
-    } else if on_neuron {
+    } else if by_semaphores {
         format!(
             "have {theirs} raise a semaphore after its access, and wait for that before this one"
         )
@@ -189,12 +173,9 @@ fn describe(
     } else if ours.core != theirs.core {
         format!("set a cross-core flag on {theirs} after its access, and wait for it on {ours}")
     } else if same_pipe {
-        format!(
-            "pipe {0} overlaps its instructions: put a barrier on {0} between the two",
-            ours.pipe
-        )
+        format!("pipe {0} overlaps its instructions: put a barrier on {0} between the two", ours.id)
     } else {
-        let (from, to) = (theirs.pipe, ours.pipe);
+        let (from, to) = (theirs.id, ours.id);
         let article = if from == Pipe::V || from == Pipe::Fix { "a" } else { "an" };
         format!(
             "set {article} {from}-to-{to} flag after the earlier access, and wait for it before this one"
@@ -208,10 +189,10 @@ fn describe(
             "both touch {}",
             plan.regions.describe(access.address.offset(offset as i64))
         ));
-    if !same_pipe && now.block == then.block && ours.core == theirs.core && !on_neuron {
+    if !same_pipe && now.block == then.block && ours.core == theirs.core && !by_semaphores {
         finding = finding.note(format!(
             "pipes run side by side, and a barrier on {} holds back no other",
-            theirs.pipe
+            theirs.id
         ));
     }
     finding.help(help)

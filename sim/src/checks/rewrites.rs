@@ -9,9 +9,9 @@ use tiletime_isa::{Address, Finding, Pattern, Severity};
 
 use super::Cause;
 use super::shadow::Record;
-use crate::memory::Location;
-use crate::port::Port;
-use crate::values::Memories;
+use crate::checks::Port;
+use crate::world::Location;
+use crate::world::Memories;
 
 /// A write that is under way, with what the earlier one left in the bytes that they share.
 pub(super) struct Rewrite {
@@ -43,13 +43,13 @@ pub(super) fn defer(
             shared.push(range);
         }
     });
-    let finding = (!port.log.knows(cause)).then(finding);
+    let finding = (!port.log.findings.knows(cause)).then(finding);
     port.log.rewrites.push(Rewrite { cause, finding, address: access.address, shared, before });
 }
 
 /// Judges the writes that were held back, which have now been made.
 #[cold]
-pub(crate) fn judge(port: &mut Port<'_, '_>) {
+pub(super) fn judge(port: &mut Port<'_, '_>) {
     for Rewrite { cause, finding, address, shared, before } in
         std::mem::take(&mut port.log.rewrites)
     {
@@ -61,7 +61,7 @@ pub(crate) fn judge(port: &mut Port<'_, '_>) {
         });
         match finding {
             Some(finding) if is_same => {
-                port.log.report(cause.at_severity(Severity::Warning), || {
+                port.log.findings.report(cause.at_severity(Severity::Warning), || {
                     let mut finding = finding.note(
                         "both write the same bytes, so in this run the order does not matter",
                     );
@@ -69,8 +69,8 @@ pub(crate) fn judge(port: &mut Port<'_, '_>) {
                     finding
                 })
             }
-            Some(finding) => port.log.report(cause, || finding),
-            None => port.log.count(cause),
+            Some(finding) => port.log.findings.report(cause, || finding),
+            None => port.log.findings.count(cause),
         }
     }
 }

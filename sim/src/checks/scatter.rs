@@ -4,7 +4,7 @@
 use tiletime_isa::{Address, Code, Finding, Severity, SiteId};
 
 use super::Cause;
-use crate::port::Port;
+use crate::checks::Port;
 
 /// Checks the places to which one instruction writes its `parts`, each with its part's number.
 /// `are_alike` says whether the order of two parts cannot matter. Returns what it reported.

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::AccessKind;
-use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId, Space};
+use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId};
 
 use super::cache::CachedLines;
-use super::scales::ScaleLoad;
 use super::tiles::Tile;
 use super::uninit::{Outputs, Validity};
-use crate::clock::Stamp;
 use crate::plan::Plan;
+use crate::world::Stamp;
 
 /// How many records are searched one by one before they move to the index.
 const RECENT_LIMIT: usize = 32;
@@ -20,7 +19,7 @@ const RECENT_LIMIT: usize = 32;
 const SHARERS_LIMIT: usize = 256;
 
 /// The shadow state of one memory.
-#[derive(Component, Default)]
+#[derive(Component)]
 pub(crate) struct Shadow {
     /// Whether any access to it can conflict; not so for a tensor that is never written.
     pub tracked: bool,
@@ -32,16 +31,14 @@ pub(crate) struct Shadow {
     writes: History,
     /// In global memory, the lines that scalar caches hold.
     pub(super) cached: CachedLines,
-    /// In an MX scale store, the load that last wrote each 32-byte unit.
-    pub(super) scale_loads: Vec<Option<ScaleLoad>>,
-    pub(super) validity: Validity,
+    pub validity: Validity,
     pub(super) tiles: Vec<Tile>,
     pub(super) outputs: Outputs,
 }
 
 /// An earlier access. Its strided footprint is kept whole.
 #[derive(Clone, Debug)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub start: u64,
     pub end: u64,
     pub pattern: Pattern,
@@ -56,7 +53,7 @@ pub(super) struct Record {
 impl Record {
     fn repeats(&self, other: &Record) -> bool {
         let same_pipe =
-            (self.stamp.block, self.stamp.lane) == (other.stamp.block, other.stamp.lane);
+            (self.stamp.block, self.stamp.pipe) == (other.stamp.block, other.stamp.pipe);
         (self.start, self.atomic) == (other.start, other.atomic)
             && same_pipe
             && self.pattern == other.pattern
@@ -82,9 +79,28 @@ impl Record {
     }
 }
 
+impl Default for Shadow {
+    /// The shadow of an on-chip memory.
+    fn default() -> Shadow {
+        Shadow::new(true, Validity::new(true))
+    }
+}
+
 impl Shadow {
-    fn new(tracked: bool, starts_undefined: bool) -> Shadow {
-        Shadow { tracked, validity: Validity::new(starts_undefined), ..Shadow::default() }
+    fn new(tracked: bool, validity: Validity) -> Shadow {
+        let (reads, atomics, clears, writes, cached, tiles, outputs) = Default::default();
+        Shadow {
+            tracked,
+            reads,
+            atomics,
+            operators: 0,
+            clears,
+            writes,
+            cached,
+            validity,
+            tiles,
+            outputs,
+        }
     }
 
     fn histories(&mut self) -> [&mut History; 4] {
@@ -96,26 +112,22 @@ impl Shadow {
         let mut tensors = plan.program.tensors.iter().zip(&plan.regions.views);
         let starts_undefined =
             tensors.any(|(tensor, view)| view.storage == storage && tensor.role.starts_undefined());
-        Shadow::new(plan.is_written(storage), starts_undefined)
-    }
-
-    /// The shadow of an on-chip memory.
-    pub fn on_chip(space: Space) -> Shadow {
-        let mut shadow = Shadow::new(true, true);
-        shadow.histories().into_iter().for_each(|of| of.partitioned = space.is_partitioned());
-        shadow
+        let validity = match &plan.undefined[storage] {
+            Some(undefined) => Validity::of(undefined),
+            None => Validity::new(starts_undefined),
+        };
+        Shadow::new(plan.is_written(storage), validity)
     }
 
     pub fn clear(&mut self) {
         self.histories().into_iter().for_each(History::clear);
-        self.scale_loads.clear();
         self.validity.clear();
         self.tiles.clear();
     }
 
     /// Calls `visit` on each record that would conflict with `kind` and whose bounds meet `range`.
     #[inline]
-    pub(super) fn conflicts(
+    pub fn conflicts(
         &self,
         kind: AccessKind,
         range: std::ops::Range<u64>,
@@ -148,20 +160,20 @@ impl Shadow {
     }
 
     #[inline]
-    pub(super) fn record(&mut self, record: Record) {
+    pub(super) fn record(&mut self, record: Record, partitioned: bool) {
         match record.kind {
-            AccessKind::Read => self.reads.add(record),
+            AccessKind::Read => self.reads.add(record, partitioned),
             AccessKind::Atomic => {
                 self.operators |= record.atomic.map_or(0, |operator| 1 << operator as u8);
-                self.atomics.add(record)
+                self.atomics.add(record, partitioned)
             }
-            AccessKind::Clear => self.clears.add(record),
+            AccessKind::Clear => self.clears.add(record, partitioned),
             AccessKind::Write | AccessKind::Update => {
                 // Whatever follows this write follows what it covers, or a race has been reported.
                 for history in self.histories() {
                     history.recent.retain(|earlier| !record.covers(earlier));
                 }
-                self.writes.add(record);
+                self.writes.add(record, partitioned);
             }
         }
     }
@@ -176,6 +188,7 @@ struct History {
     index: BTreeMap<(u32, u64), Vec<Record>>,
     /// Each class in the index, lowest first, with the bounds of all its records.
     classes: Vec<(u32, std::ops::Range<u64>)>,
+    /// Whether its records are in a memory with partitions.
     partitioned: bool,
 }
 
@@ -219,7 +232,8 @@ impl History {
     }
 
     #[inline]
-    fn add(&mut self, record: Record) {
+    fn add(&mut self, record: Record, partitioned: bool) {
+        self.partitioned = partitioned;
         // A pipe's later epoch stands for its earlier ones, as it completes after them.
         if let Some(earlier) = self.recent.iter_mut().rev().find(|earlier| record.repeats(earlier))
         {

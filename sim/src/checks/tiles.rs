@@ -1,11 +1,10 @@
-//! The tiles that loads and mmads have left on chip: `layout`, and where a tile's life ends.
+//! The tiles that loads and matmuls have left on chip: the form of each, and where its life ends.
 
-use tiletime_isa::instr::{Access, AccessKind, FRACTAL_ROWS, FractalOrder, Instr};
-use tiletime_isa::{Code, Finding, Pattern, Region, SiteId, Space};
+use tiletime_isa::instr::Access;
+use tiletime_isa::{Pattern, Region, SiteId, Space};
 
-use super::Cause;
-use crate::memory::Location;
-use crate::port::Port;
+use crate::checks::Port;
+use crate::world::Location;
 
 /// How many tiles of one memory are remembered.
 const MOST_TILES: usize = 16;
@@ -23,70 +22,36 @@ pub(super) struct Tile {
 
 /// How an instruction takes a matrix to be laid out, as far as it shows that.
 #[derive(Clone, Copy, Default)]
-struct Form {
+pub(crate) struct Form {
     /// The rows from one panel to the next, if there are several panels.
-    pitch: Option<u64>,
+    pub pitch: Option<u64>,
     /// For sums, whether they are integers.
-    integers: Option<bool>,
+    pub integers: Option<bool>,
 }
 
-/// The form in which `instr` reads or writes one of its operands. `has_panels` says that tiles go to
-/// L0A and L0B as whole matrices, rather than by fractals in any order.
-fn form(instr: &Instr, access: &Access, has_panels: bool) -> Form {
-    let panels =
-        |count: u64, pitch: u64| Form { pitch: (count > 1).then_some(pitch), integers: None };
-    let grid = |(down, across): (u64, u64), row_step: u32, pitch: u32| {
-        let is_matrix = has_panels && down > 1 && row_step == 1;
-        panels(if is_matrix { across } else { 1 }, u64::from(pitch) * FRACTAL_ROWS)
-    };
-    match (instr, access.address.space) {
-        (Instr::Nd2Nz(op), Space::L1) if op.row_step == 1 && op.matrices == 1 => {
-            panels(op.dtype.bytes_for(op.cols.into()).div_ceil(32), op.pitch.into())
-        }
-        (Instr::LoadTile(op), Space::L1) => {
-            grid((op.down.into(), op.across.into()), op.src_row_step, op.src_pitch)
-        }
-        (Instr::LoadTile(op), _) => grid(op.result_fractals(), op.dst_row_step, op.dst_pitch),
-        (Instr::Mmad(op), space) => {
-            let [high, deep, wide] = op.fractals();
-            match space {
-                Space::L0a if !(op.gemv && op.m == 1) => panels(deep, high * FRACTAL_ROWS),
-                Space::L0b => panels(deep, wide * FRACTAL_ROWS),
-                Space::L0c => Form {
-                    integers: Some(op.a_type.is_integer()),
-                    ..panels(wide, high * FRACTAL_ROWS)
-                },
-                _ => Form::default(),
-            }
-        }
-        (Instr::Fixpipe(op), Space::L0c) => Form {
-            integers: Some(op.src_type.is_integer()),
-            ..panels(op.n.div_ceil(16).into(), op.src_pitch.into())
-        },
-        _ => Form::default(),
-    }
+/// What an access is to the tile in its bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Use {
+    pub form: Form,
+    /// Whether what it writes is a tile.
+    pub makes: bool,
+    /// Whether that is loaded, so that a smaller one leaves the rest of the last as it was.
+    pub loads: bool,
 }
 
-fn is_load(instr: &Instr) -> bool {
-    matches!(instr, Instr::Nd2Nz(_) | Instr::LoadTile(_))
-        || matches!(instr, Instr::BurstCopy(op) if op.src.space == Space::Gm)
-}
-
-/// Notes an access, which `instr` makes if it is given. True if it reads a tile in the wrong form.
+/// Notes an access. If it reads a tile in a form that it knows, gives the form and line of the write.
 #[inline]
-pub(super) fn note(
+pub(crate) fn note(
     port: &mut Port<'_, '_>,
-    instr: Option<&Instr>,
     access: &Access,
     location: Location,
-) -> bool {
-    let maker = instr.filter(|instr| is_load(instr) || matches!(instr, Instr::Mmad(_)));
-    let is_idle = maker.is_none() && port.memories.shadow(location).tiles.is_empty();
-    if is_idle || access.address.space == Space::Gm {
-        return false;
+    Use { form, makes, loads }: Use,
+) -> Option<(Form, SiteId)> {
+    if access.address.space == Space::Gm
+        || (!makes && port.memories.shadow(location).tiles.is_empty())
+    {
+        return None;
     }
-    let has_panels = port.chip().cube.as_ref().is_some_and(|cube| cube.a_order == FractalOrder::Nz);
-    let form = instr.map_or(Form::default(), |instr| form(instr, access, has_panels));
     let (start, end) = (location.offset, location.offset + access.pattern.span());
     let (region, mut source, mut replaced) = (access.address.region, None, None);
     let tiles = &mut port.memories.shadow(location).tiles;
@@ -111,53 +76,18 @@ pub(super) fn note(
         }
         !access.kind.writes()
     });
-    if maker.is_some() && access.kind.writes() {
+    if makes && access.kind.writes() {
         if tiles.len() == MOST_TILES {
             tiles.remove(0);
         }
         let pattern = access.pattern.clone();
         tiles.push(Tile { start, end, pattern, region, site: port.site, form, is_read: false });
     }
-    if let Some(old) = replaced.filter(|_| maker.is_some_and(is_load) && port.tracks()) {
+    if let Some(old) = replaced.filter(|_| loads && port.tracks()) {
         let (run, outer) = (access.pattern.run_bytes(), access.pattern.dims().last());
         let past =
             outer.filter(|_| run >= old.run_bytes()).map_or(run, |dim| dim.count * dim.stride);
         port.leave_stale(access.address, &old, access.address.offset(past as i64));
     }
-    source.is_some_and(|(written, site)| compare(port, access, form, (written, site)))
-}
-
-/// Reports a read whose form is not that of the write.
-fn compare(
-    port: &mut Port<'_, '_>,
-    access: &Access,
-    read: Form,
-    (written, writer): (Form, SiteId),
-) -> bool {
-    let (site, region) = (port.site, access.address.region);
-    let mismatch = |(read, written): &(u64, u64)| read != written;
-    let (code, [ours, theirs], help) = if read.integers != written.integers {
-        let name = |form: Form| if form.integers == Some(true) { "i32 sums" } else { "f32 sums" };
-        let code = if access.kind == AccessKind::Update { Code::Accumulator } else { Code::Layout };
-        (
-            code,
-            [read, written].map(|form| name(form).to_owned()),
-            "use one type for the whole result".to_owned(),
-        )
-    } else if let Some((read, written)) = read.pitch.zip(written.pitch).filter(mismatch) {
-        let help = format!(
-            "use one pitch for both: an mmad's is its row count, rounded up to {FRACTAL_ROWS}"
-        );
-        (Code::Layout, [read, written].map(|rows| format!("panels of {rows} rows")), help)
-    } else {
-        return false;
-    };
-    port.report(Cause::between(code, site, writer).in_region(region), |plan| {
-        let name = plan.regions.name(region);
-        Finding::error(code, format!("{name} is written as {theirs}, and read as {ours}"))
-            .at(plan.program.site(site), format!("reads {ours}"))
-            .at(plan.program.site(writer), format!("wrote {theirs}"))
-            .help(help)
-    });
-    true
+    source
 }

@@ -8,9 +8,9 @@ use tiletime_isa::instr::{Access, AccessKind};
 use tiletime_isa::{CoreKind, Region, Severity, SiteId, Space};
 
 use super::{Cause, Log};
-use crate::clock::Stamp;
+use crate::checks::Port;
 use crate::plan::Plan;
-use crate::port::Port;
+use crate::world::Stamp;
 
 /// What the vector cores of a launch's blocks have done.
 #[derive(Default)]
@@ -28,11 +28,11 @@ pub(super) type Party = (Stamp, AccessKind, SiteId);
 
 #[inline]
 pub(super) fn note(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
-    let (lane, at) = (&port.plan.lanes[port.observer.lane], access.address);
-    if at.space == Space::Ub || lane.kind != CoreKind::Vector {
+    let (pipe, at) = (&port.plan.pipes[port.actor.pipe], access.address);
+    if at.space == Space::Ub || pipe.kind != CoreKind::Vector {
         return;
     }
-    if lane.sub > 0 {
+    if pipe.sub > 0 {
         port.log.unused_loads.others_have_results |= access.kind.writes();
     } else if access.kind == AccessKind::Read && at.space == Space::Gm {
         port.log.unused_loads.first_cores_loads.insert(site);
@@ -47,12 +47,12 @@ pub(super) fn set_apart(
     parties: [Party; 2],
 ) -> Cause {
     let plan = port.plan;
-    let lane = |party: &Party| &plan.lanes[usize::from(party.0.lane)];
-    let is_further_load = |party: &Party| lane(party).sub > 0 && party.1 == AccessKind::Read;
+    let pipe = |party: &Party| &plan.pipes[usize::from(party.0.pipe)];
+    let is_further_load = |party: &Party| pipe(party).sub > 0 && party.1 == AccessKind::Read;
     let can_be_unused = matches!(region, Region::Tensor(_))
         && parties[0].0.block == parties[1].0.block
-        && parties.iter().all(|party| lane(party).kind == CoreKind::Vector)
-        && !plan.flow.steers(region);
+        && parties.iter().all(|party| pipe(party).kind == CoreKind::Vector)
+        && !plan.flow.controls(region);
     match parties.into_iter().find(is_further_load) {
         Some((_, _, site)) if can_be_unused && !port.log.unused_loads.others_have_results => {
             let cause = cause.in_doubt();
@@ -68,11 +68,11 @@ pub(crate) fn judge(plan: &Plan, log: &mut Log) {
     let UnusedLoads { first_cores_loads, others_have_results, suspects } =
         std::mem::take(&mut log.unused_loads);
     // The stores of threads are not noted here.
-    if others_have_results || plan.has_threads() {
+    if others_have_results || plan.blueprint.has_threads {
         return;
     }
     for (cause, _) in suspects.into_iter().filter(|(_, site)| first_cores_loads.contains(site)) {
-        if let Some(finding) = log.finding_mut(cause) {
+        if let Some(finding) = log.findings.get_mut(cause) {
             finding.severity = Severity::Warning;
             finding
                 .notes

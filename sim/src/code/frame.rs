@@ -2,16 +2,15 @@
 
 use tiletime_isa::{eval, num};
 
+use super::taint::{self, Flow, Sink};
 use super::{Code, Op, Reg, Slot, next_count};
-use crate::checks::uninit::Sink;
-use crate::checks::uninit::rules::{self, Flow};
 
 /// The state of one scalar unit or SIMD function.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Frame {
     pub registers: Vec<u64>,
-    /// The marks of undefined data in each register; empty until there are any.
-    pub marks: Vec<u64>,
+    /// The taints of undefined data in each register; empty until there are any.
+    pub taints: Vec<u64>,
     /// The position of the next op.
     pub pc: usize,
     /// The arithmetic operations and branches run so far.
@@ -30,8 +29,8 @@ pub(crate) enum Stop {
     OutOfFuel,
     /// The op before `pc` has no result.
     Trap(Trap),
-    /// Undefined data with these marks steers the op at `pc`. Running again goes on with it.
-    Steered(Sink, u64),
+    /// Undefined data with these taints controls the op at `pc`. Running again goes on with it.
+    Undefined(Sink, u64),
 }
 
 /// An operation that has no result.
@@ -57,7 +56,7 @@ impl Frame {
     /// Goes back to the start of `code`.
     pub fn restart(&mut self, code: &Code) {
         self.registers.clone_from(&code.registers);
-        self.marks.clear();
+        self.taints.clear();
         (self.pc, self.operations, self.turned) = (0, 0, None);
     }
 
@@ -72,15 +71,15 @@ impl Frame {
     }
 
     #[inline]
-    pub fn marks(&self, register: Reg) -> u64 {
-        self.marks.get(register as usize).copied().unwrap_or(0)
+    pub fn taints(&self, register: Reg) -> u64 {
+        self.taints.get(register as usize).copied().unwrap_or(0)
     }
 
     #[inline]
-    pub fn set_marks(&mut self, register: Reg, marks: u64) {
-        if marks != self.marks(register) {
-            self.marks.resize(self.registers.len(), 0);
-            self.marks[register as usize] = marks;
+    pub fn set_taints(&mut self, register: Reg, taints: u64) {
+        if taints != self.taints(register) {
+            self.taints.resize(self.registers.len(), 0);
+            self.taints[register as usize] = taints;
         }
     }
 
@@ -95,32 +94,35 @@ impl Frame {
     /// Runs to the next effect. Each turn of a loop uses up one unit of `fuel`.
     #[inline(always)]
     pub fn run(&mut self, code: &Code, fuel: &mut u64) -> Stop {
-        if self.marks.is_empty() {
+        if self.taints.is_empty() {
             self.run_ops::<false>(code, fuel)
         } else {
-            self.run_marked(code, fuel)
+            self.run_tainted(code, fuel)
         }
     }
 
     #[inline(never)]
-    fn run_marked(&mut self, code: &Code, fuel: &mut u64) -> Stop {
+    fn run_tainted(&mut self, code: &Code, fuel: &mut u64) -> Stop {
         self.run_ops::<true>(code, fuel)
     }
 
     #[inline(always)]
-    fn run_ops<const MARKED: bool>(&mut self, code: &Code, fuel: &mut u64) -> Stop {
+    fn run_ops<const TAINTED: bool>(&mut self, code: &Code, fuel: &mut u64) -> Stop {
         while let Some(&op) = code.ops.get(self.pc) {
-            if MARKED {
-                match rules::flow(
+            if TAINTED {
+                match taint::flow(
                     &code.ops,
                     self.pc,
                     |from| self.get(from),
-                    |from| self.marks(from),
+                    |from| self.taints(from),
                 ) {
                     Flow::Nothing => {}
-                    Flow::Into(dst, marks) => self.set_marks(dst, marks),
-                    Flow::Steers(sink, by) => {
-                        return Stop::Steered(sink, std::mem::take(&mut self.marks[by as usize]));
+                    Flow::Into(dst, taints) => self.set_taints(dst, taints),
+                    Flow::Controls(sink, by) => {
+                        return Stop::Undefined(
+                            sink,
+                            std::mem::take(&mut self.taints[by as usize]),
+                        );
                     }
                 }
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{AtomicCode, Code, Effect, Op, Reg};
 
 /// What the course of a stretch of code depends on.
-pub(crate) struct Steering {
+pub(crate) struct ControlSlice {
     pub registers: Vec<Reg>,
     /// The positions of the jumps, and of the ops that write those registers, in order.
     pub ops: Vec<usize>,
@@ -112,8 +112,8 @@ impl Code {
     }
 
     /// What can reach a branch or an assertion among `ops`, and with `effects` any effect too.
-    pub fn steering(&self, ops: Range<usize>, effects: bool) -> Steering {
-        let (mut steers, mut by_memory) = (vec![false; self.registers.len()], false);
+    pub fn control_slice(&self, ops: Range<usize>, effects: bool) -> ControlSlice {
+        let (mut controls, mut by_memory) = (vec![false; self.registers.len()], false);
         let (mut waiting, mut counted) = (Vec::from_iter(ops), Vec::new());
         loop {
             let before = waiting.len();
@@ -123,18 +123,21 @@ impl Code {
                 let effect = self.effect(op);
                 let counts = self.target(at).is_some()
                     || effect.is_some_and(|it| effects || matches!(it, Effect::Assert { .. }))
-                    || self.written(op).any(|register| steers[register as usize]);
+                    || self.written(op).any(|register| controls[register as usize]);
                 if counts {
                     by_memory |= matches!(effect, Some(Effect::Load { .. } | Effect::Atomic(_)));
-                    self.read(op).into_iter().for_each(|register| steers[register as usize] = true);
+                    self.read(op)
+                        .into_iter()
+                        .for_each(|register| controls[register as usize] = true);
                     counted.push(at);
                 }
                 !counts
             });
             if waiting.len() == before {
-                let registers = (0..).zip(steers).filter_map(|(at, steers)| steers.then_some(at));
+                let registers =
+                    (0..).zip(controls).filter_map(|(at, controls)| controls.then_some(at));
                 counted.sort_unstable();
-                return Steering { registers: registers.collect(), ops: counted, by_memory };
+                return ControlSlice { registers: registers.collect(), ops: counted, by_memory };
             }
         }
     }

@@ -8,10 +8,12 @@ mod frame;
 mod lets;
 mod loops;
 mod scopes;
+pub(crate) mod taint;
 
 pub(crate) use compile::{compile, divides_integers, needs_guard};
 pub(crate) use frame::{Frame, Stop, Trap};
-pub(crate) use loops::Steering;
+pub(crate) use loops::ControlSlice;
+pub(crate) use taint::Sink;
 use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::simd::SimdOp;
 use tiletime_isa::{

@@ -1,81 +1,63 @@
 //! Who keeps whom waiting in a block that is stuck.
 
 use tiletime_isa::Pipe;
-use tiletime_isa::instr::{CrossMode, Instr};
 
-use super::machine::{Machine, Work};
-use super::sync::SyncWork;
+use super::block::Work;
+use super::common::CommonWork;
+use super::{Block, Family, Senders};
 
-/// Stuck lanes, each of which waits for the next.
+/// Stuck pipes, each of which waits for the next.
 pub(super) struct Chain {
-    pub lanes: Vec<usize>,
+    pub pipes: Vec<usize>,
     /// Whether the last waits for the first. If not, it waits for a signal that is not on its way.
     pub is_cycle: bool,
 }
 
-impl Machine<'_> {
-    /// Follows the waits from a stuck lane to their root.
+impl<F: Family> Block<'_, F> {
+    /// Follows the waits from a stuck pipe to their root.
     pub(super) fn chain_from(&self, first: usize) -> Chain {
-        let mut lanes = vec![first];
-        while let Some(next) = self.blocker(lanes[lanes.len() - 1]) {
-            if let Some(start) = lanes.iter().position(|&lane| lane == next) {
-                return Chain { lanes: lanes.split_off(start), is_cycle: true };
+        let mut pipes = vec![first];
+        while let Some(next) = self.blocker(pipes[pipes.len() - 1]) {
+            if let Some(start) = pipes.iter().position(|&pipe| pipe == next) {
+                return Chain { pipes: pipes.split_off(start), is_cycle: true };
             }
-            lanes.push(next);
+            pipes.push(next);
         }
-        Chain { lanes, is_cycle: false }
+        Chain { pipes, is_cycle: false }
     }
 
-    /// The stuck lane behind whose head the signal for `lane` lies, or may yet be issued.
-    fn blocker(&self, lane: usize) -> Option<usize> {
-        let (lanes, waiter) = (&self.plan.lanes, self.plan.lanes[lane]);
-        let awaited = &self.pipes[lane].waiting.front()?.work;
-        let is_peer = |other: usize| match *awaited {
-            Work::Sync(SyncWork::WaitCross {
-                mode: CrossMode::Launch | CrossMode::Vectors,
-                ..
-            }) => lanes[other].kind == waiter.kind,
-            Work::Sync(SyncWork::WaitCross { .. }) => lanes[other].kind != waiter.kind,
-            _ => lanes[other].core == waiter.core,
+    /// The stuck pipe behind whose head the signal for `pipe` lies, or may yet be issued.
+    fn blocker(&self, pipe: usize) -> Option<usize> {
+        let (pipes, waiter) = (&self.state.plan.pipes, &self.state.plan.pipes[pipe]);
+        let (wait, senders) = (&self.queues[pipe].0.front()?.work, self.awaited(pipe)?.from);
+        let is_peer = |other: usize| match senders {
+            Senders::SameKind => pipes[other].kind == waiter.kind,
+            Senders::OtherKind => pipes[other].kind != waiter.kind,
+            Senders::OwnCore => pipes[other].core == waiter.core,
         };
-        let answers = |other: usize, work: &Work| match (awaited, work) {
-            (Work::Sync(SyncWork::BarrierAll), _) => other != lane,
-            (Work::Sync(wait), Work::Sync(signal)) => match (wait, signal) {
-                (SyncWork::WaitFlag { from, id }, SyncWork::SetFlag { to, id: set }) => {
-                    (*from, *to, id) == (other, lane, set)
-                }
-                (SyncWork::GetBuffer { earlier, .. }, SyncWork::ReleaseBuffer(release)) => {
-                    earlier.iter().any(|signal| signal.is(release))
-                }
-                (SyncWork::WaitCross { mode, id }, SyncWork::SetCross { mode: sent, id: set }) => {
-                    let bank = self.plan.chip.sync.counters.max(1);
-                    (mode, id % bank) == (sent, set % bank)
-                }
-                _ => false,
-            },
-            (Work::Data(_), Work::Data(data)) => {
-                other != lane && matches!(data.instr, Instr::Mmad(_) | Instr::Fixpipe(_))
+        let answers = |other: usize, work: &Work<F::Work>| match (wait, work) {
+            (Work::Common(CommonWork::BarrierAll), _) => other != pipe,
+            (Work::Family(wait), Work::Family(work)) => {
+                F::answers(self, (pipe, wait), (other, work))
             }
-            (Work::Engine(wait), Work::Engine(work)) => work.answers(wait),
             _ => false,
         };
-        let peers = || (0..lanes.len()).filter(|&other| is_peer(other));
-        let holds_signal = |&other: &usize| {
-            self.pipes[other].waiting.iter().any(|queued| answers(other, &queued.work))
-        };
+        let peers = || (0..pipes.len()).filter(|&other| is_peer(other));
+        let holds_signal =
+            |&other: &usize| self.queues[other].0.iter().any(|queued| answers(other, &queued.work));
         // A core that has more to issue may be about to give the signal, unless it is the waiter.
         let stalled = || {
-            let stalls = peers().filter_map(|other| self.full_queue(lanes[other].core));
+            let stalls = peers().filter_map(|other| self.full_queue(pipes[other].core));
             stalls
-                .filter(|&stall| !self.units[lanes[stall].core].finished)
-                .find(|&stall| stall != lane)
+                .filter(|&stall| !self.cores[pipes[stall].core].finished)
+                .find(|&stall| stall != pipe)
         };
         peers().find(holds_signal).or_else(stalled)
     }
 
-    /// The lanes whose full queues keep their cores from issuing more.
+    /// The pipes whose full queues keep their cores from issuing more.
     pub(super) fn full_queues(&self) -> impl Iterator<Item = usize> {
-        let full = (0..self.units.len()).filter_map(|core| self.full_queue(core));
-        full.filter(|&lane| self.plan.lanes[lane].pipe != Pipe::S)
+        let full = (0..self.cores.len()).filter_map(|core| self.full_queue(core));
+        full.filter(|&pipe| self.state.plan.pipes[pipe].id != Pipe::S)
     }
 }

@@ -1,138 +1,181 @@
-//! Borrows the components that blocks run on.
+//! Finds the entities that blocks run on, and borrows their components for a round.
 
 use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::SystemParam;
+use bevy_ecs::system::{StaticSystemParam, SystemParam};
 
-use super::machine::Machine;
-use super::pace::{Pace, Stretch};
-use super::{BlockSync, Exchange, NeuronState, PipeQueue, ScalarUnit, Scratch};
+use super::block::{Queue, Scratch};
+use super::pacing::{LocalEffort, Mode, Pacer};
+use super::pipes::PipeOrder;
+use super::words::LockWords;
+use super::{Block, BlockState, Family, Pipes, Resident};
 use crate::checks::uninit::Origins;
-use crate::checks::{Log, Shadow};
-use crate::memory::{Contents, Held, MemoryRef};
-use crate::plan::{MAX_LANES, MemoryRules, Plan};
-use crate::timing::{Stream, Streams};
-use crate::world::{Global, Slots};
+use crate::checks::{BlockMemories, Log, Shadow};
+use crate::observe::Observers;
+use crate::plan::Plan;
+use crate::scalar::ScalarState;
+use crate::timing::{Label, Stream, Streams};
+use crate::world::{
+    Allocation, BySlot, Contents, Hbm, Held, MAX_PIPES, Memory, MemoryRef, Pipe, Place, ScalarUnit,
+    Slot,
+};
 
-type Memory = (&'static MemoryRules, &'static mut Contents, &'static mut Shadow);
-type Common =
-    (&'static mut BlockSync, &'static mut NeuronState, &'static mut Origins, &'static mut Stretch);
+type MemoryData = (&'static Memory, &'static mut Contents, &'static mut Shadow);
+/// A query for the entities of all slots.
+pub(crate) type InSlots<'w, 's, Data> = Query<'w, 's, (&'static Place, Data)>;
 
-/// The entities that blocks run on.
+/// Registers the state that execution keeps beside each kind of hardware.
+pub(super) fn register<F: Family>(world: &mut World) {
+    world.register_required_components::<ScalarUnit, ScalarState>();
+    world.register_required_components::<Pipe, PipeOrder>();
+    world.register_required_components::<Pipe, Queue<F::Work>>();
+    world.register_required_components::<Memory, Contents>();
+    world.register_required_components::<Memory, Shadow>();
+    world.register_required_components::<Slot, Origins>();
+    world.register_required_components::<Slot, LocalEffort>();
+    world.register_required_components::<Hbm, LockWords>();
+    F::register(world);
+}
+
 #[derive(SystemParam)]
-pub(super) struct Hardware<'w, 's> {
-    pub slots: Res<'w, Slots>,
-    pub units: Query<'w, 's, &'static mut ScalarUnit>,
-    pub pipes: Query<'w, 's, &'static mut PipeQueue>,
-    on_chip: Query<'w, 's, Memory, Without<Global>>,
-    global: Query<'w, 's, Memory, With<Global>>,
-    common: Query<'w, 's, Common>,
-    launch_flags: Single<'w, 's, &'static mut Exchange>,
+pub(super) struct Hardware<'w, 's, F: Family> {
+    pub cores: InSlots<'w, 's, &'static mut ScalarState>,
+    pipes: InSlots<'w, 's, (&'static mut PipeOrder, &'static mut Queue<<F as Family>::Work>)>,
+    on_chip: InSlots<'w, 's, MemoryData>,
+    slots: InSlots<'w, 's, (&'static mut Origins, &'static mut LocalEffort)>,
+    family: StaticSystemParam<'w, 's, <F as Family>::Queries>,
+    allocations: Query<'w, 's, (&'static Allocation, MemoryData), Without<Place>>,
+    sync: Single<'w, 's, &'static mut <F as Family>::Shared>,
+    words: Single<'w, 's, &'static mut LockWords>,
     streams: ResMut<'w, Streams>,
     log: ResMut<'w, Log>,
-    scratch: Local<'s, Scratch>,
+    observers: ResMut<'w, Observers>,
+    scratch: Local<'s, Scratch<<F as Family>::Scratch>>,
 }
 
-/// All that a block has to itself.
-pub(super) struct Tenancy<'w> {
+/// All that a resident block has to itself.
+pub(super) struct SlotState<'w, F: Family> {
     pub block: u32,
-    pub units: ArrayVec<&'w mut ScalarUnit, MAX_LANES>,
-    pub pipes: ArrayVec<&'w mut PipeQueue, MAX_LANES>,
-    pub memories: Vec<MemoryRef<'w>>,
-    pub sync: &'w mut BlockSync,
-    pub neuron: &'w mut NeuronState,
-    pub origins: &'w mut Origins,
-    pub stretch: &'w mut Stretch,
-    pub stream: &'w mut Stream,
+    pub cores: ArrayVec<&'w mut ScalarState, MAX_PIPES>,
+    pub queues: ArrayVec<&'w mut Queue<F::Work>, MAX_PIPES>,
+    orders: ArrayVec<&'w mut PipeOrder, MAX_PIPES>,
+    memories: Vec<MemoryRef<'w, Shadow>>,
+    origins: &'w mut Origins,
+    local_effort: &'w mut LocalEffort,
+    parts: F::Parts<'w>,
+    stream: &'w mut Stream,
 }
 
-/// What it needs besides, apart from global memory.
-pub(super) struct Surroundings<'w> {
-    pub launch_flags: &'w mut Exchange,
+/// What the blocks of a launch share.
+pub(super) struct SharedState<'w, F: Family> {
+    pub allocations: Vec<MemoryRef<'w, Shadow>>,
+    pub sync: &'w mut F::Shared,
+    pub words: &'w mut LockWords,
     pub log: &'w mut Log,
-    pub scratch: &'w mut Scratch,
+    pub observers: &'w mut Observers,
+    pub scratch: &'w mut Scratch<F::Scratch>,
 }
 
-fn borrowed<'w>(
-    (rules, contents, shadow): (&'w MemoryRules, Mut<'w, Contents>, Mut<'w, Shadow>),
-) -> MemoryRef<'w> {
-    let contents = Held::Exclusive(contents.into_inner());
-    MemoryRef { rules, contents, shadow: shadow.into_inner() }
-}
-
-impl<'w> Tenancy<'w> {
-    fn new(
-        (block, stream): (u32, &'w mut Stream),
-        units: impl Iterator<Item = Mut<'w, ScalarUnit>>,
-        pipes: impl Iterator<Item = Mut<'w, PipeQueue>>,
-        memories: impl Iterator<Item = MemoryRef<'w>>,
-        common: (Mut<'w, BlockSync>, Mut<'w, NeuronState>, Mut<'w, Origins>, Mut<'w, Stretch>),
-    ) -> Tenancy<'w> {
-        let mut room = Vec::with_capacity(32);
-        room.extend(memories);
-        Tenancy {
-            block,
-            units: units.map(Mut::into_inner).collect(),
-            pipes: pipes.map(Mut::into_inner).collect(),
-            memories: room,
-            sync: common.0.into_inner(),
-            neuron: common.1.into_inner(),
-            origins: common.2.into_inner(),
-            stretch: common.3.into_inner(),
-            stream,
-        }
+fn memory<'w>(
+    (spec, contents, shadow): (&'w Memory, Mut<'w, Contents>, Mut<'w, Shadow>),
+) -> MemoryRef<'w, Shadow> {
+    MemoryRef {
+        spec,
+        contents: Held::Exclusive(contents.into_inner()),
+        shadow: shadow.into_inner(),
     }
 }
 
-impl Hardware<'_, '_> {
-    /// One block, with all that the launch shares.
-    pub fn machine<'a>(
-        &'a mut self,
-        plan: &'a Plan,
-        (block, slot): (u32, usize),
-        pace: Pace,
-    ) -> Machine<'a> {
-        let slot = &self.slots[slot];
-        let tenancy = Tenancy::new(
-            (block, self.streams.open(block, plan.lanes.len())),
-            self.units.iter_many_unique_mut(&slot.cores).flatten(),
-            self.pipes.iter_many_unique_mut(&slot.pipes).flatten(),
-            self.on_chip.iter_many_unique_mut(&slot.memories).flatten().map(borrowed),
-            self.common.get_mut(slot.shared).expect("every slot has these"),
-        );
-        let global = self.global.iter_many_unique_mut(&self.slots.allocations).flatten();
-        let (log, scratch) = (&mut *self.log, &mut *self.scratch);
-        let around = Surroundings { launch_flags: &mut self.launch_flags, log, scratch };
-        Machine::new(plan, tenancy, global.map(borrowed), around, pace)
-    }
-
-    /// Several blocks that have begun, each with its slot, and global memory for them to read.
-    pub fn split(
+impl<F: Family> Hardware<'_, '_, F> {
+    /// The state of each resident block, lowest first, and what they share.
+    pub fn borrow(
         &mut self,
-        blocks: impl Iterator<Item = (u32, usize)>,
-    ) -> (Vec<Tenancy<'_>>, Vec<(&MemoryRules, &Contents)>, &mut Log) {
-        let (slots, all) = (&*self.slots, &self.slots.all);
-        let mut tenants: Vec<_> = all.shared.iter().map(|_| None).collect();
+        plan: &Plan,
+        residents: &[Resident],
+    ) -> (Vec<SlotState<'_, F>>, SharedState<'_, F>) {
+        let mut tenants: Vec<_> = (0..plan.slots()).map(|_| None).collect();
         let mut streams = self.streams.blocks.iter_mut();
-        for (block, slot) in blocks {
-            tenants[slot] = streams.find(|(open, _)| **open == block).map(|(_, it)| (block, it));
+        for resident in residents {
+            tenants[resident.slot] = streams.find(|(block, _)| **block == resident.block);
         }
-        let mut units = self.units.iter_many_unique_mut(&all.cores).flatten();
-        let mut pipes = self.pipes.iter_many_unique_mut(&all.pipes).flatten();
-        let mut on_chip = self.on_chip.iter_many_unique_mut(&all.memories).flatten().map(borrowed);
-        let commons = self.common.iter_many_unique_mut(&all.shared).flatten();
-        let mut tenancies = Vec::new();
-        for (index, (tenant, common)) in tenants.into_iter().zip(commons).enumerate() {
-            let units = units.by_ref().take(slots[index].cores.len());
-            let pipes = pipes.by_ref().take(slots[index].pipes.len());
-            let on_chip = on_chip.by_ref().take(slots[index].memories.len());
-            match tenant {
-                Some(tenant) => tenancies.push(Tenancy::new(tenant, units, pipes, on_chip, common)),
-                None => _ = (units.count(), pipes.count(), on_chip.count()),
+        let mut cores =
+            BySlot::new(self.cores.iter_mut().map(|(place, it)| (place, it.into_inner())));
+        let mut pipes = BySlot::new(
+            self.pipes
+                .iter_mut()
+                .map(|(place, (order, queue))| (place, (order.into_inner(), queue.into_inner()))),
+        );
+        let mut memories =
+            BySlot::new(self.on_chip.iter_mut().map(|(place, it)| (place, memory(it))));
+        let (mut slots, mut parts) =
+            (BySlot::new(self.slots.iter_mut()), F::parts(&mut self.family));
+        let mut blocks = Vec::with_capacity(residents.len());
+        for tenant in tenants {
+            let (cores, (orders, queues), memories) = (cores.take(), pipes.take(), memories.take());
+            if let (Some((&block, stream)), Some((origins, effort)), parts) =
+                (tenant, slots.take_one(), parts())
+            {
+                let (origins, local_effort) = (origins.into_inner(), effort.into_inner());
+                blocks.push(SlotState {
+                    block,
+                    cores,
+                    queues,
+                    orders,
+                    memories,
+                    origins,
+                    local_effort,
+                    parts,
+                    stream,
+                });
             }
         }
-        tenancies.sort_by_key(|tenancy| tenancy.block);
-        let global = self.global.iter_many(&slots.allocations).flatten();
-        (tenancies, global.map(|(rules, contents, _)| (rules, contents)).collect(), &mut self.log)
+        blocks.sort_by_cached_key(|slot| slot.block);
+
+        let mut allocations: Vec<_> = self.allocations.iter_mut().collect();
+        allocations.sort_by_key(|(allocation, _)| allocation.0);
+        let shared = SharedState {
+            allocations: allocations.into_iter().map(|(_, it)| memory(it)).collect(),
+            sync: &mut **self.sync,
+            words: &mut self.words,
+            log: &mut self.log,
+            observers: &mut self.observers,
+            scratch: &mut self.scratch,
+        };
+        (blocks, shared)
+    }
+}
+
+impl<F: Family> SharedState<'_, F> {
+    /// A block, ready for a turn.
+    pub fn block<'a, 'w: 'a>(
+        &'a mut self,
+        plan: &'a Plan,
+        slot: SlotState<'w, F>,
+        mode: Mode,
+    ) -> Block<'a, F> {
+        let SlotState {
+            block, cores, queues, orders, origins, local_effort, parts, stream, ..
+        } = slot;
+        let mut memories: Vec<MemoryRef<'a, Shadow>> = slot.memories;
+        memories.extend(self.allocations.iter_mut().map(MemoryRef::reborrow));
+        let state = BlockState {
+            plan,
+            pipes: Pipes { plan, block, orders, stream, label: Label::default(), opens: false },
+            memories: BlockMemories::new(memories, &plan.regions.views),
+            origins,
+            log: self.log,
+            observers: self.observers,
+        };
+        let (parts, pacer) = (F::shorten(parts), Pacer::new(mode, local_effort));
+        Block {
+            state,
+            cores,
+            queues,
+            parts,
+            shared: self.sync,
+            words: self.words,
+            pacer,
+            scratch: self.scratch,
+        }
     }
 }

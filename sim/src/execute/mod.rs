@@ -1,55 +1,57 @@
-//! Values and checks, in one canonical order that ignores time.
+//! Execution: values and checks, in one canonical order that ignores time.
 //!
 //! As many blocks are resident as the chip holds. In each round they take turns, lowest block first,
 //! and a turn lasts until the block ends, is blocked, or has run a fixed amount. The fixed amount
-//! lets time follow close behind, so that memory use does not grow with the length of a run. Before
-//! the turns, blocks with much work of their own do it side by side; see [`pace`].
+//! lets timing follow close behind, so that memory use does not grow with the length of a run. Before
+//! the turns, blocks with much local work do it in the [`parallel`] phase.
+//!
+//! This module runs scalar units, queues and barriers. All other instructions are a [`Family`]'s.
 
-mod apart;
+mod block;
 mod blockers;
-mod cache;
-mod cross;
-mod data;
+mod common;
 mod deadlock;
-mod flag_rules;
+mod endless;
+mod family;
 mod hardware;
-mod lock_rules;
-mod machine;
-mod neuron;
-mod notes;
-mod pace;
-mod replay;
+mod pacing;
+mod parallel;
+mod pipes;
+mod rendezvous;
+mod run;
 mod scalar;
-mod spins;
-mod sync;
-mod units;
+mod state;
 mod words;
 
 use bevy_ecs::prelude::*;
-pub(crate) use cross::Exchange;
+pub(crate) use block::Block;
+use block::Ending;
+pub(crate) use family::{Awaited, Family, Senders};
 use hardware::Hardware;
-use machine::Ending;
-pub(crate) use machine::PipeQueue;
-pub(crate) use neuron::NeuronState;
-pub(crate) use pace::Stretch;
-use pace::{Pace, Tally};
-pub(crate) use scalar::ScalarUnit;
-pub(crate) use sync::BlockSync;
+pub(crate) use hardware::InSlots;
+pub(crate) use pacing::Scope;
+use pacing::{Mode, Workload};
+pub(crate) use pipes::{Pipes, RemoteSignals};
+pub(crate) use rendezvous::{Arrivals, LaunchCounters};
+pub(crate) use run::launch;
+pub(crate) use state::BlockState;
 
+use crate::checks::Log;
 use crate::plan::SharedPlan;
+use crate::timing::{Follower, Streams};
 
 /// The systems of one round.
-pub(crate) fn schedule() -> Schedule {
+fn schedule<F: Family>() -> Schedule {
     let mut schedule = Schedule::default();
-    schedule.add_systems(
-        (spins::stop_endless_loops, admit_blocks, apart::run_apart, run_in_turn).chain(),
-    );
+    let (stop, parallel) = (endless::stop_endless_loops::<F>, parallel::run_in_parallel::<F>);
+    schedule.add_systems((stop, admit_blocks, parallel, take_turns::<F>, end_round).chain());
     schedule
 }
 
-/// How far values have got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+/// How far execution has got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
     Running,
     Finished,
     Deadlocked,
@@ -59,14 +61,14 @@ pub(crate) enum Phase {
 }
 
 /// The blocks that are on the chip.
-#[derive(Resource)]
-pub(crate) struct Residents {
-    pub phase: Phase,
+#[derive(Resource, Default)]
+struct Residents {
+    phase: Phase,
     /// Lowest block first.
     blocks: Vec<Resident>,
     vacant_slots: Vec<usize>,
     next_block: u32,
-    tally: Tally,
+    workload: Workload,
     /// Whether anything has moved in this round.
     progressed: bool,
 }
@@ -75,95 +77,104 @@ pub(crate) struct Residents {
 struct Resident {
     block: u32,
     slot: usize,
-    standing: Standing,
+    next: NextTurn,
 }
 
-/// How a block runs next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
-    New,
-    InTurn,
-    Apart,
+enum NextTurn {
+    First,
+    Serial,
+    Parallel,
 }
 
-impl Residents {
-    pub fn new(slots: usize) -> Residents {
-        let vacant_slots = (0..slots).rev().collect();
-        let (blocks, next_block, tally, progressed) = Default::default();
-        Residents { phase: Phase::Running, blocks, vacant_slots, next_block, tally, progressed }
-    }
-
-    /// How many blocks have ended.
-    pub fn ended(&self) -> u32 {
-        self.next_block - self.blocks.len() as u32
-    }
-}
-
-/// Buffers that instructions reuse.
-#[derive(Default)]
-struct Scratch {
-    values: crate::values::Scratch,
-    marks: crate::checks::uninit::Scratch,
-    vector: crate::vector::Scratch,
-    frame: crate::code::Frame,
-}
-
-fn admit_blocks(plan: Res<SharedPlan>, mut residents: ResMut<Residents>) {
+fn admit_blocks(
+    plan: Res<SharedPlan>,
+    mut residents: ResMut<Residents>,
+    mut streams: ResMut<Streams>,
+) {
     while residents.next_block < plan.blocks
         && let Some(slot) = residents.vacant_slots.pop()
     {
         let block = residents.next_block;
-        residents.blocks.push(Resident { block, slot, standing: Standing::New });
+        streams.open(block, plan.pipes.len());
+        residents.blocks.push(Resident { block, slot, next: NextTurn::First });
         residents.next_block += 1;
     }
 }
 
-fn run_in_turn(
+fn take_turns<F: Family>(
     plan: Res<SharedPlan>,
     mut residents: ResMut<Residents>,
-    mut hardware: Hardware<'_, '_>,
+    mut hardware: Hardware<'_, '_, F>,
 ) {
-    let Residents { phase, blocks, vacant_slots, next_block, tally, progressed } = &mut *residents;
-    // A replay has no values to compute, and a NeuronCore's launch hardly any other block.
-    let can_run_apart = blocks.len() > 1 && plan.recording.is_none() && plan.chip.neuron.is_none();
+    let Residents { phase, blocks, vacant_slots, next_block, workload, progressed } =
+        &mut *residents;
+    // A replay has no values to compute.
+    let can_pause = F::HAS_PARALLEL_PHASE && blocks.len() > 1 && plan.recording.is_none();
+    let (slots, mut shared) = hardware.borrow(&plan, blocks);
+    let mut slots = slots.into_iter();
     blocks.retain_mut(|resident| {
         if plan.options.is_cancelled() {
             *phase = Phase::Cancelled;
         }
-        if *phase != Phase::Running || resident.standing == Standing::Apart {
-            return true;
+        let runs = *phase == Phase::Running && resident.next != NextTurn::Parallel;
+        let Some(slot) = slots.next().filter(|_| runs) else { return true };
+        let serial = Mode::Serial { expects_local_work: workload.is_mostly_local() };
+        let mut block =
+            shared.block(&plan, slot, if can_pause { serial } else { Mode::SerialOnly });
+        if std::mem::replace(&mut resident.next, NextTurn::Serial) == NextTurn::First {
+            block.start();
         }
-        let in_turn = Pace::InTurn { expects_long_stretch: tally.promises_long_stretches() };
-        let pace = if can_run_apart { in_turn } else { Pace::Throughout };
-        let mut machine = hardware.machine(&plan, (resident.block, resident.slot), pace);
-        if std::mem::replace(&mut resident.standing, Standing::InTurn) == Standing::New {
-            machine.start();
-        }
-        match machine.take_turn() {
-            Ok(Ending::Paused) => resident.standing = Standing::Apart,
+        match block.take_turn() {
+            Ok(Ending::Paused) => resident.next = NextTurn::Parallel,
             Ok(Ending::OutOfFuel | Ending::Stopped) => {}
             Err(_) => *phase = Phase::Halted,
         }
-        tally.add(machine.tally);
-        *progressed |= machine.progressed;
-        machine.log.recorder.iter_mut().for_each(|recorder| recorder.flush(resident.block));
-        machine.stream.complete = machine.is_finished();
-        if machine.stream.complete {
-            machine.audit_end();
-            machine.audit_held_locks();
+        workload.add(block.pacer.workload);
+        *progressed |= block.pacer.progressed;
+        block
+            .state
+            .observers
+            .recorder
+            .iter_mut()
+            .for_each(|recorder| recorder.flush(resident.block));
+        let has_ended = block.is_finished();
+        if has_ended {
+            block.state.pipes.stream.complete = true;
+            F::finish(&mut block);
             vacant_slots.push(resident.slot);
         }
-        !machine.stream.complete
+        !has_ended
     });
+    drop((slots, shared));
     if *phase != Phase::Running {
         return;
     }
     let is_stuck = !std::mem::take(progressed);
     if blocks.is_empty() && *next_block == plan.blocks {
         *phase = Phase::Finished;
-    } else if let Some(first) = blocks.first().filter(|_| is_stuck) {
-        let mut machine = hardware.machine(&plan, (first.block, first.slot), Pace::Throughout);
-        machine.report_deadlock(blocks.len());
+    } else if is_stuck
+        && let (slots, mut shared) = hardware.borrow(&plan, blocks)
+        && let Some(first) = slots.into_iter().next()
+    {
+        shared.block(&plan, first, Mode::SerialOnly).report_deadlock(blocks.len());
         *phase = Phase::Deadlocked;
+    }
+}
+
+/// Tells the watcher how far the launch has got, and hands the round's steps to timing.
+fn end_round(
+    plan: Res<SharedPlan>,
+    residents: Res<Residents>,
+    log: Res<Log>,
+    mut streams: ResMut<Streams>,
+    mut timing: ResMut<Follower>,
+) {
+    if let Some(watcher) = &plan.options.watcher {
+        let ended = residents.next_block - residents.blocks.len() as u32;
+        watcher.progress(ended.into(), plan.blocks.into(), log.instructions);
+    }
+    if matches!(residents.phase, Phase::Running | Phase::Finished) {
+        timing.follow(&plan, &mut streams, residents.phase == Phase::Finished);
     }
 }

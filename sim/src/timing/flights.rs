@@ -25,7 +25,7 @@ pub(super) struct Flight {
 
 /// The other cores that read the same bytes while a load was in flight.
 #[derive(Default)]
-pub(super) struct Company {
+pub(super) struct Sharers {
     pub cores: u64,
     /// When the last of those that fetch them from HBM ends.
     pub fetched_at: Option<Ticks>,
@@ -50,16 +50,16 @@ impl Flights {
         self.flights[core].until = until;
     }
 
-    /// The company of the load that `core` began at `since`.
-    pub fn company(&self, core: usize, since: Ticks) -> Company {
-        let (start, mut company) = (self.starts[core], Company::default());
+    /// The sharers of the load that `core` began at `since`.
+    pub fn sharers(&self, core: usize, since: Ticks) -> Sharers {
+        let (start, mut sharers) = (self.starts[core], Sharers::default());
         for (other, _) in self.starts.iter().enumerate().filter(|&(_, &at)| at == start) {
             let flight = self.flights[other];
             if other != core && flight.until > since {
-                company.cores += 1;
-                company.fetched_at = company.fetched_at.max(flight.fetches.then_some(flight.until));
+                sharers.cores += 1;
+                sharers.fetched_at = sharers.fetched_at.max(flight.fetches.then_some(flight.until));
             }
         }
-        company
+        sharers
     }
 }

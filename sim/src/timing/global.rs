@@ -2,14 +2,14 @@
 //!
 //! A transfer is served in bursts, and bursts first come, first served. A burst ends when the core's
 //! own port, L2 and (for what misses) HBM have all had their time for it. After its last, a load
-//! pays for the company that it had: only then is that known, and the same for all cores in step.
+//! pays for the sharers that it had: only then is that known, and the same for all cores in step.
 
 use bevy_ecs::prelude::*;
 use tiletime_models::chip::Global;
 use tiletime_models::{Chip, RequestTime, Ticks};
 
 use super::flights::Flights;
-use super::l2::{L2, Traffic};
+use super::l2::{Tags, Traffic};
 use super::pipe::PipeTime;
 use super::step::{Note, Transfer};
 use super::world::Slots;
@@ -26,9 +26,9 @@ pub(crate) struct Bandwidth {
     free_at: Ticks,
 }
 
-/// The entity that stands for HBM's channels.
+/// How busy HBM's channels are.
 #[derive(Component, Default)]
-pub(crate) struct Hbm {
+pub(crate) struct HbmLoad {
     /// When the last read that it has been asked for ends.
     reads_until: Ticks,
     /// The share of its time that it has lately worked, as of `load_at`.
@@ -50,7 +50,7 @@ impl Bandwidth {
     }
 
     /// Serves `bytes` asked for at `time`, and returns when it has.
-    pub(super) fn serve(&mut self, time: Ticks, bytes: f64) -> Ticks {
+    pub fn serve(&mut self, time: Ticks, bytes: f64) -> Ticks {
         if bytes == 0.0 {
             return time;
         }
@@ -59,7 +59,7 @@ impl Bandwidth {
     }
 }
 
-impl Hbm {
+impl HbmLoad {
     /// Brings the load up to `time`, with `cycles` more of work, and returns it.
     fn add_load(&mut self, time: Ticks, cycles: f64) -> f64 {
         let passed = (time - self.load_at).cycles();
@@ -98,10 +98,10 @@ impl Progress {
 /// L2 and HBM, as a transfer meets them.
 struct Shared<'a> {
     global: &'a Global,
-    cache: &'a mut L2,
+    cache: &'a mut Tags,
     l2: &'a mut Bandwidth,
     bus: &'a mut Bus,
-    hbm: &'a mut Hbm,
+    hbm: &'a mut HbmLoad,
     channels: &'a mut Bandwidth,
 }
 
@@ -167,9 +167,9 @@ impl Shared<'_> {
             return (end, latency);
         }
         let loads = &self.bus.loads;
-        let (company, fetches) = (loads.company(core, since), loads.of(core).fetches);
+        let (sharers, fetches) = (loads.sharers(core, since), loads.of(core).fetches);
         // A hit on what another core is still fetching waits for HBM as well.
-        let awaited = company.fetched_at.filter(|_| !fetches);
+        let awaited = sharers.fetched_at.filter(|_| !fetches);
         if fetches || awaited.is_some() {
             end = end.max(awaited.unwrap_or(time));
             let load = self.hbm.add_load(time, 0.0);
@@ -177,7 +177,7 @@ impl Shared<'_> {
             latency += Ticks::from_cycles(global.hbm_latency) + tail;
         }
         if transfer.bypass_l2 || !global.l2_shares_lines {
-            end += transfer.requests.same_line * company.cores;
+            end += transfer.requests.same_line * sharers.cores;
         }
         (end, latency)
     }
@@ -190,8 +190,8 @@ pub(super) fn share_bandwidth(
     mut agenda: ResMut<Agenda>,
     mut journal: ResMut<Journal>,
     mut pipes: Query<&mut PipeTime>,
-    l2: Single<(&mut L2, &mut Bandwidth, &mut Bus), Without<Hbm>>,
-    hbm: Single<(&mut Hbm, &mut Bandwidth)>,
+    l2: Single<(&mut Tags, &mut Bandwidth, &mut Bus), Without<HbmLoad>>,
+    hbm: Single<(&mut HbmLoad, &mut Bandwidth)>,
 ) {
     let ((cache, l2, bus), (hbm, channels)) = (l2.into_inner(), hbm.into_inner());
     let mut shared = Shared {
@@ -202,19 +202,19 @@ pub(super) fn share_bandwidth(
         hbm: hbm.into_inner(),
         channels: channels.into_inner(),
     };
-    let burst = |due| if let Due::Burst { slot, lane } = due { Some((slot, lane)) } else { None };
-    while let Some((time, (slot, lane))) = agenda.take_if(burst) {
-        let Ok(pipe) = pipes.get_mut(slots[slot as usize].pipes[usize::from(lane)]) else {
+    let burst = |due| if let Due::Burst { slot, index } = due { Some((slot, index)) } else { None };
+    while let Some((time, (slot, index))) = agenda.take_if(burst) {
+        let Ok(pipe) = pipes.get_mut(slots.0[slot as usize][usize::from(index)]) else {
             continue;
         };
         let pipe = pipe.into_inner();
         let Some(progress) = &mut pipe.transfer else { continue };
-        let core = slot as usize * plan.cores.len() + plan.lanes[usize::from(lane)].core;
+        let core = slot as usize * plan.cores.len() + plan.pipes[usize::from(index)].core;
         if progress.bursts == 0 {
             shared.begin(core, progress);
         }
         if progress.bursts_left > 0 {
-            agenda.schedule(shared.serve(time, core, progress), Due::Burst { slot, lane });
+            agenda.schedule(shared.serve(time, core, progress), Due::Burst { slot, index });
             continue;
         }
         let (end, latency) = shared.end((pipe.free.time, time), core, progress);

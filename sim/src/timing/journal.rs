@@ -6,8 +6,8 @@ use tiletime_isa::instr::Opcode;
 use tiletime_isa::{PARTITION_PITCH, SiteId};
 
 use super::{Agenda, PipeTime};
-use crate::clock::Signal;
 use crate::plan::Plan;
+use crate::world::Signal;
 
 /// So many events go to the sink together: few enough to stay in the nearest cache.
 const BATCH: usize = 128;
@@ -51,7 +51,7 @@ pub(crate) struct Journal {
     events: Vec<Event>,
     touches: Vec<Touch>,
     next: EventId,
-    lanes: u32,
+    pipes: u32,
     /// Stamped signals, whose events stay in reach for as long as anything else holds them.
     stamped: Vec<Signal>,
     next_sweep: EventId,
@@ -64,12 +64,11 @@ impl Journal {
             events: Vec::with_capacity(BATCH),
             touches: Vec::new(),
             next: 0,
-            lanes: plan.lanes.len() as u32,
+            pipes: plan.pipes.len() as u32,
             stamped: Vec::new(),
             next_sweep: EVENTS_PER_SWEEP,
         };
         journal.tell(|sink| sink.stage(&stage(plan)));
-        journal.tell(|sink| crate::guesses::price_overheads(plan, sink));
         journal
     }
 
@@ -83,9 +82,9 @@ impl Journal {
         self.next - 1
     }
 
-    /// Says what the last event, on `track`, touched. The owners are still lanes of its slot.
+    /// Says what the last event, on `track`, touched. The blocks are still pipes of its slot.
     pub(super) fn touch(&mut self, touches: Vec<Touch>, track: u32) {
-        let (event, first_track) = (self.next - 1, track - track % self.lanes);
+        let (event, first_track) = (self.next - 1, track - track % self.pipes);
         self.touches.extend(touches.into_iter().map(|touch| Touch {
             event,
             owner: first_track + touch.owner,
@@ -130,12 +129,12 @@ pub(crate) fn sweep(world: &mut World) {
 fn stage(plan: &Plan) -> Stage {
     // A block with several kinds of core takes a whole group.
     let is_mixed = plan.cores.iter().any(|core| core.kind != plan.cores[0].kind);
-    let mut tracks = Vec::with_capacity(plan.slots * plan.lanes.len());
-    for slot in 0..plan.slots {
-        tracks.extend(plan.lanes.iter().map(|lane| {
-            let per_group = plan.chip.cores[&lane.kind].per_group.into();
+    let mut tracks = Vec::with_capacity(plan.slots() * plan.pipes.len());
+    for slot in 0..plan.slots() {
+        tracks.extend(plan.pipes.iter().map(|pipe| {
+            let per_group = plan.chip.cores[&pipe.kind].per_group.into();
             let per_slot = if is_mixed { per_group } else { plan.cores.len() };
-            Track::new(lane.kind, slot * per_slot + usize::from(lane.sub), lane.pipe)
+            Track::new(pipe.kind, slot * per_slot + usize::from(pipe.sub), pipe.id)
         }));
     }
     let mnemonics = Opcode::ALL.iter().map(|opcode| opcode.schema().mnemonic);

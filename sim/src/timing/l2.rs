@@ -21,7 +21,7 @@ fn place(sector: u64) -> usize {
 
 /// The state of L2.
 #[derive(Component)]
-pub(crate) struct L2 {
+pub(crate) struct Tags {
     sector_shift: u32,
     capacity: u64,
     /// For each sector of each storage: twice the generation that last touched it, plus one if dirty.
@@ -49,12 +49,12 @@ pub(super) struct Traffic {
     pub missed: f64,
 }
 
-impl L2 {
+impl Tags {
     /// The cache at the launch of a kernel, over storages of the given sizes.
-    pub fn new(global: &Global, storages: impl Iterator<Item = u64>, warm: bool) -> L2 {
+    pub fn new(global: &Global, storages: impl Iterator<Item = u64>, warm: bool) -> Tags {
         let sector_shift = global.l2_fill_bytes.unwrap_or(global.request_bytes).max(1).ilog2();
         let sectors: Vec<u64> = storages.map(|bytes| (bytes >> sector_shift) + 1).collect();
-        let mut cache = L2 {
+        let mut cache = Tags {
             sector_shift,
             capacity: global.l2_capacity >> sector_shift,
             tags: sectors.iter().map(|&count| vec![0; place(count)]).collect(),

@@ -1,16 +1,20 @@
-//! Time. It consumes the steps that values produce, and can change none of them.
+//! Timing: when each instruction starts and ends.
+//!
+//! Execution has already decided what each pipe does, and which signal ends each wait. It leaves that
+//! as a stream of [`Step`]s for each pipe, and this module gives the steps their times. It reads no
+//! data and can change no step, so no value or finding depends on a latency.
 //!
 //! Pipes that wait only for one another need no events: each runs ahead as far as the times that it
 //! depends on are known. Only what slots share goes through the [`Agenda`], in order of time: bursts
 //! to global memory, and the taking of the next block. An entry is taken only when every slot has
 //! run as far as it can, so none can still arise before it. At equal times a vacancy comes before a
-//! burst, then the lower slot, then the lower lane.
+//! burst, then the lower slot, then the lower pipe.
 
 mod flights;
+mod follower;
 mod global;
 mod journal;
 mod l2;
-mod neuron;
 mod pipe;
 mod step;
 mod world;
@@ -20,41 +24,47 @@ use std::collections::BinaryHeap;
 
 use arrayvec::ArrayVec;
 use bevy_ecs::prelude::*;
-use journal::Journal;
-pub(crate) use journal::Label;
-pub(crate) use neuron::Claim;
-use pipe::{Activity, Pause, PipeTime};
-pub(crate) use step::{Handover, Note, Step, Stream, Streams, Timed, Transfer};
+pub(crate) use follower::Follower;
+pub(crate) use global::Bandwidth;
+pub(crate) use journal::{Journal, Label};
+pub(crate) use pipe::PipeTime;
+use pipe::{Activity, Pause};
+use step::Batch;
+pub(crate) use step::{Note, Step, Stream, Streams, Timed, Transfer};
 use tiletime_isa::Pipe;
 use tiletime_isa::event::{EventId, Moment};
 use tiletime_models::Ticks;
-pub(crate) use world::Timing;
+pub(crate) use world::{Busy, Slots, Timing};
 
-use crate::plan::{MAX_LANES, Plan, SharedPlan};
-use world::Slots;
+use crate::plan::SharedPlan;
+use crate::world::{MAX_PIPES, Plugin};
+
+/// A family of chips, as far as time goes.
+pub(crate) trait TimingPlugin: Plugin {
+    /// Registers the state of the units that its pipes claim, and adds its system to [`ServeClaims`].
+    fn build(_: &mut World, _: &mut Schedule) {}
+}
+
+/// The system that serves a family's [`Timed::Claim`]s.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ServeClaims;
 
 /// The systems that advance time by one entry of the agenda.
-fn schedule(plan: &Plan) -> Schedule {
+fn schedule() -> Schedule {
     let mut schedule = Schedule::default();
-    match plan.chip.neuron {
-        Some(_) => schedule.add_systems(
-            (start_blocks, global::share_bandwidth, neuron::serve_claims, advance_pipes).chain(),
-        ),
-        None => {
-            schedule.add_systems((start_blocks, global::share_bandwidth, advance_pipes).chain())
-        }
-    };
+    schedule.add_systems((start_blocks, global::share_bandwidth).chain().before(ServeClaims));
+    schedule.add_systems(advance_pipes.after(ServeClaims));
     schedule
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Due {
+pub(crate) enum Due {
     /// A slot can take the next block.
     Vacancy { slot: u32 },
     /// A pipe's next burst reaches the memory system.
-    Burst { slot: u32, lane: u8 },
-    /// A pipe claims a unit that the engines of its core share.
-    Claim { slot: u32, lane: u8 },
+    Burst { slot: u32, index: u8 },
+    /// A pipe claims a unit that the pipes of its core share.
+    Claim { slot: u32, index: u8 },
 }
 
 /// What is due, and which slots can move.
@@ -62,10 +72,10 @@ enum Due {
 pub(crate) struct Agenda {
     due: BinaryHeap<Reverse<(Ticks, Due)>>,
     /// The block that each slot is timing.
-    tenants: Vec<Option<u32>>,
+    blocks: Vec<Option<u32>>,
     /// The end of the last block that each slot has timed.
     vacated: Vec<Option<Moment>>,
-    awake: Vec<u32>,
+    pub awake: Vec<u32>,
     /// Slots that wait for values to produce more steps.
     starved: Vec<u32>,
     /// Whether each slot may be waiting for another's signal.
@@ -82,7 +92,7 @@ impl Agenda {
             due: (0..slots as u32)
                 .map(|slot| Reverse((Ticks::ZERO, Due::Vacancy { slot })))
                 .collect(),
-            tenants: vec![None; slots],
+            blocks: vec![None; slots],
             vacated: vec![None; slots],
             awake: Vec::new(),
             starved: Vec::new(),
@@ -117,12 +127,12 @@ impl Agenda {
         self.awake.is_empty() && self.starved.is_empty() && !self.lacks_block
     }
 
-    fn schedule(&mut self, time: Ticks, due: Due) {
+    pub fn schedule(&mut self, time: Ticks, due: Due) {
         self.due.push(Reverse((time, due)));
     }
 
     /// Takes the earliest entry, if nothing can still come before it and `accept` wants it.
-    fn take_if<T>(&mut self, accept: impl FnOnce(Due) -> Option<T>) -> Option<(Ticks, T)> {
+    pub fn take_if<T>(&mut self, accept: impl FnOnce(Due) -> Option<T>) -> Option<(Ticks, T)> {
         let &Reverse((time, due)) = self.due.peek().filter(|_| self.is_settled())?;
         let accepted = accept(due)?;
         self.due.pop();
@@ -151,15 +161,15 @@ fn start_blocks(
     }
     let delay = Ticks::from_cycles(plan.chip.scalar.block_start);
     let mut start = Moment::default();
-    for (&entity, lane) in slots[slot as usize].pipes.iter().zip(&plan.lanes) {
+    for (&entity, spec) in slots.0[slot as usize].iter().zip(&plan.pipes) {
         let Ok(mut pipe) = pipes.get_mut(entity) else { continue };
-        if lane.pipe == Pipe::S {
+        if spec.id == Pipe::S {
             start = pipe.take_block(block, agenda.vacated[slot as usize], delay, &mut journal);
         }
         pipe.restart(block, start);
     }
     agenda.next_block += 1;
-    agenda.tenants[slot as usize] = Some(block);
+    agenda.blocks[slot as usize] = Some(block);
     agenda.awake.push(slot);
 }
 
@@ -174,10 +184,10 @@ fn advance_pipes(
 ) {
     let agenda = &mut *agenda;
     while let Some(slot) = agenda.awake.pop() {
-        let Some(block) = agenda.tenants[slot as usize] else { continue };
+        let Some(block) = agenda.blocks[slot as usize] else { continue };
         let Some(stream) = streams.blocks.get_mut(&block) else { continue };
-        let entities = &slots[slot as usize].pipes;
-        let mut pipes: ArrayVec<&mut PipeTime, MAX_LANES> =
+        let entities = &slots.0[slot as usize];
+        let mut pipes: ArrayVec<&mut PipeTime, MAX_PIPES> =
             query.iter_many_unique_mut(entities).flatten().map(Mut::into_inner).collect();
         let mut activity = Activity {
             progressed: true,
@@ -188,13 +198,15 @@ fn advance_pipes(
         let (mut starved, mut idle) = (false, false);
         while std::mem::take(&mut activity.progressed) {
             (starved, idle, activity.awaits_signal) = (false, true, false);
-            for (lane, steps) in stream.lanes.iter_mut().zip(&mut stream.notes).enumerate() {
-                let pause = pipe::advance(&plan.lanes, &mut pipes, lane, steps, &mut activity);
+            for (index, steps) in stream.steps.iter_mut().zip(&mut stream.notes).enumerate() {
+                let pause = pipe::advance(&plan.pipes, &mut pipes, index, steps, &mut activity);
                 if pause == Pause::Requested {
-                    agenda.schedule(pipes[lane].free.time, Due::Burst { slot, lane: lane as u8 });
+                    agenda
+                        .schedule(pipes[index].free.time, Due::Burst { slot, index: index as u8 });
                 }
                 if pause == Pause::Claimed {
-                    agenda.schedule(pipes[lane].free.time, Due::Claim { slot, lane: lane as u8 });
+                    agenda
+                        .schedule(pipes[index].free.time, Due::Claim { slot, index: index as u8 });
                 }
                 starved |= pause == Pause::Starved;
                 idle &= pause == Pause::Idle;
@@ -211,7 +223,7 @@ fn advance_pipes(
             let end = last.map_or(agenda.end, |moment| moment.time);
             agenda.vacated[slot as usize] = last;
             streams.close(block);
-            (agenda.tenants[slot as usize], agenda.end) = (None, agenda.end.max(end));
+            (agenda.blocks[slot as usize], agenda.end) = (None, agenda.end.max(end));
             agenda.retired += 1;
             agenda.schedule(end, Due::Vacancy { slot });
         } else if (starved || idle) && !agenda.starved.contains(&slot) {

@@ -12,9 +12,8 @@ use tiletime_models::Ticks;
 
 use super::global::Progress;
 use super::journal::{Journal, Label};
-use super::neuron::Claim;
-use super::step::{Note, Step, Timed};
-use crate::plan::Lane;
+use super::step::{Claim, Note, Step, Timed};
+use crate::world::PipeSpec;
 
 /// The changing state of one pipe's time.
 #[derive(Component, Default)]
@@ -22,7 +21,7 @@ pub(crate) struct PipeTime {
     track: u32,
     block: u32,
     /// When it can start its next instruction, and why no earlier.
-    pub(super) free: Moment,
+    pub free: Moment,
     cause: Cause,
     /// When all that it has started is done.
     done: Moment,
@@ -39,11 +38,11 @@ pub(crate) struct PipeTime {
     ended: bool,
     /// What is known of the step at its head.
     label: Label,
-    pub(super) note: Option<Note>,
+    pub note: Option<Note>,
     /// The transfer at its head, which the shared memory system is serving.
     pub(super) transfer: Option<Progress>,
     /// The work at its head that waits for a shared unit.
-    pub(super) claim: Option<Box<Claim>>,
+    pub claim: Option<Claim>,
     /// The time in which it held unfinished work.
     pub busy: Ticks,
 }
@@ -132,7 +131,7 @@ impl PipeTime {
     /// Accounts for work that starts when the pipe is free, holds it until `issued`, and then needs
     /// `latency` to take effect.
     #[inline(always)]
-    pub(super) fn occupy(&mut self, issued: Ticks, latency: Ticks, journal: &mut Journal) {
+    pub fn occupy(&mut self, issued: Ticks, latency: Ticks, journal: &mut Journal) {
         let (start, trails) = (self.free.time, self.trails.take());
         let (end, after) = trails.filter(|&(end, _)| end > issued).unwrap_or((issued, self.free));
         let done = end + latency;
@@ -151,7 +150,7 @@ impl PipeTime {
 
     /// Holds the pipe until `delay` after `until`.
     #[inline(always)]
-    pub(super) fn hold(&mut self, role: Role, until: Moment, delay: Ticks, journal: &mut Journal) {
+    pub fn hold(&mut self, role: Role, until: Moment, delay: Ticks, journal: &mut Journal) {
         let time = until.time + delay;
         if time > self.free.time {
             let event = journal.add(Event { after: Some(until), ..self.event(role, time) });
@@ -209,20 +208,20 @@ impl PipeTime {
     }
 }
 
-/// Takes as many of one lane's steps as can be timed now.
+/// Takes as many of one pipe's steps as can be timed now.
 #[inline]
 pub(super) fn advance(
-    lanes: &[Lane],
+    specs: &[PipeSpec],
     pipes: &mut [&mut PipeTime],
-    lane: usize,
+    index: usize,
     (steps, notes): (&mut VecDeque<Step>, &mut VecDeque<Note>),
     activity: &mut Activity<'_>,
 ) -> Pause {
-    if pipes[lane].transfer.is_some() || pipes[lane].claim.is_some() {
+    if pipes[index].transfer.is_some() || pipes[index].claim.is_some() {
         return Pause::Blocked;
     }
     while let Some(step) = steps.front() {
-        let pipe = &mut *pipes[lane];
+        let pipe = &mut *pipes[index];
         if step.opens && !pipe.head_is_open {
             let Some(dispatched) = pipe.dispatched.pop_front() else { return Pause::Blocked };
             if dispatched.time > pipe.free.time {
@@ -239,12 +238,12 @@ pub(super) fn advance(
             activity.awaits_signal = true;
             return Pause::Blocked;
         }
-        if let Timed::Dispatch { lane: target, after } = step.action
-            && !dispatch(lanes, pipes, lane, target.into(), after, activity.journal)
+        if let Timed::Dispatch { pipe: target, after } = step.action
+            && !dispatch(specs, pipes, index, target.into(), after, activity.journal)
         {
             return Pause::Blocked;
         }
-        let pipe = &mut *pipes[lane];
+        let pipe = &mut *pipes[index];
         (pipe.head_is_open, activity.progressed) = (false, true);
         match steps.pop_front().map(|step| step.action) {
             Some(Timed::Transfer(transfer)) => {
@@ -261,8 +260,8 @@ pub(super) fn advance(
             _ => {}
         }
     }
-    let pipe = &pipes[lane];
-    let is_scalar = lanes[lane].pipe == tiletime_isa::Pipe::S;
+    let pipe = &pipes[index];
+    let is_scalar = specs[index].id == tiletime_isa::Pipe::S;
     let expects_more = if is_scalar { !pipe.ended } else { !pipe.dispatched.is_empty() };
     if expects_more { Pause::Starved } else { Pause::Idle }
 }
@@ -270,7 +269,7 @@ pub(super) fn advance(
 /// Queues an instruction on `target`; false if it is not yet known when there is room.
 #[inline]
 fn dispatch(
-    lanes: &[Lane],
+    specs: &[PipeSpec],
     pipes: &mut [&mut PipeTime],
     scalar: usize,
     target: usize,
@@ -278,7 +277,7 @@ fn dispatch(
     journal: &mut Journal,
 ) -> bool {
     let queue = &mut *pipes[target];
-    let room = if queue.places_taken < lanes[target].rules.queue_depth {
+    let room = if queue.places_taken < specs[target].queue_depth {
         queue.places_taken += 1;
         Moment::default()
     } else if let Some(moment) = queue.left_queue.pop_front() {

@@ -1,5 +1,6 @@
 //! The stream from values to time: what each pipe of a block did, reduced to what time depends on.
 
+use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 
 use bevy_ecs::prelude::Resource;
@@ -8,14 +9,14 @@ use tiletime_isa::event::{Amounts, Touch};
 use tiletime_models::{Cost, RequestTime, Ticks};
 
 use super::Label;
-use crate::clock::Signal;
+use crate::world::Signal;
 
 /// One entry of a pipe's stream. An instruction makes one or more.
 #[derive(Debug)]
 pub(crate) struct Step {
     /// Whether it opens an instruction, and so waits for the scalar unit to have dispatched that.
     pub opens: bool,
-    /// Whether the next of its lane's notes is about it.
+    /// Whether the next of its pipe's notes is about it.
     pub noted: bool,
     pub label: Label,
     pub action: Timed,
@@ -31,9 +32,9 @@ pub(crate) struct Note {
 /// What a [`Step`] does to time.
 #[derive(Debug)]
 pub(crate) enum Timed {
-    /// The scalar unit works for a while, then queues an instruction on a lane.
+    /// The scalar unit works for a while, then queues an instruction on a pipe.
     Dispatch {
-        lane: u8,
+        pipe: u8,
         after: Ticks,
     },
     /// The scalar unit's program ends.
@@ -41,8 +42,8 @@ pub(crate) enum Timed {
     Work(Cost),
     /// Work that shares L2 and HBM with other cores.
     Transfer(Box<Transfer>),
-    /// Work that shares a unit with other engines of its NeuronCore.
-    Claim(Box<super::Claim>),
+    /// Work that shares a unit with other pipes of its core.
+    Claim(Claim),
     /// Work that needs none of the waits before it, and so follows the pipe's last work at once.
     Prepare(Ticks),
     /// Holds the pipe until its earlier work is done.
@@ -66,6 +67,9 @@ pub(crate) enum Timed {
     },
 }
 
+/// A request for a unit that the family's own system serves, and alone knows the type of.
+pub(crate) type Claim = Box<dyn Any + Send + Sync>;
+
 /// A move to or from global memory.
 #[derive(Debug)]
 pub(crate) struct Transfer {
@@ -84,7 +88,7 @@ pub(crate) struct Transfer {
 /// The steps of one block that time has not yet consumed.
 #[derive(Debug, Default)]
 pub(crate) struct Stream {
-    pub lanes: Vec<VecDeque<Step>>,
+    pub steps: Vec<VecDeque<Step>>,
     pub notes: Vec<VecDeque<Note>>,
     /// Whether no more will come.
     pub complete: bool,
@@ -96,7 +100,7 @@ impl Stream {
         fn append<T>(queue: &mut VecDeque<T>, later: &mut VecDeque<T>) {
             if queue.is_empty() { std::mem::swap(queue, later) } else { queue.append(later) }
         }
-        self.lanes.iter_mut().zip(&mut later.lanes).for_each(|(to, from)| append(to, from));
+        self.steps.iter_mut().zip(&mut later.steps).for_each(|(to, from)| append(to, from));
         self.notes.iter_mut().zip(&mut later.notes).for_each(|(to, from)| append(to, from));
         self.complete = later.complete;
     }
@@ -104,16 +108,16 @@ impl Stream {
 
 /// One round's steps, on their way from values to time.
 #[derive(Default)]
-pub(crate) struct Handover {
+pub(super) struct Batch {
     /// Each with its block. Once emptied, they are kept for their allocations.
     streams: Vec<(u32, Stream)>,
     filled: usize,
 }
 
-impl Handover {
+impl Batch {
     pub fn steps(&self) -> usize {
-        let lanes = self.streams[..self.filled].iter().flat_map(|(_, stream)| &stream.lanes);
-        lanes.map(VecDeque::len).sum()
+        let pipes = self.streams[..self.filled].iter().flat_map(|(_, stream)| &stream.steps);
+        pipes.map(VecDeque::len).sum()
     }
 }
 
@@ -126,11 +130,11 @@ pub(crate) struct Streams {
 }
 
 impl Streams {
-    pub fn open(&mut self, block: u32, lanes: usize) -> &mut Stream {
+    pub fn open(&mut self, block: u32, pipes: usize) -> &mut Stream {
         self.blocks.entry(block).or_insert_with(|| {
             let mut stream = self.spare.pop().unwrap_or_default();
-            stream.lanes.resize_with(lanes, VecDeque::new);
-            stream.notes.resize_with(lanes, VecDeque::new);
+            stream.steps.resize_with(pipes, VecDeque::new);
+            stream.notes.resize_with(pipes, VecDeque::new);
             Stream { complete: false, ..stream }
         })
     }
@@ -139,24 +143,24 @@ impl Streams {
         self.spare.extend(self.blocks.remove(&block));
     }
 
-    /// Moves all steps to `handover`, which is empty, and closes the streams that are complete.
-    pub fn hand_over(&mut self, handover: &mut Handover) {
-        handover.filled = self.blocks.len();
-        handover.streams.resize_with(handover.streams.len().max(handover.filled), Default::default);
-        for ((&block, from), to) in self.blocks.iter_mut().zip(&mut handover.streams) {
+    /// Moves all steps to `batch`, which is empty, and closes the streams that are complete.
+    pub(super) fn hand_over(&mut self, batch: &mut Batch) {
+        batch.filled = self.blocks.len();
+        batch.streams.resize_with(batch.streams.len().max(batch.filled), Default::default);
+        for ((&block, from), to) in self.blocks.iter_mut().zip(&mut batch.streams) {
             to.0 = block;
-            to.1.lanes.resize_with(from.lanes.len(), VecDeque::new);
-            to.1.notes.resize_with(from.lanes.len(), VecDeque::new);
+            to.1.steps.resize_with(from.steps.len(), VecDeque::new);
+            to.1.notes.resize_with(from.steps.len(), VecDeque::new);
             to.1.append(from);
         }
         let complete = self.blocks.extract_if(.., |_, stream| stream.complete);
         self.spare.extend(complete.map(|(_, stream)| stream));
     }
 
-    /// Empties `handover` into these streams.
-    pub(super) fn take_over(&mut self, handover: &mut Handover) {
-        for (block, stream) in &mut handover.streams[..std::mem::take(&mut handover.filled)] {
-            self.open(*block, stream.lanes.len()).append(stream);
+    /// Empties `batch` into these streams.
+    pub(super) fn take_over(&mut self, batch: &mut Batch) {
+        for (block, stream) in &mut batch.streams[..std::mem::take(&mut batch.filled)] {
+            self.open(*block, stream.steps.len()).append(stream);
         }
     }
 }

@@ -1,37 +1,26 @@
-//! The entities that are timed. They have a world of their own, so that time can follow one round of
-//! values while the next is computed.
+//! The world in which a launch is timed, and the state that time adds to the hardware.
 
 use bevy_ecs::entity::UniqueEntityVec;
 use bevy_ecs::prelude::*;
-use tiletime_isa::{CoreKind, Pipe, PipeUse};
+use tiletime_isa::PipeUse;
 use tiletime_models::Ticks;
 
-use super::global::{Bandwidth, Bus, Hbm};
+use super::global::{Bandwidth, Bus, HbmLoad};
 use super::journal::{Journal, sweep};
-use super::l2::L2;
-use super::neuron::{ArrayTime, DmaEngines, Ports};
+use super::l2::Tags;
 use super::pipe::PipeTime;
-use super::{Agenda, Handover, Streams, schedule};
+use super::{Agenda, Batch, Streams, TimingPlugin, schedule};
 use crate::launch::Storage;
-use crate::plan::{Lane, Plan, SharedPlan};
+use crate::plan::{Plan, SharedPlan};
+use crate::world::{BySlot, Hbm, L2, Listed, Pipe, Place};
 
-/// The entities of the cores that one block occupies.
-pub(super) struct Slot {
-    pub pipes: UniqueEntityVec,
-    /// The units that its engines share.
-    pub shared: Entity,
-}
+/// The busy time of a listed unit that is no pipe.
+#[derive(Component, Default)]
+pub(crate) struct Busy(pub Ticks);
 
+/// The pipes of each slot.
 #[derive(Resource)]
-pub(super) struct Slots(Vec<Slot>);
-
-impl std::ops::Index<usize> for Slots {
-    type Output = Slot;
-
-    fn index(&self, slot: usize) -> &Slot {
-        &self.0[slot]
-    }
-}
+pub(crate) struct Slots(pub Vec<UniqueEntityVec>);
 
 /// The time of one launch.
 pub(crate) struct Timing {
@@ -40,33 +29,40 @@ pub(crate) struct Timing {
 }
 
 impl Timing {
-    pub fn new(plan: SharedPlan, storages: &[Storage]) -> Timing {
-        let mut world = World::new();
-        let (chip, global) = (&plan.chip, &plan.chip.global);
+    pub fn new<P: TimingPlugin>(plan: SharedPlan, storages: &[Storage]) -> Timing {
+        let (mut world, mut schedule, chip) = (World::new(), schedule(), &plan.chip);
+        world.register_required_components::<Pipe, PipeTime>();
+        P::build(&mut world, &mut schedule);
+        plan.blueprint.spawn::<P>(chip, &mut world);
+
         let sizes = storages.iter().map(|storage| storage.bytes.size());
-        let l2 = L2::new(global, sizes, plan.options.warm);
-        world.spawn((l2, Bandwidth::new(chip, global.l2_gb_per_s), Bus::new(chip)));
-        world.spawn((Hbm::default(), Bandwidth::new(chip, global.hbm_gb_per_s)));
-        let slots = (0..plan.slots).map(|slot| {
-            let tracks = plan.lanes.iter().zip((slot * plan.lanes.len()) as u32..);
-            let pipes = tracks.map(|(&lane, track)| world.spawn((lane, PipeTime::new(track))).id());
-            let pipes = pipes.collect();
-            Slot { pipes, shared: world.spawn(<(Ports, ArrayTime, DmaEngines)>::default()).id() }
+        let tags = Tags::new(&chip.global, sizes, plan.options.warm);
+        attach(&mut world, |l2: &L2| (tags, Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip)));
+        attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
+
+        let mut query = world.query::<(&Place, (Entity, &mut PipeTime))>();
+        let (mut pipes, mut tracks) = (BySlot::new(query.iter_mut(&mut world)), 0..);
+        let slots = (0..plan.slots()).map(|_| {
+            let numbered = pipes.take::<Vec<_>>().into_iter().zip(&mut tracks);
+            let entity = |((entity, mut time), track): ((Entity, Mut<'_, PipeTime>), u32)| {
+                *time = PipeTime::new(track);
+                entity
+            };
+            numbered.map(entity).collect()
         });
         let slots = Slots(slots.collect());
         world.insert_resource(slots);
-        world.insert_resource(Agenda::new(plan.slots));
+        world.insert_resource(Agenda::new(plan.slots()));
         world.insert_resource(Streams::default());
         world.insert_resource(Journal::new(&plan));
-        let schedule = schedule(&plan);
         world.insert_resource(plan);
         Timing { world, schedule }
     }
 
     /// Takes in a round's steps, and goes as far as they allow.
-    pub fn follow(&mut self, handover: &mut Handover) {
+    pub(super) fn follow(&mut self, batch: &mut Batch) {
         let world = &mut self.world;
-        world.resource_mut::<Streams>().take_over(handover);
+        world.resource_mut::<Streams>().take_over(batch);
         world.resource_mut::<Agenda>().resume();
         while world.resource::<Agenda>().can_advance() {
             self.schedule.run(world);
@@ -80,33 +76,29 @@ impl Timing {
         self.world.resource::<Agenda>().end(blocks)
     }
 
+    /// The busy time of each kind of listed unit, as a mean over those that got work.
     pub fn pipe_use(&mut self, plan: &Plan) -> Vec<PipeUse> {
-        let world = &mut self.world;
-        let (mut query, mut dma) =
-            (world.query::<(&Lane, &PipeTime)>(), world.query::<&DmaEngines>());
-        // A NeuronCore has no scalar unit, and its DMA queues count as one.
-        let is_shown = |lane: &Lane| {
-            lane.kind != CoreKind::Neuron
-                || !matches!(lane.pipe, Pipe::S | Pipe::DmaScalar | Pipe::DmaGpSimd)
-        };
-        let kinds = plan.lanes.iter().filter(|lane| lane.sub == 0 && is_shown(lane));
-        let used = |kind: &Lane| {
-            let alike = query
-                .iter(world)
-                .filter(|(lane, _)| (lane.kind, lane.pipe) == (kind.kind, kind.pipe));
-            let busy: Vec<Ticks> = match kind.pipe {
-                Pipe::Dma => dma.iter(world).map(|engines| engines.busy).collect(),
-                _ => alike.map(|(_, time)| time.busy).collect(),
-            };
-            let busy = busy.into_iter().filter(|&busy| busy > Ticks::ZERO);
-            let (total, cores) =
-                busy.fold((Ticks::ZERO, 0), |(total, cores), busy| (total + busy, cores + 1));
-            PipeUse {
-                core: kind.kind,
-                pipe: kind.pipe,
-                busy_cycles: Ticks(total.0 / cores.max(1)).whole_cycles(),
-            }
-        };
-        kinds.map(used).collect()
+        let mut query = self.world.query::<(&Listed, AnyOf<(&PipeTime, &Busy)>)>();
+        let mut totals = vec![None; plan.pipes.len()];
+        for (&Listed(pipe), (time, shared)) in query.iter(&self.world) {
+            let busy = time.map(|it| it.busy).or(shared.map(|it| it.0)).unwrap_or_default();
+            let kind = |pipe: usize| (plan.pipes[pipe].kind, plan.pipes[pipe].id);
+            let first = (0..pipe).find(|&other| kind(other) == kind(pipe)).unwrap_or(pipe);
+            let (total, units) = totals[first].get_or_insert((Ticks::ZERO, 0));
+            (*total, *units) = (*total + busy, *units + u64::from(busy > Ticks::ZERO));
+        }
+        let used = totals.into_iter().zip(&plan.pipes).filter_map(|(sum, pipe)| {
+            let busy_cycles =
+                sum.map(|(total, units)| Ticks(total.0 / units.max(1)))?.whole_cycles();
+            Some(PipeUse { core: pipe.kind, pipe: pipe.id, busy_cycles })
+        });
+        used.collect()
     }
+}
+
+/// Adds state to the one entity that has a component.
+fn attach<Spec: Component, State: Bundle>(world: &mut World, state: impl FnOnce(&Spec) -> State) {
+    let (entity, spec) = world.query::<(Entity, &Spec)>().single(world).expect("a chip has one");
+    let state = state(spec);
+    world.entity_mut(entity).insert(state);
 }

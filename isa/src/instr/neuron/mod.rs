@@ -51,10 +51,9 @@ pub use search::*;
 pub use sync::*;
 
 use super::{Group, Instr, OperandValue, View};
+pub use crate::PARTITIONS;
 use crate::Pipe;
 
-/// The partitions of SBUF and PSUM.
-pub const PARTITIONS: usize = 128;
 /// The partitions that one bank of an engine's lanes serves.
 pub const QUADRANT: usize = 32;
 /// The partitions that one GpSimd core serves.

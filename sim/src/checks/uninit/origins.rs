@@ -6,10 +6,8 @@ use bevy_ecs::prelude::Component;
 use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space};
 
 use crate::checks::Cause;
+use crate::lanes::taint::Taint;
 use crate::plan::Plan;
-
-/// What travels with each byte: 0 if it is defined, or else the number of its [`Origin`].
-pub(crate) type Mark = u8;
 
 /// Why bytes were undefined to begin with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,32 +43,32 @@ pub(crate) struct Origin {
     pub why: Why,
 }
 
-/// The origins that the marks of one slot, or of one global allocation, stand for. Those that find no
-/// mark left share the last, which names no place.
+/// The origins that the taints of one slot, or of one global allocation, stand for. Those that find no
+/// taint left share the last, which names no place.
 #[derive(Component, Default)]
 pub(crate) struct Origins {
     list: Vec<Origin>,
-    known: BTreeMap<(SiteId, Region, Why), Mark>,
+    known: BTreeMap<(SiteId, Region, Why), Taint>,
 }
 
 impl Origins {
-    pub fn mark(&mut self, origin: Origin) -> Mark {
+    pub fn taint(&mut self, origin: Origin) -> Taint {
         *self.known.entry((origin.site, origin.at.region, origin.why)).or_insert_with(|| {
-            if self.list.len() + 1 == usize::from(Mark::MAX) {
-                return Mark::MAX;
+            if self.list.len() + 1 == usize::from(Taint::MAX) {
+                return Taint::MAX;
             }
             self.list.push(origin);
-            self.list.len() as Mark
+            self.list.len() as Taint
         })
     }
 
-    /// The mark here for what `mark` stands for among `others`.
-    pub(super) fn adopt(&mut self, mark: Mark, others: &Origins) -> Mark {
-        others.blame(mark).0.map_or(Mark::MAX, |origin| self.mark(origin))
+    /// The taint here for what `taint` stands for among `others`.
+    pub(super) fn adopt(&mut self, taint: Taint, others: &Origins) -> Taint {
+        others.blame(taint).0.map_or(Taint::MAX, |origin| self.taint(origin))
     }
 
-    pub(super) fn blame(&self, mark: Mark) -> Blame {
-        Blame(self.list.get(usize::from(mark) - 1).copied())
+    pub(super) fn blame(&self, taint: Taint) -> Blame {
+        Blame(self.list.get(usize::from(taint) - 1).copied())
     }
 }
 

@@ -8,9 +8,10 @@ use std::ops::Range;
 use tiletime_isa::instr::Access;
 use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space};
 
-use super::validity::{Lack, Tenant};
-use super::{Mark, Origins, Validity};
+use super::validity::{Lack, Owner};
+use super::{Origins, Validity};
 use crate::checks::{Bits, Cause, Log, Shadow};
+use crate::lanes::taint::Taint;
 use crate::plan::Plan;
 
 /// How many unwritten ranges of a tensor are named.
@@ -76,7 +77,8 @@ pub(crate) fn report_outputs(
         }
     }
     // After an error, gaps are more likely its effect than a fault of their own.
-    let is_sound = finished && log.findings.iter().all(|found| found.severity != Severity::Error);
+    let is_sound =
+        finished && log.findings.list.iter().all(|found| found.severity != Severity::Error);
     let tensors = plan.tensors_in(storage).filter(|_| is_sound);
     for output in tensors.filter_map(|region| Output::new(plan, region)) {
         let store = outputs.stores.iter().find(|(region, ..)| *region == output.region);
@@ -116,24 +118,24 @@ impl<'a> Output<'a> {
         Outputs { read_back: is_scratch, origins, .. }: &Outputs,
         log: &mut Log,
     ) {
-        // For each mark: its first byte, and how many have it.
-        let mut found: Vec<(Mark, u64, u64)> = Vec::new();
-        for (first, bits, lack) in validity.survey(bounds.clone(), Tenant::ANYONE) {
-            let (Lack::Marked(mark), bytes) = (lack, u64::from(bits.count_ones())) else {
+        // For each taint: its first byte, and how many have it.
+        let mut found: Vec<(Taint, u64, u64)> = Vec::new();
+        for (first, bits, lack) in validity.survey(bounds.clone(), Owner::ANYONE) {
+            let (Lack::Tainted(taint), bytes) = (lack, u64::from(bits.count_ones())) else {
                 continue;
             };
-            match found.iter_mut().find(|(known, ..)| *known == mark) {
+            match found.iter_mut().find(|(known, ..)| *known == taint) {
                 Some((.., count)) => *count += bytes,
-                None => found.push((mark, first + u64::from(bits.trailing_zeros()), bytes)),
+                None => found.push((taint, first + u64::from(bits.trailing_zeros()), bytes)),
             }
         }
-        validity.define(bounds, Tenant::ANYONE, site);
+        validity.define(bounds, Owner::ANYONE, site);
         let (plan, name) = (self.plan, self.plan.regions.name(self.region));
-        for (mark, first, bytes) in found {
-            let blame = origins.blame(mark);
+        for (taint, first, bytes) in found {
+            let blame = origins.blame(taint);
             let may_be_meant = *is_scratch || blame.is_padding_moved_at(site);
             let severity = if may_be_meant { Severity::Warning } else { Severity::Error };
-            log.report(blame.cause(severity), || {
+            log.findings.report(blame.cause(severity), || {
                 let label = format!("stores it to {}", plan.regions.describe(self.address(first)));
                 let finding = blame
                     .finding(plan, severity, &format!("reaches the output {name}"), (site, label))
@@ -153,12 +155,11 @@ impl<'a> Output<'a> {
         let (plan, view) = (self.plan, self.plan.regions.views[self.index]);
         let whole = view.offset..written.len().clamp(view.offset, view.offset + view.bytes);
         let mut updated = written.runs(whole, true);
-        let Some(run) = updated.find(|run| !validity.is_defined(run.clone(), Tenant::ANYONE))
-        else {
+        let Some(run) = updated.find(|run| !validity.is_defined(run.clone(), Owner::ANYONE)) else {
             return;
         };
         let cause = Cause::between(Code::Uninit, site, SiteId::NONE).in_region(self.region);
-        log.report(cause, || {
+        log.findings.report(cause, || {
             let range = plan.regions.describe_range(self.address(run.start), run.end - run.start);
             let name = plan.regions.name(self.region);
             Finding::error(
@@ -189,7 +190,7 @@ impl<'a> Output<'a> {
         let is_packed = extent.dtype.bytes_for(extent.shape.iter().product()) == view.bytes;
         let is_meant_whole = self.is_fresh || (is_packed && !in_place && 4 * missing < view.bytes);
         let severity = if is_meant_whole { Severity::Warning } else { Severity::Advice };
-        log.report(Cause::new(Code::Uninit, site).in_region(self.region), || {
+        log.findings.report(Cause::new(Code::Uninit, site).in_region(self.region), || {
             let (name, count) = (regions.name(self.region), self.elements(missing));
             let message = format!(
                 "no core writes {count} of the {} elements of {name}",

@@ -1,28 +1,30 @@
 //! Which bytes of one memory are defined, and for which buffer.
 //!
 //! There is a bit for each byte. Each 32-byte block also has the buffer that last wrote it and, if it
-//! holds undefined data that came from elsewhere, the mark of that data.
+//! holds undefined data that came from elsewhere, the taint of that data.
 
 use std::ops::Range;
 
 use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::{Pattern, Region, SiteId};
 
-use super::origins::{Mark, Why};
+use super::origins::Why;
 use crate::checks::Bits;
+use crate::lanes::taint::Taint;
+use crate::launch::Undefined;
 
 /// The buffer through which bytes are reached, if one is. Anyone may read what no buffer wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Tenant(u16);
+pub(crate) struct Owner(u16);
 
-impl Tenant {
-    pub const ANYONE: Tenant = Tenant(0);
+impl Owner {
+    pub const ANYONE: Owner = Owner(0);
 
     #[inline(always)]
-    pub fn of(region: Region) -> Tenant {
+    pub fn of(region: Region) -> Owner {
         match region {
-            Region::Buffer(index) => Tenant(index.wrapping_add(1)),
-            _ => Tenant::ANYONE,
+            Region::Buffer(index) => Owner(index.wrapping_add(1)),
+            _ => Owner::ANYONE,
         }
     }
 
@@ -33,8 +35,8 @@ impl Tenant {
 
 /// A write that took bytes from another buffer, which has not written them since.
 struct Eviction {
-    victim: Tenant,
-    by: Tenant,
+    victim: Owner,
+    by: Owner,
     site: SiteId,
     blocks: Range<usize>,
 }
@@ -42,16 +44,16 @@ struct Eviction {
 /// A buffer of panels that each end in a block of padding, which keeps their rows in different banks.
 #[derive(PartialEq)]
 struct Panels {
-    buffer: Tenant,
+    buffer: Owner,
     first_block: usize,
     pitch: usize,
 }
 
 /// Why some bytes are undefined to a reader.
 #[derive(Clone, Copy)]
-pub(super) enum Lack {
+pub(crate) enum Lack {
     /// Undefined data was written there.
-    Marked(Mark),
+    Tainted(Taint),
     /// Undefined data enters with this read.
     Fresh(Why),
 }
@@ -61,8 +63,8 @@ pub(crate) struct Validity {
     /// What holds for the bytes that `undefined` has not grown to.
     starts_undefined: bool,
     undefined: Bits,
-    marks: Vec<Mark>,
-    tenants: Vec<Tenant>,
+    taints: Vec<Taint>,
+    owners: Vec<Owner>,
     evictions: Vec<Eviction>,
     padded: Vec<Panels>,
 }
@@ -91,13 +93,13 @@ fn bits_of(part: &Range<u64>) -> u32 {
     (((1_u64 << (part.end - part.start)) - 1) << (part.start % BLOCK_BYTES)) as u32
 }
 
-/// A bit for each of up to 32 bytes that is marked.
+/// A bit for each of up to 32 bytes that is tainted.
 #[inline]
-pub(super) fn marked_bits(marks: &[Mark]) -> u32 {
-    match marks.first_chunk::<32>() {
+pub(crate) fn tainted_bits(taints: &[Taint]) -> u32 {
+    match taints.first_chunk::<32>() {
         Some(whole) if *whole == [0; 32] => 0,
         Some(whole) if *whole == [whole[0]; 32] => u32::MAX,
-        _ => marks.iter().take(32).rev().fold(0, |bits, &mark| bits << 1 | u32::from(mark != 0)),
+        _ => taints.iter().take(32).rev().fold(0, |bits, &taint| bits << 1 | u32::from(taint != 0)),
     }
 }
 
@@ -106,23 +108,40 @@ impl Validity {
         Validity { starts_undefined, ..Validity::default() }
     }
 
+    /// That of an allocation which earlier launches or the host have not wholly filled.
+    pub fn of(undefined: &Undefined) -> Validity {
+        let mut validity = Validity::new(true);
+        if let Some(bits) = undefined.bits() {
+            validity.undefined = Bits::from(bits.clone());
+            validity.grow((bits.len() as u64).next_multiple_of(4096));
+        }
+        validity
+    }
+
+    /// Which of an allocation's `size` bytes are undefined now.
+    pub fn undefined(&self, size: u64) -> Option<Undefined> {
+        let mut bits = self.undefined.to_bitvec();
+        bits.resize(size as usize, self.starts_undefined);
+        Undefined::of_bits(bits)
+    }
+
     pub fn clear(&mut self) {
         self.undefined.clear();
-        self.marks.clear();
-        self.tenants.clear();
+        self.taints.clear();
+        self.owners.clear();
         self.evictions.clear();
         self.padded.clear();
     }
 
     /// Notes that the buffer at `start` has a block of padding in every `pitch`.
-    pub(super) fn note_panels(&mut self, buffer: Tenant, start: u64, pitch: usize) {
+    pub(super) fn note_panels(&mut self, buffer: Owner, start: u64, pitch: usize) {
         let panels = Panels { buffer, first_block: (start / BLOCK_BYTES) as usize, pitch };
         if !self.padded.contains(&panels) {
             self.padded.push(panels);
         }
     }
 
-    fn is_padding(&self, block: usize, reader: Tenant) -> bool {
+    fn is_padding(&self, block: usize, reader: Owner) -> bool {
         self.padded
             .iter()
             .filter(|panels| panels.buffer == reader)
@@ -139,18 +158,18 @@ impl Validity {
     #[cold]
     fn grow(&mut self, len: u64) {
         self.undefined.grow(len, self.starts_undefined);
-        self.marks.resize((len / BLOCK_BYTES) as usize, 0);
-        self.tenants.resize((len / BLOCK_BYTES) as usize, Tenant::ANYONE);
+        self.taints.resize((len / BLOCK_BYTES) as usize, 0);
+        self.owners.resize((len / BLOCK_BYTES) as usize, Owner::ANYONE);
     }
 
     #[inline(always)]
-    pub(super) fn is_defined(&self, range: Range<u64>, reader: Tenant) -> bool {
+    pub(super) fn is_defined(&self, range: Range<u64>, reader: Owner) -> bool {
         if range.end > self.undefined.len() {
             return !self.starts_undefined
                 && !self.undefined.any(range.start..self.undefined.len());
         }
-        let may_read = |all, &tenant| all & ((tenant == reader) | (tenant == Tenant::ANYONE));
-        (reader == Tenant::ANYONE || self.tenants[blocks(&range)].iter().fold(true, may_read))
+        let may_read = |all, &owner| all & ((owner == reader) | (owner == Owner::ANYONE));
+        (reader == Owner::ANYONE || self.owners[blocks(&range)].iter().fold(true, may_read))
             && !self.undefined.any(range)
     }
 
@@ -161,7 +180,7 @@ impl Validity {
     }
 
     #[inline]
-    pub(super) fn is_all_defined(&self, start: u64, pattern: &Pattern, reader: Tenant) -> bool {
+    pub(super) fn is_all_defined(&self, start: u64, pattern: &Pattern, reader: Owner) -> bool {
         if self.is_pristine()
             || (is_dense(pattern) && self.is_defined(start..start + pattern.span(), reader))
         {
@@ -179,12 +198,12 @@ impl Validity {
         &mut self,
         start: u64,
         pattern: &Pattern,
-        writer: Tenant,
+        writer: Owner,
         site: SiteId,
     ) {
         let (span, len) = (start..start + pattern.span(), pattern.run_bytes());
         let is_settled = || {
-            self.is_defined(span.clone(), Tenant::ANYONE)
+            self.is_defined(span.clone(), Owner::ANYONE)
                 && (!self.starts_undefined || self.belongs(blocks(&span), writer))
         };
         if !(self.is_pristine()
@@ -195,55 +214,55 @@ impl Validity {
     }
 
     #[inline(always)]
-    fn belongs(&self, blocks: Range<usize>, writer: Tenant) -> bool {
-        self.tenants[blocks].iter().fold(true, |all, &tenant| all & (tenant == writer))
+    fn belongs(&self, blocks: Range<usize>, writer: Owner) -> bool {
+        self.owners[blocks].iter().fold(true, |all, &owner| all & (owner == writer))
     }
 
     #[inline(always)]
-    pub(super) fn define(&mut self, range: Range<u64>, writer: Tenant, site: SiteId) {
+    pub(super) fn define(&mut self, range: Range<u64>, writer: Owner, site: SiteId) {
         if self.starts_undefined {
             self.claim(&range, writer, site);
         }
         self.undefined.fill(range.start..range.end.min(self.undefined.len()), false);
     }
 
-    /// Writes a mark for each byte from `start` on, under the number that `renumber` gives it. If it
+    /// Writes a taint for each byte from `start` on, under the number that `renumber` gives it. If it
     /// `merges`, undefined bytes stay so.
     pub(super) fn write(
         &mut self,
         start: u64,
-        marks: &[Mark],
+        taints: &[Taint],
         merges: bool,
-        (writer, site): (Tenant, SiteId),
-        mut renumber: impl FnMut(Mark) -> Mark,
+        (writer, site): (Owner, SiteId),
+        mut renumber: impl FnMut(Taint) -> Taint,
     ) {
-        let range = start..start + marks.len() as u64;
+        let range = start..start + taints.len() as u64;
         self.claim(&range, writer, site);
         for block in blocks(&range) {
             let part = part(&range, block);
-            let marks = &marks[(part.start - start) as usize..(part.end - start) as usize];
-            let marked = marked_bits(marks) << (part.start % BLOCK_BYTES);
+            let taints = &taints[(part.start - start) as usize..(part.end - start) as usize];
+            let tainted = tainted_bits(taints) << (part.start % BLOCK_BYTES);
             let kept =
                 self.undefined.block(block) & if merges { u32::MAX } else { !bits_of(&part) };
-            self.undefined.set_block(block, kept | marked);
-            if marked != 0 {
-                self.marks[block] =
-                    renumber(marks[(marked >> (part.start % BLOCK_BYTES)).ilog2() as usize]);
+            self.undefined.set_block(block, kept | tainted);
+            if tainted != 0 {
+                self.taints[block] =
+                    renumber(taints[(tainted >> (part.start % BLOCK_BYTES)).ilog2() as usize]);
             }
         }
     }
 
-    /// Gives `mark` to those of these bytes that are defined.
-    pub(super) fn spoil(&mut self, range: Range<u64>, mark: Mark) {
+    /// Gives `taint` to those of these bytes that are defined.
+    pub(super) fn spoil(&mut self, range: Range<u64>, taint: Taint) {
         self.cover(range.end);
         for block in blocks(&range).filter(|&block| self.undefined.block(block) == 0) {
-            self.marks[block] = mark;
+            self.taints[block] = taint;
         }
         self.undefined.fill(range, true);
     }
 
     #[inline(always)]
-    fn claim(&mut self, range: &Range<u64>, writer: Tenant, site: SiteId) {
+    fn claim(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
         self.cover(range.end);
         if !self.belongs(blocks(range), writer) {
             self.take_over(range, writer, site);
@@ -251,26 +270,26 @@ impl Validity {
     }
 
     #[inline(never)]
-    fn take_over(&mut self, range: &Range<u64>, writer: Tenant, site: SiteId) {
+    fn take_over(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
         let all = blocks(range);
         let whole = range.start.div_ceil(BLOCK_BYTES) as usize..(range.end / BLOCK_BYTES) as usize;
         // The rest of a block may be another buffer's, or be read yet by an operation in place.
         for block in [all.start, all.end - 1].into_iter().filter(|block| !whole.contains(block)) {
-            if self.tenants[block] != writer {
-                let is_empty = self.undefined.block(block) == u32::MAX && self.marks[block] == 0;
-                self.tenants[block] = if is_empty { writer } else { Tenant::ANYONE };
+            if self.owners[block] != writer {
+                let is_empty = self.undefined.block(block) == u32::MAX && self.taints[block] == 0;
+                self.owners[block] = if is_empty { writer } else { Owner::ANYONE };
             }
         }
         let meets = |blocks: &Range<usize>| blocks.start < all.end && all.start < blocks.end;
         self.evictions.retain(|lost| lost.victim != writer || !meets(&lost.blocks));
         let mut at = whole.start;
         while at < whole.end {
-            let victim = self.tenants[at];
-            let held = self.tenants[at..whole.end].iter().take_while(|&&next| next == victim);
+            let victim = self.owners[at];
+            let held = self.owners[at..whole.end].iter().take_while(|&&next| next == victim);
             let blocks = at..at + held.count();
             at = blocks.end;
-            self.tenants[blocks.clone()].fill(writer);
-            if ![writer, Tenant::ANYONE].contains(&victim) && writer != Tenant::ANYONE {
+            self.owners[blocks.clone()].fill(writer);
+            if ![writer, Owner::ANYONE].contains(&victim) && writer != Owner::ANYONE {
                 self.note_eviction(Eviction { victim, by: writer, site, blocks });
             }
         }
@@ -288,20 +307,20 @@ impl Validity {
 
     /// For each block with bytes that are undefined to `reader`: its first byte in `range`, a bit
     /// for each such byte from there on, and why.
-    pub(super) fn survey(
+    pub fn survey(
         &mut self,
         range: Range<u64>,
-        reader: Tenant,
+        reader: Owner,
     ) -> impl Iterator<Item = (u64, u32, Lack)> {
         self.cover(range.end);
         let this = &*self;
         blocks(&range).filter_map(move |block| {
-            let (tenant, part) = (this.tenants[block], part(&range, block));
-            let is_foreign = tenant != reader && ![tenant, reader].contains(&Tenant::ANYONE);
-            let (bits, lack) = match this.marks[block] {
+            let (owner, part) = (this.owners[block], part(&range, block));
+            let is_foreign = owner != reader && ![owner, reader].contains(&Owner::ANYONE);
+            let (bits, lack) = match this.taints[block] {
                 _ if is_foreign => (u32::MAX, Lack::Fresh(this.why_foreign(block, reader))),
                 0 => (this.undefined.block(block), Lack::Fresh(Why::Unwritten)),
-                mark => (this.undefined.block(block), Lack::Marked(mark)),
+                taint => (this.undefined.block(block), Lack::Tainted(taint)),
             };
             let lack = match lack {
                 Lack::Fresh(Why::Unwritten | Why::Inherited { .. })
@@ -316,11 +335,11 @@ impl Validity {
         })
     }
 
-    fn why_foreign(&self, block: usize, reader: Tenant) -> Why {
+    fn why_foreign(&self, block: usize, reader: Owner) -> Why {
         let lost = |lost: &&Eviction| lost.victim == reader && lost.blocks.contains(&block);
         match self.evictions.iter().find(lost) {
             Some(lost) => Why::Overwritten { by: lost.by.region(), site: lost.site },
-            None => Why::Inherited { from: self.tenants[block].region() },
+            None => Why::Inherited { from: self.owners[block].region() },
         }
     }
 }

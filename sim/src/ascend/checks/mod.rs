@@ -1,0 +1,66 @@
+//! The checks of an Ascend core's data instructions, among those that hold on every chip.
+
+mod cube;
+mod layout;
+mod limits;
+mod scales;
+mod vector;
+
+pub(crate) use scales::ScaleLoads;
+use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
+use tiletime_isa::{DType, Space};
+
+use crate::checks::{Port, check, record};
+use crate::world::Location;
+
+/// Checks an instruction whose accesses lie in their memories. True if it reads a tile in the wrong form.
+pub(super) fn instruction(
+    port: &mut Port<'_, '_>,
+    slots: &mut scales::Slots<'_>,
+    instr: &Instr,
+    footprint: &[Access],
+    locations: &[Location],
+) -> bool {
+    limits::check(port, instr);
+    let group = instr.group();
+    match group {
+        Group::Tile(op) => port.atomic = op.atomic().operator(),
+        Group::Vector(op) => vector::check(port, instr, &op.work()),
+        _ => {}
+    }
+    // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
+    check(port, footprint, locations, !matches!(group, Group::Vector(_)));
+    let mut is_misread = false;
+    for (access, &location) in footprint.iter().zip(locations) {
+        if let Instr::Mmad(mmad) = instr {
+            cube::check_chain(port, mmad, access, location);
+        }
+        record(port, access, location, port.site);
+        is_misread |= layout::note(port, instr, access, location);
+    }
+    match instr {
+        Instr::Mmad(mmad) if !footprint.is_empty() => {
+            cube::check_alignment(port, mmad);
+            scales::check_use(port, slots, mmad);
+        }
+        Instr::LoadScales(load) => scales::record_load(port, slots, load),
+        _ => {}
+    }
+    is_misread
+}
+
+/// For `--trap-nan`, the type of one access of an instruction that computes; `None` for any other.
+pub(super) fn element_type(instr: &Instr, access: &Access) -> Option<DType> {
+    let is_read = access.kind == AccessKind::Read;
+    match (instr, access.address.space) {
+        (Instr::Mmad(op), Space::L0a) => Some(op.a_type),
+        (Instr::Mmad(op), Space::L0b) => Some(op.b_type),
+        (Instr::Mmad(op), Space::L0c | Space::Bt) => op.a_type.is_float().then_some(DType::F32),
+        (Instr::Fixpipe(op), Space::L0c) => Some(op.src_type),
+        (Instr::Fixpipe(op), _) if !is_read => Some(op.dst_type),
+        (Instr::VectorCompare(_) | Instr::VectorSort(_) | Instr::VectorMerge(_), _) => None,
+        _ => instr
+            .vector_work()
+            .map(|work| work.converts_to.filter(|_| !is_read).unwrap_or(work.dtype)),
+    }
+}

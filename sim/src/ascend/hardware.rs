@@ -1,0 +1,105 @@
+//! The entities of an Ascend slot, and the state that execution keeps in them.
+
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
+use tiletime_isa::{Named, Pipe, Space};
+
+use super::Ascend;
+use super::checks::ScaleLoads;
+use super::sync::{CounterState, FlagState, FullBits, LockState};
+use crate::execute::InSlots;
+use crate::world::{
+    BufferLocks, BySlot, Counters, CubeUnit, DmaEngine, Flags, Listed, Plugin, ScalarUnit,
+    ScaleSlots, SlotBuilder, UnitFlags, VectorUnit,
+};
+
+impl Plugin for Ascend {
+    fn spawn_slot(slot: &mut SlotBuilder<'_>) {
+        let (model, sync) = (slot.model, slot.model.sync);
+        for (index, pipe) in slot.pipes(|_| None).enumerate() {
+            match pipe.id {
+                Pipe::S => slot.spawn((pipe, Listed(index), ScalarUnit)),
+                Pipe::M => slot.spawn((pipe, Listed(index), CubeUnit)),
+                Pipe::V => slot.spawn((pipe, Listed(index), VectorUnit)),
+                _ => slot.spawn((pipe, Listed(index), DmaEngine)),
+            }
+        }
+        // A kernel with SIMT functions gives them a part of UB as their cache.
+        let cache =
+            model.simt.filter(|_| slot.blueprint.has_threads).map_or(0, |simt| simt.cache_bytes);
+        for memory in slot.memories(move |space| if space == Space::Ub { cache } else { 0 }) {
+            match Space::ALL.iter().find(|tiles| tiles.scale_store() == Some(memory.space)) {
+                Some(&of) => slot.spawn((memory, ScaleSlots { of })),
+                None if memory.space == Space::L0c => {
+                    slot.spawn((memory, UnitFlags { unit_bytes: 512 }))
+                }
+                None => slot.spawn(memory),
+            }
+        }
+        for _ in &slot.blueprint.cores {
+            slot.spawn(Flags { count: sync.flags });
+            slot.spawn(BufferLocks { count: sync.buffer_locks });
+        }
+        slot.spawn(Counters { count: sync.counters, limit: sync.counter_limit });
+    }
+}
+
+pub(super) fn register(world: &mut World) {
+    world.register_required_components::<Flags, FlagState>();
+    world.register_required_components::<BufferLocks, LockState>();
+    world.register_required_components::<Counters, CounterState>();
+    world.register_required_components::<UnitFlags, FullBits>();
+    world.register_required_components::<ScaleSlots, ScaleLoads>();
+}
+
+type Find<'w, 's, Spec, State> = InSlots<'w, 's, (&'static Spec, &'static mut State)>;
+
+#[derive(SystemParam)]
+pub(crate) struct Queries<'w, 's> {
+    flags: Find<'w, 's, Flags, FlagState>,
+    locks: Find<'w, 's, BufferLocks, LockState>,
+    counters: Find<'w, 's, Counters, CounterState>,
+    unit_flags: Find<'w, 's, UnitFlags, FullBits>,
+    scales: Find<'w, 's, ScaleSlots, ScaleLoads>,
+}
+
+/// What an entity is, and its state.
+pub(super) type Part<'w, Spec, State> = (&'w Spec, &'w mut State);
+
+/// The sync objects and scale slots of one slot.
+pub(crate) struct Parts<'w> {
+    /// For each core.
+    pub(super) flags: Vec<Part<'w, Flags, FlagState>>,
+    pub(super) locks: Vec<Part<'w, BufferLocks, LockState>>,
+    pub(super) counters: Part<'w, Counters, CounterState>,
+    pub(super) unit_flags: Option<Part<'w, UnitFlags, FullBits>>,
+    pub(super) scales: Vec<Part<'w, ScaleSlots, ScaleLoads>>,
+}
+
+impl Queries<'_, '_> {
+    pub(super) fn parts<'w>(&'w mut self) -> impl FnMut() -> Parts<'w> {
+        let (mut flags, mut locks) =
+            (BySlot::pairs(&mut self.flags), BySlot::pairs(&mut self.locks));
+        let (mut counters, mut scales) =
+            (BySlot::pairs(&mut self.counters), BySlot::pairs(&mut self.scales));
+        let mut unit_flags = BySlot::pairs(&mut self.unit_flags);
+        move || Parts {
+            flags: flags.take(),
+            locks: locks.take(),
+            counters: counters.take_one().expect("each slot has counters"),
+            unit_flags: unit_flags.take_one(),
+            scales: scales.take(),
+        }
+    }
+}
+
+impl Parts<'_> {
+    /// Forgets what the slot's last block left behind.
+    pub(super) fn clear(&mut self) {
+        self.flags.iter_mut().for_each(|(_, state)| state.clear());
+        self.locks.iter_mut().for_each(|(_, state)| **state = LockState::default());
+        *self.counters.1 = CounterState::default();
+        self.unit_flags.iter_mut().for_each(|(_, bits)| bits.0.clear());
+        self.scales.iter_mut().for_each(|(_, loads)| loads.0.clear());
+    }
+}

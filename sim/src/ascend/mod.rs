@@ -1,0 +1,151 @@
+//! Huawei Ascend: cube and vector cores, whose pipes are ordered by flags and buffer locks.
+
+mod checks;
+mod data;
+mod function;
+mod hardware;
+mod simd;
+mod simt;
+mod sync;
+mod taint;
+mod values;
+
+use bevy_ecs::prelude::World;
+use bevy_ecs::system::SystemParamItem;
+use tiletime_isa::instr::{Group, Instr};
+use tiletime_isa::{Pipe, SiteId};
+
+use self::data::DataWork;
+use self::hardware::{Parts, Queries};
+use self::sync::SyncWork;
+use crate::checks::Halt;
+use crate::execute::{self, Awaited, Family, LaunchCounters, Scope};
+use crate::lanes::taint::Taint;
+use crate::scalar::Call;
+use crate::timing::TimingPlugin;
+
+pub(crate) struct Ascend;
+
+type Block<'w> = execute::Block<'w, Ascend>;
+
+pub(crate) enum Work {
+    Data(Box<DataWork>),
+    Function(Call),
+    Sync(SyncWork),
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    values: values::Scratch,
+    taints: taint::Scratch,
+    functions: function::Scratch,
+}
+
+impl TimingPlugin for Ascend {}
+
+impl Family for Ascend {
+    type Work = Work;
+    type Queries = Queries<'static, 'static>;
+    type Parts<'w> = Parts<'w>;
+    type Shared = LaunchCounters;
+    type Scratch = Scratch;
+
+    const HAS_PARALLEL_PHASE: bool = true;
+
+    fn register(world: &mut World) {
+        hardware::register(world);
+    }
+
+    fn parts<'w>(
+        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
+    ) -> impl FnMut() -> Parts<'w> {
+        queries.parts()
+    }
+
+    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
+        parts
+    }
+
+    fn start(parts: &mut Parts<'_>) {
+        parts.clear();
+    }
+
+    fn finish(block: &mut Block<'_>) {
+        sync::report_leftovers(block);
+    }
+
+    #[inline]
+    fn issue(
+        block: &mut Block<'_>,
+        core: usize,
+        instr: Instr,
+        taint: Taint,
+        site: SiteId,
+    ) -> Result<(), Halt> {
+        match instr.group() {
+            Group::Flag(op) => sync::issue(block, core, op, site),
+            _ => data::issue(block, core, instr, taint, site),
+        }
+    }
+
+    fn call(block: &mut Block<'_>, core: usize, call: Call, site: SiteId) -> Result<(), Halt> {
+        let pipe = block.state.pipe(core, Pipe::V, site)?;
+        block.submit(pipe, Work::Function(call))
+    }
+
+    #[inline]
+    fn is_ready(block: &Block<'_>, pipe: usize, work: &Work) -> bool {
+        match work {
+            Work::Data(data) => sync::unit_flags::are_ready(block, &data.instr),
+            Work::Function(_) => true,
+            Work::Sync(work) => sync::is_ready(block, pipe, work),
+        }
+    }
+
+    #[inline]
+    fn scope(block: &Block<'_>, work: &Work) -> Option<Scope> {
+        let plan = block.state.plan;
+        match work {
+            Work::Data(data) => Some(Scope::of(plan, &data.footprint)),
+            Work::Function(Call::Compiled { function, .. })
+                if !plan.flow.function_shares(function.index) =>
+            {
+                Some(Scope::Local)
+            }
+            Work::Function(_) => Some(Scope::Shared),
+            Work::Sync(work) => work.scope(),
+        }
+    }
+
+    #[inline]
+    fn run(block: &mut Block<'_>, pipe: usize, work: Work, site: SiteId) -> Result<(), Halt> {
+        match work {
+            Work::Data(data) => return data::run(block, pipe, &data, site),
+            Work::Function(call) => return function::run(block, pipe, &call, site),
+            Work::Sync(work) => sync::run(block, pipe, work, site),
+        }
+        Ok(())
+    }
+
+    fn awaited(block: &Block<'_>, pipe: usize, work: &Work) -> Awaited {
+        match work {
+            Work::Data(data) => sync::unit_flags::awaited(&data.instr),
+            Work::Sync(work) => sync::awaited(block, pipe, work),
+            Work::Function(_) => Awaited::own("its turn", None),
+        }
+    }
+
+    fn answers(
+        block: &Block<'_>,
+        (waiter, wait): (usize, &Work),
+        (sender, signal): (usize, &Work),
+    ) -> bool {
+        match (wait, signal) {
+            (Work::Sync(wait), Work::Sync(signal)) => sync::answers(block, wait, signal),
+            (Work::Data(_), Work::Data(data)) => {
+                sender != waiter && matches!(data.instr, Instr::Mmad(_) | Instr::Fixpipe(_))
+            }
+            _ => false,
+        }
+    }
+}

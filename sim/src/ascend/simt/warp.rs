@@ -1,0 +1,76 @@
+//! Exchanges among the threads of a warp.
+
+use tiletime_isa::{BinaryOp, DType, WarpOp, eval};
+use tiletime_models::simt::Simt;
+
+use super::registers::Lanes;
+use crate::code::Reg;
+
+const WARP: usize = Simt::WARP;
+
+/// The active threads of each warp that has any.
+pub(super) fn warps(active: &[u16]) -> impl Iterator<Item = &[u16]> {
+    active.chunk_by(|&a, &b| usize::from(a) / WARP == usize::from(b) / WARP)
+}
+
+pub(super) fn exchange(
+    lanes: &mut Lanes,
+    active: &[u16],
+    op: WarpOp,
+    dtype: DType,
+    dst: Reg,
+    value: Reg,
+    operand: Option<Reg>,
+) {
+    for warp in warps(active) {
+        let values = gather(warp, |thread| lanes.get(value, thread));
+        let shared = match op {
+            WarpOp::Sum => tree(&values, BinaryOp::Add, dtype),
+            WarpOp::Max => tree(&values, BinaryOp::Max, dtype),
+            WarpOp::Min => tree(&values, BinaryOp::Min, dtype),
+            WarpOp::Ballot => Some(
+                values
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, vote| bits << 1 | u64::from(vote.unwrap_or(0) != 0)),
+            ),
+            _ => None,
+        };
+        for &thread in warp {
+            let operand = operand.map_or(0, |operand| lanes.get(operand, thread));
+            lanes.lanes_mut(dst)[usize::from(thread)] =
+                shared.unwrap_or_else(|| shuffled(&values, op, thread, operand));
+        }
+    }
+}
+
+/// What each active thread of a warp holds, by its lane.
+pub(super) fn gather(warp: &[u16], held: impl Fn(u16) -> u64) -> [Option<u64>; WARP] {
+    let mut values = [None; WARP];
+    warp.iter().for_each(|&thread| values[usize::from(thread) % WARP] = Some(held(thread)));
+    values
+}
+
+/// What a shuffle hands to one thread.
+pub(super) fn shuffled(values: &[Option<u64>; WARP], op: WarpOp, thread: u16, operand: u64) -> u64 {
+    let (own, operand) = (usize::from(thread) % WARP, operand as usize);
+    let source = match op {
+        WarpOp::Shuffle => Some(operand % WARP),
+        WarpOp::ShuffleXor => Some(own ^ operand),
+        WarpOp::ShuffleUp => own.checked_sub(operand),
+        _ => own.checked_add(operand),
+    };
+    source.and_then(|source| *values.get(source)?).or(values[own]).unwrap_or(0)
+}
+
+/// Folds neighbours first, as the vector unit's own sums do.
+fn tree(values: &[Option<u64>], op: BinaryOp, dtype: DType) -> Option<u64> {
+    if let [only] = values {
+        return *only;
+    }
+    let (low, high) = values.split_at(values.len() / 2);
+    match (tree(low, op, dtype), tree(high, op, dtype)) {
+        (Some(low), Some(high)) => eval::binary(op, dtype, low, high),
+        (low, high) => low.or(high),
+    }
+}

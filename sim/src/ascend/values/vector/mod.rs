@@ -1,0 +1,159 @@
+//! The vector instructions that work from UB to UB. A repeat is one register of the SIMD executor,
+//! so that both chips compute a lane in the same way.
+
+mod arrange;
+mod lanewise;
+mod reduce;
+mod sort;
+
+pub(crate) use lanewise::{binary_function, scalar_function};
+use tiletime_isa::Address;
+use tiletime_isa::instr::{BLOCK_BYTES, Shape, Stream, VectorInstr, Walk};
+use tiletime_isa::num::simd::dispatch;
+
+use super::Memories;
+use crate::lanes::register::{BLOCK, BYTES, Mask, Vector};
+
+/// Changes UB as `instr` does, one repeat after another.
+pub(super) fn execute(instr: VectorInstr<'_>, memories: &mut impl Memories, staged: &mut Vec<u8>) {
+    let work = instr.work();
+    if work.walk.repeats == 0 {
+        return;
+    }
+    let (walk, streams) = (work.walk, &work.streams[..]);
+    let mut ub = Ub { bytes: memories.write(Address { at: 0, ..streams[0].address }), walk };
+    let ub = &mut ub;
+    match instr {
+        VectorInstr::VectorUnary(op) => dispatch(
+            #[inline(always)]
+            || lanewise::unary(op, ub, streams),
+        ),
+        VectorInstr::VectorBinary(op) => dispatch(
+            #[inline(always)]
+            || lanewise::binary(op, ub, streams),
+        ),
+        VectorInstr::VectorScalar(op) => dispatch(
+            #[inline(always)]
+            || lanewise::scalar(op, ub, streams),
+        ),
+        VectorInstr::VectorReduce(op) => dispatch(
+            #[inline(always)]
+            || reduce::fold(op, ub, streams),
+        ),
+        VectorInstr::VectorDup(op) => lanewise::dup(op, ub, streams),
+        VectorInstr::VectorConvert(op) => lanewise::convert(op, ub, streams),
+        VectorInstr::VectorCompare(op) => lanewise::compare(op, ub, streams),
+        VectorInstr::VectorSelect(op) => lanewise::select(op, ub, streams),
+        VectorInstr::VectorGather(op) => arrange::gather(op, ub, streams),
+        VectorInstr::VectorSpread(op) => arrange::spread(op, ub, streams),
+        VectorInstr::VectorCompress(op) => arrange::compress(op, ub, staged),
+        VectorInstr::VectorTranspose(op) => arrange::transpose(op, ub, streams),
+        VectorInstr::VectorSort(op) => sort::sort(op, ub, streams),
+        VectorInstr::VectorMerge(op) => sort::merge(op, ub, staged),
+    }
+}
+
+/// A core's UB, as far as it has been used, under the mask of one instruction.
+pub(crate) struct Ub<'a> {
+    pub bytes: &'a mut [u8],
+    pub walk: Walk,
+}
+
+/// The place of a byte of a repeat. Only bytes of the footprint need to lie inside UB.
+#[inline(always)]
+fn place(stream: &Stream, repeat: u32, offset: u64) -> usize {
+    (stream.address.at + (u64::from(repeat) * stream.repeat_step + offset) as i64) as usize
+}
+
+/// `stream` with its blocks side by side, as in a register.
+#[inline(always)]
+fn in_register(stream: &Stream) -> Stream {
+    Stream { step: BLOCK_BYTES, ..*stream }
+}
+
+impl Ub<'_> {
+    #[inline(always)]
+    fn repeats(&self) -> std::ops::Range<u32> {
+        0..self.walk.repeats
+    }
+
+    /// Whether a repeat covers a whole register's worth of `stream`.
+    #[inline(always)]
+    fn is_whole(&self, stream: &Stream, repeat: u32) -> bool {
+        stream.shape
+            == Shape::Lanes { bits: (8 * BYTES as u32) >> self.walk.lanes.trailing_zeros() }
+            && self.walk.is_full(self.walk.mask_of(repeat))
+    }
+
+    /// What a repeat reads of a stream of lanes or packed bytes, with zeros for the rest.
+    #[inline(always)]
+    pub fn load(&self, stream: &Stream, repeat: u32) -> Vector {
+        if !self.is_whole(stream, repeat) {
+            return self.load_part(stream, repeat);
+        }
+        let (mut vector, start) = (Vector::ZERO, place(stream, repeat, 0));
+        if stream.step == BLOCK_BYTES {
+            return Vector::read(&self.bytes[start..]);
+        }
+        for (index, block) in vector.0.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
+            block.copy_from_slice(&self.bytes[start + index * stream.step as usize..][..BLOCK]);
+        }
+        vector
+    }
+
+    #[inline(never)]
+    fn load_part(&self, stream: &Stream, repeat: u32) -> Vector {
+        let mut vector = Vector::ZERO;
+        for_each_piece(stream, repeat, self.walk.mask_of(repeat), |at, lanes| {
+            vector.0[lanes.clone()].copy_from_slice(&self.bytes[at..][..lanes.len()]);
+        });
+        vector
+    }
+
+    /// Writes what a repeat touches of a stream of lanes or packed bytes.
+    #[inline(always)]
+    pub fn store(&mut self, stream: &Stream, repeat: u32, vector: &Vector) {
+        if stream.step == BLOCK_BYTES && self.is_whole(stream, repeat) {
+            return vector.write(&mut self.bytes[place(stream, repeat, 0)..]);
+        }
+        self.store_part(stream, repeat, *vector);
+    }
+
+    #[inline(never)]
+    fn store_part(&mut self, stream: &Stream, repeat: u32, vector: Vector) {
+        for_each_piece(stream, repeat, self.walk.mask_of(repeat), |at, lanes| {
+            self.bytes[at..][..lanes.len()].copy_from_slice(&vector.0[lanes]);
+        });
+    }
+}
+
+/// Calls `visit` with the place in UB, and the bytes of a register, of each piece of a repeat.
+#[inline(always)]
+fn for_each_piece(
+    stream: &Stream,
+    repeat: u32,
+    mask: u128,
+    mut visit: impl FnMut(usize, std::ops::Range<usize>),
+) {
+    let is_adjacent = stream.step == BLOCK_BYTES || !matches!(stream.shape, Shape::Lanes { .. });
+    in_register(stream).for_each_run(mask, |mut at, bytes| {
+        let end = at + bytes;
+        if is_adjacent {
+            return visit(place(stream, repeat, at), at as usize..end as usize);
+        }
+        while at < end {
+            let (block, within) = (at / BLOCK_BYTES, at % BLOCK_BYTES);
+            let past = end.min(at - within + BLOCK_BYTES);
+            visit(place(stream, repeat, block * stream.step + within), at as usize..past as usize);
+            at = past;
+        }
+    });
+}
+
+/// A bit for each lane of 2 or 4 bytes, as a mask register.
+pub(crate) fn register_mask(lanes: u128, width: usize) -> Mask {
+    Mask::from_vector(&match width {
+        2 => Vector::from_fn(|lane| (lanes >> lane) as u16),
+        _ => Vector::from_fn(|lane| (lanes as u64 >> lane) as u32),
+    })
+}

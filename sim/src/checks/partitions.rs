@@ -1,0 +1,61 @@
+//! `out-of-bounds` and `capacity` in memories with partitions.
+
+use std::ops::Range;
+
+use tiletime_isa::instr::Access;
+use tiletime_isa::{Code, Finding, PARTITION_PITCH, PARTITIONS, Region, SiteId};
+
+use crate::checks::Cause;
+use crate::checks::Port;
+use crate::plan::Plan;
+
+/// The partitions that an access spans, and the bytes that it spans in each.
+fn rectangle(access: &Access) -> [Range<u64>; 2] {
+    let at = access.address.at as u64;
+    let across =
+        access.pattern.dims().iter().filter(|dim| dim.stride.is_multiple_of(PARTITION_PITCH));
+    let height: u64 = across.map(|dim| (dim.count - 1) * dim.stride).sum();
+    let (first, column) = (at / PARTITION_PITCH, at % PARTITION_PITCH);
+    [first..first + height / PARTITION_PITCH + 1, column..column + access.pattern.span() - height]
+}
+
+/// Holds an access that lies in its memory's addresses to its buffer, or else to the capacity.
+pub(super) fn inside_columns(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+    let (plan, region, space) = (port.plan, access.address.region, access.address.space);
+    let valid = match plan.regions.extent(region) {
+        Some(extent) => [extent.partitions(), extent.columns()],
+        None => [0..PARTITIONS as u64, 0..plan.chip.memories[&space].capacity],
+    };
+    let used = rectangle(access);
+    if used
+        .iter()
+        .zip(&valid)
+        .all(|(used, valid)| valid.start <= used.start && used.end <= valid.end)
+    {
+        return;
+    }
+    port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
+        let name = plan.regions.name(region);
+        let show =
+            |[rows, bytes]: &[Range<u64>; 2]| format!("bytes {bytes:?} of partitions {rows:?}");
+        Finding::error(Code::OutOfBounds, format!("this {} leaves {name}", access.kind))
+            .at(plan.program.site(site), format!("covers {}", show(&used)))
+            .note(format!("{name} has {}", show(&valid)))
+    });
+}
+
+/// One finding for each buffer that reaches past the last partition.
+pub(super) fn overflowing_partitions(plan: &Plan) -> impl Iterator<Item = Finding> {
+    let buffers = plan.program.buffers.iter().zip(&plan.regions.buffers).zip(0..=u16::MAX);
+    buffers.filter_map(|((buffer, extent), index)| {
+        let rows = extent.partitions();
+        (extent.space.is_partitioned() && rows.end > PARTITIONS as u64).then(|| {
+            let (name, space) = (plan.regions.name(Region::Buffer(index)), extent.space);
+            Finding::error(
+                Code::Capacity,
+                format!("{name} needs partitions {rows:?}, and {space} has {PARTITIONS}"),
+            )
+            .at(plan.program.site(buffer.site), "allocated here")
+        })
+    })
+}

@@ -1,0 +1,76 @@
+//! Arithmetic on many elements at once, which every family's vector and matrix units share, and the
+//! rules by which undefined data passes through it. Nothing here knows of memories, time or findings.
+
+pub mod convert;
+pub mod float;
+pub mod integer;
+pub mod product;
+pub mod reduce;
+pub mod register;
+pub mod slots;
+pub mod taint;
+
+use tiletime_isa::num::{self, Overflow};
+use tiletime_isa::simd::{LaneBinary, LaneUnary};
+use tiletime_isa::{CompareOp, DType, Rounding};
+
+use self::float::Subnormals;
+use self::register::{Mask, Vector};
+
+/// The bytes of a lane.
+#[inline(always)]
+pub fn width(dtype: DType) -> usize {
+    dtype.bits().div_ceil(8) as usize
+}
+
+/// The bits of `value` as a lane. An infinity becomes the end of an integer type's range.
+pub fn constant(dtype: DType, value: f64) -> u64 {
+    num::encode(dtype, value, Rounding::NearestEven, Overflow::Ieee)
+}
+
+#[inline(always)]
+pub fn unary(op: LaneUnary, dtype: DType, a: &Vector) -> Vector {
+    unary_with(Subnormals::Flushed, op, dtype, a)
+}
+
+#[inline(always)]
+pub fn unary_with(subnormals: Subnormals, op: LaneUnary, dtype: DType, a: &Vector) -> Vector {
+    if dtype.is_float() && op != LaneUnary::Not {
+        float::unary(op, dtype, a, subnormals)
+    } else {
+        integer::unary(op, dtype, a)
+    }
+}
+
+#[inline(always)]
+pub fn binary(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
+    binary_with(Subnormals::Flushed, op, dtype, a, b)
+}
+
+#[inline(always)]
+pub fn binary_with(
+    subnormals: Subnormals,
+    op: LaneBinary,
+    dtype: DType,
+    a: &Vector,
+    b: &Vector,
+) -> Vector {
+    if dtype.is_float() && !matches!(op, LaneBinary::And | LaneBinary::Or | LaneBinary::Xor) {
+        float::binary(op, dtype, a, b, subnormals)
+    } else {
+        integer::binary(op, dtype, a, b)
+    }
+}
+
+#[inline(always)]
+pub fn fma(dtype: DType, operands: [&Vector; 3]) -> Vector {
+    if dtype.is_float() { float::fma(dtype, operands) } else { integer::fma(dtype, operands) }
+}
+
+pub fn compare(relation: CompareOp, dtype: DType, a: &Vector, b: &Vector) -> Mask {
+    if dtype.is_float() {
+        float::compare(relation, dtype, a, b)
+    } else {
+        integer::compare(relation, dtype, a, b)
+    }
+}

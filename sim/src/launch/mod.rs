@@ -1,0 +1,142 @@
+//! What goes into a launch, and why one may not start.
+
+mod inspection;
+mod storage;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub use inspection::{Dump, Inspection, Snapshot};
+pub use storage::{Bytes, Storage, Undefined};
+pub use tiletime_isa::TensorView;
+
+use tiletime_isa::event::SharedSink;
+use tiletime_isa::recording::Recording;
+use tiletime_isa::text::RecordingWriter;
+use tiletime_isa::{Code, WhatIf};
+
+/// The arguments of a launch. The storages come back with the kernel's writes in them.
+#[derive(Default)]
+pub struct Inputs {
+    /// The allocations.
+    pub storages: Vec<Storage>,
+    /// One entry for each of the program's tensors; `None` for those that the launch provides.
+    pub tensors: Vec<Option<TensorView>>,
+    /// The 64 bits of each of the program's scalar parameters.
+    pub scalars: Vec<u64>,
+    /// The number of blocks, in place of the program's own.
+    pub blocks: Option<u64>,
+    /// What the cores do, in place of the program's statements. See [`Inputs::of_recording`].
+    pub recording: Option<Arc<Recording>>,
+}
+
+impl Inputs {
+    /// What replays a recording when its head's program is launched: storages of zeros, and its tapes.
+    pub fn of_recording(recording: Arc<Recording>) -> Result<Inputs, LaunchError> {
+        let mut sizes = BTreeMap::new();
+        for view in &recording.head.views {
+            let size: &mut u64 = sizes.entry(view.storage).or_default();
+            *size = view.offset.saturating_add(view.bytes).max(*size);
+        }
+        let renumbered = |view: &TensorView| {
+            Some(TensorView { storage: sizes.range(..view.storage).count(), ..*view })
+        };
+        let zeros = |&size: &u64| {
+            let cause =
+                format!("the recording has a tensor of {size} bytes, which the host refuses");
+            Storage::zeros(size).ok_or(LaunchError::Invalid(cause))
+        };
+        let storages = sizes.values().map(zeros).collect::<Result<_, _>>()?;
+        let tensors = recording.head.views.iter().map(renumbered).collect();
+        Ok(Inputs { storages, tensors, recording: Some(recording), ..Inputs::default() })
+    }
+}
+
+/// A recording that launches add to, one at a time. It is `None` once it is closed.
+pub type SharedWriter = Arc<Mutex<Option<RecordingWriter>>>;
+
+/// Something that follows a launch's progress.
+pub trait Watcher: std::fmt::Debug + Send + Sync {
+    /// So many of all its `blocks` have `ended`, and so many `instructions` have been issued.
+    fn progress(&self, ended: u64, blocks: u64, instructions: u64);
+}
+
+/// What a launch computes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether to compute all values, rather than only those that control addresses and branches.
+    pub values: bool,
+    /// Whether to run the sanitizer. Faults that leave nothing to simulate are reported regardless.
+    pub checks: bool,
+    /// Codes that are not reported, unless such a fault ends the launch.
+    pub allow: Vec<Code>,
+    /// Codes whose warnings and advice count as errors.
+    pub deny: Vec<Code>,
+    /// Whether to look for barriers and flags that order nothing. Each one costs a further run.
+    pub needless_sync: bool,
+    /// Whether to report the first operation that makes a NaN or an infinity in defined lanes.
+    pub trap_nan: bool,
+    /// Whether the launch repeats one just before it, and so finds its code and tensors in L2.
+    pub warm: bool,
+    /// Keeps programs and buffers to be looked at.
+    pub inspection: Option<Arc<Inspection>>,
+    /// The most host threads to use; by default, one for each core. No result depends on it.
+    pub threads: Option<NonZeroUsize>,
+    /// Hears now and then how far the launch has got.
+    pub watcher: Option<Arc<dyn Watcher>>,
+    /// Stops the launch soon after another thread sets it.
+    pub cancel: Option<Arc<AtomicBool>>,
+    /// Gets what each core executes.
+    pub record: Option<SharedWriter>,
+    /// Gets the launch's events.
+    pub sink: Option<SharedSink>,
+    pub(crate) what_if: Option<WhatIf>,
+}
+
+impl Options {
+    /// The options of a further run that only serves advice on this one.
+    pub(crate) fn for_trial(&self) -> Options {
+        let (threads, watcher, cancel) = (self.threads, self.watcher.clone(), self.cancel.clone());
+        Options { values: false, warm: self.warm, threads, watcher, cancel, ..Options::default() }
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+    }
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            values: true,
+            checks: true,
+            allow: vec![],
+            deny: vec![],
+            needless_sync: false,
+            trap_nan: false,
+            warm: false,
+            inspection: None,
+            threads: None,
+            watcher: None,
+            cancel: None,
+            record: None,
+            sink: None,
+            what_if: None,
+        }
+    }
+}
+
+/// Why a launch has no outcome.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// The inputs do not fit the program, or go past a limit of the simulator.
+    #[error("{0}")]
+    Invalid(String),
+    /// [`Options::cancel`] was set.
+    #[error("the launch was cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,213 @@
+//! AWS Trainium: a NeuronCore's five engines and its DMA queues, ordered by semaphores.
+//!
+//! The program hands each instruction to its engine at no cost. A transfer is two pieces of work: its
+//! engine triggers it, and that engine's DMA queue, a pipe of its own, then carries it out.
+
+mod checks;
+mod compute;
+mod hardware;
+mod semaphores;
+mod sendrecv;
+mod taint;
+mod timing;
+mod transfer;
+mod values;
+
+use bevy_ecs::prelude::{Component, World};
+use bevy_ecs::system::SystemParamItem;
+use tiletime_isa::SiteId;
+use tiletime_isa::instr::{Group, Instr, SemaphoreInstr, TransferInstr};
+use tiletime_models::neuron::Demand;
+
+use self::hardware::{Parts, Queries};
+use crate::checks::Halt;
+use crate::execute::{self, Awaited, Family, LaunchCounters, Senders};
+use crate::lanes::taint::Taint;
+
+pub(crate) struct Neuron;
+
+type Block<'w> = execute::Block<'w, Neuron>;
+
+/// An instruction in an engine's stream, or a half of one.
+pub(crate) enum Work {
+    Raise {
+        id: u8,
+        by: u64,
+    },
+    Wait {
+        id: u8,
+        value: u64,
+    },
+    /// A barrier between cores is a signal to all of them, and then a wait for all.
+    Arrive,
+    Leave,
+    Data(Box<(Instr, Demand)>),
+    /// The second half of a `sendrecv`.
+    Receive(Box<Instr>),
+}
+
+/// What joins the cores of a chip.
+#[derive(Component, Default)]
+pub(crate) struct Link {
+    barrier: LaunchCounters,
+    mail: sendrecv::Mailboxes,
+}
+
+impl Family for Neuron {
+    type Work = Work;
+    type Queries = Queries<'static, 'static>;
+    type Parts<'w> = Parts<'w>;
+    type Shared = Link;
+    type Scratch = values::Panels;
+
+    const HAS_PARALLEL_PHASE: bool = false;
+
+    fn register(world: &mut World) {
+        hardware::register(world);
+    }
+
+    fn parts<'w>(
+        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
+    ) -> impl FnMut() -> Parts<'w> {
+        queries.parts()
+    }
+
+    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
+        parts
+    }
+
+    fn start(parts: &mut Parts<'_>) {
+        parts.clear();
+    }
+
+    fn issue(
+        block: &mut Block<'_>,
+        core: usize,
+        instr: Instr,
+        _: Taint,
+        site: SiteId,
+    ) -> Result<(), Halt> {
+        let (chip, state) = (&block.state.plan.chip, &mut block.state);
+        let Some(engine) = instr.engine() else {
+            let reason = format!("has no unit for `{}`", instr.opcode().schema().mnemonic);
+            return Err(state.refuse(core, reason, site));
+        };
+        let (pipe, count) = (state.pipe(core, engine, site)?, block.parts.semaphores.0.count);
+        if engine.is_dma_queue() {
+            return Err(state.refuse(
+                core,
+                format!("takes no instructions on the queue `{engine}`"),
+                site,
+            ));
+        }
+        if let Some(id) = semaphore_of(&instr).filter(|&id| u32::from(id) >= count) {
+            return Err(state.refuse(
+                core,
+                format!("has {count} semaphores, and none is {id}"),
+                site,
+            ));
+        }
+        // On the chip, a semaphore is a field of another instruction.
+        let (whole, part) = match instr.group() {
+            Group::Semaphore(SemaphoreInstr::SemInc(op)) => {
+                (None, Some(Work::Raise { id: op.id, by: op.by.into() }))
+            }
+            Group::Semaphore(SemaphoreInstr::SemWait(op)) => {
+                (None, Some(Work::Wait { id: op.id, value: op.value }))
+            }
+            Group::Semaphore(SemaphoreInstr::CoreBarrier(_)) => {
+                if !chip.neuron.as_ref().is_some_and(|neuron| neuron.paired) {
+                    return Err(state.refuse(core, "has no barrier between cores", site));
+                }
+                (Some(Work::Arrive), Some(Work::Leave))
+            }
+            _ => {
+                let demand =
+                    chip.demand(&instr).map_err(|reason| state.refuse(core, reason, site))?;
+                let receive = matches!(instr, Instr::SendRecv(_))
+                    .then(|| Work::Receive(Box::new(instr.clone())));
+                (Some(Work::Data(Box::new((instr, demand)))), receive)
+            }
+        };
+        whole.map_or(Ok(()), |work| block.submit(pipe, work))?;
+        part.map_or(Ok(()), |work| {
+            let result = block.submit(pipe, work);
+            block.state.log.instructions -= 1;
+            result
+        })
+    }
+
+    fn is_ready(block: &Block<'_>, pipe: usize, work: &Work) -> bool {
+        match work {
+            Work::Wait { id, value } => block.parts.semaphores.1.value(*id) >= *value,
+            Work::Leave => block.shared.barrier.is_raised(&block.state.pipes, pipe, 0),
+            Work::Receive(instr) => sendrecv::has_mail(block, instr),
+            Work::Raise { .. } | Work::Arrive | Work::Data(_) => true,
+        }
+    }
+
+    fn run(block: &mut Block<'_>, pipe: usize, work: Work, site: SiteId) -> Result<(), Halt> {
+        let (pipes, semaphores) = (&mut block.state.pipes, &mut *block.parts.semaphores.1);
+        match work {
+            Work::Raise { id, by } => semaphores.raise(pipes, pipe, id, by),
+            Work::Wait { id, value } => semaphores.wait(pipes, pipe, id, value),
+            Work::Arrive => block.shared.barrier.signal(pipes, pipe, 0),
+            Work::Leave => block.shared.barrier.wait(pipes, pipe, 0),
+            Work::Receive(instr) => sendrecv::receive(block, pipe, &instr, site)?,
+            Work::Data(data) => match (data.0.group(), data.1) {
+                (Group::Transfer(TransferInstr::DmaCopy(op)), Demand::Transfer(demand)) => {
+                    transfer::run(block, pipe, &data.0, op, demand, site)?
+                }
+                (Group::Transfer(TransferInstr::SendRecv(op)), Demand::Transfer(demand)) => {
+                    sendrecv::send(block, pipe, &data.0, op, demand, site)?
+                }
+                (_, demand) => compute::run(block, pipe, &data.0, demand, site)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn awaited(block: &Block<'_>, _: usize, work: &Work) -> Awaited {
+        let chip = &block.state.plan.chip;
+        match work {
+            Work::Wait { id, value } => {
+                let reached = block.parts.semaphores.1.value(*id);
+                let hint = "a transfer adds 16 to its semaphore, and `sem_inc` adds 1";
+                Awaited::own(
+                    format!("semaphore {id} to rise from {reached} to {value}"),
+                    Some(hint.into()),
+                )
+            }
+            Work::Leave => Awaited {
+                what: "the other cores to reach a barrier".into(),
+                hint: Some(format!(
+                    "every core must reach it, and {} holds {}",
+                    chip.name, chip.groups
+                )),
+                from: Senders::SameKind,
+            },
+            _ => {
+                let hint = "both cores must run a `sendrecv` with the same `pipe_id`";
+                Awaited::own("a tile from another core", Some(hint.into()))
+            }
+        }
+    }
+
+    fn answers(_: &Block<'_>, (_, wait): (usize, &Work), (_, signal): (usize, &Work)) -> bool {
+        match (wait, signal) {
+            (Work::Wait { id, .. }, Work::Raise { id: raised, .. }) => id == raised,
+            (Work::Wait { id, .. }, Work::Data(data)) => semaphore_of(&data.0) == Some(*id),
+            (wait, signal) => matches!((wait, signal), (Work::Leave, Work::Arrive)),
+        }
+    }
+}
+
+fn semaphore_of(instr: &Instr) -> Option<u8> {
+    match instr {
+        Instr::SemInc(op) => Some(op.id),
+        Instr::SemWait(op) => Some(op.id),
+        Instr::DmaCopy(op) => Some(op.semaphore),
+        Instr::SendRecv(op) => Some(op.semaphore),
+        _ => None,
+    }
+}

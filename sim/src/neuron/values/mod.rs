@@ -1,0 +1,102 @@
+//! What a NeuronCore's instructions do to bytes.
+//!
+//! The chip's operand rules have passed and the footprint lies inside its memories, so shapes agree.
+
+mod alu;
+mod dma;
+mod elementwise;
+mod matmul;
+mod random;
+mod reduce;
+mod search;
+mod select;
+mod tile;
+
+use std::collections::BTreeMap;
+
+use bevy_ecs::prelude::Component;
+pub(crate) use dma::{Pieces, indices, receive, transfer, transposed_shape};
+pub(crate) use matmul::{Adds, Panels, multiply};
+pub(crate) use select::{affine_keeps, range_keeps};
+pub(crate) use tile::{Tile, numbers, swap_ends};
+use tiletime_isa::Region;
+use tiletime_isa::instr::neuron::PARTITIONS;
+use tiletime_isa::instr::{ComputeInstr, Group, Instr};
+
+use crate::world::Memories;
+
+/// The registers of Vector, Scalar or GpSimd.
+pub(crate) struct Registers {
+    accumulator: [f32; PARTITIONS],
+    generators: Option<random::Generators>,
+}
+
+impl Default for Registers {
+    fn default() -> Registers {
+        Registers { accumulator: [0.0; PARTITIONS], generators: None }
+    }
+}
+
+/// The sums that the DMA engines hold, by destination.
+#[derive(Component, Default)]
+pub(crate) struct HeldSums(BTreeMap<(Region, i64), Vec<f32>>);
+
+/// An index that a gather or scatter found outside its row. Its element is zero, or is dropped.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StrayIndex {
+    pub index: u32,
+    pub len: usize,
+}
+
+/// Runs an instruction of Vector, Scalar or GpSimd.
+pub(crate) fn execute(
+    instr: &Instr,
+    memories: &mut impl Memories,
+    registers: &mut Registers,
+) -> Option<StrayIndex> {
+    let m = memories;
+    let accumulator = &mut registers.accumulator;
+    let fold = instr.reduction().map(|reduction| reduce::Fold::begin(reduction, accumulator, m));
+    let generators = &mut registers.generators;
+    let Group::Compute(op) = instr.group() else { unreachable!("an engine computes") };
+    let fold = || fold.expect("the instruction is declared with a reduction");
+    match op {
+        ComputeInstr::TensorScalar(op) => elementwise::tensor_scalar(op, m, fold()),
+        ComputeInstr::ScalarTensorTensor(op) => elementwise::scalar_tensor_tensor(op, m, fold()),
+        ComputeInstr::Activation(op) => elementwise::activation(op, m, fold()),
+        ComputeInstr::Cumulative(op) => reduce::cumulative(op, m, fold()),
+        ComputeInstr::RangeSelect(op) => select::range_select(op, m, fold()),
+        ComputeInstr::SelectReduce(op) => select::select_reduce(op, m, fold()),
+        ComputeInstr::TensorCopy(op) => elementwise::copy(op, m),
+        ComputeInstr::Memset(op) => elementwise::memset(op, m),
+        ComputeInstr::TensorTensor(op) => elementwise::tensor_tensor(op, m),
+        ComputeInstr::TensorScan(op) => reduce::scan(op, m),
+        ComputeInstr::TensorReduce(op) => reduce::tensor_reduce(op, m),
+        ComputeInstr::PartitionReduce(op) => reduce::partition_reduce(op, m),
+        ComputeInstr::BnStats(op) => reduce::bn_stats(op, m),
+        ComputeInstr::BnAggr(op) => reduce::bn_aggr(op, m),
+        ComputeInstr::Iota(op) => select::iota(op, m),
+        ComputeInstr::AffineSelect(op) => select::affine_select(op, m),
+        ComputeInstr::CopyPredicated(op) => select::copy_predicated(op, m),
+        ComputeInstr::Dropout(op) => generators.get_or_insert_default().dropout(op, m),
+        ComputeInstr::Random(op) => generators.get_or_insert_default().fill(op, m),
+        ComputeInstr::SetRandomState(op) => generators.get_or_insert_default().seed(op.seeds, m),
+        ComputeInstr::GetRandomState(op) => generators.get_or_insert_default().save(op.dst, m),
+        ComputeInstr::NcTranspose(op) => matmul::transpose(op, true, m),
+        ComputeInstr::QuantizeMx(op) => matmul::quantize(op, m),
+        ComputeInstr::Max8(op) => search::max8(op, m),
+        ComputeInstr::FindIndex8(op) => search::find_index8(op, m),
+        ComputeInstr::MatchReplace8(op) => search::match_replace8(op, m),
+        ComputeInstr::TopK(op) => search::top_k(op, m),
+        ComputeInstr::StreamShuffle(op) => search::shuffle(op, m),
+        ComputeInstr::Nonzero(op) => search::nonzero(op, m),
+        ComputeInstr::SequenceBounds(op) => search::sequence_bounds(op, m),
+        ComputeInstr::Gather(op) => return search::gather(op, m),
+        ComputeInstr::LocalGather(op) => return search::local_gather(op, m),
+        ComputeInstr::IndirectCopy(op) => return search::indirect_copy(op, m),
+        ComputeInstr::NcMatmul(_) | ComputeInstr::NcMatmulMx(_) => {
+            unreachable!("only the Tensor engine multiplies")
+        }
+    }
+    None
+}

@@ -1,0 +1,30 @@
+//! What watches a launch without changing it: recordings, dumps, the bytes that instructions touch,
+//! and the further runs behind advice.
+
+pub(crate) mod dump;
+pub(crate) mod guesses;
+pub(crate) mod needless;
+mod recorder;
+mod touches;
+pub(crate) mod what_if;
+
+use bevy_ecs::prelude::Resource;
+pub(crate) use recorder::Recorder;
+use tiletime_isa::event::Touch;
+pub(crate) use touches::touch;
+
+/// The watchers that instructions report to.
+#[derive(Resource, Default)]
+pub(crate) struct Observers {
+    pub recorder: Option<Recorder>,
+    /// What the vector function in progress has touched.
+    pub touches: Vec<Touch>,
+    pub priced: guesses::Priced,
+}
+
+impl Observers {
+    /// Those of a block in the parallel phase. A recorded launch has one thread, and lends its recorder.
+    pub fn fork(&self) -> Observers {
+        Observers { priced: self.priced.fork(), ..Observers::default() }
+    }
+}

@@ -1,0 +1,56 @@
+//! A scalar unit's private data cache. It decides time only: values always come from memory.
+
+use tiletime_isa::CoreKind;
+use tiletime_models::chip::Scalar;
+
+/// A direct-mapped, write-back cache of global memory.
+#[derive(Default)]
+pub(crate) struct DataCache {
+    /// Empty until the first access, since most kernels make none.
+    places: Vec<Option<Line>>,
+    place_count: usize,
+    line_bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    number: u64,
+    changed: bool,
+}
+
+impl DataCache {
+    /// Empties the cache and sizes it for a core.
+    pub fn reset(&mut self, scalar: &Scalar, kind: CoreKind) {
+        let smaller = scalar.cube_cache_capacity.filter(|_| kind == CoreKind::Cube);
+        let lines = smaller.unwrap_or(scalar.cache_capacity) / scalar.cache_line;
+        (self.place_count, self.line_bytes) = (lines.max(1) as usize, scalar.cache_line);
+        self.places.clear();
+    }
+
+    /// Whether the cache held `pointer`'s line; it does afterwards.
+    pub fn access(&mut self, pointer: u64, writes: bool) -> bool {
+        let (number, place) = self.place(pointer);
+        let held = place.filter(|line| line.number == number);
+        *place = Some(Line { number, changed: writes || held.is_some_and(|line| line.changed) });
+        held.is_some()
+    }
+
+    /// Forgets `pointer`'s line, and returns how many lines had to be written back.
+    pub fn clean_line(&mut self, pointer: u64) -> usize {
+        let (number, place) = self.place(pointer);
+        place.take_if(|line| line.number == number).is_some_and(|line| line.changed).into()
+    }
+
+    /// Forgets every line, and returns how many had to be written back.
+    pub fn clean_all(&mut self) -> usize {
+        self.places.drain(..).flatten().filter(|line| line.changed).count()
+    }
+
+    fn place(&mut self, pointer: u64) -> (u64, &mut Option<Line>) {
+        self.places.resize(self.place_count, None);
+        let number = pointer / self.line_bytes;
+        // Tensors start at unrelated addresses, so their pointers' high bits must move the place.
+        let hashed = number.wrapping_add((number >> 32).wrapping_mul(0x9e37));
+        (number, &mut self.places[hashed as usize % self.place_count])
+    }
+}

@@ -1,0 +1,122 @@
+//! A scalar unit that runs compiled code.
+
+use tiletime_isa::instr::AccessKind;
+use tiletime_isa::recording::ScalarAccess;
+use tiletime_isa::{Address, Caching, Code as Fault, VectorKind};
+
+use super::{Action, Call, Feed, Operands, ScalarState, effects};
+use crate::checks::{Halt, Port};
+use crate::code::{AtomicCode, Code, Effect, Op, Sink, Stop};
+
+impl Feed for Code {
+    fn next(
+        &self,
+        unit: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        out: &mut Operands,
+    ) -> Result<Action, Halt> {
+        let (frame, before) = (&mut unit.frame, unit.fuel);
+        let stop = frame.run(self, &mut unit.fuel);
+        unit.loop_turns += before - unit.fuel;
+        let effect = match stop {
+            Stop::Effect(effect) => &self.effects[effect],
+            Stop::Trap(trap) => return Err(port.trap(trap, self.sites[frame.pc - 1])),
+            Stop::Undefined(sink, taints) => {
+                port.control(sink, taints, self.sites[frame.pc]);
+                return Ok(Action::None);
+            }
+            Stop::OutOfFuel => return Ok(Action::None),
+            Stop::End => return Ok(Action::End),
+        };
+        unit.action_pc = frame.pc - 1;
+        let (site, is_tainted) = (self.sites[unit.action_pc], !frame.taints.is_empty());
+        let access = |kind, dtype, register, caching, atomic| {
+            let access =
+                ScalarAccess { kind, dtype, pointer: frame.get(register) as i64, caching, site };
+            Action::Access { access, atomic, taints: frame.taints(register) }
+        };
+        Ok(match *effect {
+            Effect::Issue { opcode, ref operands, ref geometries } => {
+                out.values.clear();
+                out.values.extend(operands.iter().map(|&register| frame.get(register) as i64));
+                out.geometries.clear();
+                out.geometries.extend_from_slice(geometries);
+                out.taints.clear();
+                if is_tainted {
+                    out.taints.extend(operands.iter().map(|&register| frame.taints(register)));
+                }
+                Action::Issue(opcode, site)
+            }
+            Effect::Vector(ref function) => {
+                let registers = function.captures.iter().map(|&(register, _)| register);
+                let call = Call::Compiled {
+                    function: function.clone(),
+                    captured: registers.clone().map(|it| frame.get(it)).collect(),
+                    taints: registers.filter(|_| is_tainted).map(|it| frame.taints(it)).collect(),
+                };
+                Action::Call {
+                    call,
+                    has_threads: matches!(function.kind, VectorKind::Simt(_)),
+                    site,
+                }
+            }
+            Effect::Load { dtype, pointer, caching, .. } => {
+                access(AccessKind::Read, dtype, pointer, caching, None)
+            }
+            Effect::Store { dtype, pointer, caching, .. } => {
+                access(AccessKind::Write, dtype, pointer, caching, None)
+            }
+            Effect::Atomic(AtomicCode { op, dtype, pointer, .. }) => {
+                access(AccessKind::Atomic, dtype, pointer, Caching::Bypass, Some(op))
+            }
+            Effect::Assert { condition, ref message } => {
+                port.control(Sink::Branch, frame.taints(condition), site);
+                if frame.get(condition) == 0 {
+                    return Err(port.assertion_failed(message, site));
+                }
+                Action::None
+            }
+            Effect::Print(ref parts) => {
+                effects::print(port, parts, |register| frame.get(register));
+                Action::None
+            }
+            Effect::Simd(_) | Effect::Warp { .. } | Effect::Fence(_) => {
+                let message = "this operation is outside a vector function".into();
+                return Err(port.fail(Fault::Illegal, message, site));
+            }
+        })
+    }
+
+    fn access(
+        &self,
+        ScalarState { frame, action_pc, .. }: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        &ScalarAccess { dtype, site, .. }: &ScalarAccess,
+        at: Address,
+    ) -> Result<(), Halt> {
+        let Op::Effect(effect) = self.ops[*action_pc] else {
+            unreachable!("an action is an effect")
+        };
+        port.values = port.plan.needs_values(at.region);
+        match self.effects[effect as usize] {
+            Effect::Load { dst, .. } => {
+                frame.set(dst, port.load(dtype, at, site)?);
+                frame.set_taints(dst, port.load_taints(dtype, at, site));
+            }
+            Effect::Store { value, .. } => {
+                port.store(dtype, at, frame.get(value), site)?;
+                port.store_taints(dtype, at, frame.taints(value), site);
+                port.after_writes();
+            }
+            Effect::Atomic(ref atomic) => {
+                let old = effects::update(port, atomic, at, |from| frame.get(from), site)?;
+                let taints =
+                    effects::update_taints(port, atomic, at, frame.taints(atomic.value), site);
+                frame.set_taints(atomic.dst, taints);
+                frame.set(atomic.dst, old);
+            }
+            _ => unreachable!("no other effect makes an access"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! The effects that a scalar unit and the threads of a vector function carry out alike.
+
+use tiletime_isa::{Address, AtomicOp, BinaryOp, DType, SiteId, eval, num};
+
+use crate::checks::{Halt, Port};
+use crate::code::{AtomicCode, Printed, Reg};
+use crate::lanes::taint::spread;
+
+/// Carries out an atomic update at `at`, and returns the old value.
+pub(crate) fn update(
+    port: &mut Port<'_, '_>,
+    atomic: &AtomicCode,
+    at: Address,
+    register: impl Fn(Reg) -> u64,
+    site: SiteId,
+) -> Result<u64, Halt> {
+    let (dtype, value) = (atomic.dtype, register(atomic.value));
+    let old = port.load(dtype, at, site)?;
+    let combined = |op| eval::binary(op, dtype, old, value).unwrap_or(old);
+    let new = match atomic.op {
+        AtomicOp::Add => combined(BinaryOp::Add),
+        AtomicOp::Max => combined(BinaryOp::Max),
+        AtomicOp::Min => combined(BinaryOp::Min),
+        AtomicOp::And => combined(BinaryOp::And),
+        AtomicOp::Or => combined(BinaryOp::Or),
+        AtomicOp::Xor => combined(BinaryOp::Xor),
+        AtomicOp::Exchange => value,
+    };
+    if atomic.expected.is_none_or(|expected| register(expected) == old) {
+        port.store(dtype, at, new, site)?;
+    }
+    Ok(old)
+}
+
+/// Follows taints through an atomic update that has been made, and returns the old value's.
+pub(crate) fn update_taints(
+    port: &mut Port<'_, '_>,
+    atomic: &AtomicCode,
+    at: Address,
+    taints: u64,
+    site: SiteId,
+) -> u64 {
+    let old = port.load_taints(atomic.dtype, at, site);
+    let kept = if atomic.op == AtomicOp::Exchange { 0 } else { old };
+    port.store_taints(atomic.dtype, at, spread(atomic.dtype, kept.max(taints)), site);
+    old
+}
+
+/// Adds a line to the launch's printed output.
+pub(crate) fn print(port: &mut Port<'_, '_>, parts: &[Printed], register: impl Fn(Reg) -> u64) {
+    port.log.print(|| {
+        let text = |part: &Printed| match *part {
+            Printed::Text(ref text) => text.clone(),
+            Printed::Value(DType::F64, at) => f64::from_bits(register(at)).to_string(),
+            Printed::Value(dtype, at) if dtype.is_float() => {
+                (num::decode(dtype, register(at)) as f32).to_string()
+            }
+            Printed::Value(dtype, at) if dtype.is_signed_integer() => {
+                (register(at) as i64).to_string()
+            }
+            Printed::Value(_, at) => register(at).to_string(),
+        };
+        parts.iter().map(text).collect()
+    });
+}

@@ -1,0 +1,161 @@
+//! A core's scalar unit, and what feeds it: compiled code, or the tape of a recording.
+
+mod cache;
+mod compiled;
+pub(crate) mod effects;
+pub(crate) mod endless;
+mod tape;
+
+use std::sync::Arc;
+
+use bevy_ecs::prelude::Component;
+pub(crate) use tape::stop_where_recorded;
+use tiletime_isa::instr::{Geometry, Opcode};
+use tiletime_isa::recording::{self, ScalarAccess};
+use tiletime_isa::{Address, AtomicOp, Builtin, Caching, SiteId, Space};
+use tiletime_models::Ticks;
+
+use self::cache::DataCache;
+use crate::checks::{Halt, Port};
+use crate::code::{Frame, Function, builtin_register};
+use crate::plan::Plan;
+use crate::world::{CoreSpec, MAX_PIPES};
+
+/// The changing state of a scalar unit.
+#[derive(Component, Default)]
+pub(crate) struct ScalarState {
+    /// In a replay, its `pc` is the position on the tape.
+    pub frame: Frame,
+    /// The position of its latest action, from which it can take that again.
+    pub action_pc: usize,
+    /// In a replay, how far each pipe has looked along the tape for its transfers' indices.
+    indices_at: [usize; MAX_PIPES],
+    pub finished: bool,
+    /// How much more it may run in this turn.
+    pub fuel: u64,
+    /// Whether its block has yet to end a turn since the last look for endless loops.
+    pub awaits_turn: bool,
+    /// The pipe on which it last left an instruction waiting. It stalls while that queue is full.
+    pub last_queued: Option<usize>,
+    pub loop_turns: u64,
+    /// The time of its loads and stores since it last settled.
+    memory_time: Ticks,
+    pub cache: DataCache,
+}
+
+/// What a scalar unit does next that reaches outside its registers.
+pub(crate) enum Action {
+    /// Nothing: it has only computed.
+    None,
+    /// It queues an instruction, whose operands it has left in the [`Operands`].
+    Issue(Opcode, SiteId),
+    /// It queues a vector function.
+    Call {
+        call: Call,
+        has_threads: bool,
+        site: SiteId,
+    },
+    /// It reads or writes one element, through a pointer with these taints.
+    Access {
+        access: ScalarAccess,
+        atomic: Option<AtomicOp>,
+        taints: u64,
+    },
+    End,
+}
+
+/// A vector function with its arguments.
+pub(crate) enum Call {
+    /// `taints` goes with `captured`, and is empty if all of that is defined.
+    Compiled {
+        function: Arc<Function>,
+        captured: Vec<u64>,
+        taints: Vec<u64>,
+    },
+    Recorded(Box<recording::Function>),
+}
+
+/// The operands of the instruction that is being issued, in the order of its schema.
+#[derive(Default)]
+pub(crate) struct Operands {
+    pub values: Vec<i64>,
+    pub geometries: Vec<(u8, Geometry)>,
+    /// Empty if all the values are defined.
+    pub taints: Vec<u64>,
+}
+
+/// The source of a core's instruction stream.
+pub(crate) trait Feed {
+    /// Runs the unit up to its next action, or until its fuel is gone.
+    fn next(
+        &self,
+        unit: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        operands: &mut Operands,
+    ) -> Result<Action, Halt>;
+
+    /// Carries out the latest action, an access that has been checked and lies at `at`.
+    fn access(
+        &self,
+        unit: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        access: &ScalarAccess,
+        at: Address,
+    ) -> Result<(), Halt>;
+
+    /// The indices of an indirect transfer on the port's pipe, given those that are in memory.
+    fn indices(
+        &self,
+        _: &mut ScalarState,
+        _: &mut Port<'_, '_>,
+        in_memory: Vec<i64>,
+    ) -> Result<Vec<i64>, Halt> {
+        Ok(in_memory)
+    }
+}
+
+/// Calls `run` with the feed of one core of a block.
+#[inline]
+pub(crate) fn with_feed<R>(
+    plan: &Plan,
+    block: u32,
+    core: usize,
+    run: impl FnOnce(&dyn Feed) -> R,
+) -> R {
+    let tape = plan.recording.as_deref().map(|of| tape::Replay::new(of, plan.core_id(block, core)));
+    run(tape.as_ref().map_or(&plan.codes[plan.cores[core].code], |tape| tape as &dyn Feed))
+}
+
+impl ScalarState {
+    /// Readies the unit for a new block.
+    pub fn start(&mut self, plan: &Plan, core: &CoreSpec, block: u32) {
+        let code = &plan.codes[core.code];
+        self.frame.restart(code);
+        self.indices_at.fill(0);
+        self.frame.set(builtin_register(Builtin::Block), block.into());
+        self.frame.set(builtin_register(Builtin::Blocks), plan.blocks.into());
+        self.frame.set(builtin_register(Builtin::SubBlock), core.sub.into());
+        code.parameters
+            .iter()
+            .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
+        (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
+        self.cache.reset(&plan.chip.scalar, core.kind);
+    }
+
+    /// Charges the unit for one of its own loads or stores.
+    pub fn charge_access(&mut self, plan: &Plan, access: &ScalarAccess, space: Space) {
+        let &ScalarAccess { kind, pointer, caching, .. } = access;
+        let is_near = space != Space::Gm
+            || (caching == Caching::Cached && self.cache.access(pointer as u64, kind.writes()));
+        let (scalar, waits) = (&plan.chip.scalar, kind.reads() && !is_near);
+        self.memory_time += Ticks::from_cycles(if waits { scalar.miss } else { scalar.access });
+    }
+
+    /// The time that it has worked since it last settled, with that of `dispatches` more.
+    #[inline]
+    pub fn settle(&mut self, plan: &Plan, dispatches: u32) -> Ticks {
+        let (scalar, operations) = (&plan.chip.scalar, std::mem::take(&mut self.frame.operations));
+        let cycles = operations as f64 * scalar.operation + f64::from(dispatches) * scalar.dispatch;
+        Ticks::from_cycles(cycles) + std::mem::take(&mut self.memory_time)
+    }
+}
