@@ -70,9 +70,6 @@ pub struct Chip {
     /// For each mechanism that measured kernels exercise, its [spread](crate::Spread).
     #[serde(default)]
     pub spread: BTreeMap<crate::Mechanism, f64>,
-    /// What follows from the citations that say `guessed`.
-    #[serde(skip)]
-    pub guesses: crate::Guesses,
 }
 
 /// One kind of core.

@@ -13,6 +13,6 @@ mod spread;
 pub use ascend::{simd, simt, vector};
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};
-pub use load::{Basis, Citation, Constant, Guesses, Model, ModelError};
+pub use load::{Basis, Citation, Constant, Model, ModelError};
 pub use spread::{Mechanism, Spread};
 pub use tiletime_isa::Ticks;

@@ -171,21 +171,6 @@ pub struct Touch {
     pub writes: bool,
 }
 
-/// How much of the time of one line's instructions of one name rests on guessed constants.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Guess {
-    /// The line. With none, this holds for each line that has no guess of its own.
-    pub site: SiteId,
-    /// An index into [`Stage::names`].
-    pub name: u32,
-    /// The block in which it was priced. The lowest counts.
-    pub block: u32,
-    /// The share of the time from `start` to `end`.
-    pub interval: f64,
-    /// The share of the time from `end` to `done`.
-    pub latency: f64,
-}
-
 /// A consumer of the events of one launch.
 pub trait Sink: Send + std::fmt::Debug {
     /// Comes before any event. It may come again, with a stage that only adds to the last.
@@ -196,9 +181,6 @@ pub trait Sink: Send + std::fmt::Debug {
 
     /// The next events, and what they touch.
     fn events(&mut self, events: &[Event], touches: &[Touch]);
-
-    /// Comes at any time, from a producer whose times are a model's.
-    fn guessed(&mut self, _guess: Guess) {}
 
     /// Promises that of the events so far, only these can be the `after` of a later one. That lets a
     /// sink work in bounded memory; a producer need not call it.

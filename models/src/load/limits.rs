@@ -74,7 +74,7 @@ fn check_number(path: &str, value: &Value) -> Result<(), String> {
     }
 }
 
-pub(super) fn matches(pattern: &str, path: &str) -> bool {
+fn matches(pattern: &str, path: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == path };
     let Some(rest) = path.strip_prefix(head) else { return false };
     match tail.strip_suffix('*') {

@@ -4,7 +4,6 @@
 //! a chip's fields: it merges the layers into one plain table, keeps each value's place and citation
 //! aside under its field path, and leaves the rest to serde.
 
-mod guesses;
 mod layer;
 mod limits;
 mod merge;
@@ -14,7 +13,6 @@ use std::collections::BTreeMap;
 use tiletime_isa::named_enum;
 
 use crate::Chip;
-pub use guesses::Guesses;
 use merge::Merged;
 
 /// Why a model cannot be loaded.
@@ -78,9 +76,8 @@ impl Model {
     pub fn load(name_or_path: &str) -> Result<Model, ModelError> {
         let merged = Merged::load(name_or_path)?;
         limits::check_numbers(&merged)?;
-        let mut chip = merged.deserialize()?;
+        let chip = merged.deserialize()?;
         limits::check_structure(&chip).map_err(|(path, cause)| merged.error(&path, &cause))?;
-        chip.guesses = Guesses::of(&merged);
         let Merged { constants, sources, .. } = merged;
         Ok(Model { chip, constants: constants.into_values().collect(), sources })
     }

@@ -15,9 +15,8 @@ use tiletime_models::{Cost, Ticks};
 use super::{Block, simd, simt};
 use crate::checks::{Halt, Port};
 use crate::code::Frame;
-use crate::observe::guesses::price_function;
 use crate::scalar::{Call, stop_where_recorded};
-use crate::timing::{Label, Timed};
+use crate::timing::Timed;
 
 /// What the executors keep from one function to the next, to save allocation and repeated work.
 #[derive(Default)]
@@ -106,8 +105,7 @@ fn replay(
             ..Spent::default()
         },
     };
-    let prices = needs_price(port, matches!(work, Work::Simt(_)));
-    note_work(port, work, prices);
+    note_work(port, work);
     Ok(spent)
 }
 
@@ -119,16 +117,7 @@ pub(super) fn simd_unit<'a>(port: &mut Port<'a, '_>) -> Result<&'a Simd, Halt> {
     })
 }
 
-/// Whether the function in progress is the one whose guesses are priced for its line.
-pub(super) fn needs_price(port: &mut Port<'_, '_>, has_threads: bool) -> bool {
-    port.observers.priced.is_new(Label::function(has_threads, port.site), port.actor.block)
-}
-
 /// Tells the observers what the time of the function in progress depends on.
-pub(super) fn note_work(port: &mut Port<'_, '_>, work: &Work, prices: bool) {
-    if prices {
-        let label = Label::function(matches!(work, Work::Simt(_)), port.site);
-        price_function(port.plan, label, port.actor.block, work);
-    }
+pub(super) fn note_work(port: &mut Port<'_, '_>, work: &Work) {
     port.observers.recorder.iter_mut().for_each(|recorder| recorder.note_work(work));
 }

@@ -79,7 +79,7 @@ pub(super) fn run_in_parallel<F: Family>(
     let task = |slot| Task {
         slot: Some(slot),
         log: log.fork(),
-        observers: observers.fork(),
+        observers: Observers::default(),
         outcome: None,
     };
     let mut tasks: Vec<Task<'_, F>> = slots.into_iter().map(task).collect();

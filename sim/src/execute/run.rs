@@ -13,7 +13,7 @@ use super::{Family, Phase, Residents, hardware, schedule};
 use crate::checks::uninit::report_outputs;
 use crate::checks::{self, Log, Shadow};
 use crate::launch::{Inputs, LaunchError, Options, Storage};
-use crate::observe::{Observers, Recorder, guesses};
+use crate::observe::{Observers, Recorder};
 use crate::plan::{Plan, SharedPlan};
 use crate::timing::{Follower, Streams, Timing};
 use crate::world::{Allocation, Chip, Contents, Memory};
@@ -40,7 +40,6 @@ pub(crate) fn launch<F: Family>(
         log.findings.inherit(&recording.ending.inside);
     }
     world.insert_resource(Follower::new(Timing::new::<F>(plan.clone(), &inputs.storages)));
-    guesses::price_overheads(&plan);
     let allocations = spawn_shared::<F>(&mut world, &plan, std::mem::take(&mut inputs.storages));
     world.insert_resource(Residents {
         vacant_slots: (0..plan.slots()).rev().collect(),

@@ -1,7 +1,6 @@
 //! The loop of a core's scalar unit: it takes each action of its feed, and hands it on.
 
 use tiletime_isa::instr::{Access, Group, Instr, Opcode, OperandKind};
-use tiletime_isa::limits::REPETITIONS;
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
 use tiletime_isa::{Address, AtomicOp, Caching, Pattern, Resolver, SiteId, Space};
 
@@ -9,7 +8,6 @@ use super::{Block, Family, Scope};
 use crate::checks::{self, Halt};
 use crate::code::Sink;
 use crate::lanes::taint::{Taint, taint_of};
-use crate::observe::guesses;
 use crate::scalar::{Action, Feed, Operands, with_feed};
 use crate::timing::{Label, Timed};
 
@@ -144,7 +142,7 @@ impl<F: Family> Block<'_, F> {
                 site,
             })
         });
-        let (label, block) = (Label::instruction(opcode, site), self.state.pipes.block);
+        let label = Label::instruction(opcode, site);
         self.state.pipes.label = label;
         let (mut values, resolver) =
             (values.iter().copied(), plan.regions.on_core(plan.cores[core].sub));
@@ -152,9 +150,6 @@ impl<F: Family> Block<'_, F> {
             .map_err(|bad| {
                 self.state.illegal(core, format!("in `{}`, {bad}", opcode.schema().mnemonic), site)
             })?;
-        if self.state.observers.priced.is_new(label, block) && instr.repetitions() <= REPETITIONS {
-            guesses::price_instruction(plan, label, block, &instr);
-        }
         match instr.group() {
             Group::Scalar(op) => self.issue_common(core, op, site),
             _ => F::issue(self, core, instr, taint, site),

@@ -2,7 +2,6 @@
 //! and the further runs behind advice.
 
 pub(crate) mod dump;
-pub(crate) mod guesses;
 pub(crate) mod needless;
 mod recorder;
 mod touches;
@@ -19,12 +18,4 @@ pub(crate) struct Observers {
     pub recorder: Option<Recorder>,
     /// What the vector function in progress has touched.
     pub touches: Vec<Touch>,
-    pub priced: guesses::Priced,
-}
-
-impl Observers {
-    /// Those of a block in the parallel phase. A recorded launch has one thread, and lends its recorder.
-    pub fn fork(&self) -> Observers {
-        Observers { priced: self.priced.fork(), ..Observers::default() }
-    }
 }

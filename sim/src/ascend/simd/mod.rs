@@ -122,12 +122,7 @@ pub(super) fn run(
     taints.restart(code);
     stores.clear();
 
-    let prices = function::needs_price(port, false);
-    if prices {
-        // Remembered paths may lack their operations.
-        studied.paths = KnownPaths::default();
-    }
-    let path = Path::new(simd, code, words, prices || port.observers.recorder.is_some());
+    let path = Path::new(simd, code, words, port.observers.recorder.is_some());
     let tracks = port.tracks();
     let mut executor = Executor { port, registers, footprints, path, tracks, taints, stores };
     let ended = dispatch(
@@ -137,7 +132,7 @@ pub(super) fn run(
     executor.footprints.check_all(executor.port);
     ended?;
     let (time, work) = executor.path.time(&mut studied.paths);
-    work.iter().for_each(|work| function::note_work(executor.port, work, prices));
+    work.iter().for_each(|work| function::note_work(executor.port, work));
     let effort = 20 * (frame.operations + code.effects.len() as u64);
     Ok(Spent { cost: time.cost, conflicts: time.conflicts, effort })
 }

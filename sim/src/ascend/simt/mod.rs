@@ -143,8 +143,8 @@ pub(super) fn run(
     let steps = run.counts.steps.iter().map(|(step, &times)| u64::from(step.warps) * times);
     let spent =
         Spent { cost: simt.cost(&run.counts), effort: 50 * steps.sum::<u64>(), ..Spent::default() };
-    let (work, prices) = (Work::Simt(run.counts), function::needs_price(port, true));
-    function::note_work(port, &work, prices);
+    let work = Work::Simt(run.counts);
+    function::note_work(port, &work);
     Ok(spent)
 }
 
