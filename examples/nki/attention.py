@@ -30,7 +30,9 @@ def attention(q, k, v):
         mixed = nl.ndarray((128, dim), nl.float32, nl.psum)
         for first in range(0, seen, 128):
             nisa.nc_matmul(mixed, nl.transpose(weights[:, first : first + 128]), values[first // 128])
-        nl.store(out[start:seen], nl.multiply(mixed, nl.reciprocal(total), dtype=v.dtype))
+        result = nl.ndarray((128, dim), v.dtype)
+        nisa.tensor_scalar(result, mixed, nl.multiply, nl.reciprocal(total))
+        nl.store(out[start:seen], result)
     return out
 
 

@@ -14,7 +14,8 @@ def normalise_rows(x):
     ours = nl.sum(half, axis=1)
     theirs = nl.empty_like(ours)
     nisa.sendrecv(ours, theirs, send_to_rank=1 - me, recv_from_rank=1 - me, pipe_id=0)
-    nl.store(out[:, nl.ds(me * width, width)], nl.divide(half, nl.add(ours, theirs)))
+    nisa.tensor_scalar(half, half, nl.multiply, nl.reciprocal(nl.add(ours, theirs)))
+    nl.store(out[:, nl.ds(me * width, width)], half)
     return out
 
 

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
-use tiletime::isa::instr::neuron::{PARTITIONS, QUADRANT};
+use tiletime::isa::instr::neuron::{GPSIMD_PARTITIONS, PARTITIONS, QUADRANT};
 use tiletime::{Error, Printer, Run};
 
 /// A chip's model.
@@ -157,6 +157,7 @@ fn exception(error: Error) -> PyErr {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("PARTITIONS", PARTITIONS)?;
+    module.add("GPSIMD_PARTITIONS", GPSIMD_PARTITIONS)?;
     module.add("QUADRANT", QUADRANT)?;
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;

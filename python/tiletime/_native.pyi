@@ -8,6 +8,7 @@ from ._results import Assumption, Finding, NamedBuffer
 
 VERSION: str
 PARTITIONS: int
+GPSIMD_PARTITIONS: int
 QUADRANT: int
 
 @final

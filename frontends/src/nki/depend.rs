@@ -212,7 +212,7 @@ fn accumulator_use(template: &Template) -> Option<(Pipe, ReduceCmd)> {
 }
 
 /// A tensor in HBM as a matrix, whatever its shape: the one in which its first write is a tile.
-struct Rows {
+pub(super) struct Rows {
     pitch: i64,
     count: i64,
     /// Whether more such tiles lie side by side than one above another.
@@ -220,7 +220,7 @@ struct Rows {
 }
 
 impl Rows {
-    fn like(layout: &Geometry, bytes: u64) -> Rows {
+    pub fn like(layout: &Geometry, bytes: u64) -> Rows {
         let size = layout.element_bytes() as i64;
         let strides = layout.axes().iter().filter(|axis| axis.count > 1 && axis.stride > 1);
         let pitch =
@@ -242,7 +242,7 @@ impl Rows {
         self.oriented((0, self.count), (0, self.pitch))
     }
 
-    fn rect(&self, layout: &Geometry, byte: i64) -> Rect {
+    pub fn rect(&self, layout: &Geometry, byte: i64) -> Rect {
         let (size, pitch) = (layout.element_bytes() as i64, self.pitch);
         let (row, column) = (byte.div_euclid(pitch), byte.rem_euclid(pitch));
         let (mut rows, mut columns) = ((row, row + 1), (column, column + size));

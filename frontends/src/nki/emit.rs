@@ -103,6 +103,7 @@ impl<'a> Emitter<'a> {
                 self.builder.report(finding.clone());
             }
         }
+        self.recording.assumptions.iter().for_each(|it| self.builder.add_assumption(it.clone()));
         self.builder.finish()
     }
 
@@ -283,11 +284,12 @@ impl<'a> Emitter<'a> {
                 let issue = self.instruction(op, prototype, choice, starts_sum);
                 self.builder.issue(issue);
             }
-            Action::Compute { result, op, left, right } => {
+            Action::Compute { result, op, left, right, wraps } => {
                 let value = match op {
                     Operator::Binary(op) => term(left).binary(op, term(right)),
                     Operator::Compare(op) => term(left).compare(op, term(right)),
                 };
+                let value = if wraps { value.cast(DType::I32) } else { value };
                 self.builder.assign(VarId(result), value);
             }
             Action::Load { result } => {

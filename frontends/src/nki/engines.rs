@@ -228,6 +228,21 @@ fn triggers(template: &Template, prototype: &Prototype, preferred: Dge) -> Vec<C
     modes.into_iter().map(|dge| (Some(engine(dge)), Some(dge))).collect()
 }
 
+/// Whether a `tensor_scalar` is what AWS calls `tensor_scalar_addr`, which GpSimd computes in
+/// integers: a scaled index with or without an offset, or the test of a range. `types` are those of
+/// its tiles. AWS's reference only names the pattern; its forms are from users' notes.
+fn is_address_arithmetic(prototype: &Prototype, types: &[DType]) -> bool {
+    let is_whole = |field| {
+        prototype.given(field).is_none_or(|bits| f64::from_bits(bits as u64).fract() == 0.0)
+    };
+    let matches = matches!(
+        (types, prototype.choice("op0"), prototype.choice("op1")),
+        ([DType::I32, DType::I32], Some(Alu::Multiply), None | Some(Alu::Add))
+            | ([DType::U8, DType::U32], Some(Alu::Subtract), Some(Alu::Less))
+    );
+    matches && is_whole("operand0") && is_whole("operand1")
+}
+
 /// In order of preference, and whether work may be shared between the first two that are legal.
 fn candidates(
     prototype: &Prototype,
@@ -240,13 +255,16 @@ fn candidates(
     let either: (&[Pipe], bool) =
         if single_ports { (&[Scalar, Vector], false) } else { (&[Vector, Scalar], true) };
     let floats = types.iter().all(|dtype| dtype.is_float());
-    let wide_integers =
-        [DType::I32, DType::U32].iter().any(|wide| types.iter().all(|dtype| dtype == wide));
+    let wide_integers = types.iter().all(|dtype| matches!(dtype, DType::I32 | DType::U32));
     let is = |field, ops: &[Alu]| prototype.choice(field).is_some_and(|op| ops.contains(&op));
     let (engines, balanced): (&[Pipe], bool) = match prototype.opcode {
         _ if engine.is_some() => return (vec![(engine, None)], false),
         Opcode::TensorCopy if floats => either,
-        Opcode::TensorScalar if is("op0", &[Alu::Power]) || is("op1", &[Alu::Power]) => {
+        Opcode::TensorScalar
+            if is("op0", &[Alu::Power, Alu::Rsqrt])
+                || is("op1", &[Alu::Power])
+                || is_address_arithmetic(prototype, types) =>
+        {
             (&[GpSimd, Vector], false)
         }
         Opcode::TensorScalar

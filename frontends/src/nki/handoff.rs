@@ -8,10 +8,10 @@
 use serde::Deserialize;
 use tiletime_isa::instr::Geometry;
 use tiletime_isa::instr::neuron::Dge;
-use tiletime_isa::{DType, Site, Space, limits};
+use tiletime_isa::{Assumption, Code, DType, Finding, Site, Space, limits};
 use tiletime_models::neuron::Compiler;
 
-use super::recording::{Core, Edge, Kind, Op, Operand, Recording, TensorId};
+use super::recording::{Core, Edge, Kind, Op, Operand, ParallelLoop, Recording, TensorId};
 use super::template::{Action, RawTemplate, Template};
 use crate::LowerError;
 
@@ -41,6 +41,12 @@ struct HandOff {
     #[serde(rename = "forms")]
     templates: Vec<RawTemplate>,
     cores: Vec<RawCore>,
+    /// Each with its code, message, site and help.
+    #[serde(default)]
+    warnings: Vec<(Code, String, u32, String)>,
+    /// Each with its message and site.
+    #[serde(default)]
+    assumptions: Vec<(String, u32)>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +76,10 @@ struct RawCore {
     waits: Vec<(u32, u32)>,
     /// Ranges of records that keep their order.
     sequences: Vec<(u32, u32)>,
+    #[serde(default)]
+    loops: Vec<ParallelLoop>,
+    #[serde(default)]
+    reductions: Vec<(u32, u32)>,
 }
 
 fn malformed(cause: impl ToString) -> LowerError {
@@ -98,13 +108,22 @@ pub(super) fn read(json: &str, policies: Compiler) -> Result<(Recording, Vec<Cor
     };
     let template = |template| Template::read(template, raw.registers).map_err(malformed);
     let site = |(file, line): (String, u32)| Site { file: file.into(), line };
+    let sites: Vec<Site> = raw.sites.into_iter().map(site).collect();
+    let warning = |(code, message, site, help): (_, String, u32, String)| {
+        Finding::warning(code, message).at(sites.get(site as usize), "here").help(help)
+    };
+    let assumption = |(message, site): (String, u32)| {
+        Assumption::new(message, sites.get(site as usize).cloned())
+    };
     let recording = Recording {
+        assumptions: raw.assumptions.into_iter().map(assumption).collect(),
+        warnings: raw.warnings.into_iter().map(warning).collect(),
         name: raw.name,
         policies,
         hoists_loads: raw.hoists_loads,
         descriptors: raw.descriptors.unwrap_or(Dge::Hwdge),
         registers: raw.registers,
-        sites: raw.sites.into_iter().map(site).collect(),
+        sites,
         kinds: raw.kinds.into_iter().map(kind).collect::<Result<_, _>>()?,
         tensors: raw.tensors,
         arguments: raw.arguments,
@@ -118,7 +137,7 @@ pub(super) fn read(json: &str, policies: Compiler) -> Result<(Recording, Vec<Cor
     let in_hbm =
         |at: TensorId| (at as usize) < tensors.len() && recording.kind(at).space == Space::Gm;
     require(arguments.iter().all(|&(_, at)| in_hbm(at)), "an argument is no tensor in HBM")?;
-    let cores = raw.cores.iter().map(|raw| core(&recording, raw)).collect::<Result<_, _>>()?;
+    let cores = raw.cores.into_iter().map(|raw| core(&recording, raw)).collect::<Result<_, _>>()?;
     Ok((recording, cores))
 }
 
@@ -141,7 +160,7 @@ fn kind(raw: RawKind) -> Result<Kind, LowerError> {
     Ok(Kind { name, space, dtype, shape, bytes, address, spilled_at: None, site, depth })
 }
 
-fn core(recording: &Recording, raw: &RawCore) -> Result<Core, LowerError> {
+fn core(recording: &Recording, raw: RawCore) -> Result<Core, LowerError> {
     let index = |number: i64, len: usize| {
         let found = u32::try_from(number).ok().filter(|&at| (at as usize) < len);
         found.ok_or_else(|| malformed(format!("the code names entry {number} of {len}")))
@@ -184,5 +203,8 @@ fn core(recording: &Recording, raw: &RawCore) -> Result<Core, LowerError> {
         let follows = |pair: &[Op]| Edge { later: pair[1].id, earlier: pair[0].id, waits: false };
         edges.extend(ops[start..end].windows(2).map(follows));
     }
-    Ok(Core { ops, edges })
+    let is_ordered = |it: &ParallelLoop| !it.turns.is_empty() && it.turns.is_sorted();
+    require(raw.loops.iter().all(is_ordered), "the turns of a loop are out of order")?;
+    let reductions = raw.reductions.into_iter().map(|(start, end)| start..end).collect();
+    Ok(Core { ops, edges, loops: raw.loops, reductions })
 }

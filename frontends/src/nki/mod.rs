@@ -3,7 +3,7 @@
 //!
 //! For each core in turn:
 //!
-//! 1. [`overlap`] checks the tensors that were placed by hand.
+//! 1. [`overlap`] checks the tensors that were placed by hand, and [`parallel_loops`] the older API's loops.
 //! 2. [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
 //! 3. [`place`] gives the other tensors addresses, in the order of the source, and spills.
 //! 4. [`depend`] finds what must wait for what, from those addresses.
@@ -18,6 +18,7 @@ mod engines;
 mod handoff;
 mod liveness;
 mod overlap;
+mod parallel_loops;
 mod place;
 mod prefetch;
 mod recording;
@@ -44,7 +45,7 @@ pub fn lower(json: &str, chip: &Chip) -> Result<Program, LowerError> {
         return Err(Unsupported { what: format!("NKI on {}", chip.name), site: None }.into());
     };
     let (mut recording, cores) = handoff::read(json, neuron.compiler)?;
-    let (mut slots, mut findings) = (Slots::default(), Vec::new());
+    let (mut slots, mut findings) = (Slots::default(), std::mem::take(&mut recording.warnings));
     let mut place = |core| prepare(&mut recording, core, [psum, sbuf], &mut slots, &mut findings);
     let placed: Result<Vec<Core>, _> = cores.into_iter().map(&mut place).collect();
     let cores = placed.unwrap_or_else(|fatal| {
@@ -64,6 +65,7 @@ fn prepare(
     findings: &mut Vec<Finding>,
 ) -> Result<Core, Box<Finding>> {
     place::check_manual(recording, &[psum, sbuf])?;
+    parallel_loops::check(recording, &core, findings);
     depend::honour_waits(recording, &mut core)?;
     overlap::check(recording, &core.ops, findings);
     if recording.hoists_loads {

@@ -4,8 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tiletime_isa::instr::View;
-use tiletime_isa::{Address, Code, Finding, PARTITION_PITCH, Space};
+use tiletime_isa::{Code, Finding, Space};
 
 use super::recording::{Op, Operand, Recording, TensorId};
 use super::template::{Action, Coverage};
@@ -115,21 +114,7 @@ impl<'a> Check<'a> {
     }
 }
 
-/// Exact where both follow their patterns, since interleaved tensors share nothing.
 fn share_bytes(recording: &Recording, a: Access, b: Access) -> bool {
-    let bytes = |Access { operand, .. }: Access| {
-        let kind = recording.kind(operand.tensor);
-        let (partition, byte) = kind.address.unwrap_or_default();
-        let at = (partition + operand.partition).clamp(0, 1 << 16) * PARTITION_PITCH as i64
-            + byte
-            + operand.byte;
-        let (first, pattern) =
-            View { at: Address::in_memory(kind.space, at), geometry: *recording.layout(operand) }
-                .bytes();
-        (first.at.max(0) as u64, pattern)
-    };
-    let ((a_at, a_bytes), (b_at, b_bytes)) = (bytes(a), bytes(b));
-    a.coverage == Coverage::Pattern
-        && b.coverage == Coverage::Pattern
-        && a_bytes.common_byte(a_at, &b_bytes, b_at).is_some()
+    [a.coverage, b.coverage] == [Coverage::Pattern; 2]
+        && recording.share_bytes(a.operand, b.operand)
 }

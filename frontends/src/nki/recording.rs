@@ -1,11 +1,12 @@
 //! A recorded kernel: its tensors, and for each core a flat list of operations on them.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use smallvec::SmallVec;
-use tiletime_isa::instr::Geometry;
 use tiletime_isa::instr::neuron::Dge;
-use tiletime_isa::{DType, Site, Space};
+use tiletime_isa::instr::{Geometry, View};
+use tiletime_isa::{Address, Assumption, DType, Finding, PARTITION_PITCH, Site, Space};
 use tiletime_models::neuron::Compiler;
 
 use super::template::{Action, Coverage, Template};
@@ -35,6 +36,9 @@ pub(super) struct Recording {
     pub templates: Vec<Template>,
     /// The size of the workspace that spills go to.
     pub spill_bytes: u64,
+    /// What the Python package found while it recorded.
+    pub warnings: Vec<Finding>,
+    pub assumptions: Vec<Assumption>,
 }
 
 /// What the tensors have in common that one line allocates with one shape.
@@ -71,9 +75,35 @@ impl Kind {
 pub(super) struct Core {
     pub ops: Vec<Op>,
     pub edges: Vec<Edge>,
+    /// In the order in which they begin.
+    pub loops: Vec<ParallelLoop>,
+    /// The operations, by [`Op::id`] and in order, that start a sum or add to one.
+    pub reductions: Vec<Range<u32>>,
+}
+
+/// An unrolled loop whose turns the kernel has declared independent.
+#[derive(serde::Deserialize)]
+pub(super) struct ParallelLoop {
+    /// None for the instances of a grid.
+    pub site: Option<u32>,
+    /// The [`Op::id`] at which each turn begins, and then that at which the last ends.
+    pub turns: Vec<u32>,
+}
+
+impl ParallelLoop {
+    /// Whether `earlier` is in the loop, and in another turn than `later`.
+    pub fn separates(&self, earlier: u32, later: u32) -> bool {
+        let turn = |id| self.turns.partition_point(|&start| start <= id);
+        (1..turn(later)).contains(&turn(earlier))
+    }
 }
 
 impl Core {
+    pub fn is_reduction(&self, op: &Op) -> bool {
+        let next = self.reductions.partition_point(|ids| ids.end <= op.id);
+        self.reductions.get(next).is_some_and(|ids| ids.contains(&op.id))
+    }
+
     /// The operations at either end of an edge.
     pub fn ordered(&self) -> HashSet<u32> {
         self.edges.iter().flat_map(|edge| [edge.later, edge.earlier]).collect()
@@ -143,6 +173,20 @@ impl Recording {
     /// Whether `op` begins or ends a run-time loop, and so a basic block.
     pub fn is_boundary(&self, op: &Op) -> bool {
         matches!(self.template(op).action, Action::Loop(_) | Action::End { .. })
+    }
+
+    /// Whether two operands in one tensor, or in tensors placed by hand, have a byte in common.
+    pub fn share_bytes(&self, a: &Operand, b: &Operand) -> bool {
+        let bytes = |operand: &Operand| {
+            let kind = self.kind(operand.tensor);
+            let (partition, byte) = kind.address.unwrap_or_default();
+            let row = (partition + operand.partition).clamp(0, 1 << 16) * PARTITION_PITCH as i64;
+            let at = Address::in_memory(kind.space, row + byte + operand.byte);
+            let (first, pattern) = View { at, geometry: *self.layout(operand) }.bytes();
+            (first.at.max(0) as u64, pattern)
+        };
+        let ((a_at, a_bytes), (b_at, b_bytes)) = (bytes(a), bytes(b));
+        a_bytes.common_byte(a_at, &b_bytes, b_at).is_some()
     }
 
     /// The bytes and partitions of its tensor that an on-chip operand may touch.

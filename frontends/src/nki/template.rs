@@ -29,6 +29,8 @@ pub(super) enum Action {
         op: Operator,
         left: Term,
         right: Term,
+        /// Whether the result is cut to the 32 bits of a register, unlike an address.
+        wraps: bool,
     },
     Load {
         result: u32,
@@ -250,6 +252,7 @@ impl Fields {
             result: self.register("result")?,
             left: self.term("left")?,
             right: self.term("right")?,
+            wraps: self.values.contains_key("wraps"),
         })
     }
 

@@ -100,6 +100,12 @@ pub(super) fn demand(
         Instr::Activation(_) if tables == 0 => unit.function.get(&function).ok_or_else(|| {
             NotOnChip(format!("cannot compute `{function}` on its {engine} engine"))
         })?,
+        Instr::TensorScalar(op)
+            if op.op0 == Alu::Rsqrt
+                && let Some(element) = unit.function.get(&Function::Rsqrt) =>
+        {
+            element
+        }
         _ => unit
             .element
             .get(instr.opcode().schema().mnemonic)

@@ -15,8 +15,8 @@ pub use compiler::Compiler;
 pub use dma::{DMA_ENGINES, Descriptors, Dma, TransferDemand};
 pub use lanes::{Engine, LaneDemand, Modes, PORTS};
 use serde::{Deserialize, Serialize};
-use tiletime_isa::instr::Instr;
 use tiletime_isa::instr::neuron::Function;
+use tiletime_isa::instr::{Group, Instr, TransferInstr};
 use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
 use crate::{Chip, Cost, NotOnChip, Placement, Ticks};
@@ -133,12 +133,21 @@ impl Chip {
     pub fn demand(&self, instr: &Instr) -> Result<Demand, NotOnChip> {
         let neuron = self.neuron()?;
         let engine = rules::check(neuron, instr)?;
-        Ok(match instr {
-            Instr::DmaCopy(op) => Demand::Transfer(neuron.dma.copy(self, op)),
-            Instr::SendRecv(op) => Demand::Transfer(neuron.dma.swap(self, op)),
+        Ok(match instr.group() {
+            Group::Transfer(TransferInstr::DmaCopy(op)) => {
+                Demand::Transfer(neuron.dma.copy(self, op))
+            }
+            Group::Transfer(TransferInstr::SendRecv(op)) => {
+                Demand::Transfer(neuron.dma.swap(self, op))
+            }
             _ if engine == Pipe::Tensor => Demand::Array(neuron.array.demand(instr)?),
             _ => Demand::Lanes(lanes::demand(self, neuron, engine, instr)?),
         })
+    }
+
+    /// The documented rules that an instruction breaks although [`Chip::demand`] takes it.
+    pub fn warnings(&self, instr: &Instr) -> Vec<String> {
+        self.neuron.as_ref().map_or(Vec::new(), |neuron| rules::warnings(neuron, instr))
     }
 
     /// The time on a warm core with its table loaded. A transfer is placed on its DMA queue.

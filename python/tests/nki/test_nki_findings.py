@@ -1,4 +1,7 @@
-"""Undefined data in tiles that rotate and in outputs, and `+=` in PSUM."""
+"""Undefined data in tiles and outputs, `+=` in PSUM, and turns that depend on each other."""
+
+import contextlib
+import sys
 
 import numpy as np
 import pytest
@@ -98,3 +101,69 @@ def test_only_a_matmul_may_be_added_to_psum_in_place(npu, in_psum):
 
     np.testing.assert_array_equal(kernel(X), X[:, :64].T @ X[:, :64] + X[:64, :1])
     assert kinds(npu.runs[0]) == [("warning", "accumulator")] * in_psum
+
+
+def test_a_finding_names_the_right_one_of_several_tiles_on_a_line():
+    @jit
+    def kernel(x):
+        loaded, spare = nl.load(x), nl.ndarray(x.shape, x.dtype)
+        nl.store(x, nl.add(loaded, spare))
+
+    with pytest.raises(tiletime.KernelFault, match="from `spare`" if sys.version_info >= (3, 11) else "from `tile_"):
+        kernel(X.copy())
+
+
+def carried(total, x, at):
+    total[...] = old.add(total, old.load(x[:, at : at + 8]))
+
+
+def shifted(total, x, at):
+    total[:, at + 1] = old.add(total[:, at], 1.0)
+
+
+def overwritten(total, x, at):
+    total[...] = old.load(x[:, at : at + 8])
+
+
+def summed(total, x, at):
+    total += old.load(x[:, at : at + 8])
+
+
+def interleaved(total, x, at):
+    total[:, at::4] = old.add(total[:, at::4], 1.0)
+
+
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [(carried, ["error"]), (shifted, ["error"]), (overwritten, ["warning"]), (summed, []), (interleaved, [])],
+)
+def test_the_turns_of_an_affine_range_must_be_independent(npu, turn, expected):
+    @legacy.jit
+    def kernel(x, loop):
+        out, total = old.ndarray((128, 8), np.float32, buffer=old.shared_hbm), old.zeros((128, 8), np.float32)
+        for at in loop(3):
+            turn(total, x, at)
+        old.store(out, total)
+        return out
+
+    kernel(X, old.sequential_range)
+    with contextlib.suppress(tiletime.KernelFault):
+        kernel(X, old.affine_range)
+    assert list(map(kinds, npu.runs)) == [[], [(severity, "race") for severity in expected]]
+
+
+def test_the_instances_of_a_grid_must_be_independent():
+    with pytest.raises(tiletime.KernelFault, match="one instance of the grid reads elements of `x`"):
+        legacy.jit(lambda x: old.store(x, old.load(x) + 1))[2](X.copy())
+
+
+def test_a_tile_dies_with_the_turn_that_made_it(npu):
+    @legacy.jit
+    def kernel(x):
+        total = old.load(x)
+        for _ in old.sequential_range(2):
+            total = total + 1
+        old.store(x, total)
+
+    kernel(X.copy())
+    assert set(kinds(npu.runs[0])) == {("warning", "illegal")}

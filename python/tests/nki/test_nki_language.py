@@ -49,6 +49,9 @@ def softmax(x):
         (lambda x, y: nl.power(nl.abs(x), y), np.abs(X) ** Y),
         (lambda x, y: nl.where(nl.less(x, y), x, y), np.minimum(X, Y)),
         (lambda x, y: nl.cos(x), np.cos(X)),
+        (lambda x, y: nl.sin(nl.multiply(x, 64.0)), np.sin(64 * X)),
+        (lambda x, y: nl.cos(nl.multiply(x, 64.0)), np.cos(64 * X)),
+        (lambda x, y: nl.rsqrt(nl.exp(x)), np.exp(-X / 2)),
         (lambda x, y: nl.tan(nl.multiply(x, 0.25)), np.tan(X / 4)),
         (lambda x, y: nl.floor(nl.multiply(x, nl.exp(nl.multiply(y, 0.0)))), np.floor(X)),
         (lambda x, y: nl.ceil(nl.multiply(x, 2.0**40)), X * 2.0**40),
@@ -62,7 +65,7 @@ def softmax(x):
 )
 def test_a_function_matches_numpy(function, expected, chip, npu):
     np.testing.assert_allclose(computed(function, X, Y, chip=chip), expected, rtol=1e-4, atol=2e-5)
-    assert not npu.runs[0].findings
+    assert all("current compiler does not take" in finding.message for finding in npu.runs[0].findings)
 
 
 @pytest.mark.parametrize("divisor", [7, 41, 47])

@@ -1,6 +1,8 @@
 """`neuronxcc.nki`."""
 
 import functools
+import importlib
+import logging
 
 import numpy as np
 import pytest
@@ -207,3 +209,52 @@ def test_an_address_that_a_traced_loop_counts_up_stays_the_same(npu):
     assert npu.runs[0].memories["SBUF"].peak_bytes == 80_000
     with pytest.raises(tiletime.KernelFault, match="capacity"):
         kernel(nl.static_range)
+
+
+def test_a_wide_transpose_on_vector_is_split():
+    @nki.jit
+    def kernel(x):
+        nl.store(out := output(70, 100), nisa.nc_transpose(nl.load(x), engine=nisa.vector_engine))
+        return out
+
+    np.testing.assert_array_equal(kernel(X[:100, :70]), X[:100, :70].T)
+
+
+@pytest.mark.parametrize(
+    "index", [lambda f: f // 3, lambda f: f % 4 + 7, lambda f: f % 3 * 4 + f // 3, lambda f: f // 12]
+)
+def test_an_index_may_be_divided(index):
+    @nki.jit
+    def kernel(x):
+        out, (p, f) = output(3, 8, 12), nl.mgrid[0:8, 0:12]
+        nl.store(out[0], nl.load(x)[p, index(f)] + nl.load(x[p, f]))
+        nl.store(out[1], nl.load(x[p // 2, index(f)]))
+        nl.store(out[2], nisa.iota(index(f), np.float32))
+        return out
+
+    at = index(np.arange(12))
+    expected = [X[:8, at] + X[:8, :12], X[np.arange(8) // 2][:, at], np.tile(at, (8, 1))]
+    np.testing.assert_array_equal(kernel(X[:8]), expected)
+
+
+def test_a_divided_index_that_no_pattern_follows_is_refused():
+    p, f = nl.mgrid[0:8, 0:8]
+    with pytest.raises(tiletime.UnsupportedError, match="divided index"):
+        nki.jit(lambda x: nl.load(x[p, f // 3]))(X)
+
+
+def test_a_tile_has_no_truth_value():
+    with pytest.raises(ValueError, match="no truth value"):
+        nki.jit(lambda x: 1 if nl.load(x[:1, :1]) else 0)(X)
+
+
+def test_files_that_cannot_be_made_say_so_and_real_ones_are_kept(tmp_path, capsys):
+    (trace := tmp_path / "real.ntff").write_text("measured")
+    nki.benchmark(lambda x: None, save_neff_name=str(tmp_path / "k.neff"), save_trace_name=str(trace))(X)
+    assert "cannot make a NEFF" in (tmp_path / "k.neff").read_text() and trace.read_text() == "measured"
+    assert "--trace" in capsys.readouterr().err
+
+
+def test_logging_can_be_switched_off_as_with_the_sdk():
+    importlib.import_module("neuronxcc.nki")
+    assert logging.OFF > logging.CRITICAL

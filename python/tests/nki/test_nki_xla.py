@@ -28,6 +28,7 @@ def doubled(x: torch.Tensor) -> torch.Tensor:
 host = torch.arange(6.0).reshape(2, 3)
 for device in xm.xla_device(), torch_xla.device(), "xla", "neuron":
     result = double(host.to(device))
+    assert result.device.type == ("neuron" if device == "neuron" else "xla"), device
     xm.mark_step()
     assert result.cpu().tolist() == [[0, 2, 4], [6, 8, 10]], device
 assert torch_neuronx.trace(doubled, host)(host).equal(2 * host)

@@ -34,7 +34,10 @@ def _is_npu(device: object) -> bool:
     if type(device) in (int, CardDevice):
         return True
     named = _DEVICE.fullmatch(device) if isinstance(device, str) else None
-    return named is not None and named[1] in card_types
+    if named is None or named[1] not in card_types:
+        return False
+    CardDevice.type = "npu" if named[1] == "cuda" else named[1]
+    return True
 
 
 def _move(tensor: Any, *args: Any, **options: Any) -> Any:

@@ -18,6 +18,7 @@ class CardDevice(str):
     "cpu" to torch's native code, and a device of type "npu" to Python."""
 
     type = "npu"
+    """The name by which the script last asked for the card."""
     index = 0  # type: ignore[assignment]
     __class__ = torch.device
 
@@ -37,13 +38,13 @@ class CardDevice(str):
         return hash(str(self))
 
     def __str__(self) -> str:
-        return "npu:0"
+        return f"{self.type}:0"
 
     def __format__(self, spec: str) -> str:
         return format(str(self), spec)
 
     def __repr__(self) -> str:
-        return "device(type='npu', index=0)"
+        return f"device(type='{self.type}', index=0)"
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return CardDevice, ()
@@ -86,3 +87,4 @@ def admit(storages: Iterable[Any]) -> None:
 
 def clear() -> None:
     _storages.clear()
+    CardDevice.type = "npu"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from .dtypes import MemoryRegion
 from .errors import NkiIndexError
 from .objects import NKIObject
-from .shapes import Shape, merged, position, without_ellipsis
+from .shapes import Shape, lattice, merged, position, without_ellipsis
 from .tensor import NkiTensor, RunTimeValue
 
 Grid = TypeVar("Grid", bound="NkiGrid")
@@ -79,19 +79,6 @@ class Axis(NamedTuple):
 def whole_axis(extent: int, stride: int) -> Axis:
     """An axis of a tensor, as one tile."""
     return Axis(((Piece(0, extent),),), stride, extent, extent)
-
-
-def _lattice(offsets: Sequence[int]) -> list[tuple[int, int]] | None:
-    """(count, stride) pairs, outermost first, that visit exactly these offsets."""
-    if len(offsets) == 1:
-        return []
-    stride = offsets[1] - offsets[0]
-    count = next((at for at, offset in enumerate(offsets) if offset != offsets[0] + at * stride), len(offsets))
-    starts = offsets[::count]
-    if [start + at * stride for start in starts for at in range(count)] != list(offsets):
-        return None
-    outer = _lattice(starts)
-    return None if outer is None else [*outer, (count, stride)]
 
 
 class NkiGrid(NKIObject):
@@ -184,7 +171,7 @@ class NkiGrid(NKIObject):
                 continue
             side_by_side = leads and (not on_chip or all(p.offset < axis.stride for p in axis.pieces))
             runs = axis.pieces if side_by_side else axis.runs()
-            outer = _lattice([run.offset for run in runs])
+            outer = lattice([run.offset for run in runs])
             if outer is None or any(run.extent != runs[0].extent for run in runs):
                 return None
             if leads and outer and not side_by_side:

@@ -109,6 +109,7 @@ class _Arrays:
 class Kernel:
     """A function that runs on the chip. `kernel[2]` runs it on two cores."""
 
+    is_older_api = False
     hoists_loads = False
     """Whether this API's compiler moves loads and other work out of loops."""
     descriptors = "hwdge"
@@ -156,6 +157,8 @@ class Kernel:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if active():
+            if self.is_older_api and self._grid:
+                raise NkiValidationError("a kernel that another kernel calls cannot have a grid")
             return self.func(*args, **kwargs)
         started = time.perf_counter()
         name, fallback = getattr(self.func, "__name__", "kernel"), default_chip(self._platform_target)
@@ -163,17 +166,17 @@ class Kernel:
         bound = inspect.signature(self.func).bind(*args, **kwargs)
         with _launch.recording_refusals(name, fallback):
             trace = Trace(name, Target(**chip.nki_target()))
-        trace.hoists_loads = self.hoists_loads
+        trace.is_older_api, trace.hoists_loads = self.is_older_api, self.hoists_loads
         trace.descriptors = "none" if disables_dge(self._compiler_flags) else self.descriptors
         arrays = _Arrays(trace, trace.sites.here())
+        if os.environ.get("NEURON_RT_STOCHASTIC_ROUNDING_EN") == "1":
+            message = "results round to nearest even, although NEURON_RT_STOCHASTIC_ROUNDING_EN is set"
+            trace.assumptions[message, trace.sites.here()] = None
         try:
             with _launch.recording_refusals(name, fallback, compiling=True):
                 result = self._record(trace, arrays, bound)
                 named = arrays.by_name()
                 compiled = _launch.load("nki", trace.hand_off(named), chip=fallback)
-                if trace.findings:
-                    annotated = compiled._native.annotated(chip, list(trace.findings.values()), [])
-                    compiled = _launch.Kernel(annotated, {})
         finally:
             for scope in trace.scopes:
                 scope.is_open = False
@@ -189,15 +192,22 @@ class Kernel:
 
         def output(value: Any, _: str) -> Any:
             value = self.unwrap(value)
-            return arrays.output(value) if isinstance(value, NkiTensor) else value
+            if not isinstance(value, NkiTensor):
+                return value
+            if value.buffer is PRIVATE_HBM and value.storage not in arrays.arrays and not self.is_older_api:
+                message = "AWS's current compiler does not take an output in `nl.hbm` or `nl.private_hbm`"
+                trace.warnings["illegal", message, value.storage.site] = "allocate it in `nl.shared_hbm`"
+            return arrays.output(value)
 
         given, results = dict(bound.arguments), []
         for places in self.places():
             trace.begin_core()
+            instances = trace.parallel_loop(None) if len(places) > 1 else []
             for place in places:
                 bound.arguments.update({name: _map_leaves(argument, value, name) for name, value in given.items()})
                 with trace.instance(place):
                     results.append(self.func(*bound.args, **bound.kwargs))
+                instances.append(len(trace.records))
             trace.cores[-1].waits.extend(_named_waits(trace.named, self._edges))
         arrays.arrays.update(trace.constants)
         for _, tensor in trace.prints:

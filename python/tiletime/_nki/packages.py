@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from types import ModuleType
 
 from .. import _nki
@@ -10,6 +11,7 @@ from . import collectives, hints, isa, language, legacy, xla
 
 
 def modules() -> dict[str, ModuleType]:
+    vars(logging).setdefault("OFF", logging.CRITICAL + 1)  # `neuronxcc` adds this level, and scripts use it.
     return {
         "nki": _nki,
         "nki.collectives": collectives,

@@ -75,3 +75,16 @@ def without_ellipsis(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
         raise NkiIndexError(f"too many indices: {len(key)} for {rank} axes")
     at = dots[0] if dots else len(key)
     return (*key[:at], *[slice(None)] * (rank - named), *key[at + 1 :])
+
+
+def lattice(offsets: Sequence[int]) -> list[tuple[int, int]] | None:
+    """(count, stride) pairs, outermost first, that visit exactly these offsets."""
+    if len(offsets) == 1:
+        return []
+    stride = offsets[1] - offsets[0]
+    count = next((at for at, offset in enumerate(offsets) if offset != offsets[0] + at * stride), len(offsets))
+    starts = offsets[::count]
+    if [start + at * stride for start in starts for at in range(count)] != list(offsets):
+        return None
+    outer = lattice(starts)
+    return None if outer is None else [*outer, (count, stride)]

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Hashable
 from types import CodeType, FrameType
 
+from .names import assigned_name
+
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_ASSIGNED = re.compile(r"\s*(?:\w+\.)*(\w+)\s*(?:\[.*?\]\s*)*(?::[^=]*)?(?:[-+*/]?=(?!=)|\.append\()")
 _PLAIN_WHILE = re.compile(r"while\b(?!.*\b(?:not|and|or|if)\b)[^<>=]*(?:[<>]=?|[=!]=)?[^<>=]*:")
 
 
@@ -53,7 +54,7 @@ class Sites:
         self._codes: list[CodeType] = []
         """Kept alive, so that their ids stay their own. Hashing the code itself, or asking for a line, is slow."""
         self.names: list[str] = []
-        """The variable that each line assigns, or else a name made from its number."""
+        """The variable that each call's result is assigned to, or else a name made from its line's number."""
 
     def here(self) -> int:
         """The number of the line that is calling into NKI."""
@@ -63,8 +64,7 @@ class Sites:
         if number is None:
             number = self._numbers[key] = len(self.lines)
             file, line = frame.f_code.co_filename, frame.f_lineno
-            assigned = _ASSIGNED.match(linecache.getline(file, line))
             self.lines.append((file, line))
-            self.names.append(assigned[1] if assigned else f"tile_{line}")
+            self.names.append(assigned_name(frame) or f"tile_{line}")
             self._codes.append(frame.f_code)
         return number

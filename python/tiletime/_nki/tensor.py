@@ -34,9 +34,11 @@ class Scope:
 class Storage:
     """One allocation."""
 
-    __slots__ = ("buffer", "dtype", "folded", "id", "name", "on_chip", "scope", "shape", "uses")
+    __slots__ = ("buffer", "dtype", "folded", "id", "name", "on_chip", "scope", "shape", "site", "uses")
 
-    def __init__(self, id: int, shape: Shape, dtype: str, buffer: MemoryRegion, name: str, scope: Scope) -> None:
+    def __init__(
+        self, id: int, shape: Shape, dtype: str, buffer: MemoryRegion, name: str, scope: Scope, site: int
+    ) -> None:
         self.id = id
         self.shape = shape
         self.dtype = dtype
@@ -44,6 +46,7 @@ class Storage:
         self.name = name
         self.on_chip = is_on_chip(buffer)
         self.scope = scope
+        self.site = site
         self.uses = 0
         self.folded: Any = None
         """The grid that stands for it, if it has more rows than there are partitions."""
@@ -161,7 +164,7 @@ class NkiTensor(NKIObject):
             for item, extent, stride in zip(key, self.shape, self.strides, strict=False):
                 if type(item) is slice:
                     start, stop, step = item.indices(extent)
-                    if step != 1 or stop <= start:
+                    if step != 1 or stop <= start or (item.stop or 0) > extent:
                         break
                     offset += start * stride
                     shape.append(stop - start)
@@ -238,6 +241,10 @@ class NkiTensor(NKIObject):
         if dim != 0 or self.storage.on_chip:
             raise NkiValidationError("`vector_select` applies to axis 0 of a tensor in HBM")
         self._require_direct("`vector_select`")
+        if self.dtype != self.storage.dtype:
+            from .rules import warn_not_compiled
+
+            warn_not_compiled("`vector_select` of a reinterpreted tensor", "gather first, and reinterpret the tile")
         rows = Indirection(rows=vector_offset, row_count=self.shape[0])
         shape = (vector_offset.shape[0], *self.shape[1:])
         return NkiTensor(self.storage, self.offset, shape, self.strides, self.dtype, rows)
@@ -377,6 +384,10 @@ def _selection(item: Any, extent: int) -> tuple[Any, int, int]:
         taken = range(*item.indices(extent))
         if taken.step < 0 or not taken:
             raise NkiIndexError(f"{item} takes nothing in ascending order from an axis of size {extent}")
+        if (item.stop or 0) > extent:
+            from .rules import assume  # A recording is built on tensors.
+
+            assume("a slice that reaches past its axis is cut short, as in NumPy")
         return taken.start, len(taken), taken.step
     start, count = item if isinstance(item, DynamicSlice) else (item, 0)
     if isinstance(start, RunTimeValue | NkiTensor):

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from .._errors import UnsupportedError
 from .._native import PARTITIONS as PARTITIONS
-from .._results import Finding
 from .dtypes import FORMATS, ITEMSIZE, SHARED_HBM, MemoryRegion, host_name
 from .errors import NkiValidationError
 from .shapes import Shape, dense_strides, merged
@@ -60,6 +59,10 @@ class Core(NamedTuple):
     """Pairs of a record and one that must be complete before it starts."""
     sequences: list[tuple[int, int]]
     """Ranges of records that keep their order."""
+    loops: list[dict[str, Any]]
+    """The `site` of each loop whose turns are declared independent, and the records at which its `turns` change."""
+    reductions: list[tuple[int, int]]
+    """Ranges of records that start a sum or add to one, as such turns may."""
 
 
 class _Numbering(dict[tuple[Any, ...], int]):
@@ -86,13 +89,15 @@ class Trace:
         self.registers = 0
         self.in_sequence = False
         self.open_regions: list[str] = []
-        self.hoists_loads = False
+        self.is_older_api = self.hoists_loads = False
         self.descriptors = "hwdge"
         self.constants: dict[Storage, Any] = {}
         self.outputs: list[Storage] = []
         """The tensors that the kernel allocated and returns."""
-        self.findings: dict[int, Finding] = {}
-        """What is wrong with the kernel's source, by its site."""
+        self.warnings: dict[tuple[str, str, int], str] = {}
+        """The help for each code, message and site."""
+        self.assumptions: dict[tuple[str, int], None] = {}
+        """Each message and site, in order."""
         self.prints: list[tuple[str, NkiTensor]] = []
         self._forms = _Numbering({("nothing",): 0})
         self._layouts: dict[tuple[Any, ...], int] = {}
@@ -105,7 +110,7 @@ class Trace:
 
     def begin_core(self) -> None:
         self.records, self.named = [], {}
-        self.cores.append(Core(self.records, [], []))
+        self.cores.append(Core(self.records, [], [], [], []))
 
     @contextlib.contextmanager
     def instance(self, place: Place) -> Iterator[None]:
@@ -145,7 +150,7 @@ class Trace:
                 return NkiTensor(storage, 0, shape, dense_strides(shape), dtype)
         site = self.sites.here() if site is None else site
         scopes, tensors = self.scopes, self._tensors
-        storage = Storage(len(tensors), shape, dtype, buffer, name or self.sites.names[site], scopes[0])
+        storage = Storage(len(tensors), shape, dtype, buffer, name or self.sites.names[site], scopes[0], site)
         label = storage.name
         if storage.on_chip:
             storage.scope = scopes[-1]
@@ -181,6 +186,19 @@ class Trace:
         self.records.append(tuple(record))
         return len(self.records) - 1
 
+    def parallel_loop(self, site: int | None) -> list[int]:
+        """Begin a loop whose turns are declared independent. The caller appends the record at which each ends."""
+        turns = [len(self.records)]
+        self.cores[-1].loops.append({"site": site, "turns": turns})
+        return turns
+
+    def mark_reduction(self, start: int) -> None:
+        """Say that the records from `start` on begin a sum or add to one."""
+        reductions = self.cores[-1].reductions
+        while reductions and reductions[-1][0] >= start:
+            reductions.pop()
+        reductions.append((start, len(self.records)))
+
     def drop(self, span: Span) -> None:
         self.records[span.start : span.end] = [(0, 0)] * (span.end - span.start)
 
@@ -208,8 +226,8 @@ class Trace:
             views = [field for field, value in fields.items() if value is _VIEW]
             forms.append({"op": op, "views": views, "fields": {f: v for f, v in fields.items() if v is not _VIEW}})
         cores = [
-            {"code": list(itertools.chain.from_iterable(records)), "waits": waits, "sequences": sequences}
-            for records, waits, sequences in self.cores
+            {**core._asdict(), "records": None, "code": list(itertools.chain.from_iterable(core.records))}
+            for core in self.cores
         ]
         whole = {
             "format": FORMAT,
@@ -225,6 +243,8 @@ class Trace:
             "layouts": self._patterns,
             "forms": forms,
             "cores": cores,
+            "warnings": [(*key, help) for key, help in self.warnings.items()],
+            "assumptions": list(self.assumptions),
         }
         return json.dumps(whole, separators=(",", ":"))
 

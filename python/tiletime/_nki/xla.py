@@ -19,7 +19,7 @@ def _torch() -> Any:
 
 def _device(*which: object, **options: object) -> Any:
     """The stand-in card if there is one, and else the CPU."""
-    return _torch().device(_card.device_for_outputs())
+    return _torch().device("cpu" if type(_card.device_for_outputs()) is str else "xla")
 
 
 def _nothing(*args: object, **options: object) -> None:

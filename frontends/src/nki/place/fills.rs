@@ -25,12 +25,18 @@ pub(super) fn fill_patterns(recording: &Recording, ops: &[Op], space: Space) -> 
                 continue;
             }
             let next = numbers.len() as u32 + 1;
+            // Which bytes such a write fills is known only at run time, so no two are alike.
+            let template = recording.template(op);
+            let skips = template.prototype().is_some_and(|it| it.is_set("oob"));
+            let unique =
+                (view.writes && (skips || view.coverage == Coverage::Anywhere)).then_some(tensor);
             fill_patterns[at] = *numbers
-                .entry((fill_patterns[at], op.site, layout, partition, byte))
+                .entry((fill_patterns[at], op.site, layout, partition, byte, unique))
                 .or_insert(next);
             let layout = recording.layout(operand);
             let bytes = (layout.elements() * layout.element_bytes()) as u64;
             is_filled[at] = view.writes
+                && !skips
                 && view.coverage == Coverage::Pattern
                 && bytes >= kind.bytes * kind.shape[0];
         }

@@ -4,7 +4,8 @@ use tiletime_isa::instr::View;
 use tiletime_isa::instr::neuron::*;
 use tiletime_isa::{DType, PARTITION_PITCH, Pipe};
 
-use super::{Neuron, Rule, shaped, typed};
+use super::shapes::shaped;
+use super::{Neuron, Rule, typed};
 
 const FP8: [DType; 3] = [DType::E4m3Inf, DType::E4m3, DType::E5m2];
 

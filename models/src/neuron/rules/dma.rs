@@ -1,10 +1,11 @@
 //! The operands of transfers.
 
+use tiletime_isa::Pipe;
 use tiletime_isa::instr::View;
-use tiletime_isa::instr::neuron::{Dge, DmaCopy, SendRecv};
-use tiletime_isa::{Pipe, Space};
+use tiletime_isa::instr::neuron::{Alu, Dge, DmaCopy, SendRecv};
 
-use super::{GPSIMD_DMA_LIMIT, Neuron, Rule, alike, arithmetic, integers, typed};
+use super::shapes::alike;
+use super::{GPSIMD_DMA_LIMIT, Neuron, Rule, typed};
 
 /// With strides of zero, bounds alone do not limit the work. These lie beyond what SBUF can hold.
 const REPEAT_LIMIT: usize = 1 << 25;
@@ -26,21 +27,13 @@ pub(super) fn copy(neuron: &Neuron, op: &DmaCopy) -> Rule {
     ensure!(has_room || to <= REPEAT_LIMIT, "it writes the same bytes over and over");
     ensure!(op.priority < classes, "`priority` must be below {classes}");
     ensure!(op.dge != Dge::Hwdge || op.dst.dtype() == op.src.dtype(), "`hwdge` cannot cast");
-    if op.transpose {
-        ensure!(op.dst.at.space == Space::Sbuf, "a transpose writes SBUF");
-        ensure!(
-            op.src.axes().len() > 1 && op.scatter.is_none(),
-            "a transpose has two axes and no scatter"
-        );
-        typed("dst", &op.dst, &[op.src.dtype()])?;
-    }
+    ensure!(!op.transpose || op.src.axes().len() > 1, "a transpose has two axes");
     ensure!(op.gather.is_none() || op.scatter.is_none(), "it cannot both gather and scatter");
     op.indirect().map_or(Ok(()), |(moved, indices)| indirect(op, moved, indices))
 }
 
 fn indirect(op: &DmaCopy, moved: &View, indices: &View) -> Rule {
     let count = indices.elements();
-    integers("indices", indices)?;
     ensure!(count <= INDEX_LIMIT, "it has {count} indices, and the most is {INDEX_LIMIT}");
     ensure!(
         op.scatter.is_none() || moved.elements() <= REPEAT_LIMIT,
@@ -62,7 +55,12 @@ fn indirect(op: &DmaCopy, moved: &View, indices: &View) -> Rule {
 
 pub(super) fn swap(neuron: &Neuron, op: &SendRecv) -> Rule {
     ensure!(neuron.paired, "its cores do not work in pairs");
-    trigger(neuron, op.engine, Dge::None).and(arithmetic(&[op.op]))?;
+    trigger(neuron, op.engine, Dge::None)?;
+    ensure!(
+        !op.op.is_bitwise() && op.op != Alu::Average,
+        "`{}` is not one of its operators",
+        op.op
+    );
     if op.gpsimd_dma {
         ensure!(neuron.dma.gpsimd_gb_per_s.is_some(), "GpSimd has no DMA of its own");
         let fits = op.src.row_len() <= GPSIMD_DMA_LIMIT;

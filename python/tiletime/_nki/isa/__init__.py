@@ -43,7 +43,7 @@ from .elementwise import (
     tensor_tensor_scan,
 )
 from .emit import NkiInstruction
-from .matmul import nc_matmul, nc_matmul_mx, nc_transpose, quantize_mx
+from .matmul import nc_matmul, nc_matmul_mx, nc_transpose, quantize_mx, sparse_matmul
 from .registers import (
     NkiScalar,
     VirtualRegister,
@@ -132,6 +132,7 @@ __all__ = [
     "sendrecv_compute",
     "sequence_bounds",
     "set_rng_seed",
+    "sparse_matmul",
     "tensor_copy",
     "tensor_copy_predicated",
     "tensor_engine",

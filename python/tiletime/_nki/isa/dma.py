@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import operators
-from ..dtypes import FORMATS, ITEMSIZE, SBUF
+from ..dtypes import FORMATS, ITEMSIZE, SBUF, is_on_chip
 from ..errors import NkiValidationError
+from ..rules import assume, require, require_generation, require_of_current_api, warn, warn_not_compiled
 from ..tensor import NkiTensor
 from ..trace import current, refusal
 from . import constants
@@ -50,6 +51,12 @@ def transfer(dst: NkiTensor, src: NkiTensor, name: str | None = None, **fields: 
     if not (fields or name or dst.indirection or src.indirection):
         trace = current()
         return NkiInstruction(trace, trace.record("dma_copy", {"dst": dst, "src": src}))
+    if dst.indirection or src.indirection:
+        require(fields.get("dge") != "none", "run-time addresses need `swdge` or `hwdge`")
+    else:
+        fields.pop("oob", None)  # Only an address that is found at run time can be skipped.
+    if fields.get("priority") is not None:
+        require_generation(4, "`priority`")
     if dst.indirection and dst.indirection.rows:
         dst = _indexed(dst, "scatter", fields)
     src = _indexed(src, "gather", fields)
@@ -71,12 +78,15 @@ def dma_copy(
 ) -> NkiInstruction:
     """Copy between HBM and SBUF, casting through fp32. Until NKI 0.3, `dst_rmw_op` made it add to `dst`."""
     if dst_rmw_op is not None:
+        warn_not_compiled("`dst_rmw_op`", "use `nisa.dma_compute`")
         if operators.name_of(dst_rmw_op) != "add":
             raise refusal(f"`dst_rmw_op` with `{operators.name_of(dst_rmw_op)}`")
         return transfer(dst, src, name, accumulate=True, **transfer_modes(oob_mode, dge_mode))
-    if not (priority or oob_mode or dge_mode or engine):
+    if priority is None and not (oob_mode or dge_mode or engine):
         return transfer(dst, src, name)
-    return transfer(dst, src, name, priority=priority, engine=mode(engine), **transfer_modes(oob_mode, dge_mode))
+    modes, trigger = transfer_modes(oob_mode, dge_mode), mode(engine)
+    require(trigger is None or modes["dge"] == "hwdge", "`engine` can only be given with `dge_mode=hwdge`")
+    return transfer(dst, src, name, priority=priority, engine=trigger, **modes)
 
 
 def dma_transpose(
@@ -92,7 +102,13 @@ def dma_transpose(
     shape = transposed_shape(tile(src).shape, axes)
     if tile(dst).shape != shape:
         raise NkiValidationError(f"the transpose of {src.shape} has the shape {shape}, but dst has {dst.shape}")
-    return transfer(dst, src, name, transpose=True, priority=priority, **transfer_modes(oob_mode, dge_mode))
+    modes = transfer_modes(oob_mode, dge_mode)
+    require_of_current_api(modes["oob"] != "skip" or src.indirection, "`oob_mode.skip` needs an indirect `src`")
+    if src.indirection and src.indirection.rows:
+        require(src.indirection.rows.ndim == 2, "the indices of a gathering transpose have two axes")
+    elif modes["dge"] == "swdge" and not src.indirection:
+        warn_not_compiled("`swdge` for a transpose without indices", "leave `dge_mode` out")
+    return transfer(dst, src, name, transpose=True, priority=priority, **modes)
 
 
 def transposed_shape(shape: Sequence[int], axes: Sequence[int] | None) -> tuple[int, ...]:
@@ -117,16 +133,22 @@ def dma_compute(
 ) -> NkiInstruction:
     """Add several sources in the DMA engines."""
     if isinstance(reduce_op, list | tuple):
-        reduce_op, scales = scales, reduce_op  # Their order before NKI 0.3.
+        reduce_op, scales = scales, reduce_op
+        warn_not_compiled("`scales` before `reduce_op`", "swap the two")
     if operators.name_of(reduce_op) != "add" or any(scale != 1 for scale in scales or ()):
         raise NkiValidationError("`dma_compute` only adds, and every scale must be 1")
     if not 1 <= len(srcs) <= _MAX_SOURCES:
         raise NkiValidationError(f"`dma_compute` takes 1 to {_MAX_SOURCES} sources, not {len(srcs)}")
+    require(scales is None or len(scales) == len(srcs), "`scales` has one entry for each source")
     others = [src for src in srcs if not _is_same(tile(src), tile(dst))]
     if any(view.indirection and view.indirection.rows for view in (dst, *srcs)):
         if len(srcs) != 2 or len(others) != 1 or not unique_indices:
             raise NkiValidationError("an indirect `dma_compute` adds one source to `dst`, at unique indices")
+        moved, held = (dst, others[0]) if dst.indirection else (others[0], dst)
+        is_legal = held.buffer is SBUF and not is_on_chip(moved.buffer)
+        require(is_legal, "an indirect `dma_compute` has its indexed operand in HBM, and the other in SBUF")
         return transfer(dst, others[0], name, accumulate=True, **transfer_modes(oob_mode))
+    require(transfer_modes(oob_mode)["oob"] != "skip", "`oob_mode.skip` needs an operand with `vector_offset`")
     for src in srcs[:-1]:
         transfer(dst, src, hold=True, dge="none")
     return transfer(dst, srcs[-1], name, dge="none")
@@ -144,6 +166,8 @@ def core_barrier(
     _require_two_cores("core_barrier")
     if sorted(cores) != [0, 1]:
         raise NkiValidationError(f"`core_barrier` takes the cores (0, 1), not {cores}")
+    if tile(data).storage.on_chip:
+        warn("the `data` of a `core_barrier` must be in shared HBM", "name the tensor that both cores use")
     return emit("core_barrier", name, guarded=tile(data), engine=mode(engine) or "gpsimd")
 
 
@@ -151,6 +175,8 @@ def _exchange(src: NkiTensor, dst: NkiTensor, to: int, source: int, name: str | 
     _require_two_cores("sendrecv")
     if {to, source} - {0, 1}:
         raise NkiValidationError(f"the ranks of `sendrecv` are 0 and 1, not {to} and {source}")
+    if tile(dst).shape != tile(src).shape:
+        warn("`src` and `dst` of `sendrecv` must have the same shape", "reshape one of them")
     return emit("sendrecv", name, dst=tile(dst), src=tile(src), send_to=int(to), recv_from=int(source), **fields)
 
 
@@ -174,4 +200,5 @@ def sendrecv_compute(
     """Send a tile, and combine the one that arrives with `dst`."""
     if not isinstance(src, NkiTensor):
         raise refusal("`sendrecv_compute` of several tiles")
+    assume("`sendrecv_compute` combines the tile that arrives with what `dst` holds")
     return _exchange(src, dst, send_to_rank, recv_from_rank, name, op=operators.alu(reduce_op))

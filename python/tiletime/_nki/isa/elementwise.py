@@ -8,24 +8,39 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import operators
-from ..dtypes import FORMATS
+from ..dtypes import FORMATS, is_integer
 from ..errors import NkiValidationError
 from ..operators import alu
+from ..rules import require, require_generation, require_of_current_api, warn_not_compiled
 from ..tensor import NkiTensor
+from ..trace import current
 from .constants import engine as Engine
 from .constants import reduce_cmd as Command
 from .emit import NkiInstruction, Vector, copy_indirectly, emit, mode, real, reduction, tile, vector
 
 FP32_MIN = -3.4028234663852886e38
+_ACTIVATE2_PAIRS = (
+    ("multiply", "add"),
+    ("multiply", "subtract"),
+    ("multiply", "bypass"),
+    ("add", "bypass"),
+    ("subtract", "bypass"),
+    ("bypass", "bypass"),
+)
 
 
 def tensor_copy(
     dst: NkiTensor, src: NkiTensor, engine: Engine = Engine.unknown, name: str | None = None, *, dtype: Any = None
 ) -> NkiInstruction:
     """Copy on chip, casting through fp32. Kernels for NKI 0.2 pass a `dtype`, but that of `dst` decides."""
+    if dtype is not None:
+        warn_not_compiled("`dtype` in an instruction", "leave it out; the type of `dst` decides")
+    if engine and mode(engine) == "scalar" and current().target.generation < 3:
+        require_of_current_api(False, "on NeuronCore-v2, Scalar has no `tensor_copy`; use `activation` with `nl.copy`")
     if not (tile(dst).indirection or tile(src).indirection):
         return emit("tensor_copy", name, dst=dst, src=tile(src), engine=mode(engine))
     if any(view.indirection and view.indirection.columns for view in (dst, tile(src))):
+        require(mode(engine) != "gpsimd", "an indirect `tensor_copy` runs on Vector or Scalar")
         return copy_indirectly(dst, src, name, engine=mode(engine))
     return emit("tensor_copy", name, dst=dst, src=src, engine=mode(engine), dynamic=True)
 
@@ -34,6 +49,8 @@ def memset(dst: NkiTensor, value: float, engine: Engine = Engine.unknown, name: 
     """Set every element to one value."""
     if FORMATS[tile(dst).dtype].packed and value != 0:
         raise NkiValidationError(f"a tile of {dst.dtype} can only be set to 0")
+    if isinstance(value, float) and is_integer(dst.dtype):
+        warn_not_compiled(f"a float as the value of a tile of {dst.dtype}", "give an integer")
     return emit("memset", name, dst=dst, value=real(value), engine=mode(engine))
 
 
@@ -61,6 +78,7 @@ def tensor_tensor(
 
 def _stage(number: int, op: Any, operand: Any, reverse: bool) -> dict[str, Any]:
     if op is None:
+        require(number and operand is None, f"`operand{number}` needs `op{number}`")
         return {}
     name = alu(op)
     if operand is None and name in operators.BINARY:
@@ -82,6 +100,8 @@ def tensor_scalar(
 ) -> NkiInstruction:
     """`(data op0 operand0) op1 operand1`, with one of each operand for a partition."""
     stages = _stage(0, op0, operand0, reverse0) | _stage(1, op1, operand1, reverse1)
+    if engine and mode(engine) == "gpsimd":
+        require_of_current_api(stages["op0"] == "rsqrt", "`tensor_scalar` can be sent to GpSimd only for `rsqrt`")
     return emit("tensor_scalar", name, dst=tile(dst), data=tile(data), engine=mode(engine), **stages)
 
 
@@ -99,6 +119,9 @@ def tensor_scalar_reduce(
     name: str | None = None,
 ) -> NkiInstruction:
     """`data op0 operand0`, which is also folded along each partition."""
+    command = mode(reduce_cmd, Command)
+    require(command not in ("idle", "reset"), "`reduce_cmd` must be `reset_reduce`, `reduce` or `load_reduce`")
+    require((command == "load_reduce") == (reduce_init is not None), "`reduce_init` and `load_reduce` go together")
     fields = _stage(0, op0, operand0, reverse0) | reduction(reduce_cmd, reduce_op, reduce_res, reduce_init)
     negate = bool(reduce_res_negate)
     return emit("tensor_scalar", name, dst=tile(dst), data=tile(data), engine="vector", negate=negate, **fields)
@@ -121,6 +144,8 @@ def scalar_tensor_tensor(
     dtype: Any = None,
 ) -> NkiInstruction:
     """`(data op0 operand0) op1 operand1`, where `operand1` is a whole tile. For `dtype`, see `tensor_copy`."""
+    if dtype is not None:
+        warn_not_compiled("`dtype` in an instruction", "leave it out; the type of `dst` decides")
     stages = _stage(0, op0, operand0, reverse0) | _stage(1, op1, tile(operand1), reverse1)
     folded = reduction(reduce_cmd, reduce_op, reduce_res)
     return emit("scalar_tensor_tensor", name, dst=tile(dst), data=tile(data), **stages, **folded)
@@ -137,6 +162,7 @@ def tensor_scalar_cumulative(
     name: str | None = None,
 ) -> NkiInstruction:
     """Each step of `r = (src op0 imm0) op1 r` along a partition."""
+    require(imm1 is not None or mode(reduce_cmd, Command) != "load_reduce", "`load_reduce` needs `imm1`")
     fields = _stage(0, op0, imm0, False) | reduction(reduce_cmd, op1, None, imm1)
     return emit("tensor_scalar_cumulative", name, dst=tile(dst), src=tile(src), **fields)
 
@@ -178,7 +204,10 @@ def tensor_reduce(
     name: str | None = None,
 ) -> NkiInstruction:
     """Fold the last free axes."""
-    shape = reduced_shape(tile(data).shape, -1 if axis == 1 else axis)  # In NKI 0.2, axis 1 meant the last.
+    if axis == 1 and tile(data).ndim > 2:  # In NKI 0.2, axis 1 meant the last.
+        axis = data.ndim - 1
+        warn_not_compiled(f"`axis=1` for the last of {data.ndim} axes", f"write `axis={axis}`")
+    shape = reduced_shape(tile(data).shape, axis)
     if tile(dst).size != math.prod(shape):
         raise NkiValidationError(f"reducing {data.shape} along {axis} gives {shape}, but dst has {dst.shape}")
     return emit("tensor_reduce", name, dst=dst, data=data, op=alu(op), negate=bool(negate))
@@ -205,6 +234,8 @@ def activation(
     """`op(data * scale + bias)` on the Scalar engine."""
     fields = {"dst": tile(dst), "data": tile(data), "scale": vector(scale), "bias": vector(bias)}
     folded = reduction(reduce_cmd, reduce_op, reduce_res)
+    require(folded.get("reduce_op") in (None, "add"), "`reduce_op` of `activation` must be `nl.add`")
+    require(type(scale) is not NkiTensor or scale.dtype == "float32", "`scale` of `activation` must be float32")
     chosen = mode(engine) or "scalar"
     return emit("activation", name, function=operators.activation(op), engine=chosen, **fields, **folded)
 
@@ -241,7 +272,13 @@ def activate2(
 ) -> NkiInstruction:
     """`op((data op0 imm0) op1 imm1)` on the Scalar engine."""
     fields = {"dst": tile(dst), "data": tile(data), "scale": vector(imm0), "bias": vector(imm1)}
-    stages = {"op0": alu(op0), "op1": alu(op1), "reverse0": bool(reverse0), "reverse1": bool(reverse1)}
+    first, second = alu(op0), alu(op1)
+    require_generation(4, "`activate2`")
+    require((first, second) in _ACTIVATE2_PAIRS, f"`(op0, op1)` of `activate2` must be one of {_ACTIVATE2_PAIRS}")
+    require(("bypass", True) not in [(first, reverse0), (second, reverse1)], "`bypass` cannot be reversed")
+    types = {imm.dtype for imm in (imm0, imm1) if type(imm) is NkiTensor}
+    require(len(types) < 2, "`imm0` and `imm1` must have the same type")
+    stages = {"op0": first, "op1": second, "reverse0": bool(reverse0), "reverse1": bool(reverse1)}
     function = {"function": operators.activation(op), "slope": vector(relu_param), "engine": "scalar"}
     return emit("activation", name, **fields, **stages, **function, **reduction(reduce_cmd, reduce_op, reduce_res))
 
@@ -257,6 +294,9 @@ def exponential(
 ) -> NkiInstruction:
     """`exp(src - max_value)` on the Vector engine."""
     fields = {"dst": tile(dst), "data": tile(src), "bias": vector(max_value)}
+    require(max(dst.ndim, src.ndim) <= 4, "the tiles of `exponential` have four axes at most")
+    is_loaded = mode(reduce_cmd, Command) == "load_reduce"
+    require(is_loaded or reduce_init in (None, 0), "`reduce_init` needs `reduce_cmd.load_reduce`")
     folded = reduction(reduce_cmd, None, reduce_res, reduce_init)
     return emit("activation", name, function="exp", op0="bypass", op1="subtract", engine="vector", **fields, **folded)
 
@@ -271,6 +311,8 @@ def _ramp(dst: NkiTensor, pattern: Iterable[Sequence[int]], offset: int, multipl
     free = tuple((operator.index(count), operator.index(step)) for step, count in pattern)
     if not 1 <= len(free) <= 4 or min(count for count, _ in free) <= 0:
         raise NkiValidationError(f"a pattern has 1 to 4 pairs of a step and a positive count, not {pattern}")
+    steps = [offset, multiplier, *(step for _, step in free)]
+    require(all(-(2**31) <= step < 2**31 for step in steps), "the offset and the steps of a pattern must fit int32")
     return operator.index(offset), ((tile(dst).shape[0], operator.index(multiplier)), *free)
 
 
@@ -317,9 +359,16 @@ def range_select(
     """Keep the elements whose position passes two bounds."""
     if not math.isclose(on_false_value, FP32_MIN, rel_tol=1e-7):
         raise NkiValidationError("`on_false_value` of `range_select` must be the fp32 minimum")
-    bounds = {"compare0": alu(comp_op0), "bound0": vector(bound0), "compare1": alu(comp_op1), "bound1": vector(bound1)}
+    bounds = {"compare0": alu(comp_op0), "bound0": tile(bound0), "compare1": alu(comp_op1), "bound1": tile(bound1)}
     fields = bounds | reduction(reduce_cmd, reduce_op, reduce_res)
-    return emit("range_select", name, dst=tile(dst), on_true=tile(on_true_tile), start=real(range_start), **fields)
+    return emit(
+        "range_select",
+        name,
+        dst=tile(dst),
+        on_true=tile(on_true_tile),
+        start=real(operator.index(range_start)),
+        **fields,
+    )
 
 
 def select_reduce(

@@ -10,9 +10,10 @@ from .. import operators
 from ..dtypes import SBUF
 from ..errors import NkiValidationError
 from ..objects import NKIObject
+from ..rules import warn_not_compiled
 from ..tensor import Indirection, NkiTensor
 from ..trace import Trace, current
-from . import constants
+from . import constants, indirect
 from .registers import offset_register
 
 Vector = float | NkiTensor
@@ -56,6 +57,9 @@ def emit(op: str, name: str | None, keep_axes: bool = False, /, **fields: Any) -
 def _record_indirect(trace: Trace, op: str, fields: dict[str, Any], keep_axes: bool) -> int:
     """Run-time offsets go through registers, and operands made by `indirect` through a tile of their own."""
     scatters = []
+    for field, view in fields.items():
+        if type(view) is NkiTensor and view.indirection and view.indirection.columns:
+            indirect.check(op, field, fields)
     for field, view in list(fields.items()):
         if type(view) is not NkiTensor or not view.indirection:
             continue
@@ -113,6 +117,7 @@ def mode(value: Any, kind: type[enum.Enum] = constants.engine) -> str | None:
         if type(value) is not int or value not in [member.value for member in kind]:
             raise TypeError(f"expected a value of `nisa.{kind.__name__}`, but got {value!r}")
         name = kind(value).name
+        warn_not_compiled("a number in place of a named mode", f"write `nisa.{kind.__name__}.{name}`")
     return None if name == "unknown" else name
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ..dtypes import FORMATS, PSUM
 from ..errors import NkiValidationError
 from ..tensor import NkiTensor
+from ..trace import refusal
 from . import constants
 from .emit import NkiInstruction, emit, mode, tile
 
@@ -55,6 +56,10 @@ def nc_matmul(
     if is_stationary_onezero or is_moving_onezero:
         fields["onezero"] = True
     return emit("nc_matmul", name, dst=tile(dst), stationary=tile(stationary), moving=tile(moving), **fields)
+
+
+def sparse_matmul(*operands: Any, **options: Any) -> NoReturn:
+    raise refusal("`sparse_matmul`")
 
 
 def _packed(view: NkiTensor) -> str:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from ..dtypes import PSUM, is_integer
+from ..dtypes import ITEMSIZE, PSUM, is_integer
 from ..errors import NkiValidationError
+from ..rules import assume, warn_not_compiled
 from ..sites import while_statement
 from ..tensor import NkiTensor, RunTimeValue, Scope
 from ..trace import current, refusal
+
+Term = int | tuple[int]
 
 
 def _arithmetic(op: str, reflected: bool = False) -> Callable[[VirtualRegister, Any], NkiScalar]:
@@ -69,7 +73,7 @@ class NkiScalar(VirtualRegister):
     __slots__ = ()
 
 
-def term(value: Any) -> int | tuple[int]:
+def term(value: Any) -> Term:
     """How a record gives an integer: as itself, or as a tuple that holds a register's number."""
     if isinstance(value, NkiTensor):
         value = scalar_load(value)
@@ -78,15 +82,20 @@ def term(value: Any) -> int | tuple[int]:
             raise NkiValidationError("a register is used after the loop or kernel that made it")
         return (value.number,)
     number = operator.index(value)
-    if not -(2**63) <= number < 2**63:
-        raise NkiValidationError(f"{number} does not fit a register")
+    if not -(2**31) <= number < 2**32:
+        raise NkiValidationError(f"{number} does not fit the 32 bits of a register")
     return number
 
 
-def compute(op: str, left: Any, right: Any) -> NkiScalar:
+def _record(op: str, left: Term, right: Term, **fields: bool) -> NkiScalar:
     result = NkiScalar(frozen=True)
-    current().record("compute", {"result": result.number, "op": op, "left": term(left), "right": term(right)})
+    current().record("compute", {"result": result.number, "op": op, "left": left, "right": right, **fields})
     return result
+
+
+def compute(op: str, left: Any, right: Any) -> NkiScalar:
+    """A kernel's own arithmetic, which wraps at 32 bits."""
+    return _record(op, term(left), term(right), wraps=True)
 
 
 def open_loop(op: str, statement: Hashable = None, **fields: Any) -> VirtualRegister:
@@ -94,6 +103,8 @@ def open_loop(op: str, statement: Hashable = None, **fields: Any) -> VirtualRegi
     trace = current()
     if trace.in_sequence:
         raise NkiValidationError("a run-time loop cannot be inside `no_reorder`")
+    if trace.place.grid == (2,) and not all(isinstance(bound, int) for bound in fields.values()):
+        assume("both cores take the same number of turns in this loop, as AWS's compiler requires")
     trace.scopes.append(Scope(statement))
     counter = VirtualRegister(frozen=True)
     trace.record(op, {"counter": counter.number, **fields})
@@ -109,20 +120,25 @@ def close_loop(**fields: Any) -> None:
 def offset_register(view: NkiTensor) -> tuple[int] | None:
     """The register that holds the bytes by which a view moves at run time, if it does."""
     offsets = view.indirection.offsets if view.indirection else ()
-    moves = [compute("mul", index, stride) for index, stride, _ in offsets]
-    return (sum(moves[1:], moves[0]).number,) if moves else None
+    moves = [(_record("mul", term(index), stride).number,) for index, stride, _ in offsets]
+    return functools.reduce(lambda a, b: (_record("add", a, b).number,), moves) if moves else None
 
 
 def _writable(register: VirtualRegister) -> int:
     if not isinstance(register, VirtualRegister) or register.frozen:
         raise NkiValidationError("the destination must be a register from `register_alloc`")
     term(register)
+    scopes = current().scopes
+    if len(scopes) > 2 and register.scope is not scopes[-1]:
+        warn_not_compiled("a register that is carried through nested run-time loops", "unroll the outer loop")
     return register.number
 
 
 def _element(view: NkiTensor) -> NkiTensor:
     if not isinstance(view, NkiTensor) or view.size != 1 or not is_integer(view.dtype) or view.buffer is PSUM:
         raise NkiValidationError(f"a register moves to or from one integer in SBUF or HBM, not {view}")
+    if ITEMSIZE[view.dtype] > 4:
+        raise NkiValidationError(f"a register holds 32 bits, not an element of {view.dtype}")
     return view
 
 
@@ -136,6 +152,8 @@ def register_alloc(x: int | None = None) -> VirtualRegister:
 
 def register_move(dst: VirtualRegister, src: Any = None, *, imm: int | None = None) -> None:
     """Set a register to a number or to another register's value."""
+    if imm is not None:
+        warn_not_compiled("`imm`", "call it `src`")
     value = term(imm if src is None else src)
     current().record("compute", {"result": _writable(dst), "op": "add", "left": value, "right": 0})
 

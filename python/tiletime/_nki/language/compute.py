@@ -11,10 +11,13 @@ from ..dtypes import ITEMSIZE, PSUM, is_integer
 from ..errors import NkiValidationError
 from ..isa.elementwise import reduced_shape
 from ..isa.emit import tile
+from ..rules import warn_not_compiled
 from ..shapes import Shape
 from ..tensor import NkiTensor
 from .memory import broadcast_to, cast, in_sbuf, ndarray, transposed_in_psum
 
+_COARSE_TURN = 6.28125
+"""Two pi to eight bits, so that its multiples are exact in fp32."""
 _ROUNDINGS = ("floor", "ceil", "trunc")
 UNARY = operators.ACTIVATIONS - {"prelu"} | {*_ROUNDINGS, "negative", "cos", "tan", "invert", "logical_not"}
 BINARY = operators.BINARY | {"divide", "mod", "fmod"}
@@ -26,11 +29,11 @@ def _padded(shape: Shape, rank: int) -> Shape:
     return shape[:1] + (1,) * (rank - len(shape)) + shape[1:]
 
 
-def common_shape(tiles: Sequence[NkiTensor]) -> Shape:
-    if not tiles:
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    if not shapes:
         raise TypeError("at least one operand must be a tile")
-    rank = max(x.ndim for x in tiles)
-    return tuple(map(max, zip(*(_padded(x.shape, rank) for x in tiles), strict=True)))
+    rank = max(map(len, shapes))
+    return tuple(map(max, zip(*(_padded(shape, rank) for shape in shapes), strict=True)))
 
 
 def common_dtype(tiles: Sequence[NkiTensor]) -> str:
@@ -60,7 +63,7 @@ def binary(dst: NkiTensor, name: str, x: Any, y: Any) -> None:
     data = _stretched(tile(data), dst.shape)
     exact = isinstance(other, NkiTensor) and (name == "power" or is_integer(other.dtype))
     if _is_scalar_for(other, dst) and not exact:
-        isa.tensor_scalar(dst, data, name, as_vector(other, dst), reverse)
+        isa.tensor_scalar(dst, in_sbuf(data) if name == "power" else data, name, as_vector(other, dst), reverse)
         return
     other = _stretched(other, dst.shape)
     if name == "power":
@@ -118,7 +121,7 @@ def unary(dst: NkiTensor, name: str, x: NkiTensor) -> None:
         isa.activation(dst, name, x)
     elif name == "cos":
         isa.activation(magnitude := _temporary(x), "abs", x)
-        isa.activation(dst, "sin", magnitude, bias=_bias(math.pi / 2, x), scale=-1.0)
+        isa.activation(dst, "sin", magnitude, bias=bias_tile(math.pi / 2, x), scale=-1.0)
     elif name == "tan":
         unary(sine := _temporary(x), "sin", x)
         unary(cosine := _temporary(x), "cos", x)
@@ -130,7 +133,26 @@ def unary(dst: NkiTensor, name: str, x: NkiTensor) -> None:
         isa.tensor_scalar(dst, x, op, operand)
 
 
-def _bias(value: Any, like: NkiTensor) -> Any:
+def _periodic(dst: NkiTensor, name: str, x: NkiTensor) -> None:
+    """Scalar's `sin` holds from -pi to pi only, so whole turns are taken off first, in a coarse and a fine part."""
+    isa.tensor_scalar(turns := _temporary(x, "int32"), x, "multiply", 1 / math.tau, engine=isa.engine.vector)
+    isa.scalar_tensor_tensor(angle := _temporary(x), turns, "multiply", -_COARSE_TURN, "add", x)
+    isa.scalar_tensor_tensor(angle, turns, "multiply", _COARSE_TURN - math.tau, "add", angle)
+    isa.tensor_scalar(angle, angle, "minimum", math.pi, op1="maximum", operand1=-math.pi)
+    unary(dst, name, angle)
+
+
+def _precise_rsqrt(dst: NkiTensor, name: str, x: NkiTensor) -> None:
+    if x.buffer is PSUM:
+        warn_not_compiled("`nl.rsqrt` of a tile in PSUM", "use `nisa.activation`, or copy the tile to SBUF")
+    isa.tensor_scalar(dst, in_sbuf(x), name)
+
+
+CURRENT_UNARY = {"sin": _periodic, "cos": _periodic, "tan": _periodic, "rsqrt": _precise_rsqrt}
+"""The functions that the current API computes in another way than the older one."""
+
+
+def bias_tile(value: Any, like: NkiTensor) -> Any:
     """The first generation takes a bias only from a tile."""
     if isinstance(value, NkiTensor) or not value or isa.get_nc_version() > isa.nc_version.gen2:
         return value
@@ -179,7 +201,7 @@ def softmax(dst: NkiTensor, x: NkiTensor, axis: Any) -> None:
 def rms_norm(dst: NkiTensor, x: NkiTensor, w: NkiTensor, axis: Any, n: int, epsilon: float) -> None:
     isa.activation(scaled := _temporary(x), "square", x)
     factor = _reduced("sum", scaled, axis)
-    isa.activation(factor, "rsqrt", factor, bias=_bias(epsilon, x), scale=1 / n)
+    isa.activation(factor, "rsqrt", factor, bias=bias_tile(epsilon, x), scale=1 / n)
     binary(scaled, "multiply", x, factor)
     binary(dst, "multiply", scaled, w)
 

@@ -9,11 +9,19 @@ from .. import isa, operators
 from ..dtypes import PSUM
 from ..isa.elementwise import reduced_shape
 from ..isa.emit import tile
+from ..rules import warn_not_compiled
 from ..tensor import NkiTensor
 from . import compute
-from .memory import in_sbuf, ndarray
+from .memory import cast, in_sbuf, ndarray
 
 Function = Callable[..., Any]
+
+_NOT_COMPILED = {
+    "divide": "multiply by `nl.reciprocal`",
+    "mod": "subtract the divisor times the rounded quotient",
+    "fmod": "subtract the divisor times the rounded quotient",
+}
+"""The functions that AWS's release notes list as known issues, with what to write instead."""
 
 
 def _like(x: NkiTensor, dtype: Any, shape: tuple[int, ...] | None = None) -> NkiTensor:
@@ -22,13 +30,13 @@ def _like(x: NkiTensor, dtype: Any, shape: tuple[int, ...] | None = None) -> Nki
 
 def _broadcast_result(operands: tuple[Any, ...], dtype: Any, *others: NkiTensor) -> NkiTensor:
     tiles = [operand for operand in operands if isinstance(operand, NkiTensor)]
-    shape = compute.common_shape([*tiles, *others])
+    shape = compute.common_shape([x.shape for x in (*tiles, *others)])
     return ndarray(shape, dtype if dtype is not None else compute.common_dtype(tiles) if tiles else "float32")
 
 
 def _unary(name: str) -> Function:
     def apply(x: NkiTensor, dtype: Any = None) -> NkiTensor:
-        compute.unary(result := _like(x, dtype), name, x)
+        compute.CURRENT_UNARY.get(name, compute.unary)(result := _like(x, dtype), name, x)
         return result
 
     return apply
@@ -36,6 +44,12 @@ def _unary(name: str) -> Function:
 
 def _binary(name: str) -> Function:
     def apply(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
+        if name in _NOT_COMPILED:
+            warn_not_compiled(f"`nl.{name}`", _NOT_COMPILED[name])
+        elif name == "power" and not isinstance(y, NkiTensor):
+            warn_not_compiled("`nl.power` with a number as its exponent", "fill a tile with the exponent")
+        elif isinstance(x, NkiTensor) and isinstance(y, NkiTensor) and (x.size, x.shape[0]) != (y.size, y.shape[0]):
+            warn_not_compiled(f"`nl.{name}` of tiles of different shapes", "use `nisa.tensor_scalar`, or broadcast")
         compute.binary(result := _broadcast_result((x, y), dtype), name, x, y)
         return result
 
@@ -99,8 +113,8 @@ def where(condition: NkiTensor, x: Any, y: Any, dtype: Any = None) -> NkiTensor:
 
 def dropout(x: NkiTensor, rate: Any, dtype: Any = None) -> NkiTensor:
     """`x` with elements set to zero at random."""
-    isa.dropout(result := _like(x, dtype), x, rate)
-    return result
+    isa.dropout(result := _like(x, None), x, rate)
+    return result if dtype is None else cast(result, dtype)
 
 
 def gather_flattened(data: NkiTensor, indices: NkiTensor, axis: int = 0, dtype: Any = None) -> NkiTensor:
@@ -117,6 +131,8 @@ def transpose(x: NkiTensor, dtype: Any = None) -> NkiTensor:
 
 def matmul(x: NkiTensor, y: NkiTensor, transpose_x: bool = False) -> NkiTensor:
     """`x @ y`, or `x.T @ y`, as fp32 in PSUM."""
+    if not transpose_x:
+        warn_not_compiled("`nl.matmul` without `transpose_x=True`", "transpose `x` first")
     stationary = compute.stationary_of(x, transpose_x)
     result = ndarray((stationary.shape[1], *tile(y).shape[1:]), "float32", PSUM)
     isa.nc_matmul(result, stationary, in_sbuf(y))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 from ..dtypes import SBUF, MemoryRegion, is_on_chip
 from ..errors import NkiValidationError
 from ..grid import Axis, NkiBlockGrid, NkiGrid, NkiTileGrid, Piece, side_by_side, whole_axis
+from ..rules import assume
 from ..shapes import Shape
 from ..tensor import NkiTensor
 from ..trace import PARTITIONS
@@ -66,6 +67,7 @@ def _folded(source: NkiTensor, tile_shape: Shape) -> NkiTileGrid:
     """No instruction can use a tensor that is taller than the memory, so its grid gets the layout of `alloc_tiles`."""
     storage = source.storage
     if storage.folded is None:
+        assume("a grid over a tile of more than 128 rows gets storage of its own, as from `nl.alloc_tiles`")
         storage.folded = alloc_tiles(
             tile_shape=tile_shape,
             element_shape=source.shape,

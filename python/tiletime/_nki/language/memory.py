@@ -16,6 +16,7 @@ from ..dtypes import ITEMSIZE, PRIVATE_HBM, PSUM, SBUF, MemoryRegion, dtype_name
 from ..errors import NkiValidationError
 from ..isa.dma import transfer
 from ..isa.emit import tile
+from ..rules import warn, warn_not_compiled
 from ..shapes import Shape
 from ..target import tile_size
 from ..tensor import NkiTensor
@@ -58,6 +59,10 @@ def ndarray(
     if address is not None:
         alignment = tile_size.psum_bank_fmax_bytes if buffer is PSUM else ITEMSIZE[dtype_name(dtype)]
         address = checked_address(address, buffer, alignment)
+        if address[1] % (least := tile_size.sbuf_min_align):
+            warn(
+                f"an address in SBUF should be a multiple of {least}", "see `nl.tile_size.sbuf_min_align`", "alignment"
+            )
     return current().allocate(extents, dtype_name(dtype), buffer, name, address)
 
 
@@ -87,6 +92,9 @@ def zeros_like(x: NkiTensor, dtype: Any = None, buffer: MemoryRegion | None = No
 
 def rand(shape: Iterable[int], dtype: Any, buffer: MemoryRegion = SBUF, name: str = "") -> NkiTensor:
     """A new tile of uniform values from 0 to 1."""
+    trace = current()
+    if "seeded" in trace.notes and trace.target.generation < 4 and not trace.is_older_api:
+        warn("before Trn3, `nl.random_seed` may have no effect on `nl.rand`", "use `nisa.set_rng_seed` and `nisa.rng`")
     result, bits = ndarray(shape, dtype, buffer, name), ndarray(shape, "uint32")
     isa.rng(bits)
     isa.tensor_scalar(bits, bits, "right_shift", 8)
@@ -96,6 +104,9 @@ def rand(shape: Iterable[int], dtype: Any, buffer: MemoryRegion = SBUF, name: st
 
 def random_seed(seed: int | NkiTensor) -> None:
     """Seed the generators behind `rand` and `dropout`."""
+    if not isinstance(seed, NkiTensor):
+        warn_not_compiled("`nl.random_seed` of a number", "give it a tile of one element")
+    current().notes["seeded"] = True
     isa.set_rng_seed(seed if isinstance(seed, NkiTensor) else full((1, 1), seed, "uint32"))
 
 

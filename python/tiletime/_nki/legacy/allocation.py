@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, is_on_chip
 from ..errors import NkiValidationError
 from ..language import memory
+from ..rules import warn
 from ..shapes import Shape
 from ..target import tile_size
 from ..trace import Span, current
@@ -40,6 +41,8 @@ class Placed(NamedTuple):
 
 def allocate(shape: Sequence[int], dtype: Any, buffer: Any, name: str, fill: Any = None) -> Tile | Blocks:
     """A tensor whose axes before `par_dim` count separate tiles. Each is filled when it is first used."""
+    if isinstance(shape, Sequence):  # The older compiler also takes a size that `/` has made a float.
+        shape = [int(size) if isinstance(size, float) and size.is_integer() else size for size in shape]
     trace, extents, dtype = current(), memory.checked_shape(shape), dtype_name(dtype)
     placed, region = (buffer, buffer.buffer) if isinstance(buffer, Placed) else (None, buffer or SBUF)
     if not isinstance(region, MemoryRegion):
@@ -49,14 +52,18 @@ def allocate(shape: Sequence[int], dtype: Any, buffer: Any, name: str, fill: Any
         raise NkiValidationError(f"only one axis of {extents} can be the partition axis")
     rank = marked[0] if marked and is_on_chip(region) else 0
     inner = memory.tile_shape(extents[rank:]) if is_on_chip(region) else extents
-    site = trace.sites.here()
+    site, turn = trace.sites.here(), trace.notes.get("turn")
+    if fill is not None and not is_on_chip(region):
+        warn("AWS's compiler does not take a tensor in HBM with an initial value", "fill it with `nl.store`")
 
     def make(block: Shape) -> Tile:
         address = placed.address(block, inner, dtype) if placed else None
         tile = Tile(trace.allocate(inner, dtype, region, name, address, site))
+        tile.turn = turn
         if fill is not None:
             start, storage = len(trace.records), tile.tensor.storage
             memory.assign(tile.tensor, fill)
+            trace.mark_reduction(start)  # The fill belongs to the declaration, not to the turn that first uses a block.
             if region is PSUM:
                 trace.notes["filled" if fill else "zeroing", storage] = Span(start, len(trace.records), storage.uses)
         return tile

@@ -85,10 +85,13 @@ class Index:
     def __rsub__(self, other: int) -> Index:
         return -self + other
 
-    def __floordiv__(self, other: int) -> Index:
-        raise refusal("division of an index tensor")
+    def __floordiv__(self, other: int) -> Any:
+        from .divided import computed  # It builds on this class.
 
-    __mod__ = __floordiv__
+        return computed(operator.floordiv, self, other)
+
+    def __mod__(self, other: int) -> Any:
+        return self - self // other * other
 
     def __ge__(self, other: Any) -> Mask:
         return Mask((self - other,))

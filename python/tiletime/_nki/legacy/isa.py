@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from ..._native import QUADRANT
 from .. import isa, operators
 from ..dtypes import PSUM, SBUF
 from ..errors import NkiValidationError
@@ -15,6 +17,7 @@ from ..isa.dma import transposed_shape
 from ..isa.elementwise import FP32_MIN
 from ..isa.matmul import is_double_row
 from ..language import compute, memory
+from ..rules import require
 from ..shapes import Shape, position
 from ..tensor import NkiTensor
 from .index import Mask, Window, as_mask, intersection, is_empty, window_of
@@ -27,7 +30,18 @@ scalar_engine, gpsimd_engine, dma_engine = engine.scalar, engine.gpsimd, engine.
 fp32 = SimpleNamespace(min=FP32_MIN)
 
 _VECTORS = frozenset(["operand0", "bias", "scale", "initial", "imm0", "imm1", "prob", "bound0", "bound1"])
+_ACTIVATION_TYPES = {"scale": ("float32",), "bias": ("float32", "float16", "bfloat16")}
 _STATEFUL = frozenset(["reduce_res", "reduce_cmd", "prob", "dst_idx"])
+
+
+def _vector(name: str, value: Any, dst: NkiTensor, given: dict[str, Any]) -> Any:
+    """An operand with one value for each partition, in the form that the chip takes."""
+    if name in _ACTIVATION_TYPES and isinstance(value, NkiTensor):
+        types = _ACTIVATION_TYPES[name]
+        require(value.dtype in types, f"`{name}` of `activation` must be {' or '.join(types)}, not {value.dtype}")
+    if name == "bias":
+        value = compute.bias_tile(value, dst)
+    return value if operators.name_of(given.get("op0")) in operators.BITWISE else compute.as_vector(value, dst)
 
 
 def _returning(
@@ -42,7 +56,7 @@ def _returning(
 
     def call(*args: Any, mask: Any = None, dtype: Any = None, name: Any = None, **kwargs: Any) -> Tile:
         given = defaults | dict(zip(parameters, args, strict=False)) | kwargs
-        pure = not any(map(given.get, _STATEFUL))
+        pure = all(given.get(key) in (None, 0) for key in _STATEFUL)
         tiles = [value for key, value in given.items() if isinstance(value, Tile) and key not in vectors]
         if not tiles:
             raise TypeError(f"`{instruction.__name__}` takes a tile")
@@ -51,7 +65,7 @@ def _returning(
 
         def emit(dst: NkiTensor) -> None:
             operands = dict(zip(given, parts(list(given.values()), window), strict=True))
-            instruction(dst, **{k: compute.as_vector(v, dst) if k in vectors else v for k, v in operands.items()})
+            instruction(dst, **{k: _vector(k, v, dst, given) if k in vectors else v for k, v in operands.items()})
 
         result = shape(model.shape) if shape else model.shape
         written = window and shape and (window[0], *((0, 0 if is_empty(window) else n) for n in result[1:]))
@@ -86,11 +100,21 @@ def _tensor_tensor(dst: NkiTensor, data1: NkiTensor, data2: NkiTensor, op: Any, 
         isa.tensor_tensor(dst, data1, data2, op, engine)
 
 
+def _dropout(dst: NkiTensor, data: NkiTensor, prob: Any) -> None:
+    isa.dropout(dst, data if data.dtype == dst.dtype else memory.cast(data, dst.dtype), prob)
+
+
+def _copy_predicated(*, dst: NkiTensor, src: Any, predicate: NkiTensor, reverse_pred: bool = False) -> None:
+    """The older API also takes signed predicates, whose bits serve as well."""
+    unsigned = predicate.view(f"u{predicate.dtype}") if predicate.dtype.startswith("int") else predicate
+    isa.tensor_copy_predicated(dst, src, unsigned, reverse_pred)
+
+
 activation = _returning(isa.activation)
 activation_reduce = _returning(isa.activation_reduce)
 bn_aggr = _returning(isa.bn_aggr, _columns(2))
 bn_stats = _returning(isa.bn_stats, _columns(6))
-dropout = _returning(isa.dropout)
+dropout = _returning(_dropout)
 max8 = _returning(isa.max8, _columns(8))
 nc_find_index8 = _returning(isa.nc_find_index8, _columns(8), "uint32")
 nc_match_replace8 = _returning(isa.nc_match_replace8)
@@ -108,7 +132,7 @@ dma_copy = _in_place(isa.dma_copy, "dst", "src")
 nc_stream_shuffle = _in_place(isa.nc_stream_shuffle, "src", "dst", "shuffle_mask")
 select_reduce = _in_place(isa.select_reduce)
 tensor_copy_dynamic_dst = _in_place(isa.tensor_copy)
-tensor_copy_predicated = _in_place(isa.tensor_copy_predicated)
+tensor_copy_predicated = _in_place(_copy_predicated)
 tensor_scalar_cumulative = _in_place(isa.tensor_scalar_cumulative)
 iota = index_tile
 
@@ -120,6 +144,7 @@ def memset(shape: Sequence[int], value: float, dtype: Any, *, mask: Any = None, 
 
 def reduced(emit: Callable[..., object], data: Tile, axis: Any, keepdims: bool, dtype: Any, mask: Any) -> Tile:
     """The result of `emit(dst, data, axes)`, which folds the last free axes. The older compiler moves others there."""
+    data = data.with_own_axes()
     folded = sorted({position(at, data.ndim) for at in (axis if isinstance(axis, Iterable) else [axis])})
     if not folded or folded[0] == 0:
         raise NkiValidationError(f"only free axes of a tile can be reduced, not {axis} of {data.shape}")
@@ -181,15 +206,37 @@ def dma_transpose(src: Tile, *, axes: Any = None, mask: Any = None, dtype: Any =
     window = common_window(mask, src.shape, [src])
     written = window and (window[-1], *window[1:-1], window[0])
     shape, dtype = transposed_shape(src.shape, axes), src.tensor.dtype if dtype is None else dtype
-    return produce(lambda dst: isa.dma_transpose(dst, src.part(window), axes, **options), shape, dtype, written)
+
+    def emit(dst: NkiTensor) -> None:
+        """A strided destination is filled by a copy, as hardware traces show."""
+        staged = dst if dst.strides[-1] == 1 else memory.ndarray(dst.shape, dst.dtype)
+        isa.dma_transpose(staged, src.part(window), axes, **options)
+        if staged is not dst:
+            isa.tensor_copy(dst, staged)
+
+    return produce(emit, shape, dtype, written)
+
+
+def _transpose_on_vector(dst: NkiTensor, data: NkiTensor) -> None:
+    """The older compiler splits a transpose that is too large for Vector."""
+    rows, columns = data.shape[0], dst.shape[0]
+    if max(rows, columns) > QUADRANT and data.ndim > 2:
+        data = memory.cast(data, data.dtype).reshape((rows, columns))
+    for top, left in itertools.product(range(0, rows, QUADRANT), range(0, columns, QUADRANT)):
+        down, across = slice(top, min(top + QUADRANT, rows)), slice(left, min(left + QUADRANT, columns))
+        isa.nc_transpose(dst[across, down], data[down, across] if data.ndim == 2 else data, vector_engine)
+
+
+def _transpose_on_tensor(dst: NkiTensor, data: NkiTensor) -> None:
+    isa.nc_transpose(dst, memory.in_sbuf(data))
 
 
 def nc_transpose(data: Tile, *, mask: Any = None, dtype: Any = None, engine: Any = unknown_engine) -> Tile:
     window, shape = common_window(mask, data.shape, [data]), (data.size // data.shape[0], data.shape[0])
-    on_vector = engine == vector_engine or (engine == unknown_engine and max(shape) <= 32)
+    on_vector = engine == vector_engine or (engine == unknown_engine and max(shape) <= QUADRANT)
     held = data.tensor.dtype if on_vector or get_nc_version() > nc_version.gen2 else "float32"
     result = produce(
-        lambda dst: isa.nc_transpose(dst, data.part(window) if on_vector else memory.in_sbuf(data.part(window))),
+        lambda dst: (_transpose_on_vector if on_vector else _transpose_on_tensor)(dst, data.part(window)),
         shape,
         held,
         window and window[::-1],

@@ -27,8 +27,7 @@ bool_, tfloat32 = np.bool_, "tfloat32"
 fp32, bfp16 = SimpleNamespace(min=FP32_MIN), SimpleNamespace(min=-3.3895313892515355e38)
 par_dim, nc, spmd_dim = allocation.par_dim, launch.nc, launch.spmd_dim
 arange, mgrid = index.arange, index.MeshGrid()
-affine_range = sequential_range = loops.traced_range
-static_range = loops.static_range
+affine_range, sequential_range, static_range = loops.affine_range, loops.sequential_range, loops.static_range
 ds, program_id, num_programs, program_ndim = control.ds, control.program_id, control.num_programs, control.program_ndim
 
 
@@ -199,15 +198,17 @@ def loop_reduce(
     first, window = not [at for at in loop_indices if type(at) is not FirstIndex], common_window(mask, x.shape, [x])
 
     def fold(dst: Any) -> None:
+        start = len(trace.records)
         if first:
             current_isa.tensor_copy(dst, x.part(window))
         else:
             compute.binary(dst, name, dst, x.part(window))
+        trace.mark_reduction(start)
 
     key = "loop_reduce", trace.sites.here()
     kept = None if first else trace.notes.get(key)
     result = produce(fold, x.shape, x.tensor.dtype if dtype is None else dtype, window, into=kept)
-    trace.notes[key], result.is_fold = result.tensor, True
+    trace.notes[key], result.is_fold, result.turn = result.tensor, True, None
     return result
 
 

@@ -7,7 +7,8 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from ..kernel import Kernel
 from ..target import default_chip
 from ..tensor import NkiTensor
 from ..trace import Place, active
+from . import artifacts
 from .tile import Tile
 
 
@@ -50,7 +52,13 @@ class LegacyKernel(Kernel):
     """A kernel whose grid's instances run one after another, on the cores that `nl.nc` spreads them over."""
 
     descriptors = "swdge"
-    hoists_loads = True
+    is_older_api = hoists_loads = True
+    saved_files: Mapping[Path, str] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not active():
+            artifacts.save_placeholders(self.saved_files)
+        return super().__call__(*args, **kwargs)
 
     def places(self) -> list[list[Place]]:
         axes = [] if not self._grid else self._grid if type(self._grid) in (tuple, list) else [self._grid]
@@ -101,6 +109,7 @@ def _decorator(kind: type[LegacyKernel]) -> Callable[..., Any]:
         inner = func if isinstance(func, Kernel) else Kernel(func)
         kernel = chosen(inner.func, options.get("platform_target") or inner._platform_target)
         kernel.hoists_loads = inner.hoists_loads or not isinstance(func, LegacyKernel)
+        kernel.saved_files = artifacts.requested(options)
         kernel._compiler_flags = f"{inner._compiler_flags} {options.get('additional_compile_opt') or ''}"
         return kernel if inner._grid is None else kernel[inner._grid]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from ..tensor import Scope
 from ..trace import active, current
 
 
@@ -18,13 +19,24 @@ def static_range(*bounds: int, **hints: object) -> Iterator[int]:
     return iter([*map(FirstIndex, values[:1]), *values[1:]])
 
 
-def traced_range(*bounds: int, **hints: object) -> Iterator[int]:
-    """`affine_range` and `sequential_range`. To `as_traced`, each turn looks like the first."""
+def sequential_range(*bounds: int, **hints: object) -> Iterator[int]:
+    """A loop whose body AWS's compiler traces once. To `as_traced`, each turn looks like the first."""
     notes = current().notes
-    before = notes.get("calls")
+    before, outer = notes.get("calls"), notes.get("turn")
     for index in static_range(*bounds):
-        notes["calls"] = before
+        turn = Scope()
+        notes["calls"], notes["turn"] = before, turn
         yield index
+        turn.is_open, notes["turn"] = False, outer
+
+
+def affine_range(*bounds: int, **hints: object) -> Iterator[int]:
+    """The same, with turns that are declared independent."""
+    trace = current()
+    turns = trace.parallel_loop(trace.sites.here())
+    for index in sequential_range(*bounds):
+        yield index
+        turns.append(len(trace.records))
 
 
 def as_traced(value: int) -> int:

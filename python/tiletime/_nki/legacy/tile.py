@@ -7,14 +7,15 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._results import Finding, Site
 from .. import isa, operators
 from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, host_dtype, is_integer
 from ..errors import NkiIndexError, NkiValidationError
 from ..language import compute, memory
+from ..rules import warn
 from ..shapes import Shape, position, without_ellipsis
-from ..tensor import DynamicSlice, NkiTensor
+from ..tensor import DynamicSlice, NkiTensor, Scope
 from ..trace import MAX_AXES, Span, current, refusal
+from .divided import DividedIndex, split
 from .index import Index, Mask, Window, broadcast, intersection, is_empty, window_of
 
 Emit = Callable[[NkiTensor], object]
@@ -30,32 +31,27 @@ def _arithmetic(name: str, reflected: bool = False) -> Callable[[Tile, Any], Til
 
 def _in_place(name: str) -> Callable[[Tile, Any], Tile]:
     def apply(self: Tile, other: Any) -> Tile:
+        trace = current()
+        start = len(trace.records)
         if name != "add" or not (isinstance(other, Tile) and self._accumulate(other)):
             if name == "add" and self.buffer is PSUM and not (isinstance(other, Tile) and other.accumulate):
-                _warn_of_sum_in_psum(self.tensor)
+                message = f"`+=` adds to `{self.tensor.name}` in PSUM, where only a matmul can accumulate"
+                warn(
+                    message,
+                    "add it as the sum leaves PSUM, with `nl.add`; cards have given wrong values",
+                    "accumulator",
+                )
             self.assign(binary(name, self, other, self.tensor.dtype))
+        trace.mark_reduction(start)
         return self
 
     return apply
 
 
-def _warn_of_sum_in_psum(total: NkiTensor) -> None:
-    trace = current()
-    site = trace.sites.here()
-    trace.findings[site] = Finding(
-        "accumulator",
-        "warning",
-        f"`+=` adds to `{total.name}` in PSUM, where only a matmul can accumulate",
-        [Site(*trace.sites.lines[site], "this is no matmul")],
-        ["with this API's compiler, such a kernel has given other values on a card than in AWS's simulator"],
-        "add it as the sum leaves PSUM, with `nl.add`",
-    )
-
-
 class Tile:
     """A tensor in any memory."""
 
-    __slots__ = ("accumulate", "is_fold", "limits", "remake", "span", "tensor", "window", "written")
+    __slots__ = ("accumulate", "is_fold", "limits", "remake", "span", "tensor", "turn", "window", "written")
     __array_ufunc__ = None
 
     def __init__(self, view: NkiTensor, limits: Sequence[tuple[Index, int]] = ()) -> None:
@@ -72,6 +68,11 @@ class Tile:
         self.accumulate: Emit | None = None
         self.is_fold = False
         """Whether it is a result of `loop_reduce`, which must be computed where it is assigned to."""
+        self.turn: Scope | None = None
+        """The turn of a traced loop that made it."""
+
+    def __bool__(self) -> bool:
+        raise ValueError("a tensor has no truth value while the kernel is traced; to test for none, write `is None`")
 
     @property
     def shape(self) -> Shape:
@@ -79,7 +80,7 @@ class Tile:
 
     @property
     def ndim(self) -> int:
-        return self.tensor.ndim
+        return len(self.shape)
 
     @property
     def size(self) -> int:
@@ -108,6 +109,10 @@ class Tile:
     def astype(self, dtype: Any) -> Tile:
         return elementwise(in_pieces(isa.tensor_copy), [self], dtype)
 
+    def with_own_axes(self) -> Tile:
+        """This tile, or else a copy, whose view has exactly the axes of its shape."""
+        return self
+
     def reshape(self, shape: Sequence[int]) -> Tile:
         return Tile(self.part().reshape(shape))
 
@@ -115,14 +120,17 @@ class Tile:
         return Tile(self.part().view(dtype))
 
     def expand_dims(self, axis: int) -> Tile:
-        return Tile(self.part().expand_dim(axis))
+        return Tile(self.with_own_axes().part().expand_dim(axis))
 
     def broadcast_to(self, shape: Sequence[int]) -> Tile:
-        return Tile(memory.broadcast_to(self.part(), tuple(shape)))
+        return Tile(memory.broadcast_to(self.with_own_axes().part(), tuple(shape)))
 
     def part(self, window: Window | None = None) -> NkiTensor:
         """The view that an instruction with this mask uses. An axis of size 1 is broadcast, and so not cut."""
         view = self.tensor
+        if self.turn and not self.turn.is_open:
+            message = f"`{view.name}` is used after the turn of the loop that made it, which AWS's compiler refuses"
+            warn(message, f"allocate it before the loop, and assign with `{view.name}[...] =`")
         if window is not None:
             window = (*window, *((0, extent) for extent in view.shape[len(window) :]))
             window = tuple((0, 1) if n == 1 else (w[0], min(w[1], n)) for w, n in zip(window, view.shape, strict=False))
@@ -147,6 +155,8 @@ class Tile:
             key = (key,)
         if len(key) != len(self.tensor.shape) or any(item is None or item is ... for item in key):
             key = without_ellipsis(key, self.ndim)
+        if any(type(item) is DividedIndex for item in key):
+            return SplitTile(self.part(), key)
         if any(type(item) is Index or type(item) is Tile or type(item) is DynamicSlice for item in key):
             return _gathered(self.part(), key)
         if any(type(s) is slice and (s.stop or 0) > n for s, n in zip(key, self.tensor.shape, strict=False)):
@@ -215,6 +225,39 @@ class Tile:
 
     def __neg__(self) -> Tile:
         return binary("multiply", self, -1)
+
+
+class SplitTile(Tile):
+    """What divided indices select. Its view has more axes than its shape, and the same elements in the same order."""
+
+    __slots__ = ("_factors",)
+
+    def __init__(self, view: NkiTensor, key: tuple[Any, ...]) -> None:
+        if any(isinstance(item, slice | DynamicSlice | Tile) for item in key):
+            raise refusal("a divided index beside a slice or a tile")
+        affine, self._factors = split([item for item in key if isinstance(item, Index | DividedIndex)])
+        found = _gathered(view, tuple(affine.pop(0) if isinstance(it, Index | DividedIndex) else it for it in key))
+        self._factors[:0] = [(1,)] * (found.ndim - sum(map(len, self._factors)))
+        super().__init__(found.tensor, found.limits)
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(map(math.prod, self._factors))
+
+    def part(self, window: Window | None = None) -> NkiTensor:
+        finer: list[tuple[int, int]] = []
+        for (first, end), (_, *inner) in zip(window or (), self._factors, strict=False):
+            period = math.prod(inner)
+            if first % period or end % period:
+                raise refusal("a mask that cuts through the repeats of a divided index")
+            finer += [(first // period, end // period), *((0, extent) for extent in inner)]
+        return super().part(window and tuple(finer))
+
+    def with_own_axes(self) -> Tile:
+        return self.astype(self.tensor.dtype)
+
+    def __getitem__(self, key: Any) -> Tile:
+        return self.with_own_axes()[key]
 
 
 def copy_into(dst: NkiTensor, src: NkiTensor) -> None:
@@ -323,6 +366,7 @@ def produce(
     """A new tile that `emit` computes. A `pure` one has no other effect, and so may be computed again."""
     trace = current()
     result = Tile(into or memory.ndarray(shape, dtype, buffer))
+    result.turn = trace.notes.get("turn")
     result.written = window and (*window, *((0, extent) for extent in result.shape[len(window) :]))
     start, uses = len(trace.records), result.tensor.storage.uses
     if not is_empty(window):
@@ -357,9 +401,11 @@ def elementwise(
 
 def binary(name: str, x: Any, y: Any, dtype: Any = None, mask: Any = None) -> Tile:
     """An operator applied to tiles or numbers, with broadcasting."""
-    x, y = (index_tile(operand, "int32") if isinstance(operand, Index) else operand for operand in (x, y))
-    views = [operand.tensor for operand in (x, y) if isinstance(operand, Tile)]
-    shape = compute.common_shape(views)
+    x, y = (
+        index_tile(operand, "int32") if isinstance(operand, Index | DividedIndex) else operand for operand in (x, y)
+    )
+    tiles = [operand for operand in (x, y) if isinstance(operand, Tile)]
+    shape, views = compute.common_shape([tile.shape for tile in tiles]), [tile.tensor for tile in tiles]
     if dtype is None:
         dtype = "bool" if name in operators.PREDICATES else compute.common_dtype(views)
         if name not in operators.PREDICATES and is_integer(dtype) and (name == "divide" or float in (type(x), type(y))):
@@ -379,10 +425,15 @@ def affine_operands(index: Index, window: Window | None) -> dict[str, Any]:
     }
 
 
-def index_tile(index: Index, dtype: Any, mask: Any = None) -> Tile:
+def index_tile(index: Any, dtype: Any, mask: Any = None) -> Tile:
     """The values of an index tensor, on chip."""
     index = index[:, None] if len(index.shape) == 1 else index
     window = window_of(mask, index.shape)
+    if isinstance(index, DividedIndex):
+        [finer], factors = split([index])
+        if window or len(factors[0]) > 1:
+            raise refusal("`iota` of an index that is divided along the partitions, or masked")
+        return produce(lambda dst: isa.iota(dst, **affine_operands(finer, None)), index.shape, dtype)
     return produce(lambda dst: isa.iota(dst, **affine_operands(index, window)), index.shape, dtype, window)
 
 
