@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
+use smallvec::smallvec;
 use tiletime_isa::instr::neuron::ReduceCmd;
 use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::{Code, Finding, Pipe, Space};
@@ -149,9 +150,9 @@ impl<'a> Analysis<'a> {
         let template = self.recording.template(op);
         for (operand, view) in op.operands.iter().zip(&template.views) {
             let coverage = if restarts && view.writes { Coverage::Anywhere } else { view.coverage };
-            if let Some((resource, rect)) = self.locate(operand, coverage) {
-                touch(resource, rect, view.writes);
-            }
+            self.locate(operand, coverage, view.writes, |resource, rect| {
+                touch(resource, rect, view.writes)
+            });
         }
         template
             .registers_read()
@@ -187,22 +188,34 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn locate(&self, operand: &Operand, coverage: Coverage) -> Option<(Resource, Rect)> {
-        let kind = self.recording.kind(operand.tensor);
+    /// Writes on chip are followed run by run, so that those which interleave can overlap in time.
+    fn locate(
+        &self,
+        operand: &Operand,
+        coverage: Coverage,
+        writes: bool,
+        mut touch: impl FnMut(Resource, Rect),
+    ) {
+        let (recording, is_exact) = (self.recording, coverage == Coverage::Pattern);
+        let kind = recording.kind(operand.tensor);
         if kind.space == Space::Gm {
-            let rows = self.written.get(&operand.tensor)?;
-            let rect = if coverage == Coverage::Pattern {
-                rows.rect(self.recording.layout(operand), operand.byte)
-            } else {
-                rows.whole()
-            };
-            return Some((Resource::Tensor(operand.tensor), rect));
+            if let Some(rows) = self.written.get(&operand.tensor) {
+                let rect = if is_exact {
+                    rows.rect(recording.layout(operand), operand.byte)
+                } else {
+                    rows.whole()
+                };
+                touch(Resource::Tensor(operand.tensor), rect);
+            }
+            return;
         }
-        let rect = self.recording.coverage(operand, coverage);
-        Some(match operand.slot.map(|slot| self.slots[slot].address).or(kind.address) {
-            Some(address) => (Resource::Memory(kind.space), rect.moved(address)),
-            None => (Resource::Tensor(operand.tensor), rect),
-        })
+        let runs = (writes && is_exact).then(|| recording.runs(operand)).flatten();
+        for rect in runs.unwrap_or_else(|| smallvec![recording.coverage(operand, coverage)]) {
+            match operand.slot.map(|slot| self.slots[slot].address).or(kind.address) {
+                Some(address) => touch(Resource::Memory(kind.space), rect.moved(address)),
+                None => touch(Resource::Tensor(operand.tensor), rect),
+            }
+        }
     }
 }
 

@@ -124,7 +124,8 @@ impl<'a> Engines<'a> {
         let types: Vec<DType> =
             op.operands.iter().map(|it| self.recording.layout(it).dtype()).collect();
         let (candidates, balanced) = if prototype.opcode == Opcode::DmaCopy {
-            (triggers(template, prototype, self.recording.descriptors), false)
+            let stores = signature.1.first().is_some_and(|&(_, space, _)| space == Space::Gm);
+            (triggers(template, prototype, self.recording.descriptors, stores), false)
         } else {
             let single_ports = self.chip.neuron.as_ref().is_some_and(|it| it.modes.single_ports);
             candidates(prototype, &types, single_ports)
@@ -210,7 +211,12 @@ impl<'a> Engines<'a> {
 type Candidate = (Option<Pipe>, Option<Dge>);
 
 /// The ways to start a transfer, in order of preference.
-fn triggers(template: &Template, prototype: &Prototype, preferred: Dge) -> Vec<Candidate> {
+fn triggers(
+    template: &Template,
+    prototype: &Prototype,
+    preferred: Dge,
+    stores: bool,
+) -> Vec<Candidate> {
     let moves = template.views.iter().any(|view| view.offset.is_some())
         || template.has_view("gather")
         || template.has_view("scatter");
@@ -223,7 +229,10 @@ fn triggers(template: &Template, prototype: &Prototype, preferred: Dge) -> Vec<C
         Some(dge) => vec![dge],
         None => [preferred, Dge::Hwdge, Dge::Swdge, Dge::None].into_iter().filter(suits).collect(),
     };
-    let usual = |dge| if dge == Dge::Swdge { Pipe::GpSimd } else { Pipe::Sync };
+    // Traces show prebuilt stores on GpSimd's queue, where they hold up no load.
+    let usual = |dge| {
+        if dge == Dge::Swdge || (dge == Dge::None && stores) { Pipe::GpSimd } else { Pipe::Sync }
+    };
     let engine = |dge| prototype.choice("engine").unwrap_or(usual(dge));
     modes.into_iter().map(|dge| (Some(engine(dge)), Some(dge))).collect()
 }

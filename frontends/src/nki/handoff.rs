@@ -130,6 +130,7 @@ pub(super) fn read(json: &str, policies: Compiler) -> Result<(Recording, Vec<Cor
         outputs: raw.outputs,
         layouts: raw.layouts.iter().map(layout).collect::<Result<_, _>>()?,
         templates: raw.templates.into_iter().map(template).collect::<Result<_, _>>()?,
+        added_layouts: Default::default(),
         spill_bytes: 0,
     };
     let Recording { kinds, tensors, arguments, .. } = &recording;

@@ -4,7 +4,8 @@
 //! For each core in turn:
 //!
 //! 1. [`overlap`] checks the tensors that were placed by hand, and [`parallel_loops`] the older API's loops.
-//! 2. [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
+//! 2. [`vectorize`] merges narrow turns of loops, and [`rename`] gives an overwritten tile a new tensor.
+//!    [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
 //! 3. [`place`] gives the other tensors addresses, in the order of the source, and spills.
 //! 4. [`depend`] finds what must wait for what, from those addresses.
 //! 5. [`schedule`] orders each engine's work, and picks among the choices of [`engines`]. It does so
@@ -23,10 +24,12 @@ mod place;
 mod prefetch;
 mod recording;
 mod redundant_loads;
+mod rename;
 mod schedule;
 mod semaphores;
 mod template;
 mod tracker;
+mod vectorize;
 
 use tiletime_isa::{Finding, Program, Space, Unsupported};
 use tiletime_models::Chip;
@@ -68,6 +71,10 @@ fn prepare(
     parallel_loops::check(recording, &core, findings);
     depend::honour_waits(recording, &mut core)?;
     overlap::check(recording, &core.ops, findings);
+    if recording.hoists_loads {
+        vectorize::vectorize(recording, &mut core);
+    }
+    rename::rename(recording, &mut core);
     if recording.hoists_loads {
         cse::eliminate(recording, &mut core);
     }

@@ -1,6 +1,6 @@
 //! A recorded kernel: its tensors, and for each core a flat list of operations on them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -11,6 +11,9 @@ use tiletime_models::neuron::Compiler;
 
 use super::template::{Action, Coverage, Template};
 use super::tracker::Rect;
+
+/// An operand in more runs than this is followed only by its bounds.
+const MOST_RUNS: usize = 64;
 
 /// An index into [`Recording::tensors`].
 pub(super) type TensorId = u32;
@@ -33,6 +36,8 @@ pub(super) struct Recording {
     /// Those of them that the kernel allocated and returns.
     pub outputs: Vec<TensorId>,
     pub layouts: Vec<Geometry>,
+    /// The positions of the layouts that the compiler has added.
+    pub added_layouts: HashMap<Geometry, u32>,
     pub templates: Vec<Template>,
     /// The size of the workspace that spills go to.
     pub spill_bytes: u64,
@@ -161,6 +166,14 @@ impl Recording {
         &self.layouts[operand.layout as usize]
     }
 
+    /// The position of a layout that the compiler needs.
+    pub fn add_layout(&mut self, layout: Geometry) -> u32 {
+        *self.added_layouts.entry(layout).or_insert_with(|| {
+            self.layouts.push(layout);
+            self.layouts.len() as u32 - 1
+        })
+    }
+
     pub fn site(&self, site: u32) -> Option<&Site> {
         self.sites.get(site as usize)
     }
@@ -187,6 +200,32 @@ impl Recording {
         };
         let ((a_at, a_bytes), (b_at, b_bytes)) = (bytes(a), bytes(b));
         a_bytes.common_byte(a_at, &b_bytes, b_at).is_some()
+    }
+
+    /// Exactly the bytes of an on-chip operand, unless they lie in too many runs.
+    pub fn runs(&self, operand: &Operand) -> Option<SmallVec<[Rect; 1]>> {
+        let layout = self.layout(operand);
+        let (size, run) = (layout.element_bytes() as i64, layout.run_len());
+        if layout.row_len() / run > MOST_RUNS {
+            return None;
+        }
+        let (mut starts, mut inner) = (SmallVec::<[i64; 1]>::from_buf([operand.byte]), 1);
+        for axis in layout.free().iter().rev() {
+            inner *= axis.count as usize;
+            if inner > run {
+                let step = i64::from(axis.stride) * size;
+                let along =
+                    |start: i64| (0..i64::from(axis.count)).map(move |at| start + at * step);
+                starts = starts.into_iter().flat_map(along).collect();
+            }
+        }
+        let across = (operand.partition, operand.partition + layout.rows() as i64);
+        Some(
+            starts
+                .into_iter()
+                .map(|it| Rect { along: (it, it + run as i64 * size), across })
+                .collect(),
+        )
     }
 
     /// The bytes and partitions of its tensor that an on-chip operand may touch.

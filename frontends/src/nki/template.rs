@@ -134,6 +134,10 @@ impl Template {
         }
     }
 
+    pub fn is(&self, opcode: Opcode) -> bool {
+        self.prototype().is_some_and(|it| it.opcode == opcode)
+    }
+
     pub fn is_matmul(&self) -> bool {
         self.prototype()
             .is_some_and(|it| matches!(it.opcode, Opcode::NcMatmul | Opcode::NcMatmulMx))

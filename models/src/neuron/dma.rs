@@ -21,6 +21,12 @@ pub struct Dma {
     pub engine_gb_per_s: f64,
     /// The least time that an engine spends on a descriptor.
     pub descriptor_ns: f64,
+    /// The same for one that writes a small part of a request to HBM beside the last one's part.
+    #[serde(default)]
+    pub partial_write_ns: f64,
+    /// What each transfer adds to an engine's time, to fetch its descriptors and to signal.
+    #[serde(default)]
+    pub transfer_ns: f64,
     /// Set-up and signalling, which overlap other transfers.
     pub latency_ns: f64,
     /// The ways to build descriptors.
@@ -87,6 +93,18 @@ fn run_len(view: &View, indexed: bool) -> usize {
     if joins && view.axes()[0].stride as usize == run { view.elements() } else { run }
 }
 
+/// The elements from the start of one descriptor to that of the next, if each moves `run` of them.
+fn descriptor_step(view: &View, run: usize) -> u64 {
+    let mut inner = 1;
+    for axis in view.axes().iter().rev() {
+        if inner * axis.count as usize > run {
+            return u64::from(axis.stride.unsigned_abs()) * (run / inner) as u64;
+        }
+        inner *= axis.count as usize;
+    }
+    u64::from(u32::MAX)
+}
+
 /// The engines that serve a transfer, and the share of it that falls to the busiest.
 fn spread(dst: &View, src: &View) -> (u16, f64) {
     let Some(view) = [dst, src].into_iter().find(|view| view.at.space.is_partitioned()) else {
@@ -147,13 +165,18 @@ impl Dma {
         let descriptors = dst.elements().div_ceil(run.max(1)) as f64;
         let streaming = bytes(dst).max(bytes(src)) as f64 * slowdown / self.engine_gb_per_s;
         let built = self.descriptors[&dge];
+        let is_partial = dst.at.space == Space::Gm
+            && 2 * descriptor_step(dst, run) * (dst.element_bytes() as u64)
+                < chip.global.request_bytes;
+        let each_ns = self.descriptor_ns.max(if is_partial { self.partial_write_ns } else { 0.0 });
         let streaming = streaming + descriptors * built.engine_ns;
         TransferDemand {
             queue: engine.dma_queue().unwrap_or(Pipe::Dma),
             trigger: chip.nanoseconds(built.trigger_ns + built.each_ns * descriptors),
             generating: chip.nanoseconds(built.generator_ns),
             engines,
-            moving: chip.nanoseconds(share * streaming.max(descriptors * self.descriptor_ns)),
+            moving: chip
+                .nanoseconds(self.transfer_ns + share * streaming.max(descriptors * each_ns)),
             latency: chip.nanoseconds(self.latency_ns),
             hbm_bytes: 0,
             weight: self.priorities,

@@ -42,6 +42,9 @@ class OnChip:
     def copy(self, dst, src):
         nisa.tensor_copy(dst, src)
 
+    def fill(self, dst, value):
+        dst[...] = value
+
     def start_sum(self, a, b):
         return nl.matmul(a, b, transpose_x=True)
 
@@ -88,6 +91,7 @@ class OnHost(OnChip):
 
 
 ROWS, COLUMNS = 64, 512
+STEPS = ["load"] * 3 + ["store", "combine", "negate", "copy", "fill", "start", "start", "sum", "end", "loop"]
 
 
 def random_steps(machine, seed, tiles, count, depth=0):
@@ -104,7 +108,7 @@ def random_steps(machine, seed, tiles, count, depth=0):
         return tile[:, start : start + width]
 
     for _ in range(count):
-        step = rng.choice(["load"] * 3 + ["store", "combine", "negate", "copy", "start", "start", "sum", "end", "loop"])
+        step = rng.choice(STEPS)
         if step == "load" or not tiles:
             tiles.append(machine.load(rng.random() < 0.3, in_hbm(rng.choice([32, 64, 96, 256]))))
         elif step == "store":
@@ -117,6 +121,8 @@ def random_steps(machine, seed, tiles, count, depth=0):
             tiles.append(machine.negated(tiles.pop(rng.randrange(len(tiles)))))
         elif step == "copy":
             machine.copy(part(), part())
+        elif step == "fill":
+            machine.fill(part(), rng.randrange(9))
         elif step == "start":
             sums.append(machine.start_sum(part(), part()))
         elif step == "sum" and sums and not depth:
@@ -329,3 +335,35 @@ def test_a_sum_is_started_element_by_element(npu):
     assert codes(fault_of(kernel, np.ones((16, 16), np.float32), 15)) == ["accumulator"]
     kernel(x := np.ones((16, 16), np.float32), 16)
     assert (x == [16] * 4 + [32] * 12).all() and not npu.runs[-1].findings
+
+
+def test_a_tile_that_takes_every_load_is_as_fast_as_one_for_each(npu):
+    @nki.jit
+    def kernel(x, shared):
+        one, out = nl.ndarray((128, 512), x.dtype), nl.empty_like(x, buffer=nl.shared_hbm)
+        for at in range(x.shape[0]):
+            tile = one if shared else nl.empty_like(one)
+            for half in (nl.ds(0, 256), nl.ds(256, 256)):
+                nisa.dma_copy(tile[:, half], x[at, :, half])
+            nl.store(out[at], nl.square(tile))
+        return out
+
+    x = np.random.default_rng(0).integers(-9, 10, (24, 128, 512)).astype(np.float16)
+    for shared in (False, True):
+        np.testing.assert_array_equal(kernel(x, shared), x * x)
+    assert npu.runs[1].cycles == pytest.approx(npu.runs[0].cycles, rel=0.05)
+
+
+@pytest.mark.parametrize(("parts", "fills"), [(4, 0), (3, 1)])
+def test_interleaved_loads_overlap_and_a_fill_that_they_cover_is_dropped(npu, parts, fills):
+    @nki.jit
+    def kernel(x):
+        tile = nl.zeros(x.shape, x.dtype)
+        for at in range(parts):
+            nisa.dma_copy(tile[:, :, at], x[:, :, at])
+        nl.store(x, tile)
+
+    kernel(x := np.ones((128, 3, 4, 16), np.float32))
+    assert (x[:, :, :parts] == 1).all() and not x[:, :, parts:].any()
+    [run] = npu.runs
+    assert run.instructions == fills + parts + 1 and run.time_us - run.launch_us < 1.3 * (parts + 1) + 1.5

@@ -123,3 +123,31 @@ def test_the_quick_cases_stay_near_their_measurements_and_in_their_order():
     arguments = [folder / "report.py", folder / "trainium" / "cases.csv", "--quick", "--limit", "6"]
     table = subprocess.check_output([sys.executable, *arguments], text=True)
     assert "| yes |" in table and "**no**" not in table
+
+
+def sliding_sums(x, out, loop, step):
+    tile, result = old.load(x[0]), old.zeros((128, 64), np.float32)
+    weights = old.load(x[1, :, :3])
+    for at in loop(30):
+        result[:, step * at] = old.sum(old.multiply(tile[:, at : at + 3], weights), axis=1) + result[:, step * at]
+    old.store(out, result)
+
+
+def test_the_older_compiler_merges_turns_that_each_compute_one_column(npu):
+    sums = (np.lib.stride_tricks.sliding_window_view(X[0, :, :32], 3, axis=1) * X[1, :, None, :3]).sum(axis=2)
+    for loop in (old.affine_range, old.sequential_range):
+        legacy.jit(sliding_sums)(X, out := np.zeros_like(X[0]), loop, 2)
+        assert (out[:, :60:2] == sums).all() and not out[:, 1::2].any()
+    assert [run.instructions for run in npu.runs] == [4 + 3, 4 + 3 * 30]
+
+
+def test_turns_that_add_to_the_same_column_are_not_merged(npu):
+    @legacy.jit
+    def kernel(x):
+        tile = old.load(x)
+        for at in old.affine_range(8):
+            tile[:, at : at + 2] += 1
+        old.store(x, tile)
+
+    kernel(x := np.zeros((128, 9), np.float32))
+    assert (x == [1, *[2] * 7, 1]).all()

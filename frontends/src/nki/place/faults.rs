@@ -110,23 +110,21 @@ pub(super) fn spill(
     memory: Memory,
     steps: &[Step],
 ) -> Option<Finding> {
-    let moved = |saves: bool| {
-        let wanted = move |step: &&Step| {
-            matches!((step.action, saves), (Move::Save, true) | (Move::Restore, false))
-        };
-        steps.iter().filter(wanted).map(|step| step.tensor)
-    };
-    moved(true).next()?;
-    let total = |saves| {
-        moved(saves).map(|it| recording.kind(it).bytes * recording.kind(it).shape[0]).sum::<u64>()
-    };
+    let saves = steps.iter().filter(|step| matches!(step.action, Move::Save(_)));
+    saves.clone().next()?;
+    let (mut saved, mut restored) = (0, 0);
+    for step in steps {
+        let kind = recording.kind(step.tensor);
+        match step.action {
+            Move::Save((first, end)) => saved += (end - first) as u64 * kind.shape[0],
+            Move::Restore => restored += kind.bytes * kind.shape[0],
+            Move::Place(_) => {}
+        }
+    }
     let Memory { space, capacity, .. } = memory;
     let target = if space == Space::Psum { "SBUF" } else { "HBM" };
-    let message = format!(
-        "{} bytes are spilled from {space} to {target}, and {} are read back",
-        total(true),
-        total(false)
-    );
+    let message =
+        format!("{saved} bytes are spilled from {space} to {target}, and {restored} are read back");
     let (peak, time) = liveness.peak(|tensor| memory.footprint(recording.kind(tensor)));
     let scattered = if peak <= capacity { ", but they are too scattered to fit" } else { "" };
     let mut finding = Finding::warning(Code::Spill, message)
@@ -134,7 +132,7 @@ pub(super) fn spill(
             "up to {peak} bytes a partition are live at once, and {space} has {capacity}{scattered}"
         ))
         .help("use smaller blocks, or finish with each tile before making the next");
-    for (kind, count) in by_kind(recording, moved(true)) {
+    for (kind, count) in by_kind(recording, saves.map(|step| step.tensor)) {
         let (kind, times) = (
             &recording.kinds[kind],
             if count == 1 { "once".into() } else { format!("{count} times") },

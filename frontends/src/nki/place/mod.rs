@@ -91,7 +91,7 @@ pub(super) fn place(
     };
     // Rotation scatters the tensors, so with less of it they may fit where they did not.
     let shares: &[usize] = if peak <= memory.capacity { &[4, 2, 1, 0] } else { &[] };
-    let spills = |steps: &[Step]| steps.iter().any(|step| matches!(step.action, Move::Save));
+    let spills = |steps: &[Step]| steps.iter().any(|step| matches!(step.action, Move::Save(_)));
     let fitting = shares
         .iter()
         .find_map(|&quarters| plan(quarters, false).ok().filter(|steps| !spills(steps)));
@@ -159,7 +159,7 @@ impl<'a> Rewriter<'a> {
                             ((0, byte as i64), fill_patterns[tensor as usize]);
                         *slot = Some(self.slots.number(Slot { kind, address, fill_pattern }))
                     }
-                    Move::Save | Move::Restore => placed.push(self.copy(tensor, *slot, action)),
+                    Move::Save(_) | Move::Restore => placed.push(self.copy(tensor, *slot, action)),
                 }
             }
             let mut op = op.clone();
@@ -182,15 +182,31 @@ impl<'a> Rewriter<'a> {
     }
 
     fn copy(&mut self, tensor: TensorId, slot: Option<u32>, action: Move) -> Op {
-        let (spill_slot, [layout, slot_layout]) = self.spill_slot(tensor);
-        let ours = Operand { tensor, layout, slot, partition: 0, byte: 0 };
-        let away = Operand { tensor: spill_slot, layout: slot_layout, slot: None, ..ours };
-        let operands = if matches!(action, Move::Save) {
+        let (spill_slot, mut layouts) = self.spill_slot(tensor);
+        let (mut byte, whole) = (0, (0, self.recording.kind(tensor).bytes as i64));
+        if let Move::Save(part) = action
+            && part != whole
+        {
+            (byte, layouts) =
+                (part.0, layouts.map(|layout| self.narrowed(layout, part.1 - part.0)));
+        }
+        let ours = Operand { tensor, layout: layouts[0], slot, partition: 0, byte };
+        let away = Operand { tensor: spill_slot, layout: layouts[1], slot: None, ..ours };
+        let operands = if matches!(action, Move::Save(_)) {
             smallvec![away, ours]
         } else {
             smallvec![ours, away]
         };
         Op { id: Op::ADDED, template: self.copy, site: self.recording.kind(tensor).site, operands }
+    }
+
+    /// The layout of a spill's rows, cut to `bytes` in each.
+    fn narrowed(&mut self, layout: u32, bytes: i64) -> u32 {
+        let whole = self.recording.layouts[layout as usize];
+        let rows = (whole.rows() as u64, whole.axes()[0].stride.into());
+        let part =
+            Geometry::new(whole.dtype(), &[rows, (bytes as u64 / whole.element_bytes() as u64, 1)]);
+        self.recording.add_layout(part.expect("a part is smaller than the whole"))
     }
 
     /// What leaves PSUM is kept in SBUF, and what leaves SBUF in HBM. It moves as integers, bit for bit.
@@ -210,8 +226,7 @@ impl<'a> Rewriter<'a> {
                 let layouts = [true, !in_hbm].map(|partitioned| {
                     let layout =
                         Geometry::dense(dtype, &shape, partitioned).expect("it fits on chip");
-                    recording.layouts.push(layout);
-                    recording.layouts.len() as u32 - 1
+                    recording.add_layout(layout)
                 });
                 let mut spill_slot = Kind { dtype, shape, space: Space::Sbuf, ..kind };
                 if in_hbm {

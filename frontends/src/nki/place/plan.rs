@@ -13,16 +13,20 @@ use super::arena::{Arena, Chunk, NEVER, Weight};
 use crate::nki::liveness::Liveness;
 use crate::nki::recording::{Op, Recording, TensorId};
 use crate::nki::template::Action;
+use crate::nki::tracker::Interval;
 
 /// Evictions cost this, less the time until the tensor is needed. Idle chunks cost far less.
 const EVICTION: Weight = 1 << 40;
+
+/// All the bytes of any tensor.
+const WHOLE: Interval = (0, 1 << 42);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
     /// The tensor lies at this byte from now on.
     Place(u64),
-    /// Its bytes are copied out.
-    Save,
+    /// These bytes of each of its partitions are copied out.
+    Save(Interval),
     /// Its bytes are copied back.
     Restore,
 }
@@ -62,8 +66,8 @@ struct State {
     at: Option<u64>,
     /// Whether a copy of it was ever saved.
     saved: bool,
-    /// Whether it has changed since then.
-    dirty: bool,
+    /// The bytes of a partition that may have changed since then.
+    dirty: Option<Interval>,
 }
 
 pub(super) struct Planner<'a> {
@@ -151,8 +155,11 @@ impl<'a> Planner<'a> {
                 Action::End { .. } => self.leave_loop(&loops.pop().expect("loops are balanced")),
                 _ => self.bring_pinned()?,
             }
-            for (operand, writes) in recording.accesses(op) {
-                self.states[operand.tensor as usize].dirty |= writes;
+            let views = op.operands.iter().zip(&recording.template(op).views);
+            for (operand, view) in views.filter(|(it, view)| view.writes && automatic(&it.tensor)) {
+                let (first, end) = recording.coverage(operand, view.coverage).along;
+                let dirty = &mut self.states[operand.tensor as usize].dirty;
+                *dirty = Some(dirty.map_or((first, end), |it| (it.0.min(first), it.1.max(end))));
             }
             while let Some(ended) = by_end.next_if(|&tensor| liveness.of(tensor).last == now) {
                 self.vacate(ended);
@@ -266,7 +273,7 @@ impl<'a> Planner<'a> {
                 let range = self.liveness.of(tensor);
                 let (ahead, idle) = (range.next_use(self.now) - self.now, range.idle_for(self.now));
                 // A tensor that was just used cannot leave without holding up its successor.
-                let distance = if idle < busy_for { ahead.min(idle) } else { ahead };
+                let distance = if idle < busy_for { ahead.min(busy_for) } else { ahead };
                 EVICTION - distance as Weight
             }
             None if age >= idle_after && self.pools[chunk.kind as usize].pending == 0 => 0,
@@ -303,9 +310,15 @@ impl<'a> Planner<'a> {
 
     fn save(&mut self, tensor: TensorId) {
         let state = &mut self.states[tensor as usize];
-        if state.dirty && state.at.is_some() {
-            (state.dirty, state.saved) = (false, true);
-            self.step(tensor, Move::Save);
+        if state.at.is_some()
+            && let Some((first, end)) = state.dirty.take()
+        {
+            // The first copy is whole, so that bytes which nothing wrote come back undefined.
+            let bytes = self.recording.kind(tensor).bytes as i64;
+            let first = first.clamp(0, bytes - 1) / 4 * 4;
+            let changed = (first, ((end.max(first + 1) + 3) / 4 * 4).min(bytes));
+            let saved = std::mem::replace(&mut state.saved, true);
+            self.step(tensor, Move::Save(if saved { changed } else { (0, bytes) }));
         }
     }
 
@@ -337,8 +350,11 @@ impl<'a> Planner<'a> {
                 break;
             }
             // What is not on chip is read back in each turn, even if the first finds nothing there.
-            *if state.at.is_some() { &mut state.dirty } else { &mut state.saved } |=
-                range.last > self.now;
+            match state.at {
+                _ if range.last <= self.now => {}
+                Some(_) => state.dirty = Some(WHOLE),
+                None => state.saved = true,
+            }
         }
         self.residents()
     }
@@ -357,7 +373,7 @@ impl<'a> Planner<'a> {
             if self.states[tensor as usize].at.is_none() {
                 self.take(tensor, start);
             }
-            self.states[tensor as usize].dirty = true;
+            self.states[tensor as usize].dirty = Some(WHOLE);
         }
     }
 }

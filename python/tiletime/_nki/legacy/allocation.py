@@ -39,10 +39,10 @@ class Placed(NamedTuple):
         return memory.checked_address((partition, offset), self.buffer, ITEMSIZE[dtype])
 
 
-def allocate(shape: Sequence[int], dtype: Any, buffer: Any, name: str, fill: Any = None) -> Tile | Blocks:
+def allocate(shape: Sequence[Any], dtype: Any, buffer: Any, name: str, fill: Any = None) -> Tile | Blocks:
     """A tensor whose axes before `par_dim` count separate tiles. Each is filled when it is first used."""
     if isinstance(shape, Sequence):  # The older compiler also takes a size that `/` has made a float.
-        shape = [int(size) if isinstance(size, float) and size.is_integer() else size for size in shape]
+        shape = [int(size) if type(size) is float and not size % 1 else size for size in shape]
     trace, extents, dtype = current(), memory.checked_shape(shape), dtype_name(dtype)
     placed, region = (buffer, buffer.buffer) if isinstance(buffer, Placed) else (None, buffer or SBUF)
     if not isinstance(region, MemoryRegion):

@@ -1,0 +1,27 @@
+"""Launches a kernel from another project's git checkout, as it was at the commit that was measured.
+
+`CHECKOUT COMMIT:PATH FUNCTION DTYPE [SHAPE ...] [NAME=NUMBER ...] [--disable-dge]`, with shapes such as `256x512`.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def function_at(checkout: str, source: str, name: str) -> Any:
+    text = subprocess.check_output(["git", "-C", checkout, "show", source], text=True)
+    module: dict[str, Any] = {"__name__": Path(source.partition(":")[2]).stem}
+    exec(compile(text, source, "exec"), module)
+    return module[name]
+
+
+if __name__ == "__main__":
+    checkout, source, name, dtype, *words = sys.argv[1:]
+    os.environ["NEURON_CC_FLAGS"] = " ".join(word for word in words if word.startswith("--"))
+    shapes = [tuple(map(int, word.split("x"))) for word in words if word[0].isdigit()]
+    numbers = {word.split("=")[0]: int(word.split("=")[1]) for word in words if "=" in word}
+    function_at(checkout, source, name)(*(np.zeros(shape, dtype) for shape in shapes), **numbers)
