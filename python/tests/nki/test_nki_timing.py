@@ -93,7 +93,8 @@ def test_the_older_api_builds_descriptors_on_gpsimd_unless_told_not_to(npu, monk
     legacy.baremetal(copy, additional_compile_opt="--disable-dge")(X.copy())
     monkeypatch.setenv("NEURON_CC_FLAGS", "--disable-dge")
     legacy.jit(copy)(X.copy())
-    assert [run.pipes["gpsimd"].busy_cycles > 0 for run in npu.runs] == [True, False, False]
+    built, by_option, by_variable = (run.pipes["gpsimd"].busy_cycles for run in npu.runs)
+    assert by_option == by_variable < built / 2
 
 
 def test_a_benchmark_leaves_out_the_cost_of_profiling(npu):

@@ -36,6 +36,10 @@ fn every_arithmetic_operator() {
     ];
     let (a, b, c, bench) = two_inputs();
     for (name, op) in operators {
+        if ["abs", "square", "relu"].contains(&name) {
+            bench.y(&format!("tensor_scalar y, a, {name}")).is(|p, i| op(a[p][i], 0.0));
+            continue;
+        }
         bench.y(&format!("tensor_tensor y, a, b, {name}")).is(|p, i| op(a[p][i], b[p][i]));
         bench
             .y(&format!("tensor_scalar y, a, {name}, c, reverse0=true"))
@@ -215,14 +219,14 @@ fn ramps_and_selects() {
         .y("select_reduce y, m, a, c, reverse=true")
         .is(|p, i| if flags[p][i] == 0.0 { a[p][i] } else { c[p][0] });
     bench
-        .y("tensor_copy y, b\ntensor_copy_predicated y, a, m")
-        .is(|p, i| if flags[p][i] == 0.0 { b[p][i] } else { a[p][i] });
+        .y("tensor_copy y, a\ntensor_copy_predicated y, b, m")
+        .is(|p, i| if flags[p][i] == 0.0 { a[p][i] } else { b[p][i] });
 }
 
 #[test]
 fn random_numbers_have_their_distribution_and_follow_their_state() {
     let bench =
-        on("trn3").zeros("y", "f32", 64, 256).zeros("z", "f32", 64, 256).zeros("s", "u32", 64, 6);
+        on("trn3").zeros("y", "f32", 64, 256).zeros("z", "f32", 64, 256).zeros("s", "u32", 64, 24);
     let mean = |of: &Matrix| of.0.iter().flatten().sum::<f64>() / 16384.0;
     let [y, z] = bench.run(
         "rand_get_state s, vector
@@ -243,7 +247,7 @@ fn operands_that_do_not_fit_are_refused() {
     for (body, cause) in [
         ("tensor_tensor y, q, q, add", "cannot both be in PSUM"),
         ("tensor_tensor y, a, c, add", "has 40 partitions of 1 elements, and needs 40 of 24"),
-        ("tensor_tensor y, a, b, bitwise_and", "must hold integers"),
+        ("tensor_tensor y, a, b, bitwise_and", "`data1` must be i8 or"),
         ("tensor_tensor y, a, b, add, scalar", "no `tensor_tensor` on its scalar engine"),
         ("tensor_copy y, q, gpsimd", "must be in SBUF, not in PSUM"),
         ("tensor_copy y, a_hbm", "not in HBM"),

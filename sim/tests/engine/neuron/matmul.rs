@@ -135,7 +135,7 @@ fn each_generation_has_its_limits() {
         ("nc_matmul q[0..64, 0..64], a, a, tile_rows=32", "needs 64 rows, and its tile has 32"),
         ("nc_matmul q[0..64, 0..64], a, a, tile_rows=64, tile_row=32", "cannot start at row 32"),
         ("nc_matmul_mx q, a, a, a, a, e5m2, e5m2", "multiplies no MX"),
-        ("nc_transpose y[0..64, 0..64], a, vector", "32 x 32 at most"),
+        ("nc_transpose b[0..64, 0..64], a, vector", "32 x 32 at most"),
     ] {
         bench.refuses(body, cause);
     }

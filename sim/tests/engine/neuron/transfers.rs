@@ -63,13 +63,13 @@ fn indices_gather_scatter_and_skip() {
 
 #[test]
 fn a_gathering_transpose_reads_its_indices_by_column() {
-    let at = matrix(2, 3, |p, i| (p * 50 + i * 7) as f64);
-    let (t, _, bench) = table();
+    let (at, t) =
+        (matrix(128, 2, |p, i| (p + i * 70) as f64), matrix(200, 6, |p, i| (p * 6 + i) as f64));
     let body = format!(
-        "dma_copy z, ap(t_hbm, f32, shape(6, 4), strides(0, 1)), transpose=true, gather=at, {GATHER}"
+        "dma_copy z, ap(t_hbm, f16, shape(256, 4), strides(0, 1)), transpose=true, gather=at, {GATHER}"
     );
-    let [z] = bench.tile("at", "u32", &at).zeros("z", "f32", 4, 6).run(&body, ["z"]);
-    z.is(|p, i| t[at[i % 2][i / 2] as usize][p]);
+    let bench = on("trn2").tile("t", "f16", &t).tile("at", "u32", &at).zeros("z", "f16", 4, 256);
+    bench.run(&body, ["z"])[0].is(|p, i| t[at[i % 128][i / 128] as usize][p]);
 }
 
 #[test]
