@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use tiletime_frontends::hivm;
+use tiletime_frontends::{hivm, triton};
 use tiletime_isa::limits::FILE_BYTES;
-use tiletime_isa::{Program, Tensor, Variable};
+use tiletime_isa::{DType, Program, Tensor, TensorRole, Variable};
 
 use crate::named::NamedBuffers;
-use crate::{Chip, Error, Finding, Launch, NamedBuffer, files};
+use crate::{Chip, Error, Finding, Launch, Run, files};
 
 const DEFAULT_CHIP: &str = "ascend950pr";
 
@@ -16,14 +16,20 @@ const DEFAULT_CHIP: &str = "ascend950pr";
 pub struct Kernel {
     program: Program,
     default_chip: String,
-    pub(crate) named: NamedBuffers,
+    named: NamedBuffers,
+    hints: Vec<triton::Hint>,
 }
 
 impl Kernel {
     /// Verifies a program.
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
-        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into(), named: NamedBuffers::default() })
+        Ok(Kernel {
+            program,
+            default_chip: DEFAULT_CHIP.into(),
+            named: NamedBuffers::default(),
+            hints: Vec::new(),
+        })
     }
 
     /// Reads a `.tile` file, a TileLang hand-off (`.json`), or final HIVM (`.mlir`).
@@ -79,18 +85,40 @@ impl Kernel {
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
     }
 
-    /// Adds what a framework learnt before its compiler's last stage: findings that every launch
-    /// reports, and the buffers that the source names, which are held to the chip's memories.
+    /// Adds findings that a framework made before its compiler's last stage. Each launch has them.
     #[doc(hidden)]
-    pub fn annotated(
-        mut self,
-        chip: &Chip,
-        findings: Vec<Finding>,
-        buffers: &[NamedBuffer],
-    ) -> Result<Kernel, Error> {
-        let (named, overflows) = NamedBuffers::new(buffers, chip)?;
-        self.program.findings.extend(findings.into_iter().chain(overflows));
-        Ok(Kernel { named, ..self })
+    #[must_use]
+    pub fn annotated(mut self, findings: Vec<Finding>) -> Kernel {
+        self.program.findings.extend(findings);
+        self
+    }
+
+    /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.
+    #[doc(hidden)]
+    pub fn with_tensors(mut self, names: Vec<String>) -> Result<Kernel, Error> {
+        if !names.is_empty() {
+            let role = TensorRole::Argument;
+            let tensor = |name| Tensor { name, dtype: DType::U8, shape: None, role };
+            self.program.tensors.extend(names.into_iter().map(tensor));
+            tiletime_isa::verify(&self.program).map_err(|errors| Error::malformed(&errors))?;
+        }
+        Ok(self)
+    }
+
+    /// Adds what the earlier stages of a Triton kernel show.
+    #[doc(hidden)]
+    pub fn reviewed(mut self, chip: &Chip, review: triton::Review) -> Result<Kernel, Error> {
+        let (named, overflows) = NamedBuffers::new(&review.buffers, chip)?;
+        self.program.findings.extend(review.findings.into_iter().chain(overflows));
+        Ok(Kernel { named, hints: review.hints, ..self }.assuming(review.assumptions))
+    }
+
+    /// Adds to a run what only the kernel's source knows.
+    pub(crate) fn annotate(&self, run: &mut Run) {
+        self.named.add_to(run);
+        for finding in &mut run.findings {
+            self.hints.iter().for_each(|hint| hint.apply(finding));
+        }
     }
 
     /// Adds what a framework's hook assumed, for every launch to list.

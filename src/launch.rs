@@ -183,7 +183,7 @@ impl<'k> Launch<'k> {
         }
         let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, &engine)?;
         let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
-        self.kernel.named.add_to(&mut run);
+        self.kernel.annotate(&mut run);
 
         let retimes = run.errors().next().is_none() && options.retimes(run.instructions);
         let mut retime = |what_if| {

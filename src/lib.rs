@@ -35,7 +35,7 @@ pub use {
     capture::{Capture, Selection},
     keeper::Keeper,
     launch::View,
-    named::NamedBuffer,
+    tiletime_frontends::triton,
     tiletime_sim::{Bytes, Storage, Watcher},
     tiletime_traces::{Analyzer, Timeline, write_trace},
 };

@@ -1,29 +1,12 @@
 //! Buffers that a kernel's source names. A compiler may fold one away, so its own checks miss it.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
-use tiletime_isa::{Code, Finding, Site, Space};
+use tiletime_frontends::triton::NamedBuffer;
+use tiletime_isa::{Code, Finding, Space};
 use tiletime_traces::BufferStats;
 
 use crate::{Chip, Error, Run};
-
-/// A buffer that a kernel's source names, in a memory of its author's choice.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NamedBuffer {
-    /// Its name.
-    pub name: String,
-    /// The memory.
-    pub space: Space,
-    /// Its size, without padding.
-    pub bytes: u64,
-    /// Where it is made.
-    pub site: Option<Site>,
-    /// From its making to its last use, in any measure of program order.
-    pub life: RangeInclusive<u64>,
-    /// Whether the compiler gave it no storage of its own.
-    pub folded: bool,
-}
 
 /// What a kernel's named buffers add to each of its runs.
 #[derive(Clone, Debug, Default)]

@@ -82,7 +82,6 @@ def argmax_cumsum(src, where, running, WIDTH: tl.constexpr):
 
 
 def check_argmax_cumsum():
-    """The 950's compiler rejects this kernel."""
     src = random.standard_normal((3, 256), np.float32)
     where, running = np.zeros(3, np.int32), np.zeros_like(src)
     argmax_cumsum[(3,)](src, where, running, WIDTH=256)

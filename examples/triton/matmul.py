@@ -90,26 +90,8 @@ def check_attention():
     np.testing.assert_allclose(out, weights / weights.sum(2, keepdims=True) @ v, atol=1e-3)
 
 
-@triton.jit
-def manual_sync(lhs, rhs, mid, out, S: tl.constexpr):
-    # The cube half writes `mid`, the vector half reads it back; the hand-off is spelled out.
-    at = tl.arange(0, S)[:, None] * S + tl.arange(0, S)[None, :]
-    tl.store(mid + at, tl.dot(tl.load(lhs + at), tl.load(rhs + at)))
-    tl.sync_block_set("cube", "vector", 3)
-    tl.sync_block_wait("cube", "vector", 3)
-    tl.store(out + at, tl.exp(tl.load(mid + at)))
-
-
-def check_manual_sync():
-    lhs, rhs = halves(2, 64, 64)
-    mid, out = np.zeros((2, 64, 64), np.float32)
-    manual_sync[(1,)](lhs, rhs, mid, out, S=64, disable_auto_inject_block_sync=True)
-    np.testing.assert_allclose(out, np.exp(lhs.astype(np.float32) @ rhs), rtol=1e-4)
-
-
 if __name__ == "__main__":
     check_matmul()
     check_int8()
     check_silu()
     check_attention()
-    check_manual_sync()

@@ -14,6 +14,23 @@ def halves(*shape):
 
 
 @triton.jit
+def manual_sync(lhs, rhs, mid, out, S: tl.constexpr):
+    # The cube half writes `mid`, the vector half reads it back; the hand-off is spelled out.
+    at = tl.arange(0, S)[:, None] * S + tl.arange(0, S)[None, :]
+    tl.store(mid + at, tl.dot(tl.load(lhs + at), tl.load(rhs + at)))
+    al.sync_block_set("cube", "vector", 3)
+    al.sync_block_wait("cube", "vector", 3)
+    tl.store(out + at, tl.exp(tl.load(mid + at)))
+
+
+def check_manual_sync():
+    lhs, rhs = halves(2, 64, 64)
+    mid, out = np.zeros((2, 64, 64), np.float32)
+    manual_sync[(1,)](lhs, rhs, mid, out, S=64, disable_auto_inject_block_sync=True)
+    np.testing.assert_allclose(out, np.exp(lhs.astype(np.float32) @ rhs), rtol=1e-4)
+
+
+@triton.jit
 def scope_sync(lhs, rhs, mid, out, S: tl.constexpr):
     at = tl.arange(0, S)[:, None] * S + tl.arange(0, S)[None, :]
     with al.scope(core_mode="cube"):
@@ -86,6 +103,7 @@ def check_subview():
 
 
 if __name__ == "__main__":
+    check_manual_sync()
     check_hand_over()
     check_pipelined()
     check_round_trip()

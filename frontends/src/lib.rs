@@ -5,5 +5,6 @@ pub mod hivm;
 mod mlir;
 pub mod nki;
 pub mod tir;
+pub mod triton;
 
 pub use error::LowerError;

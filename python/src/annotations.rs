@@ -42,17 +42,6 @@ impl From<AssumptionArgument> for Assumption {
     }
 }
 
-/// The fields of `tiletime._results.NamedBuffer`.
-#[derive(FromPyObject)]
-pub struct BufferArgument {
-    name: String,
-    memory: String,
-    bytes: u64,
-    site: Option<SiteArgument>,
-    life: (u64, u64),
-    folded: bool,
-}
-
 fn named<T: Named>(name: &str) -> PyResult<T> {
     let known = || PyValueError::new_err(format!("`{name}` is none of {}", T::NAMES.join(", ")));
     T::from_name(name).ok_or_else(known)
@@ -63,14 +52,6 @@ pub fn findings(given: Vec<FindingArgument>) -> PyResult<Vec<tiletime::Finding>>
         let mut finding = tiletime::Finding::new(named(&code)?, named(&severity)?, message);
         (finding.notes, finding.help) = (notes, help);
         Ok(sites.iter().fold(finding, |finding, at| finding.at(Some(&at.site()), &at.label)))
-    };
-    given.into_iter().map(convert).collect()
-}
-
-pub fn buffers(given: Vec<BufferArgument>) -> PyResult<Vec<tiletime::NamedBuffer>> {
-    let convert = |BufferArgument { name, memory, bytes, site, life: (first, last), folded }| {
-        let (space, site) = (named(&memory)?, site.as_ref().map(SiteArgument::site));
-        Ok(tiletime::NamedBuffer { name, space, bytes, site, life: first..=last, folded })
     };
     given.into_iter().map(convert).collect()
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tiletime::isa::{Named, Region, Tensor, TensorRole};
+use tiletime::isa::{Named, Region};
 use tiletime::{DType, Number, Storage, View};
 
-use crate::annotations::{self, BufferArgument, FindingArgument};
+use crate::annotations::{self, FindingArgument};
 use crate::memory::Lent;
 use crate::options::Options;
 use crate::{Chip, exception};
@@ -90,31 +90,13 @@ impl Kernel {
         needed.then(|| tiletime::Kernel::default_chip_of(&path)).transpose().map_err(exception)
     }
 
-    fn annotated(
-        &self,
-        chip: &Chip,
-        findings: Vec<FindingArgument>,
-        buffers: Vec<BufferArgument>,
-    ) -> PyResult<Kernel> {
-        let (findings, buffers) =
-            (annotations::findings(findings)?, annotations::buffers(buffers)?);
-        self.0.clone().annotated(&chip.0, findings, &buffers).map(Kernel).map_err(exception)
-    }
-
     /// The same kernel with further assumptions, which every launch lists.
     fn assuming(&self, assumptions: Vec<annotations::AssumptionArgument>) -> Kernel {
         Kernel(self.0.clone().assuming(assumptions.into_iter().map(Into::into)))
     }
 
-    /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.
-    fn with_tensors(&self, names: Vec<String>) -> PyResult<Kernel> {
-        if names.is_empty() {
-            return Ok(Kernel(self.0.clone()));
-        }
-        let (mut program, role) = (self.0.program().clone(), TensorRole::Argument);
-        let tensor = |name| Tensor { name, dtype: DType::U8, shape: None, role };
-        program.tensors.extend(names.into_iter().map(tensor));
-        tiletime::Kernel::new(program).map(Kernel).map_err(exception)
+    fn annotated(&self, findings: Vec<FindingArgument>) -> PyResult<Kernel> {
+        Ok(Kernel(self.0.clone().annotated(annotations::findings(findings)?)))
     }
 
     #[getter]
@@ -143,6 +125,11 @@ impl Kernel {
         let index = self.0.program().tensors.iter().position(|known| known.name == tensor);
         let index = index.ok_or_else(|| PyValueError::new_err(format!("no tensor `{tensor}`")))?;
         Ok(Region::Tensor(index as u16).pointer())
+    }
+
+    /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.
+    fn with_tensors(&self, names: Vec<String>) -> PyResult<Kernel> {
+        self.0.clone().with_tensors(names).map(Kernel).map_err(exception)
     }
 
     #[getter]

@@ -8,6 +8,7 @@ mod kernel;
 mod math;
 mod memory;
 mod options;
+mod triton;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -166,6 +167,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(verdict::verdict, module)?)?;
     module.add_function(wrap_pyfunction!(report, module)?)?;
     module.add_class::<kernel::Kernel>()?;
+    module.add_class::<triton::Stages>()?;
     module.add_function(wrap_pyfunction!(summary, module)?)?;
     module.add_function(wrap_pyfunction!(math::exp, module)?)?;
     module.add_function(wrap_pyfunction!(math::ln, module)?)?;

@@ -1,6 +1,6 @@
 """Each page of `tiletime explain` has a kernel with that finding, and one with none."""
 
-import importlib.util
+import importlib.metadata
 import json
 import re
 import subprocess
@@ -21,7 +21,7 @@ def test_examples_show_the_fault_and_its_repair(code, tmp_path, monkeypatch):
     monkeypatch.setenv("TILETIME_CACHE_DIR", str(tmp_path))
     found = []
     for language, source in re.findall(r"```(\w+)\n(.*?)```", command("explain", code).stdout, re.DOTALL):
-        if "import triton" in source and not importlib.util.find_spec("ascendnpuir"):
+        if "import triton" in source and not any(importlib.metadata.distributions(name="triton-ascend")):
             pytest.skip("Triton-Ascend is not installed")
         (path := tmp_path / f"kernel.{'py' if language == 'python' else language}").write_text(source)
         asked = {"needless-sync": ["--needless-sync"], "nan": ["--trap-nan"]}.get(code, [])

@@ -47,5 +47,5 @@ def test_the_command_suits_the_running_interpreter(monkeypatch, has_pip, uv, exp
 
 
 def test_a_python_without_triton_wheels_is_named(monkeypatch):
-    monkeypatch.setattr(sys, "version_info", (3, 12, 0))
-    assert "only for Linux and Python 3.10 or 3.11" in importing.cure()
+    monkeypatch.setattr(sys, "version_info", (3, 15, 0))
+    assert "only for Linux and Python 3.10 to 3.14" in importing.cure()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,32 @@ def _live_storages() -> list[Any]:
     with torch._C.DisableTorchFunction():
         tensors = [found for found in gc.get_objects() if type(found) in (torch.Tensor, torch.nn.Parameter)]
         return [tensor.untyped_storage() for tensor in tensors if tensor.is_cpu and torch._C._has_storage(tensor)]
+
+
+def _arrays_in(holder: object) -> Iterator[NDArray[Any]]:
+    """The arrays among an object's attributes, as Python keeps no list of all of them."""
+    for value in getattr(holder, "__dict__", {}).values():
+        if isinstance(value, np.ndarray):
+            yield np.asarray(_arrays.describe("a pointer", value).owner)
+
+
+def memory_at(name: str, address: int, dtype: str, holder: object) -> Any:
+    """The elements from `address` to the end of its allocation, for the pointer `name` that `holder` gave."""
+    if address == 0:
+        return np.empty(0, _arrays.numpy_type(dtype))
+    for array in _arrays_in(holder):
+        if array.flags.c_contiguous and 0 <= (offset := address - array.ctypes.data) < array.nbytes:
+            rest, element = array.reshape(-1).view(np.uint8)[offset:], _arrays.numpy_type(dtype)
+            return rest[: rest.size - rest.size % element.itemsize].view(element)
+    for storage in _live_storages():
+        if 0 <= (offset := address - storage.data_ptr()) < storage.nbytes():
+            torch = sys.modules["torch"]
+            width = getattr(torch, dtype).itemsize
+            if offset % width:
+                raise ValueError(f"`{name}` points {offset} bytes into a tensor, which is no whole number of {dtype}")
+            empty = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
+            return empty.set_(storage, offset // width, [(storage.nbytes() - offset) // width])
+    raise ValueError(f"`{name}` points to the address {address:#x}, where no live tensor lies")
 
 
 def _words(name: str, value: Any) -> NDArray[np.uint64] | None:

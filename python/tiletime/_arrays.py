@@ -131,7 +131,13 @@ def empty(shape: Sequence[int], dtype_name: str, like: object) -> Any:
         return torch.zeros(tuple(shape), dtype=cell, device=_card.device_for_outputs()).view(dtype)
     if theirs is None:
         return np.zeros(_packed(shape) if dtype_name in _FOUR_BIT else shape, np.uint8)
-    return np.zeros(shape, getattr(np, theirs, None) or getattr(importlib.import_module("ml_dtypes"), theirs))
+    return np.zeros(shape, numpy_type(theirs))
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    """The type that NumPy or ml_dtypes calls `name`."""
+    dtype: np.dtype[Any] = np.dtype(getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name))
+    return dtype
 
 
 def _packed(shape: Sequence[int]) -> tuple[int, ...]:

@@ -42,14 +42,14 @@ def main() -> int:
 
 def _compile_file(path: str, chip: _native.Chip) -> _native.Kernel | str:
     """The kernel in an `.mlir` file that needs the compiler, or the results that say why there is none."""
+    from ._triton.back_end import CompilerError
     from ._triton.files import compile_file
-    from ._triton.tools import CompilerError
 
     name = os.path.splitext(os.path.basename(path))[0]
     try:
         return compile_file(path, chip)
     except CompilerError as error:
-        return chip.not_compiled(name, str(error), error.findings)
+        return error.explain(name, chip)[1]
     except UnsupportedError as error:
         return chip.unsupported(name, error.what, error.site)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import Assumption, HelpByLine, Run, read_run, with_help
+from ._results import Assumption, Run, read_run
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
@@ -18,10 +18,9 @@ _NOTHING_DERIVED = Assumption("the host derived no index, size or count from out
 class Kernel:
     """A verified kernel. `open_kernel` and `parse_kernel` make one."""
 
-    def __init__(self, native: _native.Kernel, sources: dict[str, str], known_help: HelpByLine | None = None) -> None:
+    def __init__(self, native: _native.Kernel, sources: dict[str, str]) -> None:
         self._native = native
         self._sources = sources
-        self._known_help = known_help
 
     @property
     def name(self) -> str:
@@ -109,8 +108,6 @@ def launch(
         options=options,
         spent_seconds=spent_seconds,
     )
-    if kernel._known_help:
-        results = with_help(results, kernel._known_help)
     run = read_run(results, kernel._sources, keeper)
     _device.record(run)
     binding.finish(fates)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 import json
 import linecache
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -66,19 +65,6 @@ class BufferUse:
     memory: str
     bytes: int
     note: str | None
-
-
-@dataclass(frozen=True)
-class NamedBuffer:
-    """What a framework's hook knows of such a buffer."""
-
-    name: str
-    memory: str
-    bytes: int
-    site: Site | None
-    life: tuple[int, int]
-    """From its making to its last use, in any measure of program order."""
-    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -159,20 +145,6 @@ class Run:
 def read_finding(entry: dict[str, Any]) -> Finding:
     """The finding in an entry of a results file."""
     return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])
-
-
-HelpByLine = Mapping[tuple[str, str, int], str]
-"""Help that only a framework's hook can give, by a finding's code, file and line."""
-
-
-def with_help(results: str, known: HelpByLine) -> str:
-    """The text of a results file, with `known` in the place of the findings' general help."""
-    parsed = json.loads(results)
-    for found in (found for run in parsed["runs"] for found in run["findings"]):
-        for site in found["sites"][:1]:
-            if text := known.get((found["code"], site["file"], site["line"])):
-                found["help"] = text
-    return json.dumps(parsed, indent=2) + "\n"
 
 
 def read_run(results: str, sources: dict[str, str], keeper: _native.Keeper | None = None) -> Run:

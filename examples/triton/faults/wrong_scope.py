@@ -1,4 +1,4 @@
-"""Element-wise work in a cube scope, which the vendor's compiler drops without a word."""
+"""Element-wise work in a cube scope, which the 910B's compiler drops without a word."""
 
 import numpy as np
 import triton

@@ -10,8 +10,8 @@ use super::Result;
 use super::fold::{div_ceil, fold, known, product};
 use super::library::Tile;
 use super::lowerer::Lowerer;
-use super::value::{View, element_bits, element_offset};
-use crate::mlir::{Attribute, Op};
+use super::value::{Value, View, element_bits, element_offset};
+use crate::mlir::{Attribute, Op, ValueId};
 
 /// The most elements of a table of constants.
 const MAX_TABLE: i64 = 1 << 20;
@@ -26,6 +26,8 @@ pub(super) struct Buffers {
     tensors: BTreeMap<Region, Region>,
     /// Each one's position among the copies that take turns.
     copies: BTreeMap<Region, usize>,
+    /// The variable of the first op that works on each, which is the op that fills it.
+    variables: BTreeMap<Region, Option<String>>,
     scratch: BTreeSet<Region>,
     /// The tables of constants in global memory, by symbol.
     tables: BTreeMap<String, Region>,
@@ -48,17 +50,21 @@ impl Buffers {
         }
     }
 
-    /// Names the buffers that their locations did not name.
     pub fn name(&self, program: &mut Program) {
+        let variables: BTreeSet<&String> = self.variables.values().flatten().collect();
         for (index, buffer) in program.buffers.iter_mut().enumerate() {
             let region = Region::Buffer(index as u16);
             buffer.hidden = self.scratch.contains(&region);
+            // The compiler gives all tiles of one type the location of the first. So the name in a
+            // buffer's own location counts only if no op has it, as with a buffer of `bl.alloc`.
+            let is_declared = !buffer.name.is_empty() && !variables.contains(&buffer.name);
             if buffer.hidden {
                 buffer.name = "scratch".into();
-            } else if buffer.name.is_empty() {
+            } else if !is_declared {
                 let line = program.sites.get(buffer.site.0 as usize).map_or(0, |site| site.line);
-                buffer.name = match self.tensors.get(&region) {
-                    Some(&Region::Tensor(tensor)) => {
+                buffer.name = match (self.variables.get(&region), self.tensors.get(&region)) {
+                    (Some(Some(variable)), _) => variable.clone(),
+                    (_, Some(&Region::Tensor(tensor))) => {
                         let name = &program.tensors[usize::from(tensor)].name;
                         format!("{}_tile", name.trim_start_matches("launch."))
                     }
@@ -79,6 +85,17 @@ pub(super) fn span(tile: &Tile) -> Expr {
 }
 
 impl Lowerer<'_> {
+    /// Names each buffer that the current op is the first to work on after the op's variable.
+    pub fn note_operands(&mut self) {
+        for operand in &self.op.operands {
+            let Some(Value::View(view)) = &self.values[operand.0] else { continue };
+            for &region in &view.regions {
+                let variable = || self.op.location.name().map(str::to_owned);
+                self.buffers.variables.entry(region).or_insert_with(variable);
+            }
+        }
+    }
+
     pub fn pointer_cast(&mut self) -> Result<()> {
         let ([addresses, sizes], memref) = (self.segments()?, self.memref_type(self.result()?)?);
         let &[address] = addresses else {
@@ -104,7 +121,7 @@ impl Lowerer<'_> {
         if let Some(&shared) = self.buffers.of_cube.get(&key).filter(|_| !on_cube) {
             return shared;
         }
-        let name = self.op.location.name.as_deref().unwrap_or_default();
+        let name = self.op.location.name().unwrap_or_default();
         let buffer = Buffer::new(name, tile.space, address.into(), tile.dtype, tile.sizes);
         let region =
             self.out.add_buffer(Buffer { bytes: bytes.into(), site: self.site(), ..buffer });
@@ -166,18 +183,25 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Hides the temp buffer of the whole-tile op `name`, which follows its inputs and outputs.
-    pub fn mark_scratch(&mut self, name: &str) -> Result<()> {
-        let position = match (name, self.op.ints("operandSegmentSizes").as_deref()) {
-            ("varange" | "vpad", _) => return Ok(()),
-            (_, Some(&[inputs, outputs, 1, ..])) => inputs.saturating_add(outputs) as usize,
-            ("vbrc" | "vtranspose" | "vcumsum" | "vcumprod", None) => 2,
-            ("vgather", None) => 3,
-            _ => return Ok(()),
-        };
-        if let Some(&scratch) = self.op.operands.get(position) {
+    /// Hides the temp buffer of the current op.
+    pub fn mark_scratch(&mut self) -> Result<()> {
+        if let Some(scratch) = temp_buffer(self.op) {
             self.buffers.scratch.extend(self.view(scratch)?.regions);
         }
         Ok(())
     }
+}
+
+/// The temp buffer of a whole-tile op, which follows its inputs and outputs.
+pub(crate) fn temp_buffer(op: &Op) -> Option<ValueId> {
+    let is_custom = op.name == "hivm.hir.custom";
+    let name = op.name.strip_prefix("hivm.hir.v").or(is_custom.then_some(""))?;
+    let position = match (name, op.ints("operandSegmentSizes").as_deref()) {
+        ("arange" | "pad", _) => return None,
+        (_, Some(&[inputs, outputs, 1, ..])) => inputs.saturating_add(outputs) as usize,
+        ("brc" | "transpose" | "cumsum" | "cumprod", None) => 2,
+        ("gather", None) => 3,
+        _ => return None,
+    };
+    op.operands.get(position).copied()
 }

@@ -5,9 +5,10 @@ use tiletime_isa::simd::{Arrange, MaskOp, SimdOp, SimdStmt};
 use tiletime_isa::{Action, BinaryOp, Class, DType, Expr, Node, Place, UnaryOp};
 
 use super::Result;
-use super::fold::equal;
+use super::fold::{all, equal};
 use super::library::Tile;
 use super::lowerer::Lowerer;
+use super::polling::is_polling;
 use super::value::{Value, View};
 use crate::mlir::{Block, Op, Type, ValueId};
 
@@ -117,7 +118,19 @@ impl<'m> Lowerer<'m> {
             lowerer.carry(&results, passed)?;
             let is_done = condition.clone().cast(DType::Bool).unary(UnaryOp::Not);
             lowerer.out.when(is_done, |out| out.push(Action::Break));
-            lowerer.yield_into(&tested, 1, results.clone())
+            if !is_polling(lowerer.module, op) {
+                return lowerer.yield_into(&tested, 1, results.clone());
+            }
+            let stamp = lowerer.read_stamp();
+            let yielded = lowerer.inline(op, 1, results.clone())?;
+            let unchanged = tested.iter().zip(&yielded).filter_map(|pair| match pair {
+                (Value::Scalar(old), Value::Scalar(new)) if old.dtype.is_integer() => {
+                    Some(equal(old, new))
+                }
+                _ => None,
+            });
+            lowerer.wait_if_idle(all(unchanged), stamp)?;
+            lowerer.carry(&tested, &yielded)
         })?;
         self.out.push(Action::While(true.into(), body));
         self.define(&op.results, results)

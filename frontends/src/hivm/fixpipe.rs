@@ -47,7 +47,7 @@ impl Lowerer<'_> {
         let drain = drain.src(&src.tile.pointer).src_pitch(&src.pitch).layout(layout).relu(relu);
         let drain = drain.src_type(src.tile.dtype).dst_type(dst.dtype).m(&m).n(&n);
         let drain = drain.scale(self.scale_word(scale, dst.dtype)?).atomic(self.core.atomic);
-        let drain = drain.unit_flag(self.unit_flag(conditions)?);
+        let drain = drain.unit_flag(self.fixpipes_unit_flag(conditions)?);
         let is_plain = !relu && layout != Dn && dst.dtype == src.tile.dtype && scale.is_empty();
         match target {
             First | Second => self.issue(drain.target(target)),

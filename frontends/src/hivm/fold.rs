@@ -1,4 +1,4 @@
-//! Constant folding, so that what the library decides at run time is decided here where it can be.
+//! Simplifies expressions, so that what the library decides at run time is decided here if it can be.
 
 use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, Node};
@@ -15,20 +15,15 @@ pub(super) fn fold(expr: Expr) -> Expr {
         _ => return expr,
     };
     let expr = Expr { node, ..expr };
-    match constant(&expr) {
-        Some(bits) => Expr::constant(expr.dtype, bits),
-        None => identity(&expr).unwrap_or(expr),
-    }
+    constant(&expr).or_else(|| identity(&expr)).unwrap_or(expr)
 }
 
-/// The value of the root of `expr`, if its operands are constants that decide it.
-pub(super) fn constant(expr: &Expr) -> Option<u64> {
-    let mut bits = [0; 3];
-    for (slot, operand) in bits.iter_mut().zip(expr.operands()) {
-        let Node::Const(value) = operand.node else { return None };
-        *slot = value;
-    }
-    expr.apply(bits)
+/// `expr` as a constant, if its operands are constants. A pointer is none, as it must keep its region.
+pub(super) fn constant(expr: &Expr) -> Option<Expr> {
+    let operands = expr.operands();
+    let is_decided =
+        !operands.is_empty() && operands.iter().all(|it| matches!(it.node, Node::Const(_)));
+    Some(Expr::constant(expr.dtype, is_decided.then(|| expr.fold())?? as u64))
 }
 
 fn identity(expr: &Expr) -> Option<Expr> {

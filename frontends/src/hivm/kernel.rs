@@ -6,12 +6,8 @@ use tiletime_models::Chip;
 use super::fold::{fold, product};
 use super::lowerer::{Core, Lowerer};
 use super::value::Value;
-use super::{GRID, Options, Result};
+use super::{GRID, Options, Result, locks};
 use crate::mlir::{Attribute, Module, Op, Type, ValueId};
-
-/// The room for each word that a kernel asks for. 950 kernels place their locks further apart than
-/// their count says, in the slack of an allocation of this size.
-const ALLOCATION_BYTES: i64 = 512;
 
 /// The chip that a module names.
 fn target(module: &Op) -> Option<&str> {
@@ -45,8 +41,12 @@ pub(super) fn lower(
                 lowerer.rejected("the two halves of a mixed kernel differ in their arguments")
             );
         }
-        let body =
-            lowerer.nested(|lowerer| lowerer.inline(function, 0, parameters.clone()).map(drop))?;
+        let body = lowerer.nested(|lowerer| {
+            for (condition, message) in std::mem::take(&mut lowerer.preconditions) {
+                lowerer.assert(condition, message);
+            }
+            lowerer.inline(function, 0, parameters.clone()).map(drop)
+        })?;
         lowerer.out.add_core(CoreProgram { kind, count, body });
     }
     let name = first.text("sym_name").unwrap_or_default();
@@ -106,13 +106,20 @@ impl<'m> Lowerer<'m> {
     fn parameters(&mut self, function: &'m Op, options: &Options) -> Result<Vec<Value>> {
         let arguments = &self.only_block(function, 0)?.arguments;
         let tags = function.attribute("arg_attrs").and_then(Attribute::list).unwrap_or_default();
-        let role = |at: usize| tags.get(at)?.entry("hacc.arg_type")?.case();
+        let tagged = |at: usize| tags.get(at)?.entry("hacc.arg_type")?.case();
+        // The kernel's own pointers get this tag when a custom op takes them.
+        let role = |at: usize| tagged(at).filter(|&role| role != "gm_addr");
         let mut own: Vec<_> = (0..arguments.len()).filter(|&at| role(at).is_none()).collect();
         let is_extent = |&at: &usize| *self.ty(arguments[at]) == Type::Scalar("i32".into());
         let from_triton =
             function.has("mix_mode") || function.attribute("WorkspaceArgIdx").is_some();
         let has_grid = own.last_chunk::<3>().is_some_and(|last| last.iter().all(is_extent));
-        let grid = own.split_off(own.len() - if from_triton && has_grid { GRID.len() } else { 0 });
+        let mapping = self.grid_mapping()?;
+        let hidden = if from_triton && has_grid { mapping.arguments() } else { 0 };
+        let Some(count) = own.len().checked_sub(hidden) else {
+            return Err(self.rejected("the kernel lacks the arguments that `#launch_grid` gives"));
+        };
+        let grid = own.split_off(count);
         let numbered = || (0..own.len()).map(|number| format!("arg{number}")).collect();
         let names = options.arguments.clone().unwrap_or_else(numbered);
         if names.len() != own.len() {
@@ -123,13 +130,11 @@ impl<'m> Lowerer<'m> {
         for (at, name) in own.into_iter().zip(names) {
             values[at] = self.argument(&name, arguments[at])?;
         }
-        let mut extents = Vec::new();
-        for (at, name) in grid.into_iter().zip(GRID) {
-            let extent = Expr::read(DType::I32, self.out.scalar(name, DType::I32, Some(1.into())));
-            extents.push(extent.clone().cast(DType::I64));
-            values[at] = Value::Scalar(extent);
+        let extents = if grid.is_empty() { Vec::new() } else { self.grid_arguments(&mapping) };
+        let blocks = fold(product(&extents[extents.len().saturating_sub(GRID.len())..]));
+        for (at, extent) in grid.into_iter().zip(extents) {
+            values[at] = Value::Scalar(extent.cast(DType::I32));
         }
-        let blocks = fold(product(&extents));
         self.out.blocks(&blocks);
         for (at, &argument) in arguments.iter().enumerate() {
             values[at] = match role(at) {
@@ -168,9 +173,8 @@ impl<'m> Lowerer<'m> {
         {
             return Err(self.unsupported("a lock that does not start at zero"));
         }
-        let words = self.host_constant("infer_sync_block_lock_num_function")?.unwrap_or(0);
-        let bytes = Expr::from(words) * ALLOCATION_BYTES;
-        self.provided(id, "launch.locks", bytes, TensorRole::Zeroed)
+        let counts = self.host_constant("infer_sync_block_lock_num_function")?.unwrap_or(0);
+        self.provided(id, "launch.locks", locks::bytes(counts).into(), TensorRole::Zeroed)
     }
 
     fn provided(

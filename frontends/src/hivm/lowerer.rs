@@ -11,7 +11,7 @@ use tiletime_models::Chip;
 use super::buffers::Buffers;
 use super::fold::{fixed_pointer, fold};
 use super::value::Value;
-use super::{Result, ave};
+use super::{Result, ave, polling};
 use crate::LowerError;
 use crate::mlir::{Attribute, Module, Op, ValueId};
 
@@ -26,6 +26,10 @@ pub(super) struct Lowerer<'m> {
     pub core: Core,
     /// The vector function that is open, if one is.
     pub function: Option<ave::Function>,
+    /// Whether the cores poll counters in SS.
+    pub polls: bool,
+    /// What must hold of a launch, each with the message for when it does not.
+    pub preconditions: Vec<(Expr, String)>,
     /// The op being lowered.
     pub op: &'m Op,
     /// How many regions and calls are open.
@@ -33,8 +37,8 @@ pub(super) struct Lowerer<'m> {
     /// How many ops were lowered, each as often as its function is called.
     pub lowered: usize,
     file: &'m str,
-    /// The Python file that defines the kernel.
-    source: Option<&'m str>,
+    /// Whether the kernel's locations are lines of Python.
+    from_python: bool,
     site: SiteId,
 }
 
@@ -47,10 +51,14 @@ pub(super) struct Core {
     pub control: u64,
     /// The atomic mode, as the text last set it.
     pub atomic: Reduce,
-    /// The half of L0A and L0B that the next multiply uses, where the library remembers it.
-    pub next_half: Option<VarId>,
-    /// The pointer to each lock, and whether this core has passed it on.
-    pub passed_locks: Vec<(Expr, VarId)>,
+    /// The half of L0A and L0B that the last multiply used, where the library remembers it.
+    pub last_half: Option<VarId>,
+    /// How often it has written a counter in SS.
+    pub counters_written: Option<VarId>,
+    /// For each group of multiplies and fixpipes, whether its last result cannot use unit flags.
+    pub unit_flag_groups: BTreeMap<i64, VarId>,
+    /// The pointer to each lock, and the variable that holds this core's state of it.
+    pub locks: Vec<(Expr, VarId)>,
 }
 
 impl Core {
@@ -61,14 +69,12 @@ impl Core {
             count,
             control,
             atomic: Reduce::None,
-            next_half: None,
-            passed_locks: Vec::new(),
+            last_half: None,
+            counters_written: None,
+            unit_flag_groups: BTreeMap::new(),
+            locks: Vec::new(),
         }
     }
-}
-
-fn is_python(site: &Site) -> bool {
-    !site.file.ends_with("mlir") && &*site.file != "<stdin>" && &*site.file != "-" && site.line > 0
 }
 
 impl<'m> Lowerer<'m> {
@@ -83,31 +89,28 @@ impl<'m> Lowerer<'m> {
             buffers: Buffers::default(),
             core: Core::new(CoreKind::Vector, 1),
             function: None,
+            polls: module.root.walk().any(|op| polling::is_polling(module, op)),
+            preconditions: Vec::new(),
             op: &module.root,
             depth: 0,
             lowered: 0,
             file,
-            source: None,
+            from_python: false,
             site: SiteId::NONE,
         }
     }
 
-    /// Starts on a kernel's function, whose file is the user's.
     pub fn enter_kernel(&mut self, function: &'m Op) {
-        let own = function.location.frames.iter().find(|site| is_python(site));
-        self.source = own.map(|site| &*site.file);
+        self.from_python = function.location.in_python().is_some();
         self.move_to(function);
     }
 
-    /// Attributes what follows to `op`: to its innermost line in the kernel's file, or else to its
-    /// outermost line of Python. An op that the compiler added keeps the line before it.
+    /// Attributes what follows to `op`. An op that the compiler added keeps the line before it.
     pub fn move_to(&mut self, op: &'m Op) {
         self.op = op;
-        let frames = || op.location.frames.iter().filter(|site| is_python(site));
-        let own = frames().find(|site| Some(&*site.file) == self.source);
-        let site = match own.or(frames().next_back()) {
-            Some(site) => site.clone(),
-            None if self.source.is_some() => return,
+        let site = match op.location.in_python() {
+            Some(frame) => frame.site.clone(),
+            None if self.from_python => return,
             None => self.text_line(),
         };
         self.site = self.out.site_id(site);

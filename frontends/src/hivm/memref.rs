@@ -251,6 +251,10 @@ impl<'m> Lowerer<'m> {
     pub fn store_element(&mut self, tile: &Tile, indices: &[Expr], value: Expr) -> Result<()> {
         let pointer = fold(element_pointer(tile, indices));
         let value = match element_bits(tile) {
+            _ if self.is_counter(tile.space, tile.dtype) => {
+                self.write_counter(pointer, value);
+                return Ok(());
+            }
             8.. => value,
             // The vector unit reads bits and the scalar unit writes bytes, which agree only on the first.
             1 if known(&product(&tile.sizes)) == Some(1) => value.cast(DType::U8),

@@ -4,14 +4,15 @@ use tiletime_isa::instr::{
     BLOCK_BYTES, Barrier, BurstCopy, FRACTAL_BYTES, FRACTAL_ROWS, FractalOrder, Hf32Mode, LoadTile,
     Mmad, UnitFlag,
 };
-use tiletime_isa::{BinaryOp, Class, CompareOp, DType, Expr, Pipe, Region, Space};
+use tiletime_isa::{BinaryOp, Class, CompareOp, DType, Expr, Pipe, Region, Space, UnaryOp, VarId};
 
 use super::Result;
 use super::fold::{all, any, below, div_ceil, equal};
 use super::library::Tile;
 use super::lowerer::Lowerer;
-use super::value::bytes_of;
-use crate::mlir::{Attribute, ValueId};
+use super::sync::LIBRARY_FLAG;
+use super::value::{Value, bytes_of};
+use crate::mlir::ValueId;
 
 /// With fewer result fractals than this, one mmad can start before the last has written its sums.
 const CHAINED_FRACTALS: i64 = 10;
@@ -38,7 +39,23 @@ struct Side {
     flags: [Expr; 2],
 }
 
+/// How a multiply chooses the half of L0A and L0B for each slice.
+#[derive(Clone, Copy, PartialEq)]
+enum Halves {
+    /// A word holds the half that was used last.
+    Word(VarId),
+    /// By the number of slices that its loop has had so far.
+    Counted,
+    /// Each slice takes the whole of both.
+    Unused,
+}
+
 struct Multiply {
+    halves: Halves,
+    /// Whether the library is that of release 2.1 or later.
+    is_current: bool,
+    /// Whether the result fills its tile of L0C.
+    fills: Expr,
     sides: [Side; 2],
     result: Expr,
     k: Expr,
@@ -80,27 +97,23 @@ impl Lowerer<'_> {
         Ok(Fractals { tile, rows, cols, pitch })
     }
 
-    /// The [`UnitFlag`] of a multiply or a fixpipe: the first mode whose condition holds.
-    pub fn unit_flag(&mut self, conditions: &[ValueId]) -> Result<Expr> {
-        let modes =
-            self.op.attribute("unit_flag_mode").and_then(Attribute::list).unwrap_or_default();
-        let mut flag = Expr::from(UnitFlag::Off);
-        for (at, mode) in modes.iter().enumerate().rev() {
-            let mode = match mode.case() {
-                Some("ENABLED_WITHOUT_UPDATE") => UnitFlag::Keep,
-                Some("ENABLED_WITH_UPDATE") => UnitFlag::Flip,
-                Some("DISABLED") => UnitFlag::Off,
-                _ => return Err(self.malformed("has an unknown unit flag")),
-            };
-            let holds = conditions.get(at).map_or(Ok(true.into()), |&id| self.scalar(id))?;
-            flag = self.keep(holds.select(mode, flag));
-        }
-        Ok(flag)
-    }
-
     pub fn mmad(&mut self) -> Result<()> {
-        let [.., flags, conditions, bias] = self.segments::<10>()?;
-        let ([a, b, clear, m, k, n, c], _) = self.leading()?;
+        // Release 2.1 of the back end added the seventh group: a word that says which half is next.
+        let has_half = self.op.ints("operandSegmentSizes").is_some_and(|sizes| sizes.len() > 10);
+        let [.., half, c, flags, conditions, bias] = match (has_half, self.segments::<11>()?) {
+            (true, groups) => groups,
+            (false, [a, b, clear, m, k, n, c, flags, conditions, bias, _]) => {
+                [a, b, clear, m, k, n, &[], c, flags, conditions, bias]
+            }
+        };
+        let (([a, b, clear, m, k, n], _), [c]) = (self.leading()?, self.exactly(c)?);
+        let halves = match (half.first().map(|&id| self.value(id)).transpose()?, has_half) {
+            (Some(&Value::Stack(word, _)), _) => Halves::Word(word),
+            (Some(_), _) => return Err(self.unsupported("a multiply whose half is kept in memory")),
+            (None, true) => Halves::Unused,
+            (None, false) if self.chip.simd.is_some() => Halves::Word(self.librarys_half()),
+            (None, false) => Halves::Counted,
+        };
         let flags = if flags.is_empty() { vec![(-1).into(); 7] } else { self.indices(flags)? };
         let Ok([a_in, b_in, a_free, b_free, turn, guard0, guard1]) = <[Expr; 7]>::try_from(flags)
         else {
@@ -122,6 +135,8 @@ impl Lowerer<'_> {
         let in_squares = b_transposes && dtype.bits() == 8 && self.chip.simd.is_none();
         let unit = if in_squares { BLOCK_BYTES } else { 1 };
         let wide = self.keep(div_ceil(&n, unit) * unit);
+        let fills_rows = any([self.chip.simd.is_none().into(), equal(&m, &c.rows)]);
+        let fills = self.keep(all([equal(&wide, &c.cols), fills_rows]));
         let (a_flags, b_flags) = ([a_in, a_free], [b_in, b_free]);
         let sides = [
             Side {
@@ -142,12 +157,15 @@ impl Lowerer<'_> {
             },
         ];
         let job = Multiply {
+            halves,
+            is_current: has_half,
+            fills,
             sides,
             result: c.tile.pointer,
             k: k.clone(),
             clear: self.scalar(clear)?,
             bias: bias.first().map(|&bias| self.tile(bias)).transpose()?,
-            unit_flag: self.unit_flag(conditions)?,
+            unit_flag: self.stated_unit_flag(conditions)?,
             guards: [guard0, guard1],
             turn,
         };
@@ -186,61 +204,89 @@ impl Lowerer<'_> {
         memory.ok_or_else(|| self.rejected(format!("{} has no {space}", self.chip.name)))
     }
 
-    /// On the 950 the kernel primes the halves' flags once, and the library remembers whose turn it
-    /// is. On the 910B each multiply primes and drains those that it is not given.
+    /// On the 950 the kernel primes the halves' flags once. On the 910B each multiply primes and
+    /// drains those that it is not given.
     fn multiply(&mut self, job: &Multiply) -> Result<()> {
-        let ([a, b], remembers) = (&job.sides, self.chip.simd.is_some());
+        let ([a, b], is_primed) = (&job.sides, self.chip.simd.is_some());
         let (dtype, half) = (a.matrix.tile.dtype, self.capacity(Space::L0a)? / 2);
         let unit = block_elements(dtype).max(FRACTAL_ROWS);
         let widest = div_ceil(a.room().clone().binary(BinaryOp::Max, b.room()), unit) * unit;
         let fitting = |bytes: u64| Expr::from(bytes / dtype.bytes_for(1)) / &widest / unit * unit;
-        let alternates = self.keep(below(0, fitting(half)));
+        let alternates =
+            self.keep(all([(job.halves != Halves::Unused).into(), below(0, fitting(half))]));
         let depth = self.keep(alternates.clone().select(fitting(half), fitting(2 * half)));
         self.assert(below(0, &depth), "no slice of this multiply fits in L0A and L0B");
         let slices = self.keep(div_ceil(&job.k, depth.clone().binary(BinaryOp::Max, 1)));
+        let unit_flag = match job.is_current {
+            true => self.multiplys_unit_flag(&job.unit_flag, &job.fills)?,
+            false => job.unit_flag.clone(),
+        };
         let own_flags = |lowerer: &mut Self, act: fn(&mut Self, Pipe, Pipe, i64)| {
             job.guards.iter().zip(0..).try_for_each(|(guard, id)| {
-                lowerer.when(all([(!remembers).into(), equal(guard, -1)]), |lowerer| {
+                lowerer.when(all([(!is_primed).into(), equal(guard, -1)]), |lowerer| {
                     act(lowerer, Pipe::M, Pipe::Mte1, id);
                     Ok(())
                 })
             })
         };
+        // A slice that takes both halves also holds the second one's flag.
+        let second_half = |lowerer: &mut Self, act: fn(&mut Self, Pipe, Pipe, i64)| {
+            let takes_both = all([job.is_current.into(), alternates.clone().unary(UnaryOp::Not)]);
+            lowerer.when(takes_both, |lowerer| {
+                act(lowerer, Pipe::M, Pipe::Mte1, 1);
+                Ok(())
+            })
+        };
         own_flags(self, Self::set_flag)?;
+        second_half(self, Self::wait_flag)?;
         self.for_each(std::slice::from_ref(&slices), |lowerer, at| {
-            let (stage, guard) = if remembers {
-                let stage = lowerer.next_half(&alternates);
-                (stage.clone(), stage)
-            } else {
-                let count = is_given(&job.turn).select(&job.turn * &slices, 0) + &at[0];
-                let stage =
-                    lowerer.keep(alternates.clone().select(count.binary(BinaryOp::And, 1), 0));
-                let given = equal(&stage, 0).select(&job.guards[0], &job.guards[1]);
-                let guard = lowerer.keep(is_given(&given).select(&given, &stage));
-                (stage, guard)
-            };
+            let stage = lowerer.next_half(job, &alternates, &slices, &at[0]);
+            let given = equal(&stage, 0).select(&job.guards[0], &job.guards[1]);
+            let is_used = any([alternates.clone(), (!job.is_current).into()]);
+            let is_used = all([(!is_primed).into(), is_used, is_given(&given)]);
+            let guard = lowerer.keep(is_used.select(&given, &stage));
             let start = lowerer.keep(&at[0] * &depth);
             let slice = Slice {
                 depth: lowerer.keep((&job.k - &start).binary(BinaryOp::Min, &depth)),
                 ends: [equal(&at[0], 0), equal(&at[0] + 1, &slices)],
                 tiles: [a, b].map(|side| Region::Memory(side.space).at(&stage * half)),
-                loaded: if remembers { 0.into() } else { guard.clone() },
+                loaded: match (is_primed, job.is_current) {
+                    (true, _) => 0.into(),
+                    (false, true) => LIBRARY_FLAG.into(),
+                    (false, false) => guard.clone(),
+                },
                 start,
-                bias_half: if remembers { stage } else { 0.into() },
+                bias_half: if is_primed { stage } else { 0.into() },
                 guard,
+                unit_flag: unit_flag.clone(),
             };
             lowerer.slice(job, &slice)
         })?;
+        second_half(self, Self::set_flag)?;
         own_flags(self, Self::wait_flag)
     }
 
-    fn next_half(&mut self, alternates: &Expr) -> Expr {
-        let declare = || self.out.variable("next_half", Class::Scalar(DType::I64), None);
-        let var = *self.core.next_half.get_or_insert_with(declare);
-        let next = Expr::read(DType::I64, var);
-        let stage = self.out.bind("half", alternates.clone().select(&next, 0));
-        self.out.assign(var, next.binary(BinaryOp::Xor, alternates.clone().cast(DType::I64)));
-        stage
+    /// The word in which the 950's earlier library kept the half.
+    fn librarys_half(&mut self) -> VarId {
+        let declare = || self.out.variable("last_half", Class::Scalar(DType::I32), None);
+        *self.core.last_half.get_or_insert_with(declare)
+    }
+
+    fn next_half(&mut self, job: &Multiply, alternates: &Expr, slices: &Expr, at: &Expr) -> Expr {
+        let half = match job.halves {
+            Halves::Word(word) => {
+                let last = Expr::read(DType::I32, word);
+                let other = equal(&last, 0).cast(DType::I32);
+                self.out.assign(word, alternates.clone().select(other, &last));
+                // The earlier library starts in the first half, and this one in the second.
+                last.cast(DType::I64).binary(BinaryOp::Xor, i64::from(!job.is_current))
+            }
+            Halves::Counted => {
+                (is_given(&job.turn).select(&job.turn * slices, 0) + at).binary(BinaryOp::And, 1)
+            }
+            Halves::Unused => 0.into(),
+        };
+        self.keep(alternates.clone().select(half, 0))
     }
 
     fn slice(&mut self, job: &Multiply, slice: &Slice) -> Result<()> {
@@ -270,12 +316,12 @@ impl Lowerer<'_> {
         };
         self.hand_over(Pipe::Mte1, Pipe::M, &slice.loaded);
         // Only the last slice may hand the result over to the fixpipe.
-        let keeps = any([is_last.clone(), equal(&job.unit_flag, UnitFlag::Off)]);
+        let keeps = any([is_last.clone(), equal(&slice.unit_flag, UnitFlag::Off)]);
         let hf32 = if self.op.has("enable_HF32") { Hf32Mode::TiesToEven } else { Hf32Mode::Off };
         let mmad = mmad.dst(&job.result).a(&slice.tiles[0]).b(&slice.tiles[1]).a_order(a.order);
         let mmad = mmad.m(&a.extent).k(&slice.depth).n(&b.extent).hf32(hf32);
         let mmad = mmad.a_type(a.matrix.tile.dtype).b_type(b.matrix.tile.dtype);
-        self.issue(mmad.unit_flag(keeps.select(&job.unit_flag, UnitFlag::Keep)));
+        self.issue(mmad.unit_flag(keeps.select(&slice.unit_flag, UnitFlag::Keep)));
         let fractals = &a.extent / FRACTAL_ROWS * &b.extent / FRACTAL_ROWS;
         self.when(below(fractals, CHAINED_FRACTALS), |lowerer| {
             lowerer.issue(Barrier::issue().pipe(Pipe::M));
@@ -340,4 +386,5 @@ struct Slice {
     guard: Expr,
     /// The flag that hands its half to the cube.
     loaded: Expr,
+    unit_flag: Expr,
 }

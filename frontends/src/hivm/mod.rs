@@ -11,18 +11,26 @@ mod debug;
 mod dma;
 mod fixpipe;
 mod fold;
+mod grid;
 mod kernel;
+mod libdevice;
 pub mod library;
+mod locks;
 mod lowerer;
 mod memref;
 mod mmad;
 mod ops;
+mod polling;
+mod simt;
 mod sync;
+mod unit_flags;
 mod value;
 
 use tiletime_isa::Program;
 use tiletime_models::Chip;
 
+pub(crate) use self::buffers::temp_buffer;
+pub(crate) use self::value::{memory, number_type};
 use crate::{LowerError, mlir};
 
 type Result<T> = std::result::Result<T, LowerError>;

@@ -9,7 +9,7 @@ use super::library::{self, Operand, Refusal, TileOp};
 use super::lowerer::Lowerer;
 use super::value::Value;
 use crate::LowerError;
-use crate::mlir::{Attribute, Op};
+use crate::mlir::{Attribute, Op, Type};
 
 impl<'m> Lowerer<'m> {
     pub fn lower_op(&mut self, op: &'m Op) -> Result<()> {
@@ -19,6 +19,9 @@ impl<'m> Lowerer<'m> {
             return Err(
                 self.unsupported(format!("a kernel of more than {HIVM_OPERATIONS} operations"))
             );
+        }
+        if op.name.starts_with("hivm.") || matches!(&*op.name, "func.call" | "memref.store") {
+            self.note_operands();
         }
         match op.name.split_once('.').unwrap_or_default() {
             ("arith", name) => self.arith(name),
@@ -31,7 +34,12 @@ impl<'m> Lowerer<'m> {
             ("scf", "index_switch") => self.switch(),
             ("scf", "execute_region") | ("scope", "scope") => self.scope(),
             ("func", "call") => self.call(),
-            ("builtin", "unrealized_conversion_cast") | ("vector", "bitcast" | "shape_cast") => {
+            ("llvm", "bitcast") if matches!(self.ty(self.result()?), Type::Scalar(_)) => {
+                self.bitcast()
+            }
+            ("builtin", "unrealized_conversion_cast")
+            | ("vector", "bitcast" | "shape_cast")
+            | ("llvm", "bitcast") => {
                 let [source] = self.operands()?;
                 let widths = [self.dtype_of(source)?.bits(), self.dtype_of(self.result()?)?.bits()];
                 if widths[0] != widths[1] && widths.contains(&64) {
@@ -72,7 +80,7 @@ impl<'m> Lowerer<'m> {
             "pipe_barrier" => self.pipe_barrier(),
             "sync_block_set" => self.set_cross(),
             "sync_block_wait" => self.wait_cross(),
-            "sync_block_lock" | "sync_block_unlock" | "free_lock_var" => self.ticket_lock(name),
+            "sync_block_lock" | "sync_block_unlock" | "free_lock_var" => self.lock(name),
             "set_ctrl" => self.set_control(),
             "set_atomic" => self.atomic_kind("kind").map(|kind| self.core.atomic = kind),
             "dcci" => self.clean_cache(),
@@ -82,6 +90,12 @@ impl<'m> Lowerer<'m> {
             "nd2nz" => self.nd2nz(),
             "mmadL1" => self.mmad(),
             "fixpipe" => self.fixpipe(),
+            "custom" => match self.required("name", Op::text)? {
+                name if name.starts_with("__builtin_") => self.simt(name),
+                name => self.libdevice(name),
+            },
+            "indirect_load" | "indirect_store" | "stride_load" | "stride_store" | "gatherT"
+            | "scatterT" | "index_put" => self.simt(name),
             "debug" => self.debug(),
             _ if name == "copy" || name.starts_with('v') => self.tile_op(name),
             _ => Err(self.unknown()),
@@ -127,7 +141,7 @@ impl<'m> Lowerer<'m> {
             Some((name.clone(), value))
         };
         let attributes = self.op.attributes.iter().filter_map(attribute).collect();
-        self.mark_scratch(name)?;
+        self.mark_scratch()?;
         let op = TileOp { name: name.to_owned(), operands, attributes };
         library::expand(&op, self.chip, &mut self.out).map_err(|refusal| match refusal {
             Refusal::Malformed(cause) => self.rejected(cause),

@@ -1,9 +1,7 @@
-//! Flags, barriers, cross-core flags and the ticket lock.
+//! Flags, barriers and cross-core flags.
 
-use tiletime_isa::instr::{
-    Barrier, BarrierAll, CrossMode, SetCross, SetFlag, SetWord, WaitCross, WaitFlag, WaitWord,
-};
-use tiletime_isa::{Builtin, Class, CompareOp, CoreKind, DType, Expr, Named, Pipe, UnaryOp};
+use tiletime_isa::instr::{Barrier, BarrierAll, CrossMode, SetCross, SetFlag, WaitCross, WaitFlag};
+use tiletime_isa::{CoreKind, Expr, Named, Pipe};
 
 use super::Result;
 use super::lowerer::Lowerer;
@@ -103,48 +101,5 @@ impl Lowerer<'_> {
         let pipe = self.pipes("pipe")?.unwrap_or(Pipe::S);
         ids.into_iter().for_each(|id| self.issue(WaitCross::issue().mode(mode).pipe(pipe).id(id)));
         Ok(())
-    }
-
-    /// Each block takes the lock when the word reaches its index. `free_lock_var` passes on the turn
-    /// of a block that never took it.
-    pub fn ticket_lock(&mut self, name: &str) -> Result<()> {
-        if let Some((kind, _)) =
-            self.op.attributes.iter().find(|(key, _)| key.contains("unordered"))
-        {
-            return Err(self.unsupported(format!("a lock with `{kind}`")));
-        }
-        let word = self.tile(self.operands::<1>()?[0])?.pointer;
-        let mut ticket = Expr::from(Builtin::Block);
-        if self.op.attributes.iter().any(|(key, _)| key.ends_with("with_subblock")) {
-            ticket = ticket * self.core.count + Builtin::SubBlock;
-        }
-        let known =
-            self.core.passed_locks.iter().find(|(lock, _)| *lock == word).map(|lock| lock.1);
-        let passed = known.unwrap_or_else(|| {
-            let passed = self.out.variable("lock_passed", Class::Scalar(DType::Bool), None);
-            self.core.passed_locks.push((word.clone(), passed));
-            passed
-        });
-        let wait = WaitWord::issue().word(&word).value(&ticket);
-        let pass = SetWord::issue().word(&word).value(&ticket + 1);
-        if name == "sync_block_lock" {
-            self.issue(wait);
-            return Ok(());
-        }
-        self.issue(BarrierAll::issue());
-        if name == "sync_block_unlock" {
-            self.issue(pass);
-            self.out.assign(passed, true);
-            return Ok(());
-        }
-        // Of two vector cores with one ticket, the first is the one that takes locks.
-        let has_turn = ticket != Builtin::Block.into() || self.core.count == 1;
-        let is_holder = Expr::from(Builtin::SubBlock).compare(CompareOp::Eq, 0);
-        let owes = Expr::read(DType::Bool, passed).unary(UnaryOp::Not);
-        self.when(if has_turn { owes } else { super::fold::all([owes, is_holder]) }, |lowerer| {
-            lowerer.issue(wait.clone());
-            lowerer.issue(pass.clone());
-            Ok(())
-        })
     }
 }

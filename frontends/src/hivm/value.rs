@@ -5,7 +5,7 @@ use tiletime_isa::{DType, Expr, Place, Region, Space, VarId};
 use super::Result;
 use super::library::Tile;
 use super::lowerer::Lowerer;
-use crate::mlir::{Attribute, MemRef, Type, ValueId};
+use crate::mlir::{MemRef, Type, ValueId};
 
 #[derive(Clone, Debug)]
 pub(super) enum Value {
@@ -28,6 +28,46 @@ pub(super) struct View {
     pub regions: Vec<Region>,
 }
 
+/// The number type that MLIR calls `name`.
+pub(crate) fn number_type(name: &str) -> Option<DType> {
+    use DType::*;
+    Some(match name {
+        "i1" => Bool,
+        "i4" | "si4" => I4,
+        "i8" | "si8" => I8,
+        "i16" | "si16" => I16,
+        "i32" | "si32" => I32,
+        "i64" | "si64" | "index" => I64,
+        "ui8" => U8,
+        "ui16" => U16,
+        "ui32" => U32,
+        "ui64" => U64,
+        "f16" => F16,
+        "bf16" => Bf16,
+        "f32" => F32,
+        "f64" => F64,
+        "f8E4M3FN" => E4m3,
+        "f8E5M2" => E5m2,
+        "f8E8M0FNU" => E8m0,
+        "f4E2M1FN" => E2m1,
+        _ => return None,
+    })
+}
+
+/// The memory that HIVM calls `name`.
+pub(crate) fn memory(name: &str) -> Option<Space> {
+    Some(match name {
+        "gm" => Space::Gm,
+        "ub" => Space::Ub,
+        "cbuf" => Space::L1,
+        "ca" => Space::L0a,
+        "cb" => Space::L0b,
+        "cc" => Space::L0c,
+        "ssbuf" => Space::Ss,
+        _ => return None,
+    })
+}
+
 impl<'m> Lowerer<'m> {
     pub fn ty(&self, value: ValueId) -> &'m Type {
         &self.module.types[value.0]
@@ -35,7 +75,6 @@ impl<'m> Lowerer<'m> {
 
     /// The type of a scalar, or of the elements of a vector or memref.
     pub fn dtype(&self, ty: &Type) -> Result<DType> {
-        use DType::*;
         let name = match ty {
             Type::Scalar(name) => &**name,
             Type::Vector(_, element) => return self.dtype(element),
@@ -43,27 +82,7 @@ impl<'m> Lowerer<'m> {
             Type::Other(name) => return Err(self.unsupported(format!("a value of type `{name}`"))),
             Type::Function(_) => return Err(self.unsupported("a function as a value")),
         };
-        Ok(match name {
-            "i1" => Bool,
-            "i4" | "si4" => I4,
-            "i8" | "si8" => I8,
-            "i16" | "si16" => I16,
-            "i32" | "si32" => I32,
-            "i64" | "si64" | "index" => I64,
-            "ui8" => U8,
-            "ui16" => U16,
-            "ui32" => U32,
-            "ui64" => U64,
-            "f16" => F16,
-            "bf16" => Bf16,
-            "f32" => F32,
-            "f64" => F64,
-            "f8E4M3FN" => E4m3,
-            "f8E5M2" => E5m2,
-            "f8E8M0FNU" => E8m0,
-            "f4E2M1FN" => E2m1,
-            _ => return Err(self.unsupported(format!("the type `{name}`"))),
-        })
+        number_type(name).ok_or_else(|| self.unsupported(format!("the type `{name}`")))
     }
 
     pub fn dtype_of(&self, value: ValueId) -> Result<DType> {
@@ -80,20 +99,9 @@ impl<'m> Lowerer<'m> {
     }
 
     pub fn space(&self, memref: &MemRef) -> Result<Space> {
-        Ok(match memref.space.as_ref().map(Attribute::case) {
-            None | Some(Some("gm")) => Space::Gm,
-            Some(Some("ub")) => Space::Ub,
-            Some(Some("cbuf")) => Space::L1,
-            Some(Some("ca")) => Space::L0a,
-            Some(Some("cb")) => Space::L0b,
-            Some(Some("cc")) => Space::L0c,
-            Some(Some("ssbuf")) => Space::Ss,
-            Some(other) => {
-                return Err(
-                    self.unsupported(format!("the address space `{}`", other.unwrap_or("?")))
-                );
-            }
-        })
+        let Some(space) = &memref.space else { return Ok(Space::Gm) };
+        let name = space.case().unwrap_or("?");
+        memory(name).ok_or_else(|| self.unsupported(format!("the address space `{name}`")))
     }
 
     pub fn value(&self, id: ValueId) -> Result<&Value> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tiletime_isa::Site;
 
 use super::parser::{Parser, Result};
-use super::{Attribute, Layout, Location};
+use super::{Attribute, Frame, Layout, Location};
 
 /// The most lines that one location keeps, so that aliases cannot multiply them without bound.
 const MAX_FRAMES: usize = 32;
@@ -167,7 +167,6 @@ impl Parser<'_> {
             let name = self.prefixed("#", "a location")?;
             if let Some(Attribute::Location(known)) = self.alias(name)? {
                 location.frames.extend(known.frames);
-                location.name = location.name.take().or(known.name);
             } else if self.lost_location.is_none() {
                 let cause =
                     format!("`{name}` is not defined as a location; the text may be cut short");
@@ -198,14 +197,20 @@ impl Parser<'_> {
         if self.eat(":") {
             let line = u32::try_from(self.integer()?);
             let line = line.map_err(|_| self.error("a line number is out of range"))?;
-            location.frames.push(Site { file: name.into(), line });
-            // The column, and the end of a range.
+            let column = if self.eat(":") { self.integer()? as u32 } else { 0 };
+            let site = Site { file: name.into(), line };
+            location.frames.push(Frame { site, column, name: None });
+            // The end of a range.
             self.take_while(|c| c.is_ascii_digit() || ": to".contains(c));
             return Ok(());
         }
-        location.name.get_or_insert(name);
         if self.eat("(") {
+            let outer = location.frames.len();
             self.frames(location)?;
+            // A name around a call is the caller's variable.
+            if let Some(frame) = location.frames.iter_mut().skip(outer).next_back() {
+                frame.name = Some(name.into());
+            }
             self.expect(")")?;
         }
         Ok(())

@@ -11,6 +11,8 @@ pub(crate) struct Module {
     pub root: Op,
     /// The type of each value.
     pub types: Vec<Type>,
+    /// The value of the alias `#launch_grid`, if the text defines it.
+    pub launch_grid: Option<Attribute>,
 }
 
 /// An index into [`Module::types`]. Every use follows its definition.
@@ -64,6 +66,16 @@ impl Op {
     pub fn children(&self) -> impl Iterator<Item = &Op> {
         self.regions.iter().flatten().flat_map(|block| &block.ops)
     }
+
+    /// This operation and all inside it, in the order of the text.
+    pub fn walk(&self) -> impl Iterator<Item = &Op> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let op = pending.pop()?;
+            pending.extend(op.regions.iter().flatten().flat_map(|block| &block.ops).rev());
+            Some(op)
+        })
+    }
 }
 
 fn lookup<'a>(entries: &'a [(String, Attribute)], name: &str) -> Option<&'a Attribute> {
@@ -79,10 +91,51 @@ pub(crate) struct Block {
 /// Where an operation came from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Location {
-    /// Source lines, callees before their callers.
-    pub frames: Vec<Site>,
-    /// The name of the variable that it was assigned to.
-    pub name: Option<String>,
+    /// Places in the source, callees before their callers.
+    pub frames: Vec<Frame>,
+}
+
+/// One expression in a source file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Frame {
+    pub site: Site,
+    pub column: u32,
+    /// The variable that its statement assigns.
+    pub name: Option<Rc<str>>,
+}
+
+impl Frame {
+    /// Whether it lies in a Python file, rather than in the text of an earlier stage.
+    pub fn is_python(&self) -> bool {
+        let Site { file, line } = &self.site;
+        !file.ends_with("mlir") && !["<stdin>", "-"].contains(&&**file) && *line > 0
+    }
+
+    fn is_tritons(&self) -> bool {
+        ["/triton/language/", "/triton/triton_patch/"].iter().any(|it| self.site.file.contains(it))
+    }
+}
+
+impl Location {
+    /// The innermost place in the user's Python, or else the outermost in Triton's own.
+    pub fn in_python(&self) -> Option<&Frame> {
+        let frames = || self.frames.iter().filter(|frame| frame.is_python());
+        frames().find(|frame| !frame.is_tritons()).or(frames().next_back())
+    }
+
+    /// The same, or else the place in the text of an earlier stage.
+    pub fn in_source(&self) -> Option<&Frame> {
+        self.in_python().or(self.frames.first())
+    }
+
+    pub fn site(&self) -> Option<&Site> {
+        self.in_source().map(|frame| &frame.site)
+    }
+
+    /// The user's variable that the operation helps to compute.
+    pub fn name(&self) -> Option<&str> {
+        self.in_source()?.name.as_deref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

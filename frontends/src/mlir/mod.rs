@@ -10,8 +10,8 @@ mod tests;
 mod types;
 
 pub(crate) use ir::{
-    Affine, AffineMap, AffineOp, Attribute, Block, Layout, Location, MemRef, Module, Op, Type,
-    ValueId,
+    Affine, AffineMap, AffineOp, Attribute, Block, Frame, Layout, Location, MemRef, Module, Op,
+    Type, ValueId,
 };
 use tiletime_isa::Site;
 
@@ -23,6 +23,12 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Module, LowerError> {
         let site = Some(Site { file: file.into(), line: error.line });
         LowerError::Malformed { cause: error.cause, site }
     })
+}
+
+/// The `loc(...)` that `text` starts with, if it does, and what follows it.
+pub(crate) fn leading_location(text: &str) -> Option<(Location, &str)> {
+    let mut parser = text.starts_with("loc(").then(|| parser::Parser::new(text, 0, 0))?;
+    Some((parser.location().ok()?, &text[parser.at..]))
 }
 
 /// Whether `text` holds a module in the generic form, rather than in the dialects' own syntax.

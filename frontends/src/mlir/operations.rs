@@ -23,7 +23,8 @@ pub(super) fn module(text: &str) -> Result<Module> {
     let mut values = Values::default();
     let mut parser = Parser::new(text, dump, start);
     let root = parser.operation(&mut values)?;
-    parser.lost_location.map_or(Ok(Module { root, types: values.types }), Err)
+    let launch_grid = parser.alias("#launch_grid")?;
+    parser.lost_location.map_or(Ok(Module { root, types: values.types, launch_grid }), Err)
 }
 
 fn no_module(text: &str) -> SyntaxError {

@@ -33,9 +33,9 @@ fn a_dump_reads_with_any_line_ending() {
         let [pair, user] = module.root.children().collect::<Vec<_>>()[..] else { panic!() };
         assert_eq!((pair.line, pair.ints("sizes")), (6, Some(vec![-1, 2])));
         assert_eq!((pair.text("a b"), pair.has("on")), (Some("q\"\n"), true));
-        let frames: Vec<_> = pair.location.frames.iter().map(Site::to_string).collect();
+        let frames: Vec<_> = pair.location.frames.iter().map(|it| it.site.to_string()).collect();
         assert_eq!(frames, ["lib.py:3", "k.py:7"]);
-        assert_eq!(pair.location.name.as_deref(), Some("total"));
+        assert_eq!(pair.location.frames.iter().find_map(|it| it.name.as_deref()), Some("total"));
         let Type::MemRef(tile) = &module.types[pair.results[0].0] else { panic!() };
         assert_eq!(tile.shape, [Some(4), None]);
         assert_eq!(tile.layout, Layout::Strided { strides: vec![None, Some(1)], offset: None });

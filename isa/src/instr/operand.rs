@@ -179,7 +179,7 @@ macro_rules! choice_operands {
         }
     )+};
 }
-choice_operands!(DType, Pipe);
+choice_operands!(DType, Pipe, crate::num::MathFunction);
 
 /// An operand whose computed value its instruction cannot take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

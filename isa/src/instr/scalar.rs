@@ -34,9 +34,9 @@ instruction! {
 }
 
 instruction! {
-    /// Holds the scalar unit until a word of global memory stands in a relation to a value, and
-    /// orders the core's later work after the `set_word` that made it so. It stands for a loop that
-    /// polls past the cache. To take a ticket lock, wait for the ticket.
+    /// Holds the scalar unit until a word of global memory or SS stands in a relation to a value,
+    /// and orders the core's later work after the `set_word` that made it so. It stands for a loop
+    /// that polls past the cache. To take a ticket lock, wait for the ticket.
     WaitWord / WaitWordIssue = "wait_word": Sync {
         /// What the word is compared with.
         value: Bits,
@@ -50,8 +50,8 @@ instruction! {
 }
 
 instruction! {
-    /// Writes a word of global memory past the cache, and passes on what the scalar unit knows to be
-    /// done to whoever waits for it. To free a ticket lock, set the next ticket after a
+    /// Writes a word of global memory or SS past the cache, and passes on what the scalar unit knows
+    /// to be done to whoever waits for it. To free a ticket lock, set the next ticket after a
     /// `barrier_all`. Neither this nor `wait_word` races with anything.
     SetWord / SetWordIssue = "set_word": Sync {
         /// The word.

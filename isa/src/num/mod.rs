@@ -9,6 +9,7 @@ pub mod eval;
 mod exact;
 mod float;
 mod hif8;
+mod library;
 pub mod math;
 mod scalar;
 pub mod simd;
@@ -16,6 +17,7 @@ mod slice;
 #[cfg(test)]
 mod tests;
 
+pub use library::MathFunction;
 pub use scalar::{convert, decode, encode, load, store, wrap};
 pub use slice::{decode_slice, encode_slice};
 

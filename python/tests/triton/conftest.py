@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import tiletime
+from tiletime._triton.importing import import_triton
 
 try:
-    import tiletime.triton_extensions
+    import_triton()
 except ImportError as error:
     pytest.skip(str(error), allow_module_level=True)
 

@@ -1,6 +1,5 @@
 """The good examples match NumPy, and each faulty one gives its finding on the line that its comment marks."""
 
-import contextlib
 import re
 import runpy
 from pathlib import Path
@@ -14,7 +13,7 @@ CHECKS = [
     (path.stem, check, chip)
     for path in sorted(EXAMPLES.glob("*.py"))
     for check in re.findall(r"^def (check_\w+)", path.read_text(), re.MULTILINE)
-    for chip in ["ascend910b1"] * (path.stem != "direct_moves") + ["ascend950pr"] * (check != "check_argmax_cumsum")
+    for chip in ["ascend910b1"] * (path.stem != "direct_moves") + ["ascend950pr"]
 ]
 TWINS = [("vector", "check_axpy"), ("matmul", "check_matmul")]
 
@@ -31,11 +30,9 @@ def test_good_kernel_matches_numpy(example, script, check, chip):
 @pytest.mark.parametrize("path", sorted((EXAMPLES / "faults").glob("*.py")), ids=lambda path: path.stem)
 def test_faulty_kernel_is_found_at_its_line(each_npu, path):
     marker = re.search(r"# finding: (.*)", text := path.read_text())
-    is_warning = marker[1] == "scope"
-    with contextlib.nullcontext() if is_warning else pytest.raises(tiletime.KernelFault):
+    with pytest.raises(tiletime.KernelFault):
         runpy.run_path(str(path), run_name="__main__")
-    found = [finding for finding in each_npu.runs[-1].findings if finding.code == marker[1]]
-    assert {finding.severity for finding in found} == {"warning" if is_warning else "error"}
+    found = [found for found in each_npu.runs[-1].findings if (found.code, found.severity) == (marker[1], "error")]
     sites = {(site.file, site.line) for finding in found for site in finding.sites}
     assert (str(path), text.count("\n", 0, marker.start()) + 1) in sites
 

@@ -11,7 +11,6 @@ from triton.compiler import ASTSource
 
 import tiletime
 from tiletime._triton import tools
-from tiletime._triton.target import Target
 
 SCOPED_TTIR = """module {
 tt.func public @doubled(%src: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
@@ -41,10 +40,6 @@ def run(path, *arguments):
     return subprocess.run(command, capture_output=True, text=True, cwd=path.parent)
 
 
-def custom_form(text, target):
-    return subprocess.run([tools._bishengir("opt", target)], input=text, capture_output=True, text=True).stdout
-
-
 def test_ttir_with_scopes_runs_from_the_command(tmp_path):
     (path := tmp_path / "doubled.mlir").write_text(SCOPED_TTIR)
     np.save(tmp_path / "x.npy", X)
@@ -59,8 +54,7 @@ def test_ttir_with_scopes_runs_from_the_command(tmp_path):
 def test_each_stage_opens_and_is_malformed_once_cut(each_npu, example, tmp_path, stage):
     signature = {"a": "*fp32", "b": "*fp32", "out": "*fp32", "count": "i32"}
     compiled = triton.compile(ASTSource(example("vector")["vadd_masked"], signature, {"TILE": 64}))
-    target = Target(compiled.metadata.target.arch, compiled.metadata.compile_on_910_95)
-    text = custom_form(compiled.asm[stage], target) if stage == "hivm" else compiled.asm[stage]
+    text = tools.reprint(compiled.asm[stage], "", []).log if stage == "hivm" else compiled.asm[stage]
     (path := tmp_path / "vadd.mlir").write_text(text)
     out = np.zeros_like(X)
     tiletime.open_kernel(path)(X, X, out, 50)
@@ -82,13 +76,8 @@ def test_command_tells_malformed_text_from_a_rejected_kernel(tmp_path, edit, sta
 
 
 def test_store_that_the_compiler_loses_is_an_error(npu, example, tmp_path):
-    """Printed linalg keeps its scopes as they are, so the square root really is given to the cube core."""
     signature = {"lhs": "*fp16", "rhs": "*fp16", "out": "*fp32"}
-    lines = triton.compile(ASTSource(example("faults/wrong_scope")["wrong_scope"], signature, {"S": 64}))
-    lines = lines.asm["ttadapter"].split("\n")
-    start, end = (next(at for at, line in enumerate(lines) if line.startswith(op)) for op in ("^bb0", '"func.return'))
-    lines[start] += '\n"scope.scope"() ({'
-    closing = '"scope.return"() : () -> ()\n}) {hivm.tcore_type = #hivm.tcore_type<CUBE>, noinline} : () -> ()'
-    (path := tmp_path / "lost.mlir").write_text("\n".join([*lines[:end], closing, *lines[end:]]))
+    compiled = triton.compile(ASTSource(example("faults/wrong_scope")["wrong_scope"], signature, {"S": 64}))
+    (path := tmp_path / "lost.mlir").write_text(compiled.asm["ttadapter"])
     with pytest.raises(tiletime.KernelFault, match=r"error\[scope\]: the compiler lost a store"):
         tiletime.open_kernel(path)(*np.ones((2, 64, 64), np.float16), np.zeros((64, 64), np.float32))

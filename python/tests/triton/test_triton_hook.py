@@ -1,11 +1,11 @@
 """Launching, compiling, caching and tuning; what happens when the compiler fails; and the wrong Triton."""
 
+import linecache
 import os
 import re
 import subprocess
 import sys
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,15 +42,52 @@ def run(*arguments, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
-def test_launch_is_specialised_on_ones_and_multiples_of_16(npu):
+def test_launch_is_specialised_on_ones(npu):
     kernel, src, out = fresh(), np.arange(64, dtype=np.float32), np.zeros(64, np.float32)
-    signatures = []
+    takes_factor = []
     for start, count, factor in [(0, 32, 1), (1, np.int64(33), np.float32(2))]:
         compiled = kernel[lambda meta: (64 // meta["TILE"],)](src[start:], out, count, factor, TILE=64)
         np.testing.assert_array_equal(out[:count], src[start:][:count] * factor)
-        arguments = re.search(r"tt\.func.*", compiled.asm["ttir"])[0].split("%arg")[1:]
-        signatures.append(["divisibility" in argument for argument in arguments])
-    assert signatures == [[True, True, True], [False, True, False, False]]
+        takes_factor.append("%factor" in compiled.asm["ttir"])
+    assert takes_factor == [False, True]
+
+
+def test_pointers_from_any_object_and_inside_tuples(npu):
+    class Handle:
+        dtype = tl.float32
+
+        def __init__(self, array):
+            self.array = array
+
+        def data_ptr(self):
+            return self.array[32:].ctypes.data
+
+    @triton.jit
+    def add(pair, out):
+        lane = tl.arange(0, 32)
+        tl.store(out + lane, tl.load(pair[0] + lane) + pair[1])
+
+    src, out = np.arange(64, dtype=np.float32), np.zeros(32, np.float32)
+    add[(1,)]((Handle(src), 0.5), out)
+    np.testing.assert_array_equal(out, src[32:] + 0.5)
+
+
+def test_a_pointer_into_a_torch_tensor_is_held_to_its_storage(npu):
+    torch = pytest.importorskip("torch")
+    src, out = torch.arange(64.0), torch.zeros(64)
+    handle = types.SimpleNamespace(dtype=src.dtype, data_ptr=src[32:].data_ptr)
+    fresh()[(1,)](handle, out, 32, 2.0, TILE=64)
+    assert torch.equal(out[:32], src[32:] * 2)
+    with pytest.raises(tiletime.KernelFault, match="out-of-bounds"):
+        fresh()[(1,)](handle, out, 33, 2.0, TILE=64)
+
+
+@pytest.mark.parametrize("factor", ["auto", 4])
+def test_programs_that_the_compiler_merges_cover_the_grid(each_npu, factor):
+    src, out = np.arange(64 * 1001, dtype=np.float32), np.zeros(64 * 1001, np.float32)
+    compiled = fresh()[(1001,)](src, out, src.size - 5, 2.0, TILE=64, block_batching_factor=factor)
+    np.testing.assert_array_equal(out, np.append(src[:-5] * 2, [0] * 5))
+    assert compiled.last_launch["applied_factor"] > 1
 
 
 def test_unsigned_and_boolean_arguments(npu):
@@ -97,23 +134,45 @@ def test_compile_and_the_front_end_work_without_a_launch(npu):
     context = ir.context()
     ir.load_dialects(context)
     ascend_ir.load_dialects(context)
-    assert "tt.func public @scale" in str(
-        source().make_ir(types.SimpleNamespace(debug=False, sanitize_overflow=False), {}, {}, context)
-    )
+    options = types.SimpleNamespace(debug=False, sanitize_overflow=False)
+    assert "tt.func public @scale" in str(source().make_ir(None, options, {}, {}, context))
     compiled = triton.compile(source(), triton.runtime.driver.active.get_current_target(), {"dump_ir": True})
     assert not npu.runs
     out = np.zeros(128, np.float32)
-    compiled[(2,)](out + 1, out, 100, 3.0)
+    compiled[(2, 1, 1)](out + 1, out, 100, 3.0)
     np.testing.assert_array_equal(out, (np.arange(128) < 100) * 3)
 
 
 def test_cache_is_keyed_on_the_options(npu, monkeypatch, tmp_path):
     monkeypatch.setenv("TILETIME_CACHE_DIR", str(tmp_path))
-    seen, to_hivm = [], tools.to_hivm
-    monkeypatch.setattr(tools, "to_hivm", lambda *args: seen.append(args) or to_hivm(*args))
-    texts = [triton.compile(source(), options={"multibuffer": on}).asm["hivm"] for on in (True, True, False)]
-    assert len(seen) == 2
-    assert texts[0] == texts[1]
+    texts = [triton.compile(source(), options={"multibuffer": on, "num_warps": 16}).asm["hivm"] for on in (True, False)]
+    assert len(list((tmp_path / "triton").iterdir())) == 2
+    monkeypatch.setattr(tools, "run", None)
+    assert triton.compile(source(), options={"multibuffer": True, "num_warps": 8}).asm["hivm"] == texts[0] != texts[1]
+
+
+def test_the_cache_of_a_real_card_gets_nothing(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    with tiletime.device():
+        triton.compile(source(), options={"num_warps": 2})
+    assert (list(tmp_path.iterdir()), triton.knobs.cache.dir) == ([], str(tmp_path))
+
+
+def test_overflow_lists_the_tiles_that_make_it_up(each_npu):
+    @triton.jit
+    def large(src, out):
+        lane = tl.arange(0, 32768)
+        first = tl.load(src + lane)
+        second = tl.load(src + 32768 + lane)
+        grown = tl.exp(first)
+        tl.store(out + lane, first + second + grown / tl.sum(grown * second))
+
+    with pytest.raises(tiletime.KernelFault) as fault:
+        large[(1,)](*np.zeros((2, 65536), np.float32))
+    (finding,) = fault.value.run.findings
+    for name in ("first", "second", "grown"):
+        (site,) = [site for site in finding.sites if site.label == f"`{name}` takes 131072 bytes"]
+        assert linecache.getline(site.file, site.line).split()[0] == name
 
 
 def test_oversized_tile_is_a_capacity_finding(npu):
@@ -124,23 +183,29 @@ def test_oversized_tile_is_a_capacity_finding(npu):
     assert finding.message == f"UB needs {65536 * 4} bytes, and {192 * 1024} are available"
 
 
-def test_an_option_of_a_later_release_counts_as_not_compiled(npu):
-    with pytest.raises(KeyError, match="auto_blockify_size"):
-        fresh()[(1,)](*np.zeros((2, 8), np.float32), 8, 2.0, TILE=8, auto_blockify_size=2)
+def test_an_unknown_option_counts_as_not_compiled(npu):
+    with pytest.raises(KeyError, match="unroll_all"):
+        fresh()[(1,)](*np.zeros((2, 8), np.float32), 8, 2.0, TILE=8, unroll_all=2)
     assert [(run.kernel, run.status) for run in npu.runs] == [("scale", "not-compiled")]
 
 
+def test_the_ascend_960_is_refused_by_name(npu):
+    with pytest.raises(tiletime.UnsupportedError, match="Ascend 960"):
+        triton.compile(source(), triton.backends.compiler.GPUTarget("npu", "Ascend960", 0))
+    assert npu.runs[0].status == "unsupported"
+
+
 @triton.jit
-def even_lanes(src, count):
+def two_runs(src, count):
     lane = tl.arange(0, 64)
-    return tl.load(src + lane, mask=(lane < count) & (lane % 2 == 0), other=0.0)
+    return tl.load(src + lane, mask=(lane < 5) | ((lane > 7) & (lane < count)), other=0.0)
 
 
-def test_overrun_says_when_the_compiler_dropped_its_mask(each_npu):
+def test_overrun_says_when_the_compiler_dropped_its_mask(npu):
     @triton.jit
     def overrun(src, plain, out, count):
         lane = tl.arange(0, 64)
-        picked = even_lanes(src, count)
+        picked = two_runs(src, count)
         whole = tl.where(lane < count, tl.load(plain + lane), 1.0)
         tl.store(out + lane, picked + whole, mask=lane < count)
 
@@ -160,12 +225,17 @@ def test_compiler_that_crashes_or_hangs_is_explained(npu, monkeypatch, tmp_path,
     program = tmp_path / "bishengir-compile"
     program.write_text(f"#!/bin/sh\n{behaviour}\n")
     program.chmod(0o755)
-    monkeypatch.setattr(tools, "_bishengir", lambda *_: program)
+    monkeypatch.setattr(tools, "program_path", lambda _: program)
     monkeypatch.setenv("TILETIME_COMPILE_TIMEOUT", "3")
     monkeypatch.setenv("TILETIME_CACHE_DIR", str(tmp_path))
     with pytest.raises(MLIRCompilationError, match=f"bishengir-compile {message}"):
-        triton.compile(source())
+        triton.compile(source(), options={"num_warps": 1})
     assert npu.runs[0].status == "not-compiled"
+
+
+def test_a_crash_of_the_passes_inside_triton_spares_the_script():
+    outcome, result = tools.in_process_of_its_own("the adapter", os.abort)
+    assert (outcome.headline.partition(")")[0], result) == ("the adapter crashed (Aborted", None)
 
 
 @pytest.mark.parametrize("use", ["triton.JITFunction().run()", "import triton.extension.buffer.language"])
@@ -175,34 +245,25 @@ def test_upstream_triton_gives_the_cure_once_it_is_used(tmp_path, use):
     (tmp_path / "script.py").write_text(f"import triton\nprint('imported')\n{use}\n")
     done = run(tmp_path / "script.py")
     assert (done.returncode, done.stdout) == (1, "imported\n")
-    assert re.search(r"gives Triton 3.9.0. Run: .* triton triton-ascend && .*install .*triton-ascend==", done.stderr)
+    assert re.search(r"gives Triton 3.9.0. Run: .*uninstall .*triton-ascend && .*install triton-ascend==", done.stderr)
 
 
-def test_another_release_of_the_compiler_gives_the_cure(npu, monkeypatch, tmp_path):
-    (tmp_path / "ascendnpu_ir-1.1.0.dist-info").mkdir()
-    (tmp_path / "ascendnpu_ir-1.1.0.dist-info" / "METADATA").write_text("Name: ascendnpu-ir\nVersion: 1.1.0\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("TILETIME_CACHE_DIR", str(tmp_path))
-    with pytest.raises(Exception, match=r"but found 1.1.0. Run: .*install .*ascendnpu-ir==1.2.0"):
-        triton.compile(source())
+def test_another_release_gives_the_cure(tmp_path):
+    (tmp_path / "triton_ascend-3.2.0.dist-info").mkdir()
+    (tmp_path / "triton_ascend-3.2.0.dist-info" / "METADATA").write_text("Name: triton-ascend\nVersion: 3.2.0\n")
+    (tmp_path / "script.py").write_text("import triton\ntriton.compile()\n")
+    assert re.search(r"but found 3.2.0. Run: .*install triton-ascend==3.6", run(tmp_path / "script.py").stderr)
 
 
-def test_leftovers_of_upstream_triton_are_ignored(tmp_path):
-    installed = Path(triton.__file__).parent
-    for path in filter(Path.is_file, installed.rglob("*")):
-        link = tmp_path / "triton" / path.relative_to(installed)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(path)
-    for leftover in ("backends/nvidia/compiler.py", "language/extra/cuda/__init__.py"):
-        (tmp_path / "triton" / leftover).parent.mkdir(exist_ok=True)
-        (tmp_path / "triton" / leftover).unlink(missing_ok=True)
-        (tmp_path / "triton" / leftover).write_text("from triton import knobs\n")
-    (tmp_path / "script.py").write_text("import triton\nprint(triton.__file__, *triton.backends.backends)\n")
-    assert run(tmp_path / "script.py").stdout == f"{tmp_path}/triton/__init__.py ascend\n"
-
-
-def test_host_descriptors_can_be_imported_and_are_refused_by_name(npu):
+def test_a_descriptor_that_the_host_made(npu):
     from triton.tools.tensor_descriptor import TensorDescriptor
 
-    with pytest.raises(tiletime.UnsupportedError, match="TensorDescriptor"):
-        TensorDescriptor.from_tensor(np.zeros((8, 8)), [8, 8])
+    torch = pytest.importorskip("torch")
+
+    @triton.jit
+    def corner(tiles, out):
+        tl.store(out + tl.arange(0, 8)[:, None] * 8 + tl.arange(0, 8)[None, :], tiles.load([8, 8]))
+
+    src, out = torch.arange(256.0).reshape(16, 16), torch.zeros(8, 8)
+    corner[(1,)](TensorDescriptor.from_tensor(src, [8, 8]), out)
+    assert torch.equal(out, src[8:, 8:])

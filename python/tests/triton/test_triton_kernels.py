@@ -1,7 +1,5 @@
 """Small kernels for the less common things that the compiler emits, and for the faults that it is known to make."""
 
-import linecache
-
 import numpy as np
 import pytest
 import triton
@@ -113,28 +111,23 @@ def test_prints_and_asserts(each_npu, monkeypatch, tmp_path):
 
     inspect[(1,)](np.arange(4, dtype=np.int32), debug=True)
     assert each_npu.runs[0].printed == ["values: 0 1 2 3"]
-    if each_npu.runs[0].chip == "ascend950pr":
-        (finding,) = each_npu.runs[0].findings
-        assert (finding.code, finding.severity) == ("scope", "warning")
-        assert "device_assert" in linecache.getline(finding.sites[0].file, finding.sites[0].line)
-        return
     with pytest.raises(tiletime.KernelFault, match="too large"):
         inspect[(1,)](np.arange(5, 9, dtype=np.int32), debug=True)
 
 
-def test_the_value_of_a_shared_masked_atomic_is_a_race_with_help(npu):
+def test_blocks_draw_different_tickets_from_a_masked_atomic(each_npu):
     @triton.jit
     def take_ticket(counter, tickets, count):
         lane = tl.arange(0, 8)
         tl.store(tickets + tl.program_id(0) * 8 + lane, tl.atomic_add(counter + lane, 1, lane < count))
 
-    with pytest.raises(tiletime.KernelFault) as fault:
-        take_ticket[(2,)](np.zeros(8, np.int32), np.zeros(16, np.int32), 8)
-    (finding,) = fault.value.run.findings
-    assert finding.code == "race" and "by a plain load" in finding.help
+    counter, tickets = np.zeros(8, np.int32), np.zeros((5, 8), np.int32)
+    take_ticket[(5,)](counter, tickets, 8)
+    np.testing.assert_array_equal(counter, 5)
+    np.testing.assert_array_equal(np.sort(tickets, axis=0).T, [np.arange(5)] * 8)
 
 
-def test_compare_and_swap_returns_the_new_value_as_compiled(npu):
+def test_compare_and_swap_returns_the_old_value(npu):
     @triton.jit
     def swap(cells, old):
         lane = tl.arange(0, 8)
@@ -142,10 +135,10 @@ def test_compare_and_swap_returns_the_new_value_as_compiled(npu):
 
     cells, old = np.arange(8, dtype=np.int32), np.zeros(8, np.int32)
     swap[(1,)](cells, old)
-    assert cells.tolist() == old.tolist() == [0, 5, 2, 3, 4, 5, 6, 7]
+    assert (cells.tolist(), old.tolist()) == ([0, 5, 2, 3, 4, 5, 6, 7], list(range(8)))
 
 
-def test_a_gather_loses_the_start_of_its_range_as_compiled(npu):
+def test_a_gather_keeps_the_start_of_its_range(npu):
     @triton.jit
     def tails(src, rows, out):
         lane = tl.arange(0, 4)
@@ -155,10 +148,10 @@ def test_a_gather_loses_the_start_of_its_range_as_compiled(npu):
     src, rows = np.arange(64, dtype=np.float32).reshape(4, 16), np.array([2, 0, 3, 1], np.int32)
     out = np.zeros((8, 4), np.float32)
     tails[(1,)](src, rows, out)
-    np.testing.assert_array_equal(out, src[rows, :8].T)
+    np.testing.assert_array_equal(out, src[rows, 8:].T)
 
 
-def test_a_gather_of_one_element_loses_its_base_as_compiled(npu):
+def test_a_gather_of_one_element_keeps_its_base(npu):
     @triton.jit
     def choose(src, columns, out):
         row = tl.program_id(0)
@@ -167,15 +160,16 @@ def test_a_gather_of_one_element_loses_its_base_as_compiled(npu):
 
     src, columns, out = np.arange(24, dtype=np.float32).reshape(3, 8), np.array([5, 1, 6]), np.zeros(3, np.float32)
     choose[(3,)](src, columns, out)
-    np.testing.assert_array_equal(out, src[0, columns])
+    np.testing.assert_array_equal(out, src[np.arange(3), columns])
 
 
-def test_an_atomic_add_of_a_product_in_a_mixed_kernel_has_no_tile(npu):
+def test_an_atomic_add_of_a_product_in_a_mixed_kernel(each_npu):
     @triton.jit
     def accumulate(a, b, out):
         lane = tl.arange(0, 16)
         at = lane[:, None] * 16 + lane[None, :]
         tl.atomic_add(out + at, tl.dot(tl.load(a + at) * 2, tl.load(b + at)))
 
-    with pytest.raises(tiletime.UnsupportedError, match="the compiler gave no address"):
-        accumulate[(1,)](*np.ones((2, 16, 16), np.float32), np.zeros((16, 16), np.float32))
+    out = np.ones((16, 16), np.float32)
+    accumulate[(1,)](*np.ones((2, 16, 16), np.float32), out)
+    np.testing.assert_array_equal(out, 33)

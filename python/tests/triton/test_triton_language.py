@@ -45,7 +45,7 @@ def test_second_scope_of_a_kind_is_a_warning(npu):
     def nested(src, out):
         lane = tl.arange(0, 256)
         with al.scope(core_mode="vector"):
-            with al.scope(core_mode="SIMD"):
+            with al.scope(core_mode="vector"):
                 values = tl.load(src + lane)
             tl.store(out + lane, libdevice.tanh(values))
 
@@ -54,25 +54,31 @@ def test_second_scope_of_a_kind_is_a_warning(npu):
 
 
 @triton.jit
-def product_escapes(lhs, rhs, out, MODE: tl.constexpr, MANUAL: tl.constexpr):
+def product_escapes(lhs, rhs, out, MODE: tl.constexpr):
     at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
-    with al.scope(core_mode=MODE, disable_auto_sync=MANUAL):
+    with al.scope(core_mode=MODE):
         product = tl.dot(tl.load(lhs + at), tl.load(rhs + at))
     with al.scope(core_mode="vector"):
         tl.store(out + at, tl.exp(product))
 
 
-@pytest.mark.parametrize("mode", ["cube", "vector"])
-def test_product_reaches_the_vector_scope(each_npu, mode):
+def test_product_reaches_the_vector_scope_on_the_950():
     out = np.zeros((64, 64), np.float32)
-    product_escapes[(1,)](*SQUARES, out, mode, False)
+    with tiletime.device("ascend950pr") as npu:
+        product_escapes[(1,)](*SQUARES, out, "cube")
     np.testing.assert_allclose(out, np.exp(SQUARES[0].astype(np.float32) @ SQUARES[1]), rtol=1e-4)
-    assert ("a `tl.dot` in a vector scope runs on the cube core" in warnings(each_npu)) == (mode == "vector")
+    assert any("reads only a literal keyword" in assumed.message for assumed in npu.runs[0].assumptions)
 
 
-def test_disable_auto_sync_leaves_the_cores_unordered(each_npu):
-    with pytest.raises(tiletime.KernelFault, match=r"error\[race\]"):
-        product_escapes[(1,)](*SQUARES, np.zeros((64, 64), np.float32), "cube", True)
+def test_product_that_the_910b_leaves_behind_is_explained(npu):
+    with pytest.raises(tiletime.KernelFault, match=r"does not carry a `tl\.dot` out of its cube scope"):
+        product_escapes[(1,)](*SQUARES, np.zeros((64, 64), np.float32), "cube")
+
+
+def test_dot_in_a_vector_scope_is_lost(each_npu):
+    with pytest.raises(tiletime.KernelFault, match=r"error\[scope\]: the compiler lost a `tl.dot`"):
+        product_escapes[(1,)](*SQUARES, np.zeros((64, 64), np.float32), "vector")
+    assert "a `tl.dot` in a vector scope needs the cube core" in warnings(each_npu)
 
 
 def test_barrier_orders_the_blocks_of_a_launch(each_npu):
@@ -108,11 +114,11 @@ def parked(COUNT: tl.constexpr, SPACE: tl.constexpr):
     tl.static_assert(first.shape[0] == COUNT)
 
 
-@pytest.mark.parametrize("space", [None, *SPACES])
+@pytest.mark.parametrize("space", [None, "UB", "L1", "L0A", "L0B", "L0C"])
 def test_named_buffers_are_shown_and_aligned(each_npu, space):
-    parked[(1,)](256, space)
+    parked[(1,)](256, space and getattr(SPACES, space))
     (run,) = each_npu.runs
-    memory, note = space.name if space else "UB", "folded away by the compiler"
+    memory, note = space or "UB", "folded away by the compiler"
     assert run.buffers[0] == tiletime.BufferUse("first", memory, 2048, note)
     assert [(buffer.name, buffer.bytes) for buffer in run.buffers[1:]] == [("second", 40)]
     assert run.memories[memory].peak_bytes == 2048 + (512 if memory in ("L0A", "L0B") else 64)
@@ -130,11 +136,12 @@ def test_buffers_whose_lives_do_not_meet_share_their_memory(npu):
         lane = tl.arange(0, 256)
         values = tl.load(src + lane)
         for _ in tl.static_range(3):
-            values = bl.to_tensor(bl.to_buffer(values + 1, SPACES.L0B))
+            values = bl.to_tensor(bl.to_buffer(values + 1, al.ascend_address_space.L0B))
         tl.store(out + lane, values)
 
     np.testing.assert_array_equal(launch(in_turn), X + 1 + 1 + 1)
-    assert npu.runs[0].memories["L0B"].peak_bytes == 1024
+    (run,) = npu.runs
+    assert run.memories["L0B"].peak_bytes == 1024
 
 
 @triton.jit
@@ -145,7 +152,7 @@ def second_half(whole):
 def test_bound_buffer_passes_through_a_function(each_npu):
     @triton.jit
     def bound(src, out):
-        held = bl.alloc(tl.float32, [256], SPACES.UB, is_mem_unique=True)
+        held = bl.alloc(tl.float32, [256], al.ascend_address_space.UB, is_mem_unique=True)
         same = bl.to_buffer(tl.load(src + tl.arange(0, 256)) * 2, bind_buffer=held)
         tl.static_assert(same.type == held.type)
         tl.store(out + tl.arange(0, 128), bl.to_tensor(second_half(same)) + 1)
@@ -157,7 +164,7 @@ def test_bound_buffer_passes_through_a_function(each_npu):
 def test_buffer_is_carried_by_a_loop_and_read_in_another_shape(each_npu):
     @triton.jit
     def carried(src, out):
-        held, values = bl.alloc(tl.float32, [256], SPACES.UB), tl.load(src + tl.arange(0, 256))
+        held, values = bl.alloc(tl.float32, [256], al.ascend_address_space.UB), tl.load(src + tl.arange(0, 256))
         for _ in range(tl.num_programs(0) + 1):
             held = bl.to_buffer(values * 2, bind_buffer=held)
             values = held.to_tensor(writable=False) + 1
@@ -171,10 +178,10 @@ def test_vector_scope_hands_a_fractal_tile_to_the_cube_scope_through_l1():
     @triton.jit
     def through_l1(lhs, rhs, out):
         at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
-        staged = bl.alloc(tl.float16, [4, 4, 16, 16], SPACES.L1)
+        staged = bl.alloc(tl.float16, [4, 4, 16, 16], al.ascend_address_space.L1)
         with al.scope(core_mode="vector", disable_auto_sync=True):
             columns = tl.permute(tl.reshape(tl.load(lhs + at) * 2, (64, 4, 16)), (1, 0, 2))
-            al.copy(bl.to_buffer(tl.reshape(columns, (4, 4, 16, 16)), SPACES.UB), staged)
+            al.copy(bl.to_buffer(tl.reshape(columns, (4, 4, 16, 16)), al.ascend_address_space.UB), staged)
             al.sync_block_set("vector", "cube", 1, al.PIPE.PIPE_MTE3, al.PIPE.PIPE_MTE1)
         with al.scope(core_mode="cube"):
             al.sync_block_wait("vector", "cube", 1, al.PIPE.PIPE_MTE3, al.PIPE.PIPE_MTE1)
@@ -188,27 +195,25 @@ def test_vector_scope_hands_a_fractal_tile_to_the_cube_scope_through_l1():
 
 @triton.jit
 def misuse(src, out, CASE: tl.constexpr):
-    values, held = tl.load(src + tl.arange(0, 256)), bl.alloc(tl.float32, [16, 16], SPACES.UB)
+    values, held = tl.load(src + tl.arange(0, 256)), bl.alloc(tl.float32, [16, 16], al.ascend_address_space.UB)
     if CASE == "core_mode must be":
         with al.scope(core_mode="matrix"):
             pass
     elif CASE == "the space must be":
         bl.to_buffer(values, "GM")
-    elif CASE == "not a scalar":
+    elif CASE == "scalar type":
         bl.to_buffer(tl.load(src))
     elif CASE == "bind_buffer must be a buffer":
         bl.to_buffer(values, bind_buffer=values)
     elif CASE == "cannot be bound":
         bl.to_buffer(values, bind_buffer=held)
-    elif CASE == "cannot hold elements":
+    elif CASE == "alloc int1":
         bl.alloc(tl.int1, [256])
-    elif CASE == "32-byte aligned":
+    elif CASE == "32-bytes aligned":
         bl.subview(held, [0, 4], [8, 8], [1, 1])
     elif CASE == "leaves a buffer":
         bl.subview(held, [12, 0], [8, 16], [1, 1])
-    elif CASE == "from 0 to 15":
-        al.sync_block_set("cube", "vector", 16)
-    elif CASE == "a flag goes from":
+    elif CASE == "Unexpected pair":
         al.sync_block_wait("cube", "cube", 1)
     elif CASE == "receiver_pipe must be":
         al.sync_block_set("cube", "vector", 1, al.PIPE.PIPE_FIX)
@@ -219,9 +224,9 @@ def misuse(src, out, CASE: tl.constexpr):
 @pytest.mark.parametrize(
     "cause",
     [
-        *("core_mode must be", "the space must be", "not a scalar", "bind_buffer must be a buffer", "cannot be bound"),
-        *("cannot hold elements", "32-byte aligned", "leaves a buffer", "from 0 to 15", "a flag goes from"),
-        *("receiver_pipe must be", "needs an Ascend 950"),
+        *("core_mode must be", "the space must be", "scalar type", "bind_buffer must be a buffer", "cannot be bound"),
+        *("alloc int1", "32-bytes aligned", "leaves a buffer", "Unexpected pair", "receiver_pipe must be"),
+        "only supported on Ascend910_95",
     ],
 )
 def test_misuse_is_refused_with_its_cause(npu, cause):
@@ -233,6 +238,6 @@ def test_misuse_is_refused_with_its_cause(npu, cause):
 
 def test_extensions_are_refused_outside_a_kernel():
     with pytest.raises(ValueError, match=r"@triton\.jit"):
-        bl.to_buffer(X, SPACES.UB)
-    with pytest.raises(RuntimeError, match="inside a kernel"), al.scope(core_mode="cube"):
+        bl.to_buffer(X, al.ascend_address_space.UB)
+    with pytest.raises(RuntimeError, match="inside a Triton kernel"), al.scope(core_mode="cube"):
         pass

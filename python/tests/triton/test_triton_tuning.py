@@ -54,11 +54,31 @@ def test_each_chip_is_tuned_once_and_a_real_card_inherits_nothing():
     assert kernel.cache == {}
 
 
+def test_a_tuner_keeps_its_winners_in_an_object_of_its_own(npu):
+    class Shelf:
+        def __init__(self):
+            self.held = {}
+
+        def __contains__(self, key):
+            return key in self.held
+
+        def __getitem__(self, key):
+            return self.held[key]
+
+        def __setitem__(self, key, value):
+            self.held[key] = value
+
+    kernel = tuned({"TILE": 8}, {"TILE": 1024})
+    kernel.cache = shelf = Shelf()
+    kernel[grid](np.ones(COUNT, np.float32), COUNT)
+    assert [winner.kwargs for winner in shelf.held.values()] == [{"TILE": 1024}]
+
+
 def test_benchmark_helpers_give_simulated_time(npu):
     def launch():
         double[grid](np.ones(COUNT, np.float32), COUNT, TILE=1024)
 
-    microseconds = triton.testing.do_bench_npu(launch)
-    assert microseconds == npu.runs[0].time_us
-    assert triton.testing.do_bench(launch, quantiles=[0.5, 0.2]) == [microseconds / 1000] * 2
-    assert triton.testing.do_bench_cudagraph(launch) == microseconds / 1000
+    milliseconds = triton.testing.do_bench_cudagraph(launch)
+    assert milliseconds == npu.runs[0].time_us / 1000
+    assert triton.testing.do_bench(launch, quantiles=[0.5, 0.2]) == [milliseconds] * 2
+    assert triton.backends.ascend.testing.do_bench_npu([launch, launch]) == [milliseconds] * 2

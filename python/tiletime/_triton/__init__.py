@@ -1,4 +1,8 @@
-"""The Triton-Ascend front end: the real compiler lowers each kernel to HIVM, and its launches go to the simulator."""
+"""The Triton-Ascend front end: the real compiler lowers each kernel to HIVM, and its launches go to the simulator.
+
+Triton's own launcher, compiler and tuners all run. `toolchain` stands in for CANN and ends each compilation at final
+HIVM, `driver` stands in for the card, and `launcher` hands the result to the engine.
+"""
 
 from __future__ import annotations
 
@@ -22,14 +26,12 @@ def install() -> None:
         sys.meta_path.append(_explainer)
         return
     from .hook import patches
-    from .language import supply
 
-    supply()
     _patches.apply(patches())
 
 
 def uninstall() -> None:
-    """Unhook Triton. The modules that it lacked stay importable."""
+    """Leave Triton as it was."""
     _patches.undo()
     if _explainer in sys.meta_path:
         sys.meta_path.remove(_explainer)

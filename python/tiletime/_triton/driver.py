@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import triton
+from triton.backends import ascend
+from triton.backends.ascend.driver import NPUUtils
+from triton.backends.ascend.launcher import ty_to_cpp
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from .. import _card, _device
-from .target import Target, current_chip
+from .._patches import Patch
+from . import toolchain, tuning
+from .launcher import Function, Launcher
+from .target import arch_of
+
+_MAX_THREADS = 2048
 
 
 def _microseconds(launch: Callable[[], object]) -> float:
@@ -39,35 +48,35 @@ def do_bench_cudagraph(fn: Callable[[], object], rep: float = 0, *rest: Any, **o
     return do_bench(fn, 0, rep, *rest, **options)
 
 
-def do_bench_npu(fn: Callable[[], object], *_arguments: object, **_options: object) -> float:
-    """The same in microseconds, as the vendor's profiler gives them."""
-    return _microseconds(fn)
+def do_bench_npu(funcs: Any, *_arguments: object, **_options: object) -> float | list[float]:
+    """The same for one function or each of a list, as the vendor's profiler gives it."""
+    times = [_microseconds(fn) / 1000 for fn in (funcs if isinstance(funcs, list) else [funcs])]
+    return times[0] if len(times) == 1 else times
 
 
-class Utilities:
-    """What the back end's `NPUUtils` tells of a card."""
+def _core_counts(_utilities: object) -> tuple[int, int]:
+    counts = toolchain.target_chip().core_counts
+    return counts["cube"], counts["vector"]
 
-    def get_arch(self) -> str:
-        return Target.of(current_chip()).arch
 
-    def get_aicore_num(self) -> int:
-        return current_chip().core_counts["cube"]
-
-    def get_aivector_core_num(self) -> int:
-        return current_chip().core_counts["vector"]
-
-    def get_device_properties(self, device: object = None) -> dict[str, int]:
-        cubes, vectors = self.get_aicore_num(), self.get_aivector_core_num()
-        return {"max_shared_mem": 1, "num_aicore": cubes, "num_vectorcore": vectors}
-
-    def set_device_limit(self, device: object, ty: str, val: int) -> None:
-        """Those limits are on stacks and time-outs, which the simulator does not have."""
+def _load_binary(_utilities: object, name: str, binary: bytes, *_rest: object) -> tuple[object, ...]:
+    """A module, its function, the registers that it uses and spills, and the most threads that it may have."""
+    function = Function(name, binary)
+    return function, function, 0, 0, _MAX_THREADS
 
 
 class Driver(DriverBase):  # type: ignore[misc]  # Triton has no type information.
     """One device with one stream. Its chip is that of the active `tiletime.device`."""
 
-    utils = Utilities()
+    launcher_cls = Launcher
+
+    @property
+    def utils(self) -> Any:
+        tuning.load_vendors_tuners()
+        return NPUUtils()
+
+    def map_python_to_cpp_type(self, ty: str) -> str:
+        return str(ty_to_cpp(ty))
 
     @classmethod
     def is_active(cls) -> bool:
@@ -98,3 +107,21 @@ class Driver(DriverBase):  # type: ignore[misc]  # Triton has no type informatio
         """Scripts clear this to flush L2. Launches do not share a cache here, so it can be empty."""
         torch = importlib.import_module("torch")
         return torch.empty(0, dtype=torch.int32, device=self.get_active_torch_device())
+
+    def clear_cache(self, cache: object) -> None:
+        """There is nothing in it."""
+
+
+def patches() -> Iterator[Patch]:
+    driver = Driver()
+    yield triton.runtime.driver, "_active", driver
+    yield triton.runtime.driver, "_default", driver
+    yield NPUUtils, "__init__", lambda _: None
+    yield NPUUtils, "get_arch", lambda _: arch_of(toolchain.target_chip())
+    yield NPUUtils, "get_device_core", _core_counts
+    yield NPUUtils, "load_binary", _load_binary
+    yield triton.testing, "do_bench", do_bench
+    yield triton.testing, "do_bench_cudagraph", do_bench_cudagraph
+    for name in ("do_bench_npu", "do_bench_npu_profiler", "do_bench_npu_mspti"):
+        yield ascend.testing, name, do_bench_npu
+    yield ascend, "do_bench_npu", do_bench_npu

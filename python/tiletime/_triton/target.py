@@ -3,26 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 
 from .. import _device, _native
 from .._errors import UnsupportedError
 
-
-@dataclass(frozen=True)
-class Target:
-    """A chip, as the compiler sees it."""
-
-    arch: str
-    """The vendor's name of the part."""
-    has_registers: bool
-    """Whether its vector core works on registers, as the 950's does. That generation has a compiler of its own."""
-
-    @staticmethod
-    def of(chip: _native.Chip) -> Target:
-        if chip.compiler_target is None:
-            raise UnsupportedError(f"a Triton kernel on {chip.name}")
-        return Target(chip.compiler_target, chip.has_vector_registers)
+_ASCEND_960 = ("ascend960", "ascend910_96")
 
 
 def default_chip() -> str:
@@ -32,3 +17,18 @@ def default_chip() -> str:
 
 def current_chip() -> _native.Chip:
     return _device.settings(default_chip())[0]
+
+
+def arch_of(chip: _native.Chip) -> str:
+    """The compiler's name for a chip."""
+    if chip.compiler_target is None:
+        raise UnsupportedError(f"a Triton kernel on {chip.name}")
+    return chip.compiler_target
+
+
+def chip_for(arch: str) -> _native.Chip:
+    """The chip that the compiler calls `arch`. A model file of the user's keeps its own numbers."""
+    if arch.lower().startswith(_ASCEND_960):
+        raise UnsupportedError(f"the Ascend 960 (`{arch}`)")
+    chip = current_chip()
+    return chip if arch in ("", chip.compiler_target) else _native.Chip(arch)

@@ -1,46 +1,54 @@
-"""Runs the compiler's programs. They can crash or hang, so each gets a process and a time limit."""
+"""Runs the compiler's programs and passes. They can crash or hang, so each gets a process and a time limit."""
 
 from __future__ import annotations
 
-import functools
-import importlib.metadata
-import importlib.util
+import contextlib
+import faulthandler
 import math
 import os
-import re
+import pickle
+import resource
+import selectors
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
-from .._results import Finding, Site
-from .generic import SPACES, unescape
-from .importing import BACK_END, BACK_END_VERSION, cure
-from .target import Target
+from .importing import folder
 
 GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
 
 _DEFAULT_SECONDS = 120.0
 _MAX_SECONDS = 1e6
-_MAX_LINES, _MAX_COLUMNS = 8, 400
-_DUMP = re.compile(r'^// -----// IR Dump Before .*\n("builtin\.module"(?s:.*?)^\}\).*\n)', re.MULTILINE)
-_PLACE = re.compile(r'loc\((?:callsite\(|"[^"]*"\()*"([^"]*)":(\d+):(\d+).*?\): (?=error|note)')
-_OVERFLOW = re.compile(r"^(?:(.*):(\d+):\d+: )?.*?(\w+) overflow, requires (\d+) bits while (\d+) bits", re.MULTILINE)
-_RETRY = re.compile(r"(\w+) overflow detected; automatically set (\S+) to false")
+_INPUT = "tiletime-input.mlir"
+
+in_child = False
+"""Whether this process is one that `in_process_of_its_own` made."""
 
 
-class CompilerError(RuntimeError):
-    """A stage of the compiler rejected a kernel, crashed or hung."""
+@dataclass(frozen=True)
+class Outcome:
+    """How one of the compiler's processes ended."""
 
-    def __init__(self, message: str, findings: Sequence[Finding] = (), hung: bool = False) -> None:
-        super().__init__(message)
-        self.findings = list(findings)
-        self.hung = hung
+    program: str
+    status: int | None
+    """The exit status, minus the signal that ended it, or `None` if it ran out of time."""
+    log: str
 
-
-class MalformedError(CompilerError):
-    """The text is not MLIR that the compiler can read."""
+    @property
+    def headline(self) -> str:
+        """The first line of an error about it."""
+        if self.status is None:
+            limit = "TILETIME_COMPILE_TIMEOUT sets the limit"
+            return f"{self.program} did not finish in {_time_limit():g} s and was stopped; {limit}"
+        if self.status < 0:
+            cause = signal.strsignal(-self.status)
+            return f"{self.program} crashed ({cause}). That is a fault of the compiler; try another form."
+        return f"{self.program} rejected the kernel:"
 
 
 def _time_limit() -> float:
@@ -54,129 +62,97 @@ def _time_limit() -> float:
     return min(seconds, _MAX_SECONDS)
 
 
-def _package(name: str) -> Path:
-    spec = importlib.util.find_spec(name)
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(f"the Ascend compiler is not installed. {cure()}", name=name)
-    return Path(spec.origin).parent
+def _read(pipe: int, is_enough: Callable[[bytearray], bool] = lambda _: False) -> tuple[str, bool]:
+    """What a pipe gives until it closes or that is enough, and whether this was within the time limit."""
+    deadline, data = time.monotonic() + _time_limit(), bytearray()
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while in_time := time.monotonic() < deadline and bool(selector.select(deadline - time.monotonic())):
+            data += (chunk := os.read(pipe, 1 << 16))
+            if not chunk or is_enough(data):
+                break
+    return data.decode(errors="replace"), in_time
 
 
-def _bishengir(tool: str, target: Target) -> Path:
-    installed = next(iter(importlib.metadata.distributions(name=BACK_END)), None)
-    if installed and installed.version != BACK_END_VERSION:
-        raise ImportError(f"tiletime needs {BACK_END} {BACK_END_VERSION}, but found {installed.version}. {cure()}")
-    return _package("ascendnpuir") / "bin" / f"bishengir-{tool}{'-a5' if target.has_registers else ''}"
+def program_path(name: str) -> str:
+    return str(folder() / "backends" / "ascend" / "bishengir" / "bin" / name)
 
 
-@functools.cache
-def versions() -> list[str]:
-    """Those of the installed compiler's packages."""
-    installed = (importlib.metadata.distributions(name=name) for name in ("triton-ascend", "ascendnpu-ir"))
-    return [package.version for packages in installed for package in packages]
+def run(
+    name: str, text: str, flags: Sequence[str], file: str, is_enough: Callable[[bytearray], bool] = lambda _: False
+) -> Outcome:
+    """Run a program of the back end on `text`, and stop it once its output `is_enough`.
 
-
-def _run(program: Path, text: str, flags: Sequence[str], file: str) -> subprocess.CompletedProcess[str]:
-    """Ops without a location of their own get their place in `text`, under the name `file`."""
-    seconds = _time_limit()
-    with tempfile.TemporaryDirectory(prefix="tiletime-") as folder:
-        Path(folder, "tiletime-input.mlir").write_text(text, encoding="utf-8")
-        try:
-            done = subprocess.run(
-                [program, "tiletime-input.mlir", *flags],
-                cwd=folder,
-                # Without a PATH it does not go on to machine code where CANN is installed.
-                env=os.environ | {"PATH": folder, "TMPDIR": folder, "LLVM_DISABLE_SYMBOLIZATION": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=seconds,
-            )
-        except subprocess.TimeoutExpired:
-            raise CompilerError(
-                f"{program.name} did not finish in {seconds:g} s and was stopped; TILETIME_COMPILE_TIMEOUT sets the "
-                "limit. If a loop stores a dot's result that a later loop reads, try "
-                "TILETIME_BISHENGIR_FLAGS=--disable-auto-cv-work-space-manage=true",
-                hung=True,
-            ) from None
+    Ops without a location of their own get their place in `text`, under the name `file`.
+    """
+    with tempfile.TemporaryDirectory(prefix="tiletime-") as scratch:
+        with open(os.path.join(scratch, _INPUT), "w", encoding="utf-8") as copy:
+            copy.write(text)
+        with subprocess.Popen(
+            [program_path(name), _INPUT, *flags],
+            cwd=scratch,
+            # Without a PATH it does not go on to machine code where CANN is installed.
+            env=os.environ | {"PATH": scratch, "TMPDIR": scratch, "LLVM_DISABLE_SYMBOLIZATION": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            assert process.stdout is not None
+            stop = True
+            try:
+                log, in_time = _read(process.stdout.fileno(), is_enough)
+                stop = not in_time or is_enough(bytearray(log.encode()))
+            finally:
+                if stop:
+                    process.kill()
     escaped = "".join(
         f"\\{byte:02X}" if byte in b'"\\' or not 32 <= byte < 127 else chr(byte) for byte in os.fsencode(file)
     )
-    done.stdout, done.stderr = (
-        output.replace('"tiletime-input.mlir"', f'"{escaped}"').replace("tiletime-input.mlir", file)
-        for output in (done.stdout, done.stderr)
-    )
-    return done
+    log = log.replace(f'"{_INPUT}"', f'"{escaped}"').replace(_INPUT, file)
+    return Outcome(name, process.returncode if in_time else None, log)
 
 
-def _failure(done: subprocess.CompletedProcess[str]) -> str:
-    """The lines of the log that say what went wrong."""
-    log = _PLACE.sub(lambda place: f"{unescape(place[1])}:{place[2]}:{place[3]}: ", done.stderr)
-    lines = [line for line in log.partition("Stack dump")[0].splitlines() if line.strip() and "hivmc" not in line]
-    errors = [line for line in lines if re.search("error:|Assertion|LLVM ERROR|UNREACHABLE", line)]
-    causes = [line for line in errors if not re.search(r"Failed to run \w+ pipeline", line)]
-    shown = [line[:_MAX_COLUMNS] for line in dict.fromkeys(causes or errors or lines)][:_MAX_LINES]
-    name = Path(done.args[0]).name
-    if done.returncode < 0:
-        cause = signal.strsignal(-done.returncode)
-        return "\n".join([f"{name} crashed ({cause}). That is a fault of the compiler; try another form.", *shown])
-    return "\n".join([f"{name} rejected the kernel:", *shown])
+def reprint(text: str, file: str, flags: Sequence[str] = GENERIC_FORM) -> Outcome:
+    """The same module in another form, with a location on each op."""
+    return run("bishengir-opt", text, flags, file)
 
 
-def _memory(name: str) -> str:
-    return next((ours for ours, theirs in SPACES.items() if theirs == name.lower()), name)
-
-
-def _overflows(message: str) -> list[Finding]:
-    """The compiler retries with weaker options, so its last figure for a memory is the least that it needs."""
-    findings = {}
-    for file, line, space, *bits in _OVERFLOW.findall(message):
-        needed, available = (-(-int(count) // 8) for count in bits)
-        findings[space] = Finding(
-            "capacity",
-            "error",
-            f"{_memory(space)} needs {needed} bytes, and {available} are available",
-            [Site(file, int(line), "the compiler cannot place this kernel's tiles")] if file else [],
-            help=f"free {needed - available} bytes: use smaller tiles, or loop over parts of them",
-        )
-    return list(findings.values())
-
-
-def check_ttir(ttir: str, file: str) -> str:
-    """The same TTIR, with a location on every op."""
+def _serve(work: Callable[[], object], log: int, result: int) -> NoReturn:
+    global in_child
+    in_child, status = True, 1
     try:
-        return adapt(ttir, [], file)
-    except CompilerError as error:
-        raise (error if error.hung else MalformedError(str(error))) from None
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with open(log, "w", buffering=1) as printed, contextlib.redirect_stdout(printed):
+            with contextlib.redirect_stderr(printed), open(result, "wb") as file:
+                pickle.dump(work(), file)
+            status = 0
+    except Exception as error:
+        os.write(2, f"error: {error}\n".encode())
+    finally:
+        os._exit(status)
 
 
-def adapt(ttir: str, passes: Sequence[str], file: str) -> str:
-    """TTIR to linalg."""
-    program = _package("triton") / "backends" / "ascend" / "triton-adapter-opt"
-    done = _run(program, ttir, [*passes, "--mlir-print-debuginfo"], file)
-    if done.returncode:
-        raise CompilerError(_failure(done))
-    return done.stdout
-
-
-def reprint(text: str, target: Target, file: str) -> str:
-    """The same module in generic form, with each op's location on its line."""
-    done = _run(_bishengir("opt", target), text, GENERIC_FORM, file)
-    if done.returncode:
-        raise MalformedError(_failure(done))
-    return done.stdout
-
-
-def to_hivm(linalg: str, target: Target, flags: Sequence[str], file: str) -> tuple[str, list[Finding]]:
-    """Linalg to final HIVM in generic form, with advice on what the compiler gave up to make it fit."""
-    dump = ["--mlir-disable-threading", "--mlir-print-ir-before=convert-hivm-to-std", *GENERIC_FORM, "-o", "kernel"]
-    done = _run(_bishengir("compile", target), linalg, [*flags, *dump], file)
-    # It always fails in the end, for want of the machine-code stage.
-    if not (dumps := _DUMP.findall(done.stderr)):
-        message = _failure(done)
-        raise CompilerError(message, _overflows(message))
-    advice = [
-        Finding("capacity", "advice", f"the tiles overflowed {_memory(space)}, so the compiler turned off `{option}`")
-        for space, option in _RETRY.findall(done.stderr)
-    ]
-    return dumps[-1], advice
+def in_process_of_its_own(name: str, work: Callable[[], object]) -> tuple[Outcome, Any]:
+    """Call passes that are linked into Triton, in a copy of this process. Also gives their result, if they have one."""
+    with tempfile.TemporaryFile() as result:
+        reading, writing = os.pipe()
+        with warnings.catch_warnings():
+            # The child uses only the compiler, and callers hold the lock that keeps other threads out of that.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            child = os.fork()
+        if child == 0:
+            _serve(work, writing, result.fileno())
+        os.close(writing)
+        in_time = False
+        try:
+            log, in_time = _read(reading)
+        finally:
+            os.close(reading)
+            if not in_time:
+                os.kill(child, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        result.seek(0)
+        return Outcome(name, status if in_time else None, log), pickle.load(result) if status == 0 else None

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
+import functools
+import importlib
 import logging
-from collections.abc import Callable
+import math
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from triton.compiler.errors import CompileTimeAssertionFailure, MLIRCompilationError
+from triton.runtime import Autotuner
+
 from .._errors import KernelFault, UnsupportedError
+from .._patches import Patch
 from .._results import Run
-from .options import environment_flags
+from .back_end import environment_flags
 from .target import current_chip
+
+_VENDORS_TUNERS = "triton.backends.ascend.runtime"
+_QUANTILES = (0.5, 0.2, 0.8)
 
 _log = logging.getLogger("tiletime")
 _failures = contextvars.ContextVar[list[str] | None]("failures", default=None)
-"""Why the configuration that is being tried did not compile. Triton's autotuner discards the exception."""
+"""Why the configuration that is being tried did not compile. Triton's tuners discard the exception."""
 
 
-def takes_failure(run: Run, error: Exception) -> bool:
+def takes_failure(run: Run, error: BaseException | str) -> bool:
     """Whether a configuration is being tried, so that its failure to compile is no fault of the script."""
     failures = _failures.get()
     if failures is None:
         return False
-    while isinstance(error.__cause__, Exception):
+    while isinstance(error, BaseException) and error.__cause__:
         error = error.__cause__
     found = "; ".join(f"{finding.code}: {finding.message}" for finding in run.findings)
     failures.append(found or getattr(error, "error_message", None) or str(error).strip() or "a static assertion failed")
@@ -36,37 +48,79 @@ def _describe(config: Any) -> str:
     return ", ".join(f"{name}={value}" for name, value in chosen.items()) or "the default configuration"
 
 
-def explained(bench: Callable[..., Any]) -> Callable[..., Any]:
+@contextlib.contextmanager
+def _trying(tuner: Any, config: Any) -> Iterator[None]:
     """Say why a configuration drops out, or which one stopped the tuning."""
+    failures: list[str] = []
+    token, subject = _failures.set(failures), f"tiletime: autotuning `{tuner.base_fn.__name__}`"
+    try:
+        yield
+    except (KernelFault, UnsupportedError):
+        _log.warning("%s stopped at %s", subject, _describe(config))
+        raise
+    finally:
+        _failures.reset(token)
+    for failure in failures[-1:]:
+        _log.warning("%s dropped %s: %s", subject, _describe(config), failure)
 
+
+def _explained(bench: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(tuner: Any, *args: Any, config: Any, **meta: Any) -> Any:
-        failures: list[str] = []
-        token, subject = _failures.set(failures), f"tiletime: autotuning `{tuner.base_fn.__name__}`"
-        try:
-            times = bench(tuner, *args, config=config, **meta)
-        except (KernelFault, UnsupportedError):
-            _log.warning("%s stopped at %s", subject, _describe(config))
-            raise
-        finally:
-            _failures.reset(token)
-        for failure in failures[-1:]:
-            _log.warning("%s dropped %s: %s", subject, _describe(config), failure)
-        return times
+        with _trying(tuner, config):
+            return bench(tuner, *args, config=config, **meta)
 
     return wrapper
 
 
-def _winners(tuner: Any) -> dict[Any, Any]:
-    by_chip: dict[Any, dict[Any, Any]] = vars(tuner).setdefault("_simulated_winners", {})
-    return by_chip.setdefault((current_chip().name, *environment_flags()), {})
+def _bench_each(tuner: Any, *args: Any, configs: list[Any], **meta: Any) -> dict[Any, Any]:
+    """The vendor's tuner would launch each configuration several times, and swallow its faults."""
+    times: dict[Any, Any] = {}
+    for config in configs:
+        with _trying(tuner, config):
+            try:
+                launch = functools.partial(tuner._make_kernel_call(*args, config=config, **meta), False)
+                times[config] = tuner.do_bench(launch, quantiles=_QUANTILES)
+            except (CompileTimeAssertionFailure, MLIRCompilationError) as error:
+                rescued: dict[Any, Any] = {}
+                tuner._try_ubtuner(*args, config=config, excp=error, run_fns=rescued, **meta)
+                times |= {tuned: tuner.do_bench(call, quantiles=_QUANTILES) for tuned, call in rescued.items()}
+    # With no configuration left, the launch of the first shows why.
+    return times or {config: [math.inf] * len(_QUANTILES) for config in configs[:1]}
 
 
-def _assign_winners(tuner: Any, winners: dict[Any, Any]) -> None:
+def load_vendors_tuners() -> None:
+    """A card's driver replaces `triton.autotune` when it starts, with a tuner that needs torch."""
+    if "torch" in sys.modules and _VENDORS_TUNERS not in sys.modules:
+        importlib.import_module(_VENDORS_TUNERS)
+
+
+def _initialising(initialise: Callable[..., None]) -> Callable[..., None]:
+    def wrapper(tuner: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(tuner, *args, **kwargs)
+        # The vendor's tuner may be imported at any time, so each one is patched as it is made.
+        if hasattr(tuner, "_batch_bench"):
+            tuner._batch_bench = lambda *args, **meta: _bench_each(tuner, *args, **meta)
+
+    return wrapper
+
+
+def _winners(tuner: Any) -> Any:
+    return vars(tuner).setdefault("_simulated_winners", {}).setdefault(_chip_key(), {})
+
+
+def _set_winners(tuner: Any, winners: Any) -> None:
+    """A tuner may keep its winners in any object that has `in`, `[]` and `[]=`."""
     vars(tuner).setdefault("cache", {})
-    given = dict(winners)
-    _winners(tuner).clear()
-    _winners(tuner).update(given)
+    vars(tuner).setdefault("_simulated_winners", {})[_chip_key()] = winners
 
 
-winners_by_chip = property(_winners, _assign_winners)
-"""A tuner's `cache`. Triton assumes that the card never changes, and some tuners save that cache for a real one."""
+def _chip_key() -> tuple[str, ...]:
+    return current_chip().name, *environment_flags()
+
+
+def patches() -> Iterator[Patch]:
+    # Triton assumes that the card never changes, and some tuners save their winners for a real one.
+    yield Autotuner, "cache", property(_winners, _set_winners)
+    yield Autotuner, "check_disk_cache", lambda _tuner, _key, _configs, benchmark: bool(benchmark())
+    yield Autotuner, "_bench", _explained(Autotuner._bench)
+    yield Autotuner, "__init__", _initialising(Autotuner.__init__)

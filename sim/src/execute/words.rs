@@ -1,4 +1,5 @@
-//! Locks in global memory. A poll is a wait with an acquire edge, never a simulated spin.
+//! Locks in global memory, and counters in SS. A poll is a wait with an acquire edge, never a
+//! simulated spin.
 
 use std::collections::BTreeMap;
 
@@ -11,20 +12,25 @@ use super::{Awaited, BlockState, RemoteSignals};
 use crate::checks::{Halt, Port};
 use crate::world::{Location, Memories, Signal};
 
-/// The last `set_word` of each word of HBM.
+/// The last `set_word` of each word.
 #[derive(Component, Default)]
 pub(super) struct LockWords(BTreeMap<Location, RemoteSignals>);
 
-/// Where a word lies. One that is no whole integer in a tensor ends the launch.
+/// Where a word lies. One that is no whole integer in a tensor or in SS ends the launch.
 pub(super) fn locate(
     port: &mut Port<'_, '_>,
     word: Address,
     dtype: DType,
 ) -> Result<Location, Halt> {
     port.load(dtype, word, port.site)?;
-    let location = port.memories.locate(word, dtype.bytes_for(1));
-    location.filter(|_| word.space == Space::Gm && dtype.is_integer()).ok_or_else(|| {
-        let message = format!("a lock is an integer in GM, not {dtype} in {}", word.space);
+    let mut location = port.memories.locate(word, dtype.bytes_for(1));
+    // Each block has an SS of its own, and the launch tells words apart by their locations.
+    if let (Some(own), Space::Ss) = (&mut location, word.space) {
+        own.offset += u64::from(port.actor.block) * port.plan.chip.memories[&Space::Ss].capacity;
+    }
+    let is_shared = matches!(word.space, Space::Gm | Space::Ss);
+    location.filter(|_| is_shared && dtype.is_integer()).ok_or_else(|| {
+        let message = format!("a lock is an integer in GM or SS, not {dtype} in {}", word.space);
         port.fail(Code::Illegal, message, port.site)
     })
 }
@@ -67,7 +73,7 @@ impl LockWords {
         self.0.insert(location, [(block, signal)].into_iter().collect());
     }
 
-    /// The store takes a trip to global memory, and the poll that sees it another.
+    /// The store takes a trip to the word's memory, and the poll that sees it another.
     pub fn wait(
         &self,
         state: &mut BlockState<'_>,
@@ -81,7 +87,8 @@ impl LockWords {
             .recorder
             .iter_mut()
             .for_each(|recorder| recorder.wait_word(core, wait, location));
-        let trip = Ticks::from_cycles(state.plan.chip.scalar.miss);
+        let (scalar, is_far) = (&state.plan.chip.scalar, wait.word.space == Space::Gm);
+        let trip = Ticks::from_cycles(if is_far { scalar.miss } else { scalar.access });
         if let Some(release) = self.0.get(&location) {
             state.pipes.acquire_remote(pipe, release, trip);
         }

@@ -1,5 +1,6 @@
 //! Conversions between lane types, and the control bits that they obey.
 
+use tiletime_isa::instr::Reduce;
 use tiletime_isa::num::Overflow;
 use tiletime_isa::simd::{Conversion, SimdOp};
 use tiletime_isa::{DType, Rounding};
@@ -9,6 +10,10 @@ use crate::hivm::lowerer::Lowerer;
 use crate::hivm::value::unsigned;
 use crate::mlir::Op;
 
+/// The bits that make stores to global memory atomic, by naming the type of their elements.
+const ATOMIC_TYPE: u64 = 0b111 << 6;
+/// The bits that choose between add, max and min for those.
+const ATOMIC_OP: u64 = 0b11 << 9;
 /// The bit that makes narrow floats overflow to infinity, rather than saturate.
 const IEEE_FLOATS: u64 = 1 << 48;
 /// The bit that makes conversions to integers wrap.
@@ -27,10 +32,22 @@ impl Lowerer<'_> {
         let bit = bit.ok_or_else(|| self.malformed("names no bit"))?;
         if !self.op.has("enable") {
             self.core.control &= !bit;
-        } else if bit & (IEEE_FLOATS | WRAPPING_INTEGERS | CENTRAL_OVERFLOW) != 0 {
+        } else if bit
+            & (IEEE_FLOATS | WRAPPING_INTEGERS | CENTRAL_OVERFLOW | ATOMIC_TYPE | ATOMIC_OP)
+            != 0
+        {
             self.core.control |= bit;
         } else {
             return Err(self.unsupported(format!("bit {index} of the control register")));
+        }
+        if bit & (ATOMIC_TYPE | ATOMIC_OP) != 0 {
+            let op = (self.core.control & ATOMIC_OP) >> ATOMIC_OP.trailing_zeros();
+            self.core.atomic = match op {
+                _ if self.core.control & ATOMIC_TYPE == 0 => Reduce::None,
+                0 => Reduce::Add,
+                1 => Reduce::Max,
+                _ => Reduce::Min,
+            };
         }
         Ok(())
     }

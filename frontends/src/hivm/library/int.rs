@@ -111,11 +111,7 @@ impl Int {
 
 /// `expr` as a constant, if its operands are constants that decide it.
 fn folded(expr: Expr) -> Expr {
-    let dtype = expr.dtype;
-    // A pointer must keep its region.
-    constant(&expr)
-        .filter(|_| !expr.operands().is_empty())
-        .map_or(expr, |bits| Expr::constant(dtype, bits))
+    constant(&expr).unwrap_or(expr)
 }
 
 impl From<Expr> for Int {

@@ -50,6 +50,9 @@ pub struct Operation {
     /// The same where it converts, by source type and then by result type.
     #[serde(default)]
     pub converting: BTreeMap<DType, BTreeMap<DType, f64>>,
+    /// The same for every other type of 16 bits or more.
+    #[serde(default)]
+    pub any_type: Option<f64>,
 }
 
 impl VectorUnit {
@@ -85,10 +88,11 @@ impl VectorUnit {
     fn rate(&self, name: &str, dtype: DType, converts_to: Option<DType>) -> Option<(f64, f64)> {
         let op = self.ops.get(name)?;
         let cycles = match converts_to {
-            Some(to) => op.converting.get(&dtype)?.get(&to),
+            Some(to) => op.converting.get(&dtype).and_then(|rates| rates.get(&to)),
             None => op.cycles.get(&dtype),
         };
-        Some((op.latency, *cycles?))
+        let is_wide = dtype.bits().min(converts_to.unwrap_or(dtype).bits()) >= 16;
+        Some((op.latency, cycles.copied().or(op.any_type.filter(|_| is_wide))?))
     }
 
     pub(crate) fn place(&self, instr: &Instr, work: &VectorWork) -> Result<Placement, NotOnChip> {
@@ -98,19 +102,21 @@ impl VectorUnit {
             return Err(NotOnChip(format!("has no `{name}` for {dtype}{to}")));
         };
         self.check_limits(work).and_then(|()| check_form(instr)).map_err(NotOnChip)?;
+        let step_latency = latency;
         if walk.counted && walk.last_mask != walk.mask && work.has_two_sources() {
             latency += self.partial_latency;
         }
         let per_repeat = self.banks.map_or(rate, |banks| banks.mean_cycles(work, rate));
-        let cycles = per_repeat * f64::from(walk.repeats);
+        let cycles = work_cycles(work, per_repeat, step_latency);
         let interval = Ticks::from_cycles(cycles.max(self.min_interval));
         let cost = Cost { interval, latency: Ticks::from_cycles(cycles + latency) - interval };
         Ok(Placement { core: CoreKind::Vector, pipe: Pipe::V, cost })
     }
 
     pub(crate) fn interval_without_conflicts(&self, work: &VectorWork) -> Ticks {
-        let rate = self.rate(work.name, work.dtype, work.converts_to).map_or(0.0, |(_, rate)| rate);
-        Ticks::from_cycles((rate * f64::from(work.walk.repeats)).max(self.min_interval))
+        let (latency, rate) =
+            self.rate(work.name, work.dtype, work.converts_to).unwrap_or_default();
+        Ticks::from_cycles(work_cycles(work, rate, latency).max(self.min_interval))
     }
 
     fn check_limits(&self, work: &VectorWork) -> Result<(), String> {
@@ -145,6 +151,12 @@ impl VectorUnit {
         }
         Ok(())
     }
+}
+
+/// The time for which `work` holds the pipe. Each of its steps waits for the one before.
+fn work_cycles(work: &VectorWork, per_repeat: f64, latency: f64) -> f64 {
+    let steps = f64::from(work.steps);
+    per_repeat * f64::from(work.walk.repeats) * steps + latency * (steps - 1.0)
 }
 
 /// The rules of single instructions, as a clause that follows the chip's name.

@@ -125,6 +125,16 @@ impl Run<'_> {
                 }
             }
             Instr::VectorConvert(op) => converted(op.src_type, op.dst_type),
+            Instr::VectorMath(op) => {
+                let (from, to) = (width(op.src_type), width(op.dst_type));
+                let sources: Vec<_> = (1..self.streams.len())
+                    .map(|at| self.taints.load(&self.streams[at], repeat))
+                    .collect();
+                let of_lane = |lane: usize| {
+                    sources.iter().map(move |it| lanes::any(&it.0[lane * from..][..from]))
+                };
+                Vector::from_fn(|byte| of_lane(byte / to % count).max().unwrap_or(0))
+            }
             Instr::VectorCompare(op) => {
                 // A byte of eight results counts as defined if any is.
                 let (either, mut bytes) =

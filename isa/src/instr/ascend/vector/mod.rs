@@ -11,6 +11,7 @@ pub use modes::*;
 pub use work::{LaneMask, REPEAT_BYTES, Shape, Stream, Streamed, VectorWork, Walk};
 
 use crate::instr::Bits;
+use crate::num::MathFunction;
 use crate::{Address, CompareOp, DType, Rounding};
 
 /// The values that one repeat of a [`VectorSort`] orders.
@@ -415,5 +416,32 @@ instruction! {
         run: u32,
         /// The records of all lists.
         count: u32,
+    }
+}
+
+instruction! {
+    /// Stands for a call of the vendor's math library on dense rows. Its results are correctly
+    /// rounded, and it costs as much as `steps` instructions that each wait for the last.
+    VectorMath / VectorMathIssue = "vec_math": Map {
+        /// The function.
+        function: MathFunction,
+        /// The type of the results.
+        dst_type: DType,
+        /// The type of the arguments.
+        src_type: DType,
+        /// The results.
+        dst: Address as Write,
+        /// The first arguments.
+        a: Address as Read,
+        /// The number of elements.
+        count: u32,
+        /// The second arguments.
+        b: Option<Address> as Read = 0,
+        /// The third arguments.
+        c: Option<Address> as Read = 0,
+        /// How a result is rounded.
+        rounding: Rounding = Rounding::NearestEven,
+        /// The instructions that it stands for.
+        steps: u32 = 1,
     }
 }

@@ -25,7 +25,8 @@ fn whole(role: Role, address: Address, bytes: u64) -> Stream {
 }
 
 fn work(name: &'static str, dtype: DType, walk: Walk, streams: &[Stream]) -> VectorWork {
-    VectorWork { name, dtype, converts_to: None, walk, streams: streams.iter().copied().collect() }
+    let streams = streams.iter().copied().collect();
+    VectorWork { name, dtype, converts_to: None, walk, steps: 1, streams }
 }
 
 impl VectorWork {
@@ -243,5 +244,21 @@ impl Streamed for VectorMerge {
         let bytes = u64::from(self.count) * RECORD_BYTES;
         let streams = [whole(role!(dst), self.dst, bytes), whole(role!(src), self.src, bytes)];
         work("vmrgsort4", self.dtype, Walk::counted(SORT_LANES, self.count), &streams)
+    }
+}
+
+impl Streamed for VectorMath {
+    fn work(&self) -> VectorWork {
+        let widest = self.dst_type.bits().max(self.src_type.bits()).max(16);
+        let walk = Walk::counted(REPEAT_BYTES as u32 * 8 / widest, self.count);
+        let row = |role, address, dtype: DType| {
+            lanes(role, address, dtype, [1, 8 * dtype.bits() / widest])
+        };
+        let (dst, a) =
+            (row(role!(dst), self.dst, self.dst_type), row(role!(a), self.a, self.src_type));
+        let work = work("vmath", self.src_type, walk, &[dst, a])
+            .with(self.b.map(|b| row(role!(b), b, self.src_type)))
+            .with(self.c.map(|c| row(role!(c), c, self.src_type)));
+        VectorWork { converts_to: Some(self.dst_type), steps: self.steps.max(1), ..work }
     }
 }

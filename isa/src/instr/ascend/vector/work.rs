@@ -199,6 +199,8 @@ pub struct VectorWork {
     pub converts_to: Option<DType>,
     /// The repeats.
     pub walk: Walk,
+    /// How many times they pass through the unit, one after another.
+    pub steps: u32,
     /// The operands in memory, in the order of the instruction's own.
     pub streams: ArrayVec<Stream, 4>,
 }

@@ -3,6 +3,7 @@
 
 mod arrange;
 mod lanewise;
+mod math;
 mod reduce;
 mod sort;
 
@@ -50,6 +51,7 @@ pub(super) fn execute(instr: VectorInstr<'_>, memories: &mut impl Memories, stag
         VectorInstr::VectorTranspose(op) => arrange::transpose(op, ub, streams),
         VectorInstr::VectorSort(op) => sort::sort(op, ub, streams),
         VectorInstr::VectorMerge(op) => sort::merge(op, ub, staged),
+        VectorInstr::VectorMath(op) => math::apply(op, ub, streams),
     }
 }
 

@@ -1,0 +1,109 @@
+//! Calls of `libdevice`, which the compiler leaves as `custom` ops named after a function of its
+//! math library.
+
+use tiletime_isa::instr::VectorMath;
+use tiletime_isa::num::MathFunction;
+use tiletime_isa::{DType, Expr, Named, Rounding, Space};
+
+use super::Result;
+use super::lowerer::Lowerer;
+
+const ASSUMED: &str = "a `libdevice` function is correctly rounded, which the vendor's need not be, \
+    and costs as many vector instructions as the shortest path through the 910B's library";
+
+/// The vector instructions on the shortest path through each function of the wheel's
+/// `libdevice.220.bc`, where there are several. Conversions are under their own names.
+#[rustfmt::skip]
+const STEPS: &[(&str, u32)] = &[
+    ("acos", 28), ("acosh", 8), ("asin", 26), ("asinh", 14), ("atan", 22), ("atan2", 32),
+    ("atanh", 6), ("brev", 27), ("byte_perm", 51), ("cbrt", 8), ("ceil", 4), ("clz", 10),
+    ("copysign", 4), ("cos", 23), ("cosh", 6), ("cospi", 26), ("cyl_bessel_i0", 3),
+    ("cyl_bessel_i1", 3), ("erf", 27), ("erfc", 34), ("erfcinv", 24), ("erfcx", 39), ("erfinv", 16),
+    ("exp10", 2), ("exp2", 2), ("expm1", 2), ("fdim", 8), ("ffs", 26), ("finite", 3),
+    ("float2uint", 20), ("float2ull", 28), ("floor", 4), ("fma", 2), ("fmax", 37), ("fmin", 37),
+    ("fmod", 15), ("hadd", 7), ("hypot", 11), ("ilogb", 28), ("isinf", 6), ("isnan", 3), ("j0", 31),
+    ("j1", 31), ("jn", 9), ("ldexp", 4), ("lgamma", 83), ("log10", 2), ("log1p", 2), ("log2", 2),
+    ("logb", 19), ("mul24", 5), ("mulhi", 19), ("nextafter", 26), ("norm3d", 6), ("normcdf", 29),
+    ("normcdfinv", 18), ("popc", 19), ("pow", 20), ("rcbrt", 7), ("rcp", 2), ("remainder", 29),
+    ("rhadd", 8), ("rhypot", 13), ("rint", 4), ("rnorm3d", 8), ("round", 5), ("rsqrt", 3),
+    ("sad", 6), ("saturate", 2), ("sin", 29), ("sinh", 5), ("sinpi", 27), ("tan", 23), ("tanh", 7),
+    ("tgamma", 32), ("trunc", 4), ("uint2float", 5), ("ull2float", 6), ("y0", 38), ("y1", 29),
+    ("yn", 184),
+];
+const ALIASES: [(&str, &str); 9] = [
+    ("divide", "div"),
+    ("reciprocal", "rcp"),
+    ("nearbyint", "rint"),
+    ("scalbn", "ldexp"),
+    ("fmax", "max"),
+    ("fmin", "min"),
+    ("llrint", "rint"),
+    ("llround", "round"),
+    ("half2float", "convert"),
+];
+const ROUNDINGS: [(&str, Rounding); 4] = [
+    ("_rn", Rounding::NearestEven),
+    ("_rz", Rounding::TowardZero),
+    ("_rd", Rounding::Floor),
+    ("_ru", Rounding::Ceil),
+];
+
+/// What a symbol such as `float2uint_rz_fp32` says.
+struct Symbol {
+    function: MathFunction,
+    rounding: Rounding,
+    steps: u32,
+    /// Whether its integers have no sign, which HIVM's types do not say.
+    is_unsigned: bool,
+}
+
+impl Symbol {
+    fn read(symbol: &str) -> Option<Symbol> {
+        let (name, _type) = symbol.trim_start_matches("fast_").rsplit_once('_')?;
+        let name = name.trim_end_matches("_u32");
+        let directed = |&(end, rounding)| Some((name.strip_suffix(end)?, rounding));
+        let (name, rounding) =
+            ROUNDINGS.iter().find_map(directed).unwrap_or((name, Rounding::NearestEven));
+        let is_unsigned = name.starts_with('u') || name.contains("2u");
+        let function = match ALIASES.iter().find(|alias| alias.0 == name) {
+            Some((_, alias)) => alias,
+            None if name.contains("_as_") => "bitcast",
+            None if name.starts_with("float2") || name.ends_with("2float") => "convert",
+            None => name.trim_start_matches('u'),
+        };
+        let steps = |name| STEPS.iter().find(|row| row.0 == name).map(|row| row.1);
+        let steps = steps(name).or(steps(function)).unwrap_or(1);
+        Some(Symbol { function: MathFunction::from_name(function)?, rounding, steps, is_unsigned })
+    }
+}
+
+impl Lowerer<'_> {
+    /// Like the library, takes each operand to be one dense row as long as the first.
+    pub fn libdevice(&mut self, name: &str) -> Result<()> {
+        let [inputs, outputs, _] = self.segments()?;
+        let (Some(symbol), [_, ..], 1..=3) = (Symbol::read(name), outputs, inputs.len()) else {
+            return Err(self.unsupported(format!("the custom operation `{name}`")));
+        };
+        let tiles = outputs[..1].iter().chain(inputs).map(|&id| self.tile(id));
+        let tiles = tiles.collect::<Result<Vec<_>>>()?;
+        if tiles.iter().any(|tile| tile.sizes.len() != 1 || tile.space != Space::Ub) {
+            return Err(self.unsupported(format!("`{name}` on anything but rows in UB")));
+        }
+        let Symbol { function, mut rounding, steps, is_unsigned } = symbol;
+        let typed = |it: DType| if is_unsigned && it.is_integer() { it.unsigned() } else { it };
+        let has_order = matches!(function, MathFunction::Jn | MathFunction::Yn);
+        let src_type = if has_order { tiles[0].dtype } else { tiles[1].dtype };
+        // The 910B's library has one instruction for all four roundings of an operator.
+        if function != MathFunction::Convert && self.chip.simd.is_none() {
+            rounding = Rounding::NearestEven;
+        }
+        let pointer = |at: usize| tiles.get(at).map_or(Expr::from(0), |it| it.pointer.clone());
+        let call = VectorMath::issue().function(function).rounding(rounding).steps(steps);
+        let call = call.dst_type(typed(tiles[0].dtype)).src_type(typed(src_type));
+        let call = call.dst(pointer(0)).a(pointer(1)).b(pointer(2)).c(pointer(3));
+        self.mark_scratch()?;
+        self.out.assume(ASSUMED);
+        self.issue(call.count(tiles[1].sizes[0].clone()));
+        Ok(())
+    }
+}

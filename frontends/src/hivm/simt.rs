@@ -1,0 +1,332 @@
+//! The ops that the 950's library runs as SIMT functions, in which each thread moves single elements
+//! between global memory and UB (`lib/Template/lib/RegBase/Vector/SIMT*.cpp`).
+
+use tiletime_isa::{
+    Action, Atomic, AtomicOp, BinaryOp, Builtin, Caching, Class, CompareOp, DType, Expr, Place,
+    VectorFunction, VectorKind,
+};
+
+use super::Result;
+use super::library::Tile;
+use super::lowerer::Lowerer;
+use super::value::element_pointer;
+use crate::mlir::{Op, ValueId};
+
+/// The threads of a function over a tile of each rank, up to the highest.
+const THREADS: [u32; 6] = [1024, 1024, 1024, 512, 256, 256];
+const ATOMICS: [(&str, AtomicOp); 8] = [
+    ("add", AtomicOp::Add),
+    ("max", AtomicOp::Max),
+    ("min", AtomicOp::Min),
+    ("and", AtomicOp::And),
+    ("or", AtomicOp::Or),
+    ("xor", AtomicOp::Xor),
+    ("xchg", AtomicOp::Exchange),
+    ("cas", AtomicOp::Exchange),
+];
+
+fn read(dtype: DType, pointer: Expr) -> Expr {
+    Expr::load(dtype, pointer, Caching::Bypass)
+}
+
+fn element(tile: &Tile, at: &[Expr]) -> Expr {
+    read(tile.dtype, element_pointer(tile, at))
+}
+
+fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+    let both = |a: Expr, b| a.binary(BinaryOp::And, b);
+    conditions.into_iter().reduce(both).unwrap_or(Expr::constant(DType::Bool, 1))
+}
+
+fn offset(at: &[Expr], strides: &[Expr]) -> Expr {
+    at.iter().zip(strides).fold(0.into(), |sum, (at, stride)| sum + at * stride)
+}
+
+/// An argument's elements, which the library counts from the start of its memref.
+struct Global {
+    base: Expr,
+    dtype: DType,
+}
+
+impl Global {
+    fn at(&self, offset: Expr) -> Expr {
+        &self.base + offset.cast(DType::I64) * self.dtype.bytes_for(1) as i64
+    }
+}
+
+impl Lowerer<'_> {
+    pub fn simt(&mut self, name: &str) -> Result<()> {
+        match name {
+            "indirect_load" => {
+                let [src, offsets, dst, mask, other] = self.segments()?;
+                self.indirect([src, offsets, dst], mask, other, true)
+            }
+            "indirect_store" => {
+                let ([dst, offsets, src], mask) = self.leading()?;
+                self.indirect([&[dst], &[offsets], &[src]], mask, &[], false)
+            }
+            "stride_load" => {
+                let ([src, dst, first, other], rest) = self.leading()?;
+                self.strided([src, dst, first], rest, Some(other))
+            }
+            "stride_store" => {
+                let (operands, rest) = self.leading()?;
+                self.strided(operands, rest, None)
+            }
+            "gatherT" | "scatterT" => self.along_an_axis(name == "gatherT"),
+            "index_put" => self.put_rows(),
+            "__builtin_indirect_atomic" => self.indirect_atomic(),
+            "__builtin_histogram" => self.histogram(),
+            _ => Err(self.unsupported(format!("the custom operation `{name}`"))),
+        }
+    }
+
+    fn global(&self, id: ValueId) -> Result<Global> {
+        self.view(id).map(|view| Global { base: view.base, dtype: view.tile.dtype })
+    }
+
+    /// A tile whose elements are whole bytes, and which has `rank` dimensions if that is given.
+    fn addressable(&self, id: ValueId, rank: Option<usize>) -> Result<Tile> {
+        let tile = self.tile(id)?;
+        if tile.dtype == DType::Bool || tile.dtype.bits() < 8 {
+            return Err(self.unsupported(format!("{} on {}", self.subject(), tile.dtype)));
+        }
+        if rank.is_some_and(|rank| rank != tile.sizes.len()) {
+            return Err(self.malformed("has operands of different ranks"));
+        }
+        Ok(tile)
+    }
+
+    fn like(&self, ids: &[ValueId], tile: &Tile) -> Result<Option<Tile>> {
+        ids.first().map(|&id| self.addressable(id, Some(tile.sizes.len()))).transpose()
+    }
+
+    fn write(&mut self, pointer: Expr, value: Expr) {
+        self.out.push(Action::Store { pointer, value, caching: Caching::Bypass });
+    }
+
+    /// Moves one element between a tile and global memory.
+    fn move_element(
+        &mut self,
+        global: &Global,
+        at: Expr,
+        tile: &Tile,
+        index: &[Expr],
+        loads: bool,
+    ) {
+        let (far, near) = (global.at(at), element_pointer(tile, index));
+        let (dst, src) = if loads { (near, far) } else { (far, near) };
+        self.write(dst, read(tile.dtype, src));
+    }
+
+    /// Emits a function whose threads share out the indices of `sizes`.
+    fn in_threads(
+        &mut self,
+        sizes: &[Expr],
+        fill: impl FnOnce(&mut Self, &[Expr]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(&threads) = THREADS.get(sizes.len()).filter(|_| self.chip.simt.is_some()) else {
+            return Err(self.unknown());
+        };
+        let end = self.keep(sizes.iter().fold(Expr::from(1), |product, size| product * size));
+        let var = self.out.variable("element", Class::Scalar(DType::I64), None);
+        let turn = self.nested(|lowerer| {
+            let (mut rest, mut at) = (Expr::read(DType::I64, var), Vec::new());
+            for size in sizes.iter().skip(1).rev() {
+                let outer = lowerer.keep(&rest / size);
+                at.insert(0, lowerer.keep(rest - &outer * size));
+                rest = outer;
+            }
+            at.insert(0, rest);
+            fill(lowerer, &at)
+        })?;
+        let (start, step) = (Expr::from(Builtin::ThreadX).cast(DType::I64), i64::from(threads));
+        let body = self.nested(|lowerer| {
+            lowerer.out.push(Action::For { var, start, end, step: step.into(), body: turn });
+            Ok(())
+        })?;
+        let kind = VectorKind::Simt([threads, 1, 1]);
+        self.out.push(Action::Vector(VectorFunction { kind, body }));
+        Ok(())
+    }
+
+    fn indirect(
+        &mut self,
+        operands: [&[ValueId]; 3],
+        mask: &[ValueId],
+        other: &[ValueId],
+        loads: bool,
+    ) -> Result<()> {
+        let [global, offsets, tile] = self.exactly(&operands.concat())?;
+        let (global, offsets) = (self.global(global)?, self.addressable(offsets, None)?);
+        let tile = self.addressable(tile, Some(offsets.sizes.len()))?;
+        let (mask, other) = (self.like(mask, &tile)?, self.like(other, &tile)?);
+        self.in_threads(&offsets.sizes, |lowerer, at| {
+            let is_live = all(mask.iter().map(|mask| element(mask, at)));
+            lowerer.branch(is_live, |lowerer, is_live| {
+                if is_live {
+                    lowerer.move_element(&global, element(&offsets, at), &tile, at, loads);
+                } else if let Some(other) = &other {
+                    lowerer.write(element_pointer(&tile, at), element(other, at));
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// `rest` has the strides and then the counts. A load with `other` first pads its tile.
+    fn strided(
+        &mut self,
+        [global, tile, first]: [ValueId; 3],
+        rest: &[ValueId],
+        other: Option<ValueId>,
+    ) -> Result<()> {
+        let (global, first, rest) = (self.global(global)?, self.index(first)?, self.indices(rest)?);
+        let (strides, counts) = rest.split_at(rest.len() / 2);
+        let tile = self.addressable(tile, Some(counts.len()))?;
+        let clamp = |(count, size): (&Expr, &Expr)| {
+            self.keep(count.clone().binary(BinaryOp::Min, size).binary(BinaryOp::Max, 0))
+        };
+        let counts: Vec<_> = counts.iter().zip(&tile.sizes).map(clamp).collect();
+        if let Some(other) = other.map(|other| self.scalar(other)).transpose()? {
+            let is_whole = |(count, size): (&Expr, _)| count.clone().compare(CompareOp::Eq, size);
+            self.branch(all(counts.iter().zip(&tile.sizes).map(is_whole)), |lowerer, is_whole| {
+                if is_whole {
+                    return Ok(());
+                }
+                lowerer.in_threads(&tile.sizes, |lowerer, at| {
+                    lowerer.write(element_pointer(&tile, at), other.clone());
+                    Ok(())
+                })
+            })?;
+        }
+        self.in_threads(&counts, |lowerer, at| {
+            lowerer.move_element(&global, &first + offset(at, strides), &tile, at, other.is_some());
+            Ok(())
+        })
+    }
+
+    /// Moves each element of `tile` whose place, from `starts` on, lies before `ends`. Along `axis`,
+    /// the place in global memory is what `index` gives, which counts from the end if negative.
+    fn indexed(
+        &mut self,
+        (global, tile, loads): (&Global, &Tile, bool),
+        index: impl Fn(&[Expr]) -> Expr,
+        [bound, axis]: [ValueId; 2],
+        lists: [&[ValueId]; 3],
+    ) -> Result<()> {
+        let (bound, axis) = (self.index(bound)?, self.index(axis)?);
+        let [strides, ends, starts] = lists.map(|list| self.indices(list));
+        let (strides, ends, starts) = (strides?, ends?, starts?);
+        if [&strides, &ends, &starts].iter().any(|list| list.len() != tile.sizes.len()) {
+            return Err(self.malformed("has operands of different ranks"));
+        }
+        self.in_threads(&tile.sizes, |lowerer, at| {
+            let places: Vec<_> = at.iter().zip(&starts).map(|(at, start)| at + start).collect();
+            let is_before = |(at, end): (&Expr, _)| at.clone().compare(CompareOp::Lt, end);
+            lowerer.when(all(places.iter().zip(&ends).map(is_before)), |lowerer| {
+                let given = lowerer.keep(index(at).cast(DType::I64));
+                let is_negative = given.clone().compare(CompareOp::Lt, 0);
+                let index = lowerer.keep(is_negative.select(&given + &bound, given));
+                let place = |(this, at): (i64, &Expr)| {
+                    axis.clone().compare(CompareOp::Eq, this).select(&index, at)
+                };
+                let far = offset(&(0..).zip(&places).map(place).collect::<Vec<_>>(), &strides);
+                let is_valid =
+                    [index.clone().compare(CompareOp::Ge, 0), is_before((&index, &bound))];
+                lowerer.when(all(is_valid), |lowerer| {
+                    lowerer.move_element(global, far.clone(), tile, at, loads);
+                    Ok(())
+                })
+            })
+        })
+    }
+
+    fn along_an_axis(&mut self, loads: bool) -> Result<()> {
+        let [global, second, third, bound, axis, strides, ends, starts] = self.segments()?;
+        let (indices, tile) = if loads { (second, third) } else { (third, second) };
+        let [global, indices, tile, bound, axis] =
+            self.exactly(&[global, indices, tile, bound, axis].concat())?;
+        let (global, tile) = (self.global(global)?, self.addressable(tile, None)?);
+        let indices = self.addressable(indices, Some(tile.sizes.len()))?;
+        let index = |at: &[Expr]| element(&indices, at);
+        self.indexed((&global, &tile, loads), index, [bound, axis], [strides, ends, starts])
+    }
+
+    fn put_rows(&mut self) -> Result<()> {
+        let [global, indices, tile, axis, bound, ends, starts, strides] = self.segments()?;
+        let [global, indices, tile, axis, bound] =
+            self.exactly(&[global, indices, tile, axis, bound].concat())?;
+        let (global, tile) = (self.global(global)?, self.addressable(tile, None)?);
+        let indices = self.addressable(indices, Some(1))?;
+        let along = self.index(axis)?.as_int().and_then(|axis| usize::try_from(axis).ok());
+        let Some(along) = along.filter(|&along| along < tile.sizes.len()) else {
+            return Err(self.malformed("needs a constant axis of its tile"));
+        };
+        let index = |at: &[Expr]| element(&indices, &at[along..=along]);
+        self.indexed((&global, &tile, false), index, [bound, axis], [strides, ends, starts])
+    }
+
+    fn indirect_atomic(&mut self) -> Result<()> {
+        let [inputs, outputs, _] = self.segments()?;
+        let name = self.required("extra_attr", Op::text)?;
+        let name =
+            name.split(',').find_map(|it| it.trim().strip_prefix("operate=")).unwrap_or(name);
+        let (Some(&(_, op)), &[global, offsets, ref rest @ ..], &[olds]) =
+            (ATOMICS.iter().find(|it| it.0 == name.trim_start_matches('u')), inputs, outputs)
+        else {
+            return Err(self.unsupported(format!("the indirect atomic `{name}`")));
+        };
+        let (global, offsets) = (self.global(global)?, self.addressable(offsets, None)?);
+        let (compared, rest) = rest.split_at(usize::from(name == "cas").min(rest.len()));
+        let (values, mask) = rest.split_at(rest.len().min(1));
+        let [compared, values, mask, olds] =
+            [compared, values, mask, &[olds]].map(|ids| self.like(ids, &offsets));
+        let (compared, Some(values), mask, Some(olds)) = (compared?, values?, mask?, olds?) else {
+            return Err(self.malformed("has too few operands"));
+        };
+        let dtype = if name.starts_with('u') { values.dtype.unsigned() } else { values.dtype };
+        self.in_threads(&offsets.sizes, |lowerer, at| {
+            let old = Place::from(lowerer.out.variable("old", Class::Scalar(dtype), None));
+            lowerer.out.assign(old.clone(), Expr::from(-1).cast(dtype));
+            lowerer.when(all(mask.iter().map(|mask| element(mask, at))), |lowerer| {
+                lowerer.out.push(Action::Atomic(Atomic {
+                    op,
+                    pointer: global.at(element(&offsets, at)),
+                    value: element(&values, at).bitcast(dtype),
+                    expected: compared.as_ref().map(|tile| element(tile, at)),
+                    result: Some(old.clone()),
+                }));
+                Ok(())
+            })?;
+            lowerer.write(element_pointer(&olds, at), Expr::read(dtype, old));
+            Ok(())
+        })
+    }
+
+    fn histogram(&mut self) -> Result<()> {
+        let [&[values, count, ref mask @ ..], &[bins], _] = self.segments()? else {
+            return Err(self.malformed("has too few operands"));
+        };
+        let (values, bins) = (self.addressable(values, Some(1))?, self.addressable(bins, Some(1))?);
+        let (count, mask) =
+            (self.index(count)?, mask.first().map(|&id| self.tile(id)).transpose()?);
+        self.in_threads(&values.sizes, |lowerer, at| {
+            let bin = element(&values, at).bitcast(values.dtype.unsigned()).cast(DType::U64);
+            let bin = lowerer.keep(bin);
+            let is_set = |mask: &Tile| {
+                let bit = offset(at, &mask.strides);
+                let byte = read(DType::U8, &mask.pointer + &bit / 8).cast(DType::I64);
+                byte.binary(BinaryOp::Shr, bit % 8).binary(BinaryOp::And, 1).cast(DType::Bool)
+            };
+            let has_bin = bin.clone().compare(CompareOp::Lt, count.cast(DType::U64));
+            lowerer.when(all(mask.iter().map(is_set).chain([has_bin])), |lowerer| {
+                let pointer = element_pointer(&bins, &[bin.clone().cast(DType::I64)]);
+                let (op, value) = (AtomicOp::Add, Expr::from(1).cast(bins.dtype));
+                let atomic = Atomic { op, pointer, value, expected: None, result: None };
+                lowerer.out.push(Action::Atomic(atomic));
+                Ok(())
+            })
+        })
+    }
+}

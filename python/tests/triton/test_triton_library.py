@@ -1,0 +1,77 @@
+"""What the compiler leaves to its libraries: `libdevice`, and the 950's SIMT functions."""
+
+import math
+
+import numpy as np
+import pytest
+import triton
+import triton.extension.buffer.language as bl
+import triton.language as tl
+import triton.language.extra.cann.extension as al
+from triton.language.extra.cann import libdevice
+
+import tiletime
+
+X = np.linspace(0.05, 0.95, 96, dtype=np.float32)
+FUNCTIONS = {
+    "tanh": np.tanh,
+    "lgamma": np.vectorize(math.lgamma),
+    "cospi": lambda x: np.cos(np.pi * x),
+    "cyl_bessel_i0": np.i0,
+    "ilogb": lambda x: np.frexp(x)[1] - 1,
+    "float2ll_ru": np.ceil,
+    "isnan": np.isnan,
+}
+
+
+def test_libdevice_functions_match_numpy(each_npu):
+    @triton.jit
+    def apply(src, out, NAMES: tl.constexpr):
+        lane = tl.arange(0, 96)
+        x = tl.load(src + lane)
+        for row in tl.static_range(len(NAMES)):
+            tl.store(out + row * 96 + lane, getattr(libdevice, NAMES[row])(x).to(tl.float32))
+        tl.store(out + len(NAMES) * 96 + lane, libdevice.pow(libdevice.erf(libdevice.erfinv(x)), x))
+
+    out = np.zeros((len(FUNCTIONS) + 1, 96), np.float32)
+    apply[(1,)](X, out, tuple(FUNCTIONS))
+    np.testing.assert_allclose(out, [function(X) for function in FUNCTIONS.values()] + [X**X], atol=1e-6)
+    assert any("`libdevice`" in assumed.message for assumed in each_npu.runs[0].assumptions)
+
+
+def test_libdevice_keeps_an_undefined_lane_to_itself(npu):
+    @triton.jit
+    def tail(src, out, stored):
+        lane = tl.arange(0, 128)
+        held = bl.to_tensor(bl.alloc(tl.float32, [128], al.ascend_address_space.UB))
+        held = al.insert_slice(held, tl.load(src + tl.arange(0, 96)), [0], [96], [1])
+        tl.store(out + lane, libdevice.tanh(held), lane < stored)
+
+    out = np.zeros(128, np.float32)
+    tail[(1,)](X, out, 95)
+    with pytest.raises(tiletime.KernelFault, match="uninit"):
+        tail[(1,)](X, out, 97)
+
+
+@triton.jit
+def shuffle(src, index, out, sums, bins, count):
+    lane = tl.arange(0, 64)
+    at = tl.load(index + lane)
+    picked = tl.load(src + at[:, None] * 3 + tl.arange(0, 2)[None, :] * 2, mask=(at < count)[:, None], other=-1.0)
+    tl.store(out + at, tl.sum(picked, 1) + tl.load(src + lane * 3, mask=lane < count, other=0.0))
+    tl.atomic_add(sums + at % 4, at, mask=at < count)
+    tl.store(bins + tl.arange(0, 8), tl.histogram(at % 8, 8))
+
+
+def test_the_950_gathers_and_scatters_in_threads():
+    src, index = np.arange(96, dtype=np.float32), np.random.default_rng(0).permutation(64).astype(np.int32)
+    out, sums, bins = np.zeros(64, np.float32), np.zeros(4, np.int32), np.zeros(8, np.int32)
+    with tiletime.device("ascend950pr"):
+        compiled = shuffle[(1,)](src, index, out, sums, bins, 30)
+        assert "hivm.hir.indirect_load" in compiled.asm["hivm"]
+        lane = np.arange(64)
+        np.testing.assert_array_equal(out[index], np.where(index < 30, 6 * index + 2, -2) + 3 * lane * (lane < 30))
+        np.testing.assert_array_equal(sums, [sum(range(first, 30, 4)) for first in range(4)])
+        np.testing.assert_array_equal(bins, 8)
+        with pytest.raises(tiletime.KernelFault, match="out-of-bounds"):
+            shuffle[(1,)](src, index, out, sums, bins, 33)
