@@ -1,5 +1,6 @@
 //! Lowerings from compilers' output to programs.
 
+mod auto_sync;
 mod error;
 pub mod hivm;
 mod mlir;

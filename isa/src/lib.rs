@@ -24,7 +24,8 @@ pub use hardware::pointer::{Address, Region, Resolver, TILE_BYTES_PER_SCALE_BYTE
 pub use ir::builder::{Builder, OuterBody};
 pub use ir::expr::{BinaryOp, Builtin, Caching, CompareOp, Expr, Node, Place, UnaryOp, VarId};
 pub use ir::program::{
-    Buffer, Class, CoreProgram, Program, Scalar, Site, SiteId, Tensor, TensorRole, Variable,
+    Buffer, Class, CoreProgram, Program, Reserve, Scalar, Site, SiteId, Tensor, TensorRole,
+    Variable,
 };
 pub use ir::simd;
 pub use ir::stmt::{

@@ -1,10 +1,12 @@
 //! A chip, as plain data. Times are in core cycles and sizes in bytes unless a name says otherwise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tiletime_isa::instr::FractalOrder;
-use tiletime_isa::{CoreKind, DType, Pipe, Space, named_enum};
+use tiletime_isa::{CoreKind, DType, Pipe, Reserve, Space, named_enum};
+
+pub use crate::ascend::rules::OperandLimits;
 
 /// Everything that the simulator knows of one chip.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +112,12 @@ pub struct Memory {
     pub owner: Owner,
     /// The bytes that a kernel may use; in a partitioned memory, of each partition.
     pub capacity: u64,
+    /// The further bytes that a compiler keeps for registers that vector functions spill.
+    #[serde(default)]
+    pub vf_stack_bytes: u64,
+    /// The further bytes that it keeps for its library's scratch data.
+    #[serde(default)]
+    pub library_bytes: u64,
     /// What the addresses of instructions' operands must be a multiple of.
     pub alignment: u64,
     /// Whether the scalar unit can load and store here.
@@ -118,6 +126,17 @@ pub struct Memory {
     /// The pipe that fills it with a constant, if one can.
     #[serde(default)]
     pub fill_pipe: Option<Pipe>,
+}
+
+impl Memory {
+    /// The bytes that a kernel may use which has freed these reserves.
+    pub fn capacity_with(&self, freed: &BTreeSet<Reserve>) -> u64 {
+        let bytes = |reserve: &Reserve| match reserve {
+            Reserve::VectorStack => self.vf_stack_bytes,
+            Reserve::Library => self.library_bytes,
+        };
+        self.capacity + freed.iter().map(bytes).sum::<u64>()
+    }
 }
 
 /// A way from one memory to another. An isolated move takes `latency + bytes / bytes_per_cycle`.
@@ -248,20 +267,6 @@ pub struct Cube {
     pub fixpipe_elements_per_cycle: f64,
     /// What its instructions, and the moves that feed it, can encode.
     pub limits: OperandLimits,
-}
-
-/// The largest operands of the cube and the moves.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OperandLimits {
-    /// M, K and N of an mmad, and N of a fixpipe.
-    pub extent: u32,
-    /// The matrices of one ND-to-NZ load.
-    pub matrices: u32,
-    /// The rows from one panel of such a load to the next.
-    pub panel_rows: u32,
-    /// The bytes of padding on either side of a copied row.
-    pub padding: u32,
 }
 
 /// Flags, locks and counters.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import Assumption, Run, read_run
+from ._results import Assumption, Finding, Run, read_run
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
@@ -120,10 +120,16 @@ def launch(
 
 
 @contextlib.contextmanager
-def recording_refusals(kernel: str, default_chip: str, compiling: bool = False) -> Iterator[None]:
+def recording_refusals(
+    kernel: str,
+    default_chip: str,
+    compiling: bool = False,
+    explain: Callable[[Exception], Finding | None] | None = None,
+) -> Iterator[None]:
     """Record what stops `kernel` before it reaches the engine as a run, and let the exception pass.
 
-    That is an `UnsupportedError`, or while `compiling` any exception of the framework's compiler.
+    That is an `UnsupportedError`, or while `compiling` any exception of the framework's compiler. One that
+    `explain` makes a finding of is raised as a `KernelFault`.
     """
     try:
         yield
@@ -133,5 +139,11 @@ def recording_refusals(kernel: str, default_chip: str, compiling: bool = False) 
             error.run = read_run(chip.unsupported(kernel, error.what, error.site), {})
             _device.record(error.run)
         elif compiling:
-            _device.record(read_run(chip.not_compiled(kernel, str(error)), {}))
+            finding = explain(error) if explain else None
+            # A failed check in a compiler's C++ puts its stack before the message.
+            message = str(error).strip().splitlines()[-1] if finding else str(error)
+            run = read_run(chip.not_compiled(kernel, message, [finding] if finding else []), {})
+            _device.record(run)
+            if finding:
+                raise KernelFault(run) from None
         raise

@@ -226,7 +226,7 @@ impl Lowerer<'_> {
         let is_whole =
             known(&any([past_block(bytes_of(src, cols)), left.clone()].map(|n| below(0, n))))
                 == Some(0);
-        let mut copy = BurstCopy::issue().bytes(bytes_of(src, cols));
+        let mut copy = BurstCopy::issue().merged(true).bytes(bytes_of(src, cols));
         if job.atomic != Reduce::None {
             copy = copy.dtype(dst.dtype).atomic(job.atomic);
         } else if job.pad != Pad::None && !is_whole {

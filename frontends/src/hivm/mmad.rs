@@ -304,6 +304,7 @@ impl Lowerer<'_> {
                 let table = Region::Memory(Space::Bt)
                     .at(&slice.bias_half * (self.capacity(Space::Bt)? / 2));
                 let copy = BurstCopy::issue()
+                    .merged(true)
                     .dst(&table)
                     .src(&bias.pointer)
                     .bytes(bytes_of(bias, b.room()));
@@ -319,7 +320,12 @@ impl Lowerer<'_> {
         let keeps = any([is_last.clone(), equal(&slice.unit_flag, UnitFlag::Off)]);
         let hf32 = if self.op.has("enable_HF32") { Hf32Mode::TiesToEven } else { Hf32Mode::Off };
         let mmad = mmad.dst(&job.result).a(&slice.tiles[0]).b(&slice.tiles[1]).a_order(a.order);
-        let mmad = mmad.m(&a.extent).k(&slice.depth).n(&b.extent).hf32(hf32);
+        // With one row the cube would read the left tile as a vector.
+        let mmad = mmad
+            .m(a.extent.clone().binary(BinaryOp::Max, 2))
+            .k(&slice.depth)
+            .n(&b.extent)
+            .hf32(hf32);
         let mmad = mmad.a_type(a.matrix.tile.dtype).b_type(b.matrix.tile.dtype);
         self.issue(mmad.unit_flag(keeps.select(&slice.unit_flag, UnitFlag::Keep)));
         let fractals = &a.extent / FRACTAL_ROWS * &b.extent / FRACTAL_ROWS;
@@ -344,7 +350,7 @@ impl Lowerer<'_> {
             (&slice.start / c0 * &pitch, groups.clone(), div_ceil(&slice.depth, c0))
         };
         let src = &tile.pointer + skipped * FRACTAL_BYTES;
-        let load = LoadTile::issue().dst(dst).src(&src);
+        let load = LoadTile::issue().merged(true).dst(dst).src(&src);
         let load = load.dtype(tile.dtype).down(&down).across(across).src_pitch(pitch);
         let load = match side.order {
             FractalOrder::Nz => load.dst_pitch(&groups),

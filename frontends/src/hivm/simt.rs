@@ -146,7 +146,7 @@ impl Lowerer<'_> {
             Ok(())
         })?;
         let kind = VectorKind::Simt([threads, 1, 1]);
-        self.out.push(Action::Vector(VectorFunction { kind, body }));
+        self.out.push(Action::Vector(VectorFunction { kind, auto_sync: false, body }));
         Ok(())
     }
 

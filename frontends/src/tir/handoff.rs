@@ -18,6 +18,9 @@ pub(super) struct Kernel {
     pub site: Option<Line>,
     /// The pass option `tl.enable_fast_math`.
     pub fast_math: bool,
+    /// The options that the kernel passes to CANN's compiler.
+    #[serde(default)]
+    pub compile_flags: Vec<String>,
     pub files: Vec<String>,
     pub vars: Vec<Var>,
     pub params: Vec<VarIndex>,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::{
-    Buffer, Builder, CoreKind, CoreProgram, DType, Expr, Program, Region, Site, SiteId, Space,
-    Stmt, Tensor, TensorRole, Unsupported,
+    Buffer, Builder, CoreKind, CoreProgram, DType, Expr, Program, Region, Reserve, Site, SiteId,
+    Space, Stmt, Tensor, TensorRole, Unsupported,
 };
 
 use super::handoff::{self, Kernel, Lane, Line, RegionKind, StmtKind, Type, VarIndex};
@@ -49,6 +49,8 @@ pub(super) struct Lowerer<'k> {
 
 pub(super) fn lower(kernel: &Kernel) -> Result<Program> {
     let mut out = Builder::new(&kernel.name);
+    let freed = kernel.compile_flags.iter().filter_map(|flag| Reserve::freed_by(flag));
+    freed.for_each(|reserve| out.unreserve(reserve));
     let mut lowerer = Lowerer {
         kernel,
         modes: Modes::declare(&mut out, &kernel.body),

@@ -15,6 +15,11 @@ const THREAD_AXES: [(&str, Builtin); 3] = [
     ("threadIdx.z", Builtin::ThreadZ),
 ];
 
+/// The page of `LocalMemBar` asks for the barrier, and the guide to VF fusion says that the compiler
+/// adds it. TileLang's own loops have none, and pass its tests on cards.
+const AUTO_SYNC: &str =
+    "CANN's compiler adds a `mem_bar` where a SIMD function loads what it has stored";
+
 impl<'k> Lowerer<'k> {
     pub fn block(&mut self, body: &'k [Stmt]) -> Result<()> {
         body.iter().try_for_each(|stmt| {
@@ -138,7 +143,15 @@ impl<'k> Lowerer<'k> {
         self.unit = if kind == VectorKind::Simd { Unit::Simd } else { Unit::Simt };
         let (body, ()) = self.nested(fill)?;
         (self.unit, self.philox) = (Unit::Scalar, None);
-        self.emit(Action::Vector(VectorFunction { kind, body }))
+        if kind != VectorKind::Simd {
+            return self.emit(Action::Vector(VectorFunction { kind, auto_sync: false, body }));
+        }
+        let (function, loads) = crate::auto_sync::function(body);
+        for load in loads {
+            let site = self.out.program().site(load).cloned();
+            self.out.add_assumption(tiletime_isa::Assumption::new(AUTO_SYNC, site));
+        }
+        self.emit(Action::Vector(function))
     }
 
     fn thread_counts(&self, body: &[Stmt]) -> Result<[u32; 3]> {

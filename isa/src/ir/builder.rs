@@ -1,6 +1,6 @@
 //! Builds a [`Program`] from Rust.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::instr::Issue;
 use crate::{
@@ -44,6 +44,7 @@ impl Builder {
             tables: BTreeMap::new(),
             scalars: Vec::new(),
             buffers: Vec::new(),
+            unreserved: BTreeSet::new(),
             variables: Vec::new(),
             cores: Vec::new(),
             sites: Vec::new(),
@@ -129,6 +130,11 @@ impl Builder {
     pub fn add_buffer(&mut self, buffer: Buffer) -> Region {
         self.program.buffers.push(buffer);
         Region::Buffer((self.program.buffers.len() - 1) as u16)
+    }
+
+    /// Lets buffers take a part of a memory that is usually reserved.
+    pub fn unreserve(&mut self, reserve: crate::Reserve) {
+        self.program.unreserved.insert(reserve);
     }
 
     /// Declares a scalar parameter and returns its variable.

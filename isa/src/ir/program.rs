@@ -1,6 +1,6 @@
 //! A kernel: its parameters, its buffers and the code of each kind of core.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::{Assumption, CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
@@ -69,6 +69,8 @@ pub struct Program {
     pub scalars: Vec<Scalar>,
     /// The named ranges of on-chip memory.
     pub buffers: Vec<Buffer>,
+    /// The reserved parts of memories that the kernel's compiler was told to leave to it.
+    pub unreserved: BTreeSet<Reserve>,
     /// Every variable. Each core has its own copy, and all start at zero.
     pub variables: Vec<Variable>,
     /// The code of a block, one entry for each kind of core that it occupies.
@@ -97,6 +99,7 @@ impl Program {
             tables: BTreeMap::new(),
             scalars: self.scalars.clone(),
             buffers: self.buffers.clone(),
+            unreserved: self.unreserved.clone(),
             variables: self.variables.clone(),
             cores: Vec::new(),
             sites: self.sites.clone(),
@@ -111,6 +114,27 @@ impl Program {
     /// If the program does not declare it; the verifier rules that out.
     pub fn variable(&self, var: VarId) -> &Variable {
         &self.variables[var.0 as usize]
+    }
+}
+
+named_enum! {
+    /// A part of a memory that a compiler keeps for itself, unless it is told not to.
+    pub enum Reserve {
+        /// For the registers that vector functions spill.
+        VectorStack = "vf_stack",
+        /// For the scratch data of Ascend C's library.
+        Library = "library",
+    }
+}
+
+impl Reserve {
+    /// The reserve that an option of CANN's `bisheng` compiler frees.
+    pub fn freed_by(option: &str) -> Option<Reserve> {
+        match option {
+            "--cce-disable-vf-stack-reserved-ubuf" => Some(Reserve::VectorStack),
+            "--cce-disable-asc-reserved-ubuf" => Some(Reserve::Library),
+            _ => None,
+        }
     }
 }
 

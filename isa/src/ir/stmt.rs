@@ -83,6 +83,8 @@ pub enum PrintPart {
 pub struct VectorFunction {
     /// How the body runs.
     pub kind: VectorKind,
+    /// Whether its compiler orders a SIMD function's accesses, so that they need no `mem_bar`.
+    pub auto_sync: bool,
     /// The statements.
     pub body: Vec<Stmt>,
 }

@@ -29,6 +29,8 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("*_speedup", 1.0, 1e3),
     ("*_slowdown", 1.0, 1e3),
     ("memories.*.capacity", 1.0, 64.0 * MIB),
+    ("memories.*_bytes", 0.0, 64.0 * MIB),
+    ("cube.limits.*_bits", 1.0, 64.0),
     ("global.*_capacity", 1.0, MIB * MIB * 256.0),
     ("*_capacity", 1.0, 64.0 * MIB),
     ("global.burst_bytes", 128.0, 1024.0 * MIB),

@@ -1,4 +1,6 @@
-"""What the checks make of the SIMD code that TileLang writes itself."""
+"""What the checks make of the code that TileLang writes itself, and of its compiler's options."""
+
+import linecache
 
 import numpy as np
 import pytest
@@ -37,13 +39,62 @@ def test_loads_that_the_compiler_made_follow_the_stores_before_them():
     np.testing.assert_array_equal(column_sums(body), 1 + X.sum(axis=0))
 
 
-def test_a_load_that_was_written_by_hand_needs_its_barrier():
+def test_a_load_that_was_written_by_hand_is_ordered_too_and_says_so(npu):
     @T.macro
     def body(rows, total):
         T.simd.vsts(total[0], T.simd.vadd(T.simd.vld(total[64]), T.simd.vld(rows[0, 0])))
 
-    with pytest.raises(tiletime.KernelFault, match="a load of `total` may overtake a store"):
-        column_sums(body)
+    np.testing.assert_array_equal(column_sums(body), [*(1 + X[0, :64]), *[1] * 64])
+    (assumption,) = npu.runs[-1].assumptions
+    (site,) = assumption.sites
+    assert "mem_bar" in assumption.message and "T.simd.vld(total[64])" in linecache.getline(site.file, site.line)
+
+
+def relay(rows, cols, width=None, **options):
+    """Copy the first columns of a matrix through UB."""
+    width = width or cols
+
+    @T.prim_func
+    def kernel(x: T.Tensor((rows, width), F32), y: T.Tensor((rows, cols), F32)):
+        with T.Kernel(1):
+            tile = T.alloc_shared((rows, cols), F32)
+            T.copy(x[:, 0:cols], tile)
+            T.copy(tile, y)
+
+    x = np.arange(rows * width, dtype=np.float32).reshape(rows, width)
+    np.testing.assert_array_equal(tilelang.compile(kernel, out_idx=-1, **options)(x), x[:, :cols])
+
+
+def test_a_copy_has_at_most_4095_bursts():
+    with pytest.raises(tiletime.KernelFault, match="`rows` is 5000, and may be 4095 at most"):
+        relay(5000, 8, width=16)
+
+
+def test_compile_flags_free_the_reserves_of_ub(npu):
+    flags = ["--cce-disable-vf-stack-reserved-ubuf --cce-disable-asc-reserved-ubuf"]
+    relay(256, 256, compile_flags=flags)
+    assert npu.runs[-1].memories["UB"] == tiletime.MemoryUse(256 * 1024, 256 * 1024)
+
+
+def test_a_tile_that_the_compiler_cannot_place_is_a_capacity_finding():
+    @T.prim_func
+    def wide(a: T.Tensor((32, 128), "float16"), b: T.Tensor((512, 128), "float16"), c: T.Tensor((32, 512), F32)):
+        with T.Kernel(1):
+            a_l1, b_l1 = T.alloc_l1((32, 128), "float16"), T.alloc_l1((512, 128), "float16")
+            a_l0, total = T.alloc_l0a((32, 128), "float16"), T.alloc_l0c((32, 512), F32)
+            b_l0 = T.alloc_l0b((512, 128), "float16")
+            T.copy(a, a_l1)
+            T.copy(a_l1, a_l0)
+            for _ in T.serial(1):
+                T.copy(b, b_l1)
+                T.copy(b_l1, b_l0)
+                T.gemm(a_l0, b_l0, total, transpose_B=True, clear_accum=True)
+                T.copy(total, c)
+
+    with pytest.raises(tiletime.KernelFault, match="L0B needs 131072 bytes") as fault:
+        tilelang.compile(wide, out_idx=-1)
+    ((site,),) = [finding.sites for finding in fault.value.run.findings if finding.code == "capacity"]
+    assert "alloc_l0b" in linecache.getline(site.file, site.line) and "tvm::" not in str(fault.value)
 
 
 @pytest.mark.parametrize(("given", "stored"), [(F32, F32), (F32, "bfloat16"), ("bfloat16", F32)])

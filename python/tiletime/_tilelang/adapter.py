@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from tilelang.contrib.bisheng import normalize_options
 from tilelang.engine.lower import extrac_params
 from tilelang.ir import get_prim_func_span
 from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
@@ -14,7 +15,7 @@ from tilelang.jit.adapter.base import BaseKernelAdapter
 
 from .. import _addresses, _launch
 from .._errors import UnsupportedError
-from . import cache
+from . import cache, capacity
 from .host import Host
 from .signature import Signature
 from .sites import Json, user_location
@@ -30,6 +31,15 @@ def _makes_pointers(node: Json) -> bool:
         case list() | dict():
             return any(map(_makes_pointers, node.values() if isinstance(node, dict) else node))
     return False
+
+
+def _config(kernel: Any) -> dict[str, Any]:
+    """The pass configuration of a `JITKernel`, with its `compile_flags` where TileLang puts them."""
+    config = dict(kernel.pass_configs or {})
+    if kernel.compile_flags:
+        key = "tl.device_compile_flags"
+        config[key] = [*normalize_options(config.get(key)), *kernel.compile_flags]
+    return config
 
 
 class _DeviceFunction:
@@ -68,10 +78,11 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
     def __init__(self, kernel: Any, func: Any, out_idx: list[int] | int | None) -> None:
         self.prim_func = func
         self._name = str(func.attrs["global_symbol"])
-        with _launch.recording_refusals(self._name, DEFAULT_CHIP, compiling=True):
+        explain = functools.partial(capacity.overflow, func)
+        with _launch.recording_refusals(self._name, DEFAULT_CHIP, compiling=True, explain=explain):
             if "pto" in kernel.target.keys:
                 raise UnsupportedError('target="pto", unlike target="ascend",', user_location(get_prim_func_span(func)))
-            self.lowered = cache.lower(func, kernel.backend_context, dict(kernel.pass_configs or {}))
+            self.lowered = cache.lower(func, kernel.backend_context, _config(kernel))
         self._launchers = {symbol: _DeviceFunction(text).launch for symbol, text in self.lowered.kernels.items()}
         _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
         super().__init__(None, extrac_params(func), outputs)

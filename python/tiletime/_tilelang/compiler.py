@@ -10,9 +10,8 @@ from tilelang import tvm
 from tilelang.engine.lower import lower_with_context
 
 from .export import export_host, export_kernel
-from .ordering import lines_that_load
 from .placement import Placement
-from .sites import Json, LineKeeper, Location
+from .sites import Json, LineKeeper
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,7 @@ def lower(func: Any, context: Any, config: dict[str, Any]) -> Lowered:
     placement = Placement()
     lines = LineKeeper()
     unpacked: list[Any] = []
-    own_loads: set[Location] = set()
     watchers = {
-        "tl.AscendSimdVFLowerParallel": lambda module: own_loads.update(lines_that_load(module)),
         "tl.AscendLowerTileOp": placement.note_declarations,
         "tl.MergeUBAllocations": placement.note_accesses,
         "tl.MakePackedAPI": unpacked.append,
@@ -56,10 +53,9 @@ def lower(func: Any, context: Any, config: dict[str, Any]) -> Lowered:
     with tvm.transform.PassContext(opt_level=3, config=config, instruments=instruments), context.target:
         artifact = lower_with_context(func, context)
 
-    fast_math = bool(config.get("tl.enable_fast_math", False))
     with tvm.transform.PassContext(opt_level=3, config=config), context.target:
         kernels = {
-            str(symbol.name_hint): export_kernel(str(symbol.name_hint), device, placement, func, own_loads, fast_math)
+            str(symbol.name_hint): export_kernel(str(symbol.name_hint), device, placement, func, config)
             for symbol, device in artifact.device_mod.functions.items()
         }
     return Lowered(

@@ -9,11 +9,11 @@ from __future__ import annotations
 import struct
 from typing import Any
 
+from tilelang.contrib.bisheng import normalize_options
 from tilelang.ir import get_prim_func_span, get_stmt_span
 from tvm import tirx
 
 from .host import dense_strides
-from .ordering import add_barriers
 from .placement import ACCESS_PTR, Placed, Placement, scope_of
 from .sites import Json, Location, fill_sites, user_location
 
@@ -204,10 +204,8 @@ def _fixed_shapes(source: Any) -> dict[str, list[int]]:
     return shapes
 
 
-def export_kernel(
-    name: str, func: Any, placement: Placement, source: Any, own_loads: set[Location], fast_math: bool
-) -> Json:
-    """The hand-off of one device function. `source` is the user's PrimFunc, which loads registers at `own_loads`."""
+def export_kernel(name: str, func: Any, placement: Placement, source: Any, config: dict[str, Any]) -> Json:
+    """The hand-off of one device function, which was compiled from the PrimFunc `source` under `config`."""
     exporter = Exporter(placement)
     params = [exporter.var(param) for param in func.params]
     shapes = _fixed_shapes(source)
@@ -221,13 +219,13 @@ def export_kernel(
     site = exporter.site(user_location(get_prim_func_span(source)))
     buffers = [exporter.buffer(placed) for placed in placement.buffers(name)]
     body = exporter.block(func.body)
-    add_barriers(body, [exporter.site(line) for line in sorted(own_loads)])
     fill_sites(body, site)
     return {
         "format": FORMAT,
         "name": "".join(name.rsplit("_kernel", 1)),
         "site": site,
-        "fast_math": fast_math,
+        "fast_math": bool(config.get("tl.enable_fast_math", False)),
+        "compile_flags": normalize_options(config.get("tl.device_compile_flags")),
         "files": exporter.files,
         "vars": exporter.vars,
         "params": params,

@@ -34,7 +34,7 @@ fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
         let text = format!("`{}` ends at byte {}", buffer.name, extent.columns().end);
         finding = finding.at(plan.program.site(buffer.site), text);
     }
-    let reserved = plan.chip.memories[&space].capacity - capacity;
+    let reserved = plan.chip.memories[&space].capacity_with(&plan.program.unreserved) - capacity;
     if reserved > 0 {
         finding =
             finding.note(format!("SIMT functions take {reserved} further bytes as their cache"));

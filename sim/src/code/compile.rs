@@ -402,6 +402,7 @@ impl<'p> Compiler<'p> {
         self.effect(Effect::Vector(Arc::new(Function {
             index,
             kind,
+            auto_sync: function.auto_sync,
             code: inner.finish(),
             captures,
         })));

@@ -190,6 +190,7 @@ pub(crate) struct Function {
     /// Its position among the program's vector functions, in source order.
     pub index: usize,
     pub kind: VectorKind,
+    pub auto_sync: bool,
     pub code: Code,
     /// The registers that it takes from the scalar unit when queued, as (theirs, its own).
     pub captures: Vec<(Reg, Reg)>,

@@ -110,6 +110,7 @@ impl Plan {
             slots: chip.groups.saturating_mul(slots_per_group.into()).min(blocks) as usize,
             cores,
             planned_bytes,
+            unreserved: program.unreserved.clone(),
             has_threads: recording.as_ref().is_some_and(|it| it.head.has_threads)
                 || codes.iter().any(Code::has_threads),
         };

@@ -1,10 +1,10 @@
 //! Spawns the hardware that a launch occupies, from a chip's model and its family's plugin.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::prelude::*;
-use tiletime_isa::{self as isa, CoreKind, PARTITION_PITCH, PARTITIONS, Space};
+use tiletime_isa::{self as isa, CoreKind, PARTITION_PITCH, PARTITIONS, Reserve, Space};
 use tiletime_models::Chip as Model;
 use tiletime_models::chip::Owner;
 
@@ -27,6 +27,8 @@ pub(crate) struct Blueprint {
     pub cores: Vec<Core>,
     /// One past the last byte that a buffer takes in each memory.
     pub planned_bytes: BTreeMap<Space, u64>,
+    /// The reserved parts of memories that the kernel may use.
+    pub unreserved: BTreeSet<Reserve>,
     /// Whether the kernel holds a SIMT function.
     pub has_threads: bool,
 }
@@ -89,7 +91,8 @@ impl<'a> SlotBuilder<'a> {
                 (Owner::Vector, Some(vectors)) => vectors.per_group,
                 _ => 1,
             };
-            let capacity = memory.capacity.saturating_sub(reserved(space));
+            let capacity =
+                memory.capacity_with(&blueprint.unreserved).saturating_sub(reserved(space));
             let planned = blueprint.planned_bytes.get(&space).copied().unwrap_or(0);
             let limit = match space.is_partitioned() {
                 true => PARTITIONS as u64 * PARTITION_PITCH,

@@ -156,8 +156,11 @@ fn compiled(body: &[Stmt], kept: &[u32], in_thread: bool) -> Vec<i64> {
         }));
     }
     if in_thread {
-        body =
-            vec![stmt(Action::Vector(VectorFunction { kind: VectorKind::Simt([1, 1, 1]), body }))];
+        body = vec![stmt(Action::Vector(VectorFunction {
+            kind: VectorKind::Simt([1, 1, 1]),
+            auto_sync: false,
+            body,
+        }))];
     }
     b.add_core(tiletime_isa::CoreProgram { kind: CoreKind::Vector, count: 1, body });
     let mut rig = Rig::of(b.finish());

@@ -170,25 +170,6 @@ impl<'m> Lowerer<'m> {
         self.finish(op, unsigned(tile.dtype), [vec![pointer.into()], others].concat(), Some(mask))
     }
 
-    /// The module has no barrier between a store and a later load of the same buffer, even where it
-    /// reads back its own results, so a later stage of the compiler must add one.
-    pub(super) fn order_after_stores(&mut self, name: &str) -> Result<()> {
-        let loads = matches!(name, "vload" | "vgather");
-        if !loads && !name.contains("store") && name != "vscatter" {
-            return Ok(());
-        }
-        let ([memref], _) = self.leading()?;
-        let regions = self.view(memref)?.regions;
-        let Some(function) = &mut self.function else { return Ok(()) };
-        if !loads {
-            function.stored.extend(regions);
-        } else if regions.iter().any(|region| function.stored.contains(region)) {
-            function.stored.clear();
-            self.emit(SimdOp::Barrier(Barrier::StoreLoad), DType::U8, Vec::new(), None)?;
-        }
-        Ok(())
-    }
-
     pub(super) fn memory_barrier(&mut self) -> Result<()> {
         let order = match known(&self.index(self.operands::<1>()?[0])?) {
             Some(1) => Barrier::StoreLoad,
@@ -197,9 +178,6 @@ impl<'m> Lowerer<'m> {
             // The others order the function's scalar accesses too.
             _ => Barrier::All,
         };
-        if matches!(order, Barrier::StoreLoad | Barrier::All) {
-            self.function.iter_mut().for_each(|function| function.stored.clear());
-        }
         self.finish(SimdOp::Barrier(order), DType::U8, Vec::new(), None)
     }
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 pub(super) use convert::DEFAULT_CONTROL;
 use tiletime_isa::simd::{Arrange, LanePattern, Load, MaskOp, SimdArg, SimdOp};
-use tiletime_isa::{Action, DType, Expr, Place, Region, Stmt, VarId, VectorFunction, VectorKind};
+use tiletime_isa::{Action, DType, Expr, Place, Stmt, VarId};
 
 use super::Result;
 use super::lowerer::Lowerer;
@@ -31,8 +31,6 @@ pub(super) struct Function {
     counts: BTreeMap<VarId, Expr>,
     /// The register with the upper lanes of each 64-bit vector. Without one, both halves are equal.
     upper: BTreeMap<VarId, Place>,
-    /// The buffers that it has stored to since a barrier last held its loads back.
-    stored: Vec<Region>,
 }
 
 impl<'m> Lowerer<'m> {
@@ -44,7 +42,8 @@ impl<'m> Lowerer<'m> {
         let rest = self.nested(|lowerer| lowerer.inline(callee, 0, arguments).map(drop))?;
         let mut body = self.function.take().unwrap_or_default().prologue;
         body.extend(rest);
-        self.out.push(Action::Vector(VectorFunction { kind: VectorKind::Simd, body }));
+        // Triton-Ascend compiles with `--cce-vf-auto-sync=global`, so nothing is assumed.
+        self.out.push(Action::Vector(crate::auto_sync::function(body).0));
         Ok(())
     }
 
@@ -52,7 +51,6 @@ impl<'m> Lowerer<'m> {
         if self.function.is_none() {
             return Err(self.unsupported(format!("{} outside a vector function", self.subject())));
         }
-        self.order_after_stores(name)?;
         match name {
             "pge" | "plt" | "pltm" => self.make_mask(name),
             _ if name.starts_with("preg.") => self.mask_op(&name["preg.".len()..]),

@@ -53,7 +53,7 @@ impl Emitter<'_> {
         let dst = with_rank(&dst, 2);
         self.for_each(&dst.sizes()[..dst.rank() - 2], |e, at| {
             let (plane, bytes) = (dst.at(at), |count: &Int| count * bits(dtype) / 8);
-            let fill = Fill::issue().dst(plane.pointer()).dtype(dtype).value(value);
+            let fill = Fill::issue().merged(true).dst(plane.pointer()).dtype(dtype).value(value);
             let [rows, cols] = [&plane.axes[0], &plane.axes[1]];
             e.issue(fill.bytes(bytes(&cols.size)).rows(&rows.size).stride(bytes(&rows.stride)));
         });
@@ -83,6 +83,7 @@ impl Emitter<'_> {
             let (dst, src) = (dst.at(at), src.at(at));
             let bytes = |count: &Int| count * bits(dst.dtype) / 8;
             let copy = BurstCopy::issue()
+                .merged(true)
                 .dst(dst.pointer())
                 .src(src.pointer())
                 .bytes(bytes(&dst.axes[2].size));

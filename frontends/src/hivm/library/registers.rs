@@ -3,7 +3,7 @@
 use tiletime_isa::simd::{
     Arrange, LaneBinary, LaneUnary, Load, MaskOp, Reduce, SimdArg, SimdOp, SimdStmt, Store,
 };
-use tiletime_isa::{Action, BinaryOp, DType, Expr, Place, UnaryOp, VectorFunction, VectorKind};
+use tiletime_isa::{Action, BinaryOp, DType, Expr, Place, UnaryOp};
 
 use super::elementwise::Input;
 use super::emit::Emitter;
@@ -183,7 +183,7 @@ impl Emitter<'_> {
 
     fn simd_function(&mut self, fill: impl FnOnce(&mut Self)) {
         let body = self.body(fill);
-        self.builder.push(Action::Vector(VectorFunction { kind: VectorKind::Simd, body }));
+        self.builder.push(Action::Vector(crate::auto_sync::function(body).0));
     }
 
     fn compute(&mut self, op: SimdOp, dtype: DType, args: impl Into<Vec<SimdArg>>) -> Place {

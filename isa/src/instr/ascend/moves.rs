@@ -82,6 +82,8 @@ instruction! {
         atomic: Reduce = Reduce::None,
         /// Whether global memory is reached without allocating in L2.
         bypass_l2: bool = false,
+        /// Whether it stands for a routine of the vendor's library, which keeps to the chip's limits.
+        merged: bool = false,
     }
 }
 
@@ -146,6 +148,8 @@ instruction! {
         rows: u32 = 1,
         /// Bytes between the starts of rows.
         stride: u64 = 0,
+        /// Whether it stands for a routine of the vendor's library, which keeps to the chip's limits.
+        merged: bool = false,
     }
 }
 
@@ -237,6 +241,8 @@ instruction! {
         src_row_step: u32 = 1,
         /// Fractals between the result's rows of fractals.
         dst_row_step: u32 = 1,
+        /// Whether it stands for a routine of the vendor's library, which keeps to the chip's limits.
+        merged: bool = false,
     }
 }
 

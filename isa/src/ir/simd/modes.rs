@@ -256,3 +256,68 @@ named_enum! {
         Deinterleave = "pdintlv",
     }
 }
+
+const REGISTER: usize = super::REGISTER_BYTES as usize;
+const BLOCK: usize = crate::instr::BLOCK_BYTES as usize;
+
+impl Load {
+    /// The bytes that it reads, with lanes of `width` bytes.
+    #[inline(always)]
+    pub const fn span(self, width: usize) -> usize {
+        use Load::*;
+        match self {
+            Broadcast => width,
+            ElementToBlock => REGISTER / BLOCK * width,
+            BroadcastBlock | Mask => BLOCK,
+            MaskUpsample => BLOCK / 2,
+            MaskDownsample => 2 * BLOCK,
+            MaskLanes => BLOCK / width,
+            Unpack4 => REGISTER / 4,
+            Upsample | Unpack => REGISTER / 2,
+            Downsample | Deinterleave => 2 * REGISTER,
+            Whole | Unaligned | Strided | Gather | GatherBlocks => REGISTER,
+        }
+    }
+}
+
+impl Store {
+    /// The bytes that it writes with all lanes of `width` bytes enabled.
+    #[inline(always)]
+    pub const fn span(self, width: usize) -> usize {
+        use Store::*;
+        match self {
+            First => width,
+            Mask => BLOCK,
+            MaskPack => BLOCK / 2,
+            MaskLanes => BLOCK / width,
+            Pack4 => REGISTER / 4,
+            Pack => REGISTER / 2,
+            Interleave => 2 * REGISTER,
+            Whole | Unaligned | Strided | Scatter => REGISTER,
+        }
+    }
+}
+
+impl LanePattern {
+    /// How many of a register's `lanes` it enables, if those are the first ones.
+    pub fn leading(self, lanes: usize) -> Option<usize> {
+        use LanePattern::*;
+        let count = match self {
+            Every3 | Every4 => return Option::None,
+            All => lanes,
+            Half => lanes / 2,
+            Quarter => lanes / 4,
+            None => 0,
+            First1 => 1,
+            First2 => 2,
+            First3 => 3,
+            First4 => 4,
+            First8 => 8,
+            First16 => 16,
+            First32 => 32,
+            First64 => 64,
+            First128 => 128,
+        };
+        Some(count.min(lanes))
+    }
+}

@@ -14,7 +14,8 @@ use crate::{
     PARTITION_PITCH, Space, Tensor, TensorRole, VarId, limits,
 };
 
-const KEYWORDS: [&str; 7] = ["param", "const", "var", "buffer", "blocks", "finding", "assumption"];
+const KEYWORDS: [&str; 8] =
+    ["param", "const", "var", "buffer", "unreserved", "blocks", "finding", "assumption"];
 const BUFFER_OPTIONS: [&str; 5] = ["copies", "at", "bytes", "hidden", "scales"];
 
 /// Constants and shapes are copied to where they are used, which must not grow without bound.
@@ -48,6 +49,10 @@ impl<'a> Parser<'a> {
             "const" => self.constant(),
             "var" => self.variable(),
             "buffer" => self.buffer(),
+            "unreserved" => {
+                self.cursor.take();
+                self.cursor.named("a reserve").map(|reserve| self.builder.unreserve(reserve))
+            }
             "blocks" => self.blocks(),
             "finding" => self.finding().map(|finding| self.builder.report(finding)),
             "assumption" => self.assumption().map(|made| self.builder.add_assumption(made)),

@@ -182,9 +182,10 @@ impl<'a> Parser<'a> {
     fn vector_function(&mut self) -> Parsed<Stmt> {
         let keyword = self.cursor.take();
         let kind = if keyword.text == "simd" { VectorKind::Simd } else { self.threads()? };
+        let auto_sync = kind == VectorKind::Simd && self.cursor.eat("auto_sync");
         let site = self.open(keyword)?;
         let body = self.body(keyword.span())?;
-        Ok(Stmt { site, action: Action::Vector(VectorFunction { kind, body }) })
+        Ok(Stmt { site, action: Action::Vector(VectorFunction { kind, auto_sync, body }) })
     }
 
     fn threads(&mut self) -> Parsed<VectorKind> {

@@ -100,6 +100,7 @@ impl Printer<'_> {
             }
             Action::Issue(issue) => self.issue(issue),
             Action::Vector(function) => match function.kind {
+                VectorKind::Simd if function.auto_sync => self.push("simd auto_sync"),
                 VectorKind::Simd => self.push("simd"),
                 VectorKind::Simt([x, 1, 1]) => emit!(self, "simt({x})"),
                 VectorKind::Simt([x, y, z]) => emit!(self, "simt({x}, {y}, {z})"),

@@ -110,6 +110,10 @@ impl Generator {
         self.several(3, Self::buffer);
         self.several(2, Self::finding);
         self.several(2, Self::assumption);
+        self.several(2, |this| {
+            let reserve = this.pick(Reserve::ALL);
+            this.builder.unreserve(reserve);
+        });
         let blocks = self.integer_from(0, 8);
         self.builder.blocks(blocks);
     }
@@ -299,7 +303,8 @@ impl Generator {
                 self.function = Some(kind);
                 let body = self.body(depth - 1, false);
                 self.function = None;
-                Action::Vector(VectorFunction { kind, body })
+                let auto_sync = kind == VectorKind::Simd && self.coin();
+                Action::Vector(VectorFunction { kind, auto_sync, body })
             }
             (8..=13, Some(VectorKind::Simd)) => Action::Simd(self.register_operation()),
             (8, Some(_)) => Action::Fence(self.pick(Fence::ALL)),

@@ -16,13 +16,14 @@ fn canonical(program: &Program) -> String {
         tables,
         scalars,
         buffers,
+        unreserved,
         variables,
         cores,
         sites: _,
         findings,
         assumptions,
     } = program;
-    let reported = (findings, assumptions);
+    let reported = (unreserved, findings, assumptions);
     let debug = format!("{:?}", (name, blocks, tensors, tables, scalars, buffers, cores, reported));
     let mut pieces = debug.split("Id(");
     let (mut out, mut seen) = (pieces.next().unwrap().to_owned(), Vec::new());

@@ -120,7 +120,7 @@ pub(super) fn run(
     registers.clear(code, port.values);
     footprints.restart(code.effects.len());
     taints.restart(code);
-    stores.clear();
+    stores.restart(function.auto_sync);
 
     let path = Path::new(simd, code, words, port.observers.recorder.is_some());
     let tracks = port.tracks();

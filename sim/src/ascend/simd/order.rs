@@ -31,6 +31,8 @@ pub(super) struct Stores {
     indexed: usize,
     /// How many of the stores no later store can overtake.
     fenced: usize,
+    /// Whether the function's compiler orders its accesses, so that no store is ever pending.
+    auto_sync: bool,
 }
 
 fn bytes(at: Address, len: usize) -> Range<u64> {
@@ -38,8 +40,13 @@ fn bytes(at: Address, len: usize) -> Range<u64> {
 }
 
 impl Stores {
+    pub fn restart(&mut self, auto_sync: bool) {
+        self.clear();
+        self.auto_sync = auto_sync;
+    }
+
     #[inline]
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.pending[..self.indexed]
             .iter()
             .for_each(|store| self.index.fill(store.bytes.clone(), false));
@@ -82,6 +89,9 @@ impl Stores {
         register: usize,
         site: SiteId,
     ) {
+        if self.auto_sync {
+            return;
+        }
         if self.pending.len() == MOST_PENDING {
             self.clear();
         }

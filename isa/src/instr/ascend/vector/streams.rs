@@ -242,7 +242,8 @@ impl Streamed for VectorSort {
 impl Streamed for VectorMerge {
     fn work(&self) -> VectorWork {
         let bytes = u64::from(self.count) * RECORD_BYTES;
-        let streams = [whole(role!(dst), self.dst, bytes), whole(role!(src), self.src, bytes)];
+        let lists = Stream { alignment: RECORD_BYTES, ..whole(role!(src), self.src, bytes) };
+        let streams = [whole(role!(dst), self.dst, bytes), lists];
         work("vmrgsort4", self.dtype, Walk::counted(SORT_LANES, self.count), &streams)
     }
 }

@@ -9,6 +9,7 @@ use super::{Bench, Memories, at, config};
 
 fn plain_copy(dst: Address, src: Address, bytes: u64) -> BurstCopy {
     BurstCopy {
+        merged: false,
         dst,
         src,
         bytes,
@@ -121,7 +122,7 @@ proptest! {
     #[test]
     fn fills_repeat_the_element(dtype in select(&[I4, I8, F16, U32, I64][..]), pairs in 0..20_usize, rows in 0..4_u32) {
         let (dst, bytes, value) = (at(Space::L1), dtype.bytes_for(2 * pairs as u64), Bits(-0x1235_i64 as u64));
-        let instr = Instr::Fill(Fill { dst, bytes, dtype, value, rows, stride: 352 });
+        let instr = Instr::Fill(Fill { dst, bytes, dtype, value, rows, stride: 352, merged: false });
         let before = Bench::new(&instr, 1);
         let mut expected = before.clone();
         for row in 0..i64::from(rows) {
@@ -166,6 +167,7 @@ proptest! {
     ) {
         let (dst, src, c0) = (at(Space::L0a), at(Space::L1), c0(dtype));
         let instr = Instr::LoadTile(LoadTile {
+            merged: false,
             dst, src, dtype, transpose, down: down as u32, across: across as u32,
             src_row_step: src_steps.0, src_pitch: src_steps.1, dst_row_step: dst_steps.0, dst_pitch: dst_steps.1,
         });
