@@ -15,3 +15,9 @@ mod replay;
 mod stored;
 mod text;
 mod vector_library;
+
+/// A folder of files that are not ours to keep. The tests that read one are ignored unless asked for.
+fn outside(folder: &str) -> std::path::PathBuf {
+    let shared = std::env::var_os("TILETIME_SHARED").unwrap_or("../shared".into());
+    std::path::Path::new(&shared).join(folder)
+}

@@ -1,6 +1,6 @@
 //! `--record` and `replay` from the command, and the vendor's own files where they are at hand.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tiletime::vendor::{self, Contents, Trace};
 use tiletime::{Chip, Code, Options, Progress, Status};
@@ -96,16 +96,6 @@ fn a_profile_is_compared_with_a_run() {
     assert_eq!(folder.tiletime("replay PipeUtilization.csv --retime").status, 2);
 }
 
-/// The folder of the vendor's traces, which are not ours to keep.
-fn vendor_files() -> Option<PathBuf> {
-    let shared = std::env::var_os("TILETIME_SHARED").map_or("../shared".into(), PathBuf::from);
-    let folder = Some(shared.join("traces")).filter(|folder| folder.is_dir());
-    folder
-        .is_none()
-        .then(|| eprintln!("skipped: the vendor's traces are not in {}", shared.display()));
-    folder
-}
-
 #[test]
 fn a_trainium_trace_is_replayed_and_compared() {
     let folder = Folder::with(RELAY);
@@ -138,8 +128,9 @@ fn trace(path: &Path) -> Trace {
 }
 
 #[test]
+#[ignore = "needs the outside files in ../shared"]
 fn every_vendor_file_opens_or_is_refused_with_its_reason() {
-    let mut pending = Vec::from_iter(vendor_files());
+    let mut pending = vec![crate::outside("traces")];
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
@@ -156,8 +147,9 @@ fn every_vendor_file_opens_or_is_refused_with_its_reason() {
 }
 
 #[test]
+#[ignore = "needs the outside files in ../shared"]
 fn vendor_totals_agree_with_their_index() {
-    let Some(folder) = vendor_files() else { return };
+    let folder = crate::outside("traces");
     let index = std::fs::read_to_string(folder.join("INDEX.csv")).unwrap();
     for name in ["910b-gemv-2aiv", "950-triton-mask", "910b-dump2trace-4core"] {
         let (row, trace) =
@@ -172,8 +164,9 @@ fn vendor_totals_agree_with_their_index() {
 }
 
 #[test]
+#[ignore = "needs the outside files in ../shared"]
 fn vendor_traces_are_predicted_blind() {
-    let Some(folder) = vendor_files() else { return };
+    let folder = crate::outside("traces");
     let working: [(&str, &[&str], f64); 2] = [
         ("910b-gemv-2aiv", &["core0.veccore0", "core0.veccore1"], 0.05),
         ("950-triton-mask", &["core0.veccore0"], 0.15),

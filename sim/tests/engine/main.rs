@@ -1,5 +1,6 @@
 //! The engine's rules, each shown by a small kernel.
 
+mod layers;
 mod neuron;
 mod scalar_code;
 mod simt;

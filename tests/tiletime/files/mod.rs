@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use expected::{Expected, Mark, Output};
 use formula::Tensors;
-use tiletime::{Chip, Kernel, Launch, Printer, Run, Severity};
+use tiletime::{Chip, Code, Kernel, Launch, Printer, Run, Severity};
 
 /// The elements of an output that are compared, if it has more.
 const MOST_COMPARED: u64 = 4096;
@@ -113,9 +113,10 @@ fn check(name: &str, source: &str) -> Checked<String> {
         true => launch.run(&chip, &tiletime::Options::default())?,
         false => replay::run_and_replay(&mut launch, &chip)?,
     };
-    // Most files write just a part of their tensors, so advice counts only where some is marked.
+    // Most files write just a part of their tensors, so that advice counts only where some is marked.
     if expected.marks.iter().all(|mark| mark.severity != Severity::Advice) {
-        run.findings.retain(|finding| finding.severity != Severity::Advice);
+        run.findings
+            .retain(|found| (found.severity, found.code) != (Severity::Advice, Code::Uninit));
     }
 
     let mut printer = Printer::new(false);

@@ -1,7 +1,5 @@
 //! Every module of the shared corpus of Triton kernels, on the chip that it was compiled for.
 
-use std::path::{Path, PathBuf};
-
 use tiletime::DType::{Bf16, F16, F32, I8, I32};
 use tiletime::{Code, Status};
 
@@ -148,13 +146,8 @@ fn cube_case(name: &str) -> ([u64; 2], Vec<Argument>) {
 }
 
 fn run_corpus(target: &str) {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let corpus = std::env::var_os("TILETIME_SHARED")
-        .map_or_else(beside, PathBuf::from)
-        .join("corpus/triton");
-    let Ok(folders) = std::fs::read_dir(&corpus) else {
-        return eprintln!("skipped: there is no corpus at {}", corpus.display());
-    };
+    let corpus = crate::outside("corpus/triton");
+    let folders = std::fs::read_dir(&corpus).unwrap();
     let mut count = 0;
     for folder in folders.map(|entry| entry.unwrap()) {
         let Ok(text) =
@@ -180,11 +173,13 @@ fn run_corpus(target: &str) {
 }
 
 #[test]
+#[ignore = "needs the outside files in ../shared"]
 fn the_corpus_runs_on_the_910b() {
     run_corpus("910b");
 }
 
 #[test]
+#[ignore = "needs the outside files in ../shared"]
 fn the_corpus_runs_on_the_950() {
     run_corpus("950");
 }
