@@ -1,12 +1,11 @@
 //! Arithmetic on float lanes. 16-bit lanes are computed in `f32` and rounded once.
-//!
-//! The functions on `f32` arrays are inlined into the executor's dispatch, where they vectorise.
 
 use tiletime_isa::num::simd::dispatch;
-use tiletime_isa::num::{self, Overflow, canonical, math};
+use tiletime_isa::num::{self, Overflow, canonical};
 use tiletime_isa::simd::{LaneBinary, LaneUnary};
 use tiletime_isa::{CompareOp, DType, Rounding, eval};
 
+use super::kernel::{combine, map};
 use super::register::{BYTES, Mask, Vector};
 
 /// The lanes of a register of `f32`.
@@ -83,7 +82,7 @@ pub fn binary(
         return binary_halves(op, dtype, a, b, subnormals.limit(F16_MIN_NORMAL));
     }
     let mut values = singles(a);
-    combine(op, &mut values, &singles(b), subnormals.limit(f32::MIN_POSITIVE));
+    combine(op, &mut values, singles(b).iter().copied(), subnormals.limit(f32::MIN_POSITIVE));
     from_singles(&values)
 }
 
@@ -141,7 +140,7 @@ fn binary_halves(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector, min_norma
     let (mut values, b) = (halves(dtype, a), halves(dtype, b));
     dispatch(
         #[inline(always)]
-        || combine(op, &mut values, &b, min_normal),
+        || combine(op, &mut values, b.iter().copied(), min_normal),
     );
     from_values(dtype, &values)
 }
@@ -161,71 +160,4 @@ fn fma_halves(dtype: DType, operands: [&Vector; 3]) -> Vector {
         num::store(dtype, &mut result.0, at, eval::fma(dtype, a, b, c));
     }
     result
-}
-
-#[inline(always)]
-fn flushed(value: f32, min_normal: f32) -> f32 {
-    if value.abs() < min_normal { 0.0_f32.copysign(value) } else { value }
-}
-
-#[inline(always)]
-fn maximum(a: f32, b: f32) -> f32 {
-    let if_equal = f32::from_bits(a.to_bits() & b.to_bits());
-    let larger = if a > b || a.is_nan() { a } else { b };
-    if a == b { if_equal } else { larger }
-}
-
-#[inline(always)]
-fn map<const N: usize>(op: LaneUnary, values: &mut [f32; N], min_normal: f32) {
-    macro_rules! each {
-        (|$a:ident| $result:expr) => {
-            for value in values.iter_mut() {
-                let $a = *value;
-                *value = $result;
-            }
-        };
-    }
-    match op {
-        LaneUnary::Abs => each!(|a| a.abs()),
-        LaneUnary::Neg => each!(|a| -a),
-        LaneUnary::Relu => each!(|a| maximum(a, 0.0)),
-        LaneUnary::Sqrt => each!(|a| flushed(a, min_normal).sqrt()),
-        LaneUnary::Exp => {
-            math::exp_slice(values);
-            each!(|a| flushed(a, min_normal));
-        }
-        LaneUnary::Ln => {
-            each!(|a| flushed(a, min_normal));
-            math::ln_slice(values);
-        }
-        LaneUnary::Not => unreachable!("logic does not see floats"),
-    }
-}
-
-#[inline(always)]
-fn combine<const N: usize>(op: LaneBinary, values: &mut [f32; N], b: &[f32; N], min_normal: f32) {
-    use LaneBinary::*;
-    macro_rules! each {
-        (|$a:ident, $b:ident| $result:expr) => {
-            for at in 0..N {
-                let ($a, $b) = (values[at], b[at]);
-                values[at] = $result;
-            }
-        };
-    }
-    match op {
-        Add => each!(|a, b| a + b),
-        Sub => each!(|a, b| a - b),
-        Mul => each!(|a, b| a * b),
-        Div => each!(|a, b| flushed(flushed(a, min_normal) / flushed(b, min_normal), min_normal)),
-        Max => each!(|a, b| maximum(a, b)),
-        Min => each!(|a, b| -maximum(-a, -b)),
-        AbsDiff => each!(|a, b| (a - b).abs()),
-        Prelu => each!(|a, b| if a > 0.0 { a } else { a * b }),
-        ExpDiff => {
-            each!(|a, b| a - b);
-            map(LaneUnary::Exp, values, min_normal);
-        }
-        And | Or | Xor | Shl | Shr => unreachable!("logic does not see floats"),
-    }
 }

@@ -4,6 +4,7 @@
 pub mod convert;
 pub mod float;
 pub mod integer;
+pub mod kernel;
 pub mod product;
 pub mod reduce;
 pub mod register;

@@ -6,26 +6,11 @@ use tiletime_isa::instr::neuron::{Alu, Function};
 use tiletime_isa::num::math::{self, libm};
 use tiletime_isa::num::simd;
 
-use super::tile::Lane;
+use tiletime_isa::simd::{LaneBinary, LaneUnary};
+use tiletime_isa::{BinaryOp, DType, eval};
 
-/// Runs `$body` with `$apply` bound to the operator, so that each operator gets a loop of its own.
-macro_rules! with_operator {
-    ($op:expr, |$apply:ident| $body:expr) => {
-        with_operator!(@ $op, $apply, $body, Add Subtract Multiply Maximum Minimum)
-    };
-    (@ $op:expr, $apply:ident, $body:expr, $($fast:ident)+) => {
-        match $op {
-            $(Alu::$fast => {
-                let $apply = |a, b| Self::apply(Alu::$fast, a, b);
-                $body
-            })+
-            op => {
-                let $apply = |a, b| Self::apply(op, a, b);
-                $body
-            }
-        }
-    };
-}
+use super::tile::Lane;
+use crate::lanes::kernel;
 
 /// A lane that operators apply to.
 pub(super) trait Operate: Lane {
@@ -38,47 +23,70 @@ pub(super) trait Operate: Lane {
     }
 
     fn with_scalar(op: Alu, reverse: bool, lanes: &mut [Self], scalar: Self) {
-        Self::combine(op, reverse, lanes, std::iter::repeat(scalar));
+        Self::combine(op, reverse, lanes, (0..lanes.len()).map(|_| scalar));
     }
 
     fn with_row(op: Alu, reverse: bool, lanes: &mut [Self], others: &[Self]) {
         Self::combine(op, reverse, lanes, others.iter().copied());
     }
 
-    #[inline(always)]
     fn combine(op: Alu, reverse: bool, lanes: &mut [Self], others: impl Iterator<Item = Self>) {
-        if op == Alu::Bypass {
-            return;
-        }
-        simd::dispatch(
-            #[inline(always)]
-            || {
-                let pairs = lanes.iter_mut().zip(others);
-                with_operator!(op, |apply| match reverse {
-                    false => pairs.for_each(|(a, b)| *a = apply(*a, b)),
-                    true => pairs.for_each(|(a, b)| *a = apply(b, *a)),
-                })
-            },
-        );
+        each(op, reverse, lanes, others);
     }
 
     /// Folds from the left, one element at a time.
     fn fold(op: Alu, start: Self, lanes: &[Self]) -> Self {
-        with_operator!(op, |apply| lanes.iter().copied().fold(start, apply))
+        lanes.iter().fold(start, |so_far, &lane| Self::apply(op, so_far, lane))
+    }
+}
+
+fn each<L: Operate>(op: Alu, reverse: bool, lanes: &mut [L], others: impl Iterator<Item = L>) {
+    if op != Alu::Bypass {
+        lanes.iter_mut().zip(others).for_each(|(a, b)| *a = L::ordered(op, reverse, *a, b));
+    }
+}
+
+/// The kernel of an operator that every vector unit has.
+#[inline(always)]
+fn common(op: Alu) -> Option<LaneBinary> {
+    match op {
+        Alu::Add | Alu::Average => Some(LaneBinary::Add),
+        Alu::Subtract => Some(LaneBinary::Sub),
+        Alu::Multiply => Some(LaneBinary::Mul),
+        Alu::Maximum => Some(LaneBinary::Max),
+        Alu::Minimum => Some(LaneBinary::Min),
+        _ => None,
     }
 }
 
 impl Operate for f32 {
-    /// Of a NaN and a number, `maximum` and `minimum` give the NaN.
+    fn combine(op: Alu, reverse: bool, lanes: &mut [f32], others: impl Iterator<Item = f32>) {
+        let Some(op) = common(op) else { return each(op, reverse, lanes, others) };
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                // Only a difference depends on the order, and b - a is -a + b.
+                let negates = reverse && op == LaneBinary::Sub;
+                if negates {
+                    kernel::map(LaneUnary::Neg, lanes, 0.0);
+                }
+                kernel::combine(if negates { LaneBinary::Add } else { op }, lanes, others, 0.0);
+            },
+        );
+    }
+
+    fn fold(op: Alu, start: f32, lanes: &[f32]) -> f32 {
+        let one_by_one = || lanes.iter().fold(start, |so_far, &lane| f32::apply(op, so_far, lane));
+        common(op).map_or_else(one_by_one, |op| kernel::fold(op, start, lanes))
+    }
+
     #[inline(always)]
     fn apply(op: Alu, a: f32, b: f32) -> f32 {
+        if let Some(op) = common(op) {
+            return kernel::fold(op, a, &[b]);
+        }
         let first_if = |wins: bool| if wins || a.is_nan() { a } else { b };
         match op {
-            Alu::Add | Alu::Average => a + b,
-            Alu::Subtract => a - b,
-            Alu::Multiply => a * b,
-            Alu::Maximum => first_if(a > b),
-            Alu::Minimum => first_if(a < b),
             Alu::AbsMax => first_if(a.abs() > b.abs()),
             Alu::AbsMin => first_if(a.abs() < b.abs()),
             Alu::Power => libm::powf(a, b),
@@ -105,15 +113,16 @@ impl Operate for f32 {
 impl Operate for u32 {
     #[inline(always)]
     fn apply(op: Alu, a: u32, b: u32) -> u32 {
-        match op {
-            Alu::Invert => !a,
-            Alu::BitwiseAnd => a & b,
-            Alu::BitwiseOr => a | b,
-            Alu::BitwiseXor => a ^ b,
-            Alu::LeftShift => a.checked_shl(b).unwrap_or(0),
-            Alu::RightShift => a.checked_shr(b).unwrap_or(0),
-            _ => a,
-        }
+        let op = match op {
+            Alu::Invert => return !a,
+            Alu::BitwiseAnd => BinaryOp::And,
+            Alu::BitwiseOr => BinaryOp::Or,
+            Alu::BitwiseXor => BinaryOp::Xor,
+            Alu::LeftShift => BinaryOp::Shl,
+            Alu::RightShift => BinaryOp::Shr,
+            _ => return a,
+        };
+        eval::binary(op, DType::U32, a.into(), b.into()).map_or(a, |bits| bits as u32)
     }
 }
 
@@ -183,20 +192,28 @@ fn normal_cdf(x: f32) -> f32 {
 
 /// Applies the function itself. The chip's polynomials and their errors are not published.
 pub(super) fn activate(function: Function, slope: f32, values: &mut [f32]) {
+    let common = |op, values: &mut [f32]| {
+        simd::dispatch(
+            #[inline(always)]
+            || kernel::map(op, values, 0.0),
+        )
+    };
     let gated = |x: f32, sigmoid: f32| x * sigmoid;
     let gated_slope = |x: f32, sigmoid: f32| sigmoid + x * sigmoid * (1.0 - sigmoid);
     match function {
         Function::Copy => {}
         Function::Square => map(values, |x| x * x),
-        Function::Relu => map(values, relu),
-        Function::Prelu => map(values, |x| if x < 0.0 { slope * x } else { x }),
-        Function::Abs => map(values, f32::abs),
+        Function::Relu => common(LaneUnary::Relu, values),
+        Function::Prelu => {
+            kernel::combine(LaneBinary::Prelu, values, std::iter::repeat(slope), 0.0)
+        }
+        Function::Abs => common(LaneUnary::Abs, values),
         Function::Sign => map(values, |x| if x == 0.0 { 0.0 } else { x.signum() }),
-        Function::Sqrt => map(values, f32::sqrt),
+        Function::Sqrt => common(LaneUnary::Sqrt, values),
         Function::Rsqrt => map(values, |x| 1.0 / x.sqrt()),
         Function::Reciprocal => map(values, |x| 1.0 / x),
-        Function::Exp => math::exp_slice(values),
-        Function::Log => math::ln_slice(values),
+        Function::Exp => common(LaneUnary::Exp, values),
+        Function::Log => common(LaneUnary::Ln, values),
         Function::Log1p => map(values, libm::log1pf),
         Function::Sin => map(values, libm::sinf),
         Function::Arctan => map(values, libm::atanf),
