@@ -19,7 +19,7 @@ pub(crate) fn clash(ours: Option<AtomicOp>, theirs: Option<AtomicOp>) -> Option<
 pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
     let (actor, start, ours) = (port.actor, location.offset, port.atomic);
     let is_ordered = port.plan.pipes[actor.pipe].ordered;
-    let (bounds, mut found) = (start..start + access.pattern.span(), None);
+    let (bounds, mut found) = ((start, &access.pattern), None);
     port.memories.shadow(location).mixed_atomics(ours, bounds, |earlier| {
         let (stamp, now) = (earlier.stamp, actor.stamp());
         if let Some(operators) = clash(ours, earlier.atomic)

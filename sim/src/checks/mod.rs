@@ -10,6 +10,7 @@ pub(crate) mod bounds;
 mod cache;
 mod capacity;
 mod findings;
+mod history;
 mod log;
 mod nan;
 mod partitions;

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use tiletime_isa::instr::{Access, AccessKind};
 use tiletime_isa::{Code, Finding, Pipe, Severity, SiteId};
 
-use super::shadow::Record;
+use super::history::Record;
 use super::{Cause, atomics, rewrites, unused_loads};
 use crate::checks::Port;
 use crate::plan::Plan;
@@ -48,7 +48,7 @@ pub(super) fn check(
     let ordered_with_itself = port.plan.pipes[actor.pipe].ordered;
     let mut races: SmallVec<[(Record, u64); 1]> = SmallVec::new();
     let shadow = port.memories.shadow(location);
-    shadow.conflicts(access.kind, start..start + access.pattern.span(), |earlier| {
+    shadow.conflicts(access.kind, (start, &access.pattern), |earlier| {
         let Stamp { block, pipe, .. } = earlier.stamp;
         let own = ordered_with_itself && (block, usize::from(pipe)) == (actor.block, actor.pipe);
         if !own
@@ -95,19 +95,22 @@ pub(super) fn check(
     }
 }
 
-/// The line of a write whose bounds meet those of `access`, and that the pipe does not know to be done.
+/// The line of a write that may share bytes with `access`, and that the pipe does not know to be done.
 pub(crate) fn unordered_write(
     port: &mut Port<'_, '_>,
     access: &Access,
     location: Location,
 ) -> Option<SiteId> {
     let (actor, start, mut found) = (port.actor, location.offset, None);
-    let bounds = start..start + access.pattern.span();
-    port.memories.shadow(location).conflicts(AccessKind::Read, bounds, |earlier| {
-        if !actor.clock.has_seen(actor.block, earlier.stamp) {
-            found = found.or(Some(earlier.site));
-        }
-    });
+    port.memories.shadow(location).conflicts(
+        AccessKind::Read,
+        (start, &access.pattern),
+        |earlier| {
+            if !actor.clock.has_seen(actor.block, earlier.stamp) {
+                found = found.or(Some(earlier.site));
+            }
+        },
+    );
     found
 }
 

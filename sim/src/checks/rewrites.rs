@@ -8,7 +8,7 @@ use tiletime_isa::instr::Access;
 use tiletime_isa::{Address, Finding, Pattern, Severity};
 
 use super::Cause;
-use super::shadow::Record;
+use super::history::Record;
 use crate::checks::Port;
 use crate::world::Location;
 use crate::world::Memories;

@@ -1,0 +1,312 @@
+//! The earlier accesses of one kind to one memory, and a search for those near a new one.
+//!
+//! The latest few are in a list. Older ones are in a grid: seen as rows of its stride, a strided access
+//! is a rectangle, and tiles whose bytes interleave are rectangles that do not meet. Rectangles of one
+//! stride and about one size form a class, which is sorted by row and column. A search visits only
+//! the cells of each class that can reach the new access, so its cost does not grow with the history.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tiletime_isa::instr::AccessKind;
+use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId};
+
+use crate::world::Stamp;
+
+/// How many records are searched one by one before they move to the grid.
+const RECENT_LIMIT: usize = 32;
+/// How many pipes' accesses from one start are kept. It is more than can meet in a barrier, so any
+/// access that could be ordered after all of them is.
+const SHARERS_LIMIT: usize = 256;
+/// A pattern of at most so many runs counts as that many plain runs, since its stride may be chance.
+const FEW_RUNS: u64 = 4;
+/// The stride under which all of a memory is one row.
+const ONE_ROW: u64 = 1 << 62;
+
+/// An earlier access. Its strided footprint is kept whole.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub start: u64,
+    pub end: u64,
+    pub pattern: Pattern,
+    pub kind: AccessKind,
+    /// The operator, if it is an atomic update and that is known.
+    pub atomic: Option<AtomicOp>,
+    pub stamp: Stamp,
+    pub site: SiteId,
+    pub region: Region,
+}
+
+impl Record {
+    fn repeats(&self, other: &Record) -> bool {
+        let same_pipe =
+            (self.stamp.block, self.stamp.pipe) == (other.stamp.block, other.stamp.pipe);
+        (self.start, self.atomic) == (other.start, other.atomic)
+            && same_pipe
+            && self.pattern == other.pattern
+    }
+
+    fn covers(&self, other: &Record) -> bool {
+        let bounds = self.start <= other.start && other.end <= self.end;
+        bounds
+            && (self.pattern.dims().is_empty()
+                || (self.start == other.start && self.pattern == other.pattern))
+    }
+
+    /// Takes in `next` if it goes on where this one ends, as the accesses of a loop do.
+    fn absorb(&mut self, next: &Record) -> bool {
+        let contiguous = self.pattern.dims().is_empty() && next.pattern.dims().is_empty();
+        let same = (self.stamp, self.site, self.region) == (next.stamp, next.site, next.region);
+        let joins = contiguous && same && (self.end, self.atomic) == (next.start, next.atomic);
+        if joins {
+            self.end = next.end;
+            self.pattern = Pattern::run(self.end - self.start);
+        }
+        joins
+    }
+}
+
+/// The rows and columns that hold a pattern.
+struct Rectangle {
+    rows: Range<u64>,
+    columns: Range<u64>,
+}
+
+impl Rectangle {
+    #[inline]
+    fn new(stride: u64, start: u64, pattern: &Pattern) -> Rectangle {
+        let span = pattern.span();
+        if stride == ONE_ROW {
+            return Rectangle { rows: 0..1, columns: start..start + span };
+        }
+        let down = pattern.dims().iter().filter(|dim| dim.stride.is_multiple_of(stride));
+        let width = span - down.map(|dim| (dim.count - 1) * dim.stride).sum::<u64>();
+        let first = start % stride;
+        let columns = if first + width <= stride { first..first + width } else { 0..stride };
+        Rectangle { rows: start / stride..(start + span).div_ceil(stride), columns }
+    }
+
+    #[inline]
+    fn meets(&self, other: &Rectangle) -> bool {
+        let meet = |a: &Range<u64>, b: &Range<u64>| a.start < b.end && b.start < a.end;
+        meet(&self.rows, &other.rows) && meet(&self.columns, &other.columns)
+    }
+}
+
+/// The records of one stride whose heights and widths are at most these powers of two.
+struct Class {
+    size: (u64, u32, u32),
+    /// All their bytes lie in this range.
+    bounds: Range<u64>,
+    /// By their first row over the height, their first column, and their first byte.
+    cells: BTreeMap<(u64, u64, u64), Vec<Record>>,
+}
+
+impl Class {
+    fn near(&self, start: u64, pattern: &Pattern, visit: &mut impl FnMut(&Record)) {
+        let (stride, height, width) = self.size;
+        let wanted = Rectangle::new(stride, start, pattern);
+        let first = |range: &Range<u64>, size: u32| range.start.saturating_sub((1 << size) - 1);
+        let (left, right) = (first(&wanted.columns, width), wanted.columns.end);
+        let (mut band, last) =
+            (first(&wanted.rows, height) >> height, (wanted.rows.end - 1) >> height);
+        while band <= last {
+            let mut next = u64::MAX;
+            for (&(found, column, _), records) in self.cells.range((band, left, 0)..) {
+                if found > band || column >= right {
+                    next = found.max(band + 1);
+                    break;
+                }
+                let meets =
+                    |it: &&Record| Rectangle::new(stride, it.start, &it.pattern).meets(&wanted);
+                records.iter().filter(meets).for_each(&mut *visit);
+            }
+            band = next;
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    recent: Vec<Record>,
+    classes: Vec<Class>,
+    /// Whether its records are in a memory with partitions, which are then the rows of every class.
+    partitioned: bool,
+}
+
+/// The bytes that the range from `start` to `end` takes in each partition.
+#[inline]
+fn in_partition(start: u64, end: u64) -> Range<u64> {
+    let (first, last) = (start % PARTITION_PITCH, end.saturating_sub(1) % PARTITION_PITCH);
+    if first <= last { first..last + 1 } else { 0..PARTITION_PITCH }
+}
+
+impl History {
+    pub fn clear(&mut self) {
+        self.recent.clear();
+        self.classes.clear();
+    }
+
+    /// Forgets the recent records all of whose bytes `write` has.
+    #[inline]
+    pub fn forget_covered(&mut self, write: &Record) {
+        self.recent.retain(|earlier| !write.covers(earlier));
+    }
+
+    #[inline]
+    fn is_split(&self, pattern: &Pattern) -> bool {
+        !self.partitioned && !pattern.dims().is_empty() && pattern.runs() <= FEW_RUNS
+    }
+
+    /// Calls `visit` on each record that shares a byte with a pattern, and on some that lie close to it.
+    #[inline]
+    pub fn near(&self, start: u64, pattern: &Pattern, visit: &mut impl FnMut(&Record)) {
+        let end = start + pattern.span();
+        for record in self.recent.iter().rev().filter(|it| it.start < end && start < it.end) {
+            let [ours, theirs] =
+                [(start, end), (record.start, record.end)].map(|(a, b)| in_partition(a, b));
+            if !self.partitioned || (ours.start < theirs.end && theirs.start < ours.end) {
+                visit(record);
+            }
+        }
+        for class in self.classes.iter().filter(|it| it.bounds.start < end && start < it.bounds.end)
+        {
+            // Among plain runs, the bounds of rows that lie far apart would take in all between them.
+            if class.size.0 == ONE_ROW && pattern.runs() <= class.cells.len() as u64 / 4 {
+                let run = Pattern::run(pattern.run_bytes());
+                pattern.for_each_run(|at| class.near(start + at, &run, visit));
+            } else {
+                class.near(start, pattern, visit);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: Record, partitioned: bool) {
+        self.partitioned = partitioned;
+        // A pipe's later epoch stands for its earlier ones, as it completes after them.
+        if let Some(earlier) = self.recent.iter_mut().rev().find(|earlier| record.repeats(earlier))
+        {
+            *earlier = record;
+        } else if !self.recent.iter_mut().rev().take(4).any(|earlier| earlier.absorb(&record)) {
+            if self.recent.len() == RECENT_LIMIT {
+                self.archive_oldest();
+            }
+            self.recent.push(record);
+        }
+    }
+
+    fn archive_oldest(&mut self) {
+        let mut recent = std::mem::take(&mut self.recent);
+        for record in recent.drain(..RECENT_LIMIT / 2) {
+            if self.is_split(&record.pattern) {
+                let len = record.pattern.run_bytes();
+                record.pattern.for_each_run(|at| {
+                    let start = record.start + at;
+                    self.archive(Record {
+                        start,
+                        end: start + len,
+                        pattern: Pattern::run(len),
+                        ..record
+                    });
+                });
+            } else {
+                self.archive(record);
+            }
+        }
+        self.recent = recent;
+    }
+
+    fn archive(&mut self, record: Record) {
+        let own_stride = record.pattern.dims().first().map_or(ONE_ROW, |dim| dim.stride);
+        let stride = if self.partitioned { PARTITION_PITCH } else { own_stride };
+        let Rectangle { rows, columns } = Rectangle::new(stride, record.start, &record.pattern);
+        let power = |range: &Range<u64>| (range.end - range.start).next_power_of_two().ilog2();
+        let size = (stride, power(&rows), power(&columns));
+        let at =
+            self.classes.binary_search_by_key(&size, |class| class.size).unwrap_or_else(|at| {
+                self.classes.insert(
+                    at,
+                    Class { size, bounds: record.start..record.end, cells: BTreeMap::new() },
+                );
+                at
+            });
+        let Class { bounds, cells, .. } = &mut self.classes[at];
+        *bounds = bounds.start.min(record.start)..bounds.end.max(record.end);
+        let sharers = cells.entry((rows.start >> size.1, columns.start, record.start)).or_default();
+        let stale = sharers.iter().rposition(|earlier| record.repeats(earlier));
+        if let Some(stale) = stale.or((sharers.len() == SHARERS_LIMIT).then_some(0)) {
+            sharers.remove(stale);
+        }
+        sharers.reserve_exact(1);
+        sharers.push(record);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use tiletime_isa::Space;
+
+    use super::*;
+
+    fn write(site: u32, start: u64, pattern: Pattern) -> Record {
+        let (stamp, region) = (Stamp { block: site, pipe: 0, epoch: 1 }, Region::Memory(Space::Ub));
+        let (end, kind, site) = (start + pattern.span(), AccessKind::Write, SiteId(site));
+        Record { start, end, pattern, kind, atomic: None, stamp, site, region }
+    }
+
+    fn access() -> impl Strategy<Value = (u64, Pattern)> {
+        let stride = prop_oneof![Just(64), Just(256), 1..300_u64];
+        (0..3000_u64, 1..40_u64, prop::collection::vec((1..9_u64, stride), 0..3)).prop_map(
+            |(start, run, dims)| {
+                (
+                    start,
+                    dims.into_iter()
+                        .fold(Pattern::run(run), |it, (count, stride)| it.repeat(count, stride)),
+                )
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_search_finds_every_record_that_shares_a_byte(accesses in prop::collection::vec(access(), 150)) {
+            let mut history = History::default();
+            for (site, (start, pattern)) in (0..).zip(&accesses) {
+                let mut found = Vec::new();
+                history.near(*start, pattern, &mut |it| {
+                    found.extend(pattern.common_byte(*start, &it.pattern, it.start).map(|_| it.site.0));
+                });
+                for (earlier, (at, other)) in (0..site).zip(&accesses) {
+                    prop_assert_eq!(found.contains(&earlier), pattern.common_byte(*start, other, *at).is_some());
+                }
+                history.add(write(site, *start, pattern.clone()), false);
+            }
+        }
+    }
+
+    #[test]
+    fn a_search_among_tiles_or_scattered_elements_visits_few() {
+        let tiles = |wide: u64, high: u64| -> Vec<_> {
+            let tile = Pattern::run(128).repeat(32, wide * 128);
+            (0..wide * high)
+                .map(|at| ((at % wide + at / wide * 32 * wide) * 128, tile.clone()))
+                .collect()
+        };
+        let pairs = (0..2000).map(|at| (at * 4, Pattern::run(4).repeat(2, 15_996 - at * 8)));
+        for accesses in [tiles(1000, 2), tiles(2, 1000), pairs.collect()] {
+            let (mut history, mut visited) = (History::default(), 0);
+            for (site, (start, pattern)) in (0..).zip(accesses) {
+                history.near(start, &pattern, &mut |_| visited += 1);
+                history.add(write(site, start, pattern), false);
+            }
+            assert!(visited <= 2000 * RECENT_LIMIT, "{visited}");
+        }
+    }
+}
