@@ -80,6 +80,13 @@ pub(crate) struct Location {
     pub offset: u64,
 }
 
+impl Location {
+    #[inline]
+    pub fn further(self, bytes: u64) -> Location {
+        Location { offset: self.offset + bytes, ..self }
+    }
+}
+
 impl<'w, Shadow> MemoryView<'w, Shadow> {
     pub fn new(memories: Vec<MemoryRef<'w, Shadow>>, views: &'w [TensorView]) -> Self {
         let first_global =

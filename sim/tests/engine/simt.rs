@@ -110,3 +110,52 @@ fn adds_run_at_the_rates_measured_on_a_950pr() {
         assert!((rate / measured - 1.0).abs() < 0.1, "{warps} warps: {rate}");
     }
 }
+
+#[test]
+fn threads_compute_floats_as_the_scalar_unit_does() {
+    let formulas =
+        ["a + b", "a - b", "a * b", "a / b", "-a", "abs(a)", "sqrt(a)", "exp(a)", "ln(a)"];
+    for (dtype, width) in [("f32", 32), ("f16", 16), ("bf16", 16)] {
+        let each = |into: &str| {
+            let stores = formulas.iter().chain(&["fma(a, b, a)", "bf16(a)", "f16(b)"]).enumerate();
+            let stores =
+                stores.map(|(row, it)| format!("store {into}[{row} * 64 + t], f32({it})\n"));
+            format!("let a = load(x[t]); let b = load(x[63 - t])\n{}", stores.collect::<String>())
+        };
+        let mut rig = Rig::new(&format!(
+            "tensor x: {dtype}[64]; tensor by_threads: f32[768]; tensor one_by_one: f32[768]
+             vector {{ simt(64) {{ let t = thread_x\n{} }}\nfor t in 0..64 {{ {} }} }}",
+            each("by_threads"),
+            each("one_by_one")
+        ));
+        // Zeros, subnormal numbers, infinities and NaNs are among these.
+        let codes = (0..64_u64).map(|t| {
+            (t << (width - 6)) | (t % 3 * 0x0155) | (u64::from(t % 32 == 31) * 0xFF) << (width - 9)
+        });
+        let bytes = codes.flat_map(|code| code.to_le_bytes().into_iter().take(width / 8));
+        rig.inputs.storages[0].bytes.as_bytes_mut().copy_from_slice(&bytes.collect::<Vec<_>>());
+        rig.run(&ascend950(), true);
+        let [by_threads, one_by_one] = [1, 2].map(|at| rig.inputs.storages[at].bytes.as_bytes());
+        assert!(by_threads.iter().any(|&byte| byte != 0) && by_threads == one_by_one, "{dtype}");
+    }
+}
+
+#[test]
+fn threads_race_exactly_when_two_reach_one_element() {
+    let (chip, places) =
+        (ascend950(), [(1, 0), (1, 1), (1, 40), (2, 0), (2, 1), (2, 2), (4, 3), (4, 163)]);
+    for ((a, b), (c, d)) in
+        places.into_iter().flat_map(|first| places.map(|second| (first, second)))
+    {
+        let mut rig = Rig::new(&format!(
+            "tensor x: i32[512]; tensor y: i32[40]
+             vector {{ simt(40) {{
+                 store x[{a} * thread_x + {b}], i32(thread_x)
+                 store y[thread_x], load(x[{c} * thread_x + {d}])
+             }} }}"
+        ));
+        let meet = (0..40).any(|t| (0..40).any(|u| t != u && a * t + b == c * u + d));
+        let races = rig.run(&chip, true).findings.iter().any(|found| found.code == Code::Race);
+        assert_eq!(races, meet, "{a} t + {b} and {c} t + {d}");
+    }
+}

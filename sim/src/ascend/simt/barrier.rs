@@ -4,6 +4,7 @@
 use tiletime_isa::{Code, Finding, Severity};
 
 use super::Run;
+use super::threads::Threads;
 use crate::checks::Cause;
 
 impl Run<'_, '_, '_> {
@@ -21,7 +22,7 @@ impl Run<'_, '_, '_> {
         let cause = Cause::between(Code::Deadlock, site, other.map_or(site, |(site, _)| site));
         self.port.report_inside(cause.at_severity(severity), |plan| {
             let message = format!("{} of {threads} threads reach this barrier", arrived.len());
-            let waits = |group: &[u16]| format!("thread {} waits here", group[0]);
+            let waits = |group: &Threads| format!("thread {} waits here", group.first());
             let finding = Finding::new(Code::Deadlock, severity, message)
                 .at(plan.program.site(site), waits(arrived))
                 .help("move the barrier out of the branch or loop in which the threads part");

@@ -1,30 +1,78 @@
-//! The threads' loads, stores and atomics.
+//! The threads' loads, stores and atomics. Neighbouring threads nearly always step through memory by one
+//! stride, so their addresses are resolved, checked and moved as a few [`Span`]s.
 
 use tiletime_isa::instr::{Access, AccessKind};
-use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space};
-
 use tiletime_isa::recording::SimtOp;
+use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space, num};
 
 use super::Run;
+use super::threads::Threads;
 use crate::checks::Halt;
-use crate::code::Sink;
-use crate::code::{AtomicCode, Reg};
+use crate::code::{AtomicCode, Reg, Sink};
 use crate::scalar::effects;
+
+/// Pointers further apart than this lie in different regions.
+const MAX_STRIDE: u64 = 1 << 32;
+
+/// The evenly spaced addresses of some active threads that follow one another.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub at: Address,
+    pub stride: u64,
+    pub count: usize,
+}
+
+impl Span {
+    pub fn addresses(self) -> impl Iterator<Item = Address> {
+        (0..self.count as u64).map(move |step| self.at.offset((step * self.stride) as i64))
+    }
+
+    /// From its first byte to one past the last, for elements of `width` bytes.
+    pub fn len(self, width: u64) -> u64 {
+        (self.count as u64 - 1) * self.stride + width
+    }
+}
+
+/// Each active thread with its address.
+pub(super) fn each_thread(
+    active: &Threads,
+    spans: &[Span],
+) -> impl Iterator<Item = (u16, Address)> {
+    active.iter().zip(spans.iter().flat_map(|span| span.addresses()))
+}
+
+/// Runs `$body` with `$dtype` a constant for the usual types.
+macro_rules! for_type {
+    ($dtype:ident => $body:expr) => {
+        for_type!($dtype [F32 I32 F16 Bf16] => $body)
+    };
+    ($dtype:ident [$($usual:ident)+] => $body:expr) => {
+        match $dtype {
+            $(DType::$usual => { let $dtype = DType::$usual; $body })+
+            _ => $body,
+        }
+    };
+}
 
 impl Run<'_, '_, '_> {
     pub(super) fn load(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         dtype: DType,
         dst: Reg,
         pointer: Reg,
         site: SiteId,
     ) -> Result<(), Halt> {
         self.address(active, AccessKind::Read, dtype, pointer, site)?;
-        let lanes = self.lanes.lanes_mut(dst);
-        for (&thread, &at) in active.iter().zip(&*self.addresses) {
-            lanes[usize::from(thread)] = self.port.load(dtype, at, site)?;
+        self.values.clear();
+        for span in &*self.spans {
+            let (bytes, stride) = (
+                self.port.read(span.at, span.len(dtype.bytes_for(1)) as usize, site)?,
+                span.stride as usize,
+            );
+            for_type!(dtype => self.values.extend((0..span.count).map(|at| num::load(dtype, &bytes[at * stride..], 0))));
         }
+        self.lanes.scatter(dst, active, self.values);
         self.check_threads(active, AccessKind::Read, dtype, site);
         if !self.port.tracks()
             || self.accesses.iter().all(|access| self.port.is_all_defined(access))
@@ -32,7 +80,7 @@ impl Run<'_, '_, '_> {
             self.taints.clear(dst, active);
             return Ok(());
         }
-        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+        for (thread, at) in each_thread(active, self.spans) {
             self.taints.set(dst, thread, self.port.load_taints(dtype, at, site));
         }
         Ok(())
@@ -40,24 +88,37 @@ impl Run<'_, '_, '_> {
 
     pub(super) fn store(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         dtype: DType,
         pointer: Reg,
         value: Reg,
         site: SiteId,
     ) -> Result<(), Halt> {
         self.address(active, AccessKind::Write, dtype, pointer, site)?;
-        let mut step = self.begin_step(AccessKind::Write, dtype, site);
-        for (index, &thread) in active.iter().enumerate() {
-            let at = self.addresses[index];
-            step.iter_mut().for_each(|step| self.check_thread(step, thread, at, Some(value)));
-            self.port.store(dtype, at, self.lanes.get(value, thread), site)?;
+        self.lanes.gather(value, active, self.values);
+        if let Some(mut step) = self.begin_step(active, AccessKind::Write, dtype, site) {
+            for ((thread, at), &bits) in each_thread(active, self.spans).zip(&*self.values) {
+                self.history.check(self.port, &mut step, thread, at, Some(bits));
+                self.port.store(dtype, at, bits, site)?;
+            }
+        } else {
+            let mut rest = &self.values[..];
+            for span in &*self.spans {
+                let (len, stride) = (span.len(dtype.bytes_for(1)) as usize, span.stride as usize);
+                let values = rest.split_off(..span.count).unwrap_or_default().iter().enumerate();
+                if !self.port.values {
+                    self.port.reach(AccessKind::Write, span.at, len, site)?;
+                    continue;
+                }
+                let bytes = self.port.write(span.at, len, site)?;
+                for_type!(dtype => values.for_each(|(at, &bits)| num::store(dtype, &mut bytes[at * stride..], 0, bits)));
+            }
         }
         if self.port.tracks() {
             self.accesses.iter().for_each(|access| self.port.define_all(access, site));
         }
         if self.taints.has(value) {
-            for (&thread, &at) in active.iter().zip(&*self.addresses) {
+            for (thread, at) in each_thread(active, self.spans) {
                 self.port.store_taints(dtype, at, self.taints.get(value, thread), site);
             }
         }
@@ -67,13 +128,13 @@ impl Run<'_, '_, '_> {
     /// The threads update memory one after another, lowest first.
     pub(super) fn update(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         atomic: &AtomicCode,
         site: SiteId,
     ) -> Result<(), Halt> {
         self.port.atomic = Some(atomic.op);
         self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)?;
-        for (&thread, &at) in active.iter().zip(&*self.addresses) {
+        for (thread, at) in each_thread(active, self.spans) {
             let old = effects::update(
                 self.port,
                 atomic,
@@ -96,20 +157,22 @@ impl Run<'_, '_, '_> {
         Ok(())
     }
 
-    /// Resolves each active thread's pointer, checks the accesses and charges for them.
+    /// Resolves the active threads' pointers, checks the accesses and charges for them.
     fn address(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         kind: AccessKind,
         dtype: DType,
         pointer: Reg,
         site: SiteId,
     ) -> Result<(), Halt> {
         self.control(Sink::Address, pointer, active, site);
-        self.addresses.clear();
+        self.spans.clear();
         self.accesses.clear();
-        for &thread in active {
-            let at = self.port.resolve(self.lanes.get(pointer, thread), site)?;
+        self.lanes.gather(pointer, active, self.values);
+        let (mut pointers, bytes) = (&self.values[..], dtype.bytes_for(1));
+        while let Some(&first) = pointers.first() {
+            let at = self.port.resolve(first, site)?;
             if !matches!(at.space, Space::Gm | Space::Ub) {
                 return Err(self.port.fail(
                     Code::Illegal,
@@ -117,21 +180,33 @@ impl Run<'_, '_, '_> {
                     site,
                 ));
             }
-            self.addresses.push(at);
-        }
-        let bytes = dtype.bytes_for(1);
-        if self.port.wants_accesses() {
-            for (address, pattern) in evenly_spaced(self.addresses, bytes) {
-                // One that leaves its memory is reported once, by the thread that does.
-                if self.port.memories.locate(address, pattern.span()).is_some() {
-                    let access = Access { kind, address, pattern };
-                    self.port.check(&access, bytes, site);
-                    self.accesses.push(access);
-                }
+            // A span ends with its memory, so a thread that leaves it has a span, and a finding, of its own.
+            let room = u64::try_from(at.at)
+                .ok()
+                .and_then(|at_byte| self.port.memories.limit(at)?.checked_sub(at_byte + bytes));
+            let stride = pointers
+                .get(1)
+                .map(|next| next.wrapping_sub(first))
+                .filter(|&it| it < MAX_STRIDE)
+                .unwrap_or(0);
+            let most = room.map_or(1, |room| {
+                room.checked_div(stride).map_or(usize::MAX, |steps| steps as usize + 1)
+            });
+            let count = evenly_spaced(&pointers[..most.min(pointers.len())], stride);
+            self.spans.push(Span { at, stride, count });
+            if room.is_some() && self.port.wants_accesses() {
+                let access = Access {
+                    kind,
+                    address: at,
+                    pattern: Pattern::run(bytes).repeat(count as u64, stride),
+                };
+                self.port.check(&access, bytes, site);
+                self.accesses.push(access);
             }
+            pointers = &pointers[count..];
         }
 
-        let is_global = self.addresses.first().is_some_and(|at| at.space == Space::Gm);
+        let is_global = self.spans.first().is_some_and(|span| span.at.space == Space::Gm);
         // Threads that read one element together cost what one of them does.
         let shares = self.lanes.uniform(pointer).is_some();
         let op = match (kind, is_global) {
@@ -148,17 +223,17 @@ impl Run<'_, '_, '_> {
     }
 }
 
-/// The addresses as few patterns: neighbouring threads nearly always step by one stride.
-fn evenly_spaced(
-    mut addresses: &[Address],
-    bytes: u64,
-) -> impl Iterator<Item = (Address, Pattern)> {
-    std::iter::from_fn(move || {
-        let first = *addresses.first()?;
-        let stride = addresses.get(1).map_or(0, |second| (second.at - first.at).max(0));
-        let follows = |&(at, step): &(&Address, i64)| *at == first.offset(step * stride);
-        let count = addresses.iter().zip(0..).take_while(follows).count();
-        addresses = &addresses[count..];
-        Some((first, Pattern::run(bytes).repeat(count as u64, stride as u64)))
-    })
+/// How many of the first pointers lie `stride` apart.
+fn evenly_spaced(pointers: &[u64], stride: u64) -> usize {
+    const CHUNK: usize = 16;
+    let differs = |(earlier, later): (&u64, &u64)| later.wrapping_sub(*earlier) ^ stride;
+    let pairs = |from: usize| pointers[from..].iter().zip(&pointers[from + 1..]);
+    // Whole chunks are compared without a branch, so that the host does several at once.
+    let mut even = 0;
+    while even + CHUNK < pointers.len()
+        && pairs(even).take(CHUNK).fold(0, |any, it| any | differs(it)) == 0
+    {
+        even += CHUNK;
+    }
+    1 + even + pairs(even).take_while(|&pair| differs(pair) == 0).count()
 }

@@ -4,21 +4,26 @@
 //! code is structured, that makes them meet again where their branches join.
 
 mod barrier;
+mod claims;
+mod floats;
 mod memory;
 mod races;
 mod registers;
 mod taint;
+mod threads;
 mod trap;
 mod warp;
 
 use std::collections::BTreeMap;
 
+use memory::Span;
 use races::History;
-use registers::{Lanes, Threads};
+use registers::Lanes;
 use taint::Taints;
+use threads::Threads;
 use tiletime_isa::instr::Access;
 use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep, Work};
-use tiletime_isa::{Address, BinaryOp, Builtin, Code as Fault, Fence, SiteId};
+use tiletime_isa::{BinaryOp, Builtin, Code as Fault, Fence, SiteId};
 use tiletime_models::simt::Simt;
 
 use super::function::{self, Spent};
@@ -32,7 +37,8 @@ use crate::scalar::endless::{FUNCTION_TURNS, FunctionWatch, Moment};
 #[derive(Default)]
 pub(super) struct Scratch {
     lanes: Lanes,
-    addresses: Vec<Address>,
+    spans: Vec<Span>,
+    values: Vec<u64>,
     accesses: Vec<Access>,
     taints: Taints,
     history: History,
@@ -43,11 +49,9 @@ pub(super) struct Scratch {
 struct Groups(BTreeMap<usize, Threads>);
 
 impl Groups {
-    fn add(&mut self, pc: usize, mut threads: Threads) {
+    fn add(&mut self, pc: usize, threads: Threads) {
         if !threads.is_empty() {
-            let group = self.0.entry(pc).or_default();
-            group.append(&mut threads);
-            group.sort();
+            self.0.entry(pc).or_default().add(threads);
         }
     }
 }
@@ -64,11 +68,12 @@ struct Turns {
 
 struct Run<'r, 'a, 'w> {
     code: &'r Code,
-
     port: &'r mut Port<'a, 'w>,
     lanes: &'r mut Lanes,
-    addresses: &'r mut Vec<Address>,
-    /// The same addresses as few patterns, if the checks are on.
+    /// The addresses of the step in progress, and a value for each of its threads.
+    spans: &'r mut Vec<Span>,
+    values: &'r mut Vec<u64>,
+    /// The same addresses as patterns, if the checks are on.
     accesses: &'r mut Vec<Access>,
     taints: &'r mut Taints,
     history: &'r mut History,
@@ -100,7 +105,7 @@ pub(super) fn run(
     let threads =
         shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
     let simt = unit(port, threads)?;
-    let Scratch { lanes, addresses, accesses, taints, history } = scratch;
+    let Scratch { lanes, spans, values, accesses, taints, history } = scratch;
     taints.reset(&frame.taints, threads as usize);
     history.restart(threads as usize);
     lanes.reset(&frame.registers, threads as usize);
@@ -109,8 +114,17 @@ pub(super) fn run(
         [Builtin::ThreadX, Builtin::ThreadY, Builtin::ThreadZ].into_iter().zip(shape.map(u64::from))
     {
         if extent > 1 {
-            let indices = lanes.lanes_mut(builtin_register(builtin)).iter_mut().zip(0..);
-            indices.for_each(|(index, thread)| *index = thread / step % extent);
+            for round in
+                lanes.lanes_mut(builtin_register(builtin)).chunks_mut((step * extent) as usize)
+            {
+                match step {
+                    1 => round.iter_mut().zip(0..).for_each(|(lane, index)| *lane = index),
+                    _ => round
+                        .chunks_mut(step as usize)
+                        .zip(0..)
+                        .for_each(|(lanes, index)| lanes.fill(index)),
+                }
+            }
         }
         step *= extent;
     }
@@ -120,7 +134,8 @@ pub(super) fn run(
         code,
         port,
         lanes,
-        addresses,
+        spans,
+        values,
         accesses,
         taints,
         history,
@@ -129,7 +144,7 @@ pub(super) fn run(
         turns: Turns::default(),
         counts,
     };
-    run.runnable.add(0, (0..threads as u16).collect());
+    run.runnable.add(0, Threads::all(threads as usize));
     let mut have_parted = false;
     while !run.runnable.0.is_empty() {
         while let Some((pc, threads)) = run.runnable.0.pop_first() {
@@ -187,9 +202,9 @@ impl Run<'_, '_, '_> {
                 Op::Effect(effect) => (
                     0,
                     self.effect(&self.code.effects[effect as usize], &active, site)
-                        .map(|()| Vec::new())?,
+                        .map(|()| Threads::default())?,
                 ),
-                _ => (0, self.compute(op, &active, site).map(|()| Vec::new())?),
+                _ => (0, self.compute(op, &active, site).map(|()| Threads::default())?),
             };
             if by < 0 && !jumping.is_empty() {
                 self.turn(pc - 1, &jumping, &active)?;
@@ -210,7 +225,7 @@ impl Run<'_, '_, '_> {
 
     /// Counts a turn of the loop whose last op is at `pc`, and now and then asks if it can end.
     #[inline]
-    fn turn(&mut self, pc: usize, jumping: &[u16], leaving: &[u16]) -> Result<(), Halt> {
+    fn turn(&mut self, pc: usize, jumping: &Threads, leaving: &Threads) -> Result<(), Halt> {
         let Turns { count, sampled, outermost, watch } = &mut self.turns;
         (*count, *outermost) = (*count + jumping.len() as u64, pc.max(*outermost));
         // A sample reads the registers of every thread.
@@ -222,7 +237,7 @@ impl Run<'_, '_, '_> {
             pc,
             position: (pc, jumping, leaving, &self.runnable.0, &self.at_barrier.0),
             get: |register, thread| self.lanes.get(register, thread),
-            thread: jumping[0],
+            thread: jumping.first(),
             threads: self.counts.threads as u16,
             holds_others_up: !self.runnable.0.is_empty(),
             turns: *count,
@@ -238,18 +253,18 @@ impl Run<'_, '_, '_> {
         sources: [u32; N],
         jumps: impl Fn([u64; N]) -> bool,
     ) -> Threads {
-        let lanes = &*self.lanes;
-        let jumps = |thread: &mut u16| jumps(sources.map(|source| lanes.get(source, *thread)));
-        if sources.iter().all(|&source| lanes.uniform(source).is_some()) {
-            return if jumps(&mut 0) { std::mem::take(active) } else { Vec::new() };
+        if self.lanes.are_uniform(&sources) {
+            let all_jump = jumps(sources.map(|source| self.lanes.get(source, 0)));
+            return if all_jump { std::mem::take(active) } else { Threads::default() };
         }
-        let jumping: Threads = active.extract_if(.., jumps).collect();
+        let lanes = self.lanes.all(sources);
+        let jumping = active.split_off(|thread| jumps(lanes.map(|lanes| lanes[thread])));
         let larger = if jumping.len() > active.len() { &jumping } else { &*active };
         self.charge(larger, SimtOp::Arithmetic, 0);
         jumping
     }
 
-    fn compute(&mut self, op: Op, active: &[u16], site: SiteId) -> Result<(), Halt> {
+    fn compute(&mut self, op: Op, active: &Threads, site: SiteId) -> Result<(), Halt> {
         let read = if self.port.traps_nan() { self.worst_inputs(op, active) } else { None };
         let varies = self.lanes.compute(op, active).map_err(|trap| self.port.trap(trap, site))?;
         read.into_iter().for_each(|read| self.trap_results(read, active, site));
@@ -271,7 +286,7 @@ impl Run<'_, '_, '_> {
         Ok(())
     }
 
-    fn effect(&mut self, effect: &Effect, active: &[u16], site: SiteId) -> Result<(), Halt> {
+    fn effect(&mut self, effect: &Effect, active: &Threads, site: SiteId) -> Result<(), Halt> {
         match *effect {
             Effect::Load { dtype, dst, pointer, .. } => {
                 self.load(active, dtype, dst, pointer, site)?
@@ -292,7 +307,7 @@ impl Run<'_, '_, '_> {
             Effect::Assert { condition, ref message } => {
                 self.control(Sink::Branch, condition, active, site);
                 if let Some(thread) =
-                    active.iter().find(|&&thread| self.lanes.get(condition, thread) == 0)
+                    active.iter().find(|&thread| self.lanes.get(condition, thread) == 0)
                 {
                     return Err(self
                         .port
@@ -300,7 +315,7 @@ impl Run<'_, '_, '_> {
                 }
             }
             Effect::Print(ref parts) => {
-                active.iter().for_each(|&thread| {
+                active.iter().for_each(|thread| {
                     effects::print(self.port, parts, |from| self.lanes.get(from, thread))
                 });
             }
@@ -316,8 +331,8 @@ impl Run<'_, '_, '_> {
     }
 
     /// Counts one operation, in which each thread moves `bytes`.
-    fn charge(&mut self, active: &[u16], op: SimtOp, bytes: u8) {
-        let warps = warp::warps(active).count() as u16;
+    fn charge(&mut self, active: &Threads, op: SimtOp, bytes: u8) {
+        let warps = active.warp_count();
         *self.counts.steps.entry(SimtStep { op, bytes, warps }).or_default() += 1;
     }
 }

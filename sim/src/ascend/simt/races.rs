@@ -1,6 +1,7 @@
 //! `race` between the threads of one function.
 //!
-//! Each element remembers the thread that last wrote it, and two that have read it since. Steps that
+//! As long as [`Claims`] show that the threads keep apart, accesses are only listed. Otherwise each
+//! element remembers the thread that last wrote it, and two that have read it since. Steps that
 //! touch memory are numbered, so a barrier orders all before it just by noting the number.
 
 use std::collections::BTreeMap;
@@ -10,14 +11,18 @@ use tiletime_isa::{Address, AtomicOp, Code, DType, Finding, SiteId};
 use tiletime_models::simt::Simt;
 
 use super::Run;
-use crate::checks::{Cause, atomics};
-use crate::code::Reg;
+use super::claims::{Claims, Placed};
+use super::memory::{Span, each_thread};
+use super::threads::Threads;
+use crate::checks::{Cause, Port, atomics};
 use crate::world::Location;
 
 /// The elements in one page of the table.
 const PAGE: usize = 1 << 10;
 /// The most pages that are kept for the next function.
 const MOST_KEPT: usize = 1 << 9;
+/// The most spans that are listed between two barriers.
+const MOST_PROVEN: usize = 1 << 16;
 /// Stands for several threads that wrote the same value.
 const SEVERAL: u16 = u16::MAX;
 
@@ -42,6 +47,11 @@ type Statement = (SiteId, AccessKind, Option<AtomicOp>);
 /// What the threads have touched since they last met.
 #[derive(Default)]
 pub(super) struct History {
+    claims: Claims,
+    /// The accesses that the claims cover, and that are not in the table.
+    proven: Vec<(Touch, Placed)>,
+    is_by_element: bool,
+    last_page: Option<((Location, u64), usize)>,
     /// By a page's first byte and the width of its elements.
     pages: BTreeMap<(Location, u64), usize>,
     elements: Vec<Element>,
@@ -58,16 +68,19 @@ impl History {
             *self = History::default();
         }
         self.statements.clear();
+        self.claims.threads = threads as u64;
         self.warps_met.resize(threads.div_ceil(Simt::WARP), 0);
         self.meet_all();
     }
 
     pub fn meet_all(&mut self) {
-        self.all_met = self.step;
+        (self.all_met, self.is_by_element) = (self.step, false);
+        self.claims.clear();
+        self.proven.clear();
     }
 
-    pub fn meet_warps(&mut self, active: &[u16]) {
-        super::warp::warps(active).for_each(|warp| self.warps_met[warp_of(warp[0])] = self.step);
+    pub fn meet_warps(&mut self, active: &Threads) {
+        active.warps().for_each(|warp| self.warps_met[warp_of(warp[0])] = self.step);
     }
 
     /// Numbers a step of a statement.
@@ -81,12 +94,21 @@ impl History {
         Touch { step: self.step, thread: 0, statement: statement as u16 }
     }
 
-    /// The index in `elements` of the first of a page.
-    fn page(&mut self, start: Location, width: u64) -> usize {
-        *self.pages.entry((start, width)).or_insert_with(|| {
-            self.elements.resize(self.elements.len() + PAGE, Element::default());
-            self.elements.len() - PAGE
-        })
+    /// The index in `elements` of the one at `at`, which lies at `location`.
+    #[inline]
+    fn element(&mut self, at: Address, mut location: Location, width: u64) -> usize {
+        let within = at.at as u64 & (PAGE as u64 * width - 1);
+        location.offset -= within;
+        let page = (location, width);
+        let first = match self.last_page {
+            Some((known, first)) if known == page => first,
+            _ => *self.pages.entry(page).or_insert_with(|| {
+                self.elements.resize(self.elements.len() + PAGE, Element::default());
+                self.elements.len() - PAGE
+            }),
+        };
+        self.last_page = Some((page, first));
+        first + (within >> width.trailing_zeros()) as usize
     }
 
     #[inline]
@@ -142,100 +164,119 @@ fn warp_of(thread: u16) -> usize {
     usize::from(thread) / Simt::WARP
 }
 
-/// One step of the active threads on memory.
+/// One step of the active threads on memory, which has to be checked thread by thread.
 pub(super) struct Step {
     kind: AccessKind,
     dtype: DType,
     site: SiteId,
     touch: Touch,
-    /// The addresses that the page last used holds, and the index of the first one's element.
-    page: Option<(Address, u64, usize)>,
     reported: bool,
 }
 
 impl Run<'_, '_, '_> {
-    /// Starts a step, unless no thread could race in it.
+    /// Starts a step, unless no thread can race in it.
     pub(super) fn begin_step(
         &mut self,
+        active: &Threads,
         kind: AccessKind,
         dtype: DType,
         site: SiteId,
     ) -> Option<Step> {
-        let is_written = |at: &Address| self.port.plan.flow.is_written(at.region);
-        (self.port.checks() && self.addresses.first().is_some_and(is_written)).then(|| Step {
-            kind,
-            dtype,
-            site,
-            touch: self.history.begin((site, kind, self.port.atomic)),
-            page: None,
-            reported: false,
-        })
+        let is_written = |span: &Span| self.port.plan.flow.is_written(span.at.region);
+        if !(self.port.checks() && self.spans.iter().any(is_written)) {
+            return None;
+        }
+        let (history, width) = (&mut *self.history, dtype.bytes_for(1));
+        let (touch, earlier) =
+            (history.begin((site, kind, self.port.atomic)), history.proven.len());
+        let mut first_thread = active.first();
+        let mut prove = |&span: &Span| {
+            let Some(location) = self.port.memories.locate(span.at, span.len(width)) else {
+                return false;
+            };
+            let placed = Placed { span, location, first_thread, width };
+            first_thread += span.count as u16;
+            history.proven.push((touch, placed));
+            history.claims.add(touch.statement, kind.writes(), placed)
+        };
+        let may_prove = !history.is_by_element && active.runs().len() == 1 && earlier < MOST_PROVEN;
+        if may_prove && self.spans.iter().all(&mut prove) {
+            return None;
+        }
+        history.proven.truncate(earlier);
+        history.go_by_element();
+        Some(Step { kind, dtype, site, touch, reported: false })
     }
 
     /// Checks a step of loads or atomics.
     pub(super) fn check_threads(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         kind: AccessKind,
         dtype: DType,
         site: SiteId,
     ) {
-        if let Some(mut step) = self.begin_step(kind, dtype, site) {
-            for (index, &thread) in active.iter().enumerate() {
-                self.check_thread(&mut step, thread, self.addresses[index], None);
+        if let Some(mut step) = self.begin_step(active, kind, dtype, site) {
+            for (thread, at) in each_thread(active, self.spans) {
+                self.history.check(self.port, &mut step, thread, at, None);
+            }
+        }
+    }
+}
+
+impl History {
+    /// Enters in the table the accesses that claims have stood for.
+    fn go_by_element(&mut self) {
+        self.is_by_element = true;
+        for (touch, Placed { span, location, first_thread, width }) in
+            std::mem::take(&mut self.proven)
+        {
+            let kind = self.statements[usize::from(touch.statement)].1;
+            for (thread, at) in (first_thread..).zip(span.addresses()) {
+                let element =
+                    self.element(at, location.further((at.at - span.at.at) as u64), width);
+                self.touch(element, Touch { thread, ..touch }, kind, || true);
             }
         }
     }
 
-    /// Checks one thread's access just before it is made. A store writes the register `value`.
+    /// Checks one thread's access just before it is made. A store writes `value`.
     #[inline]
-    pub(super) fn check_thread(
+    pub fn check(
         &mut self,
+        port: &mut Port<'_, '_>,
         step: &mut Step,
         thread: u16,
         at: Address,
-        value: Option<Reg>,
+        value: Option<u64>,
     ) {
         let width = step.dtype.bytes_for(1);
-        let element = (at.at as u64) >> width.trailing_zeros();
-        let first = match step.page {
-            Some((known, page, first))
-                if known.region == at.region && page == element / PAGE as u64 =>
-            {
-                first
-            }
-            _ => {
-                let Some(mut start) = self.port.memories.locate(at, width) else { return };
-                start.offset -= at.at as u64 % (PAGE as u64 * width);
-                step.page.insert((at, element / PAGE as u64, self.history.page(start, width))).2
-            }
-        };
-        let (port, lanes) = (&mut *self.port, &*self.lanes);
-        let changes = || {
-            let (old, new) = (
-                port.load(step.dtype, at, step.site).ok(),
-                value.map(|value| lanes.get(value, thread)),
-            );
-            port.values && old != new
-        };
-        let now = Touch { thread, ..step.touch };
-        if let Some(earlier) =
-            self.history.touch(first + element as usize % PAGE, now, step.kind, changes)
+        let Some(location) = port.memories.locate(at, width) else { return };
+        let (element, now) = (self.element(at, location, width), Touch { thread, ..step.touch });
+        let changes = || port.load(step.dtype, at, step.site).ok() != value && port.values;
+        if let Some(earlier) = self.touch(element, now, step.kind, changes)
             && !std::mem::replace(&mut step.reported, true)
         {
-            self.report_race(step, thread, at, earlier);
+            self.report_race(port, step, thread, at, earlier);
         }
     }
 
     #[cold]
-    fn report_race(&mut self, step: &Step, thread: u16, at: Address, earlier: Touch) {
-        let (site, kind, operator) = self.history.statements[usize::from(earlier.statement)];
-        if let Some(operators) = atomics::clash(self.port.atomic, operator) {
-            let cause = atomics::report(self.port, at, [step.site, site], operators);
-            self.port.log.findings.inside.insert(cause);
+    fn report_race(
+        &self,
+        port: &mut Port<'_, '_>,
+        step: &Step,
+        thread: u16,
+        at: Address,
+        earlier: Touch,
+    ) {
+        let (site, kind, operator) = self.statements[usize::from(earlier.statement)];
+        if let Some(operators) = atomics::clash(port.atomic, operator) {
+            let cause = atomics::report(port, at, [step.site, site], operators);
+            port.log.findings.inside.insert(cause);
             return;
         }
-        self.port.report_inside(
+        port.report_inside(
             Cause::between(Code::Race, step.site, site).in_region(at.region),
             |plan| {
                 let other = match earlier.thread {

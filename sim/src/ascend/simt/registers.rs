@@ -1,16 +1,17 @@
 //! The registers of all the threads of a function, held as one array of lanes for each register.
 
+use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::{BinaryOp, CompareOp, DType, eval, num};
 
+use super::floats::Floats;
+use super::threads::Threads;
 use crate::code::{Op, Reg, Trap};
-
-/// Some of a function's threads, in rising order.
-pub(super) type Threads = Vec<u16>;
 
 #[derive(Default)]
 pub(super) struct Lanes {
     registers: Vec<Register>,
     spare: Vec<u64>,
+    floats: Floats,
     threads: usize,
 }
 
@@ -85,51 +86,91 @@ impl Lanes {
         }
     }
 
+    /// The lanes of some registers.
+    #[inline]
+    pub fn all<const N: usize>(&mut self, registers: [Reg; N]) -> [&[u64]; N] {
+        registers.into_iter().for_each(|register| self.spread(register));
+        registers.map(|register| &self.registers[register as usize].lanes[..self.threads])
+    }
+
+    /// Replaces `values` with a register's value in each active thread.
+    pub fn gather(&mut self, register: Reg, active: &Threads, values: &mut Vec<u64>) {
+        let [lanes] = self.all([register]);
+        values.clear();
+        active.runs().iter().for_each(|run| values.extend_from_slice(&lanes[run.clone()]));
+    }
+
+    /// Gives each active thread the next of `values`, which is left with anything.
+    pub fn scatter(&mut self, register: Reg, active: &Threads, values: &mut Vec<u64>) {
+        if active.len() == self.threads {
+            let register = &mut self.registers[register as usize];
+            register.uniform = None;
+            return std::mem::swap(&mut register.lanes, values);
+        }
+        let (lanes, mut rest) = (self.lanes_mut(register), &values[..]);
+        for run in active.runs() {
+            lanes[run.clone()].copy_from_slice(rest.split_off(..run.len()).unwrap_or_default());
+        }
+    }
+
     /// Sets `dst` to `f` of `sources` in the active threads. False if one computation served all.
     #[inline(always)]
     pub fn map<const N: usize>(
         &mut self,
         dst: Reg,
         sources: [Reg; N],
-        active: &[u16],
+        active: &Threads,
         mut f: impl FnMut([u64; N]) -> u64,
     ) -> bool {
-        let (threads, everyone) = (self.threads, active.len() == self.threads);
-        if sources.iter().all(|&source| self.uniform(source).is_some()) {
+        if self.are_uniform(&sources) {
             let bits = f(sources.map(|source| self.get(source, 0)));
-            if everyone {
-                self.set_uniform(dst, bits);
-            } else {
-                let lanes = self.lanes_mut(dst);
-                active.iter().for_each(|&thread| lanes[usize::from(thread)] = bits);
-            }
+            self.fill(dst, active, bits);
             return false;
         }
-        sources.into_iter().for_each(|source| self.spread(source));
         let mut results = std::mem::take(&mut self.spare);
-        results.clear();
-        let inputs = sources.map(|source| &self.registers[source as usize].lanes[..threads]);
-        if everyone {
-            results.extend((0..threads).map(|thread| f(inputs.map(|lanes| lanes[thread]))));
-            let register = &mut self.registers[dst as usize];
-            register.uniform = None;
-            std::mem::swap(&mut register.lanes, &mut results);
-        } else {
-            results.extend(
-                active.iter().map(|&thread| f(inputs.map(|lanes| lanes[usize::from(thread)]))),
-            );
-            let lanes = self.lanes_mut(dst);
-            active
-                .iter()
-                .zip(&results)
-                .for_each(|(&thread, &bits)| lanes[usize::from(thread)] = bits);
+        results.resize(active.len(), 0);
+        let (inputs, mut rest) = (self.all(sources), &mut results[..]);
+        for run in active.runs() {
+            let outputs = rest.split_off_mut(..run.len()).unwrap_or_default();
+            let inputs = inputs.map(|lanes| &lanes[run.start..][..outputs.len()]);
+            for (at, output) in outputs.iter_mut().enumerate() {
+                *output = f(std::array::from_fn(|source| inputs[source][at]));
+            }
         }
+        self.scatter(dst, active, &mut results);
         self.spare = results;
         true
     }
 
+    #[inline]
+    pub fn are_uniform(&self, registers: &[Reg]) -> bool {
+        registers.iter().all(|&register| self.uniform(register).is_some())
+    }
+
+    fn fill(&mut self, register: Reg, active: &Threads, bits: u64) {
+        if active.len() == self.threads {
+            return self.set_uniform(register, bits);
+        }
+        let lanes = self.lanes_mut(register);
+        active.runs().iter().for_each(|run| lanes[run.clone()].fill(bits));
+    }
+
     /// Carries out an op that neither jumps nor has an effect. False if no thread had to compute.
-    pub fn compute(&mut self, op: Op, active: &[u16]) -> Result<bool, Trap> {
+    pub fn compute(&mut self, op: Op, active: &Threads) -> Result<bool, Trap> {
+        let mut floats = std::mem::take(&mut self.floats);
+        let is_done = floats.compute(self, op, active);
+        self.floats = floats;
+        if is_done {
+            return Ok(true);
+        }
+        dispatch(
+            #[inline(always)]
+            || self.compute_each(op, active),
+        )
+    }
+
+    #[inline(always)]
+    fn compute_each(&mut self, op: Op, active: &Threads) -> Result<bool, Trap> {
         let mut defined = true;
         let varies = match op {
             Op::Move { dst, a } | Op::Chosen { dst, a, .. } => self.map(dst, [a], active, |[a]| a),
@@ -137,7 +178,7 @@ impl Lanes {
                 specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
             Op::Binary { op, dtype, dst, a, b } => {
-                specialised!(op in BinaryOp [Add Sub Mul Max And Shr], dtype => {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Shl Shr], dtype => {
                     self.map(dst, [a, b], active, |[a, b]| {
                         let result = eval::binary(op, dtype, a, b);
                         defined &= result.is_some();
@@ -157,6 +198,9 @@ impl Lanes {
                 active,
                 |[c, a, b]| if c != 0 { a } else { b },
             ),
+            Op::Cast { from, to, dst, a } if from.is_integer() && to.is_integer() => {
+                specialised!(to => self.map(dst, [a], active, |[a]| num::wrap(to, a)))
+            }
             Op::Cast { from, to, dst, a } => {
                 self.map(dst, [a], active, |[a]| eval::cast(from, to, a))
             }
@@ -178,7 +222,7 @@ impl Lanes {
         first: Reg,
         len: u32,
         index: Reg,
-        active: &[u16],
+        active: &Threads,
         route: impl Fn(Reg) -> (Reg, Reg),
     ) -> Result<bool, Trap> {
         if let Some(index) = self.uniform(index) {
@@ -186,7 +230,7 @@ impl Lanes {
             self.map(to, [from], active, |[bits]| bits);
             return Ok(false);
         }
-        for &thread in active {
+        for thread in active.iter() {
             let (to, from) = route(first + Trap::element(self.get(index, thread), len)?);
             self.lanes_mut(to)[usize::from(thread)] = self.get(from, thread);
         }

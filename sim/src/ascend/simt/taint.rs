@@ -2,6 +2,7 @@
 
 use tiletime_isa::{DType, SiteId, WarpOp};
 
+use super::threads::Threads;
 use super::{Run, warp};
 use crate::code::Sink;
 use crate::code::taint::{Flow, flow};
@@ -52,11 +53,11 @@ impl Taints {
 
     /// Makes a register defined in some threads.
     #[inline]
-    pub fn clear(&mut self, register: Reg, active: &[u16]) {
+    pub fn clear(&mut self, register: Reg, active: &Threads) {
         if self.has(register) && active.len() == self.threads {
             self.registers[register as usize].clear();
         } else if self.has(register) {
-            active.iter().for_each(|&thread| self.set(register, thread, 0));
+            active.iter().for_each(|thread| self.set(register, thread, 0));
         }
     }
 }
@@ -64,7 +65,7 @@ impl Taints {
 impl Run<'_, '_, '_> {
     /// Follows the op at `pc`, just before the active threads carry it out.
     #[inline(never)]
-    pub(super) fn follow(&mut self, pc: usize, active: &[u16]) {
+    pub(super) fn follow(&mut self, pc: usize, active: &Threads) {
         let (ops, site) = (&self.code.ops, self.code.sites[pc]);
         // Threads that take no tainted register all do what the first of them does.
         if !matches!(ops[pc], Op::GetElement { .. } | Op::SetElement { .. } | Op::Select { .. }) {
@@ -80,7 +81,7 @@ impl Run<'_, '_, '_> {
             }
         }
         let (mut controlled, mut count) = (None, 0);
-        for &thread in active {
+        for thread in active.iter() {
             let value = |register| self.lanes.get(register, thread);
             match flow(ops, pc, value, |register| self.taints.get(register, thread)) {
                 Flow::Nothing => {}
@@ -99,9 +100,9 @@ impl Run<'_, '_, '_> {
 
     /// Reports a register that is undefined in an active thread.
     #[inline]
-    pub(super) fn control(&mut self, sink: Sink, register: Reg, active: &[u16], site: SiteId) {
+    pub(super) fn control(&mut self, sink: Sink, register: Reg, active: &Threads, site: SiteId) {
         if self.taints.has(register) {
-            let taints = active.iter().map(|&thread| self.taints.get(register, thread));
+            let taints = active.iter().map(|thread| self.taints.get(register, thread));
             self.port.control(sink, taints.max().unwrap_or(0), site);
         }
     }
@@ -109,7 +110,7 @@ impl Run<'_, '_, '_> {
     /// Follows an exchange within warps, just before it is carried out.
     pub(super) fn follow_exchange(
         &mut self,
-        active: &[u16],
+        active: &Threads,
         (op, dtype): (WarpOp, DType),
         [dst, value]: [Reg; 2],
         lane: Option<Reg>,
@@ -117,8 +118,8 @@ impl Run<'_, '_, '_> {
         if !self.taints.has(value) {
             return self.taints.clear(dst, active);
         }
-        for warp in warp::warps(active) {
-            let taints = warp::gather(warp, |thread| self.taints.get(value, thread));
+        for warp in active.warps() {
+            let taints = warp::gather(&warp, |thread| self.taints.get(value, thread));
             let shared = match op {
                 WarpOp::Sum | WarpOp::Max | WarpOp::Min => {
                     taints.iter().flatten().max().map(|&any| spread(dtype, any))
@@ -127,7 +128,7 @@ impl Run<'_, '_, '_> {
                 WarpOp::Ballot => taints.iter().flatten().min().map(|&all| spread(DType::U32, all)),
                 _ => None,
             };
-            for &thread in warp {
+            for thread in warp {
                 let operand = lane.map_or(0, |lane| self.lanes.get(lane, thread));
                 self.taints.set(
                     dst,

@@ -4,26 +4,22 @@ use tiletime_isa::{BinaryOp, DType, WarpOp, eval};
 use tiletime_models::simt::Simt;
 
 use super::registers::Lanes;
+use super::threads::Threads;
 use crate::code::Reg;
 
 const WARP: usize = Simt::WARP;
 
-/// The active threads of each warp that has any.
-pub(super) fn warps(active: &[u16]) -> impl Iterator<Item = &[u16]> {
-    active.chunk_by(|&a, &b| usize::from(a) / WARP == usize::from(b) / WARP)
-}
-
 pub(super) fn exchange(
     lanes: &mut Lanes,
-    active: &[u16],
+    active: &Threads,
     op: WarpOp,
     dtype: DType,
     dst: Reg,
     value: Reg,
     operand: Option<Reg>,
 ) {
-    for warp in warps(active) {
-        let values = gather(warp, |thread| lanes.get(value, thread));
+    for warp in active.warps() {
+        let values = gather(&warp, |thread| lanes.get(value, thread));
         let shared = match op {
             WarpOp::Sum => tree(&values, BinaryOp::Add, dtype),
             WarpOp::Max => tree(&values, BinaryOp::Max, dtype),
@@ -36,7 +32,7 @@ pub(super) fn exchange(
             ),
             _ => None,
         };
-        for &thread in warp {
+        for thread in warp {
             let operand = operand.map_or(0, |operand| lanes.get(operand, thread));
             lanes.lanes_mut(dst)[usize::from(thread)] =
                 shared.unwrap_or_else(|| shuffled(&values, op, thread, operand));
