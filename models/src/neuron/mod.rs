@@ -14,6 +14,7 @@ pub use array::{Array, ArrayDemand};
 pub use compiler::Compiler;
 pub use dma::{DMA_ENGINES, Descriptors, Dma, TransferDemand};
 pub use lanes::{Engine, LaneDemand, Modes, PORTS};
+pub use rules::ranges::InputRange;
 use serde::{Deserialize, Serialize};
 use tiletime_isa::instr::neuron::Function;
 use tiletime_isa::instr::{Group, Instr, TransferInstr};

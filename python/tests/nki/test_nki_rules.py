@@ -117,6 +117,11 @@ ERRORS = [
 ]
 
 WARNINGS = [
+    ("trn1", "drop the bias", lambda: nisa.activation(tile(), nl.copy, tile(), bias=column())),
+    ("trn1", "`reciprocal`", lambda: nisa.activation(tile(), nl.reciprocal, tile(), bias=column())),
+    ("trn2", "within 2^24", lambda: select(range_start=2**24)),
+    ("trn2", "`probability`", lambda: nisa.dropout(tile(), tile(), 1.5)),
+    ("trn2", "`gather`", lambda: nisa.dma_copy(tile("float16"), gathered(32, indices="uint8"))),
     ("trn2", "`nl.divide`", lambda: nl.divide(tile(), tile())),
     ("trn2", "`nl.mod`", lambda: nl.mod(tile(), tile())),
     ("trn2", "`nl.fmod`", lambda: nl.fmod(tile(), 2.0)),

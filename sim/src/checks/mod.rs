@@ -30,6 +30,7 @@ pub(crate) use capacity::overflows;
 pub(crate) use findings::{Cause, Findings};
 pub(crate) use log::Log;
 pub(crate) use nan::Worst;
+pub(crate) use partitions::rectangle;
 pub(crate) use port::Port;
 pub(crate) use race::{Actor, unordered_write};
 pub(crate) use report::Halt;

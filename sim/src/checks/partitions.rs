@@ -10,7 +10,7 @@ use crate::checks::Port;
 use crate::plan::Plan;
 
 /// The partitions that an access spans, and the bytes that it spans in each.
-fn rectangle(access: &Access) -> [Range<u64>; 2] {
+pub(crate) fn rectangle(access: &Access) -> [Range<u64>; 2] {
     let at = access.address.at as u64;
     let across =
         access.pattern.dims().iter().filter(|dim| dim.stride.is_multiple_of(PARTITION_PITCH));

@@ -12,7 +12,6 @@ pub(crate) struct Halt;
 
 impl Port<'_, '_> {
     /// Lists something that the line at `site` relies on, and that no document settles.
-    #[allow(dead_code)]
     pub fn assume(&mut self, message: &'static str, site: SiteId) {
         self.log.assumptions.insert((message, site));
     }

@@ -18,6 +18,8 @@ use crate::world::Signal;
 #[derive(Component, Default)]
 pub(crate) struct EngineState {
     registers: Registers,
+    accumulator: checks::Accumulator,
+    taints: taint::Accumulator,
     /// The tables that it may be holding. The compiler sees ahead, so it loads the one that lasts.
     tables: u64,
     /// What its last instruction wrote.
@@ -46,13 +48,15 @@ pub(super) fn run(
             psum.note(port, array, instr, &footprint, accumulation(instr))
         });
         let read = port.worst_input(instr, &footprint, checks::element_type);
-        taint::follow(port, instr, &footprint, &adds);
+        checks::documented_rules(port, instr);
+        if port.values {
+            checks::data::check_inputs(port, instr);
+        }
+        engine.iter_mut().for_each(|engine| engine.accumulator.note(port, instr));
+        taint::follow(port, instr, &footprint, &adds, engine.as_mut().map(|it| &mut it.taints));
         match &mut engine {
             _ if !port.values => {}
-            Some(engine) => {
-                let stray = values::execute(instr, port.memories, &mut engine.registers);
-                stray.into_iter().for_each(|stray| checks::stray_index(port, stray));
-            }
+            Some(engine) => values::execute(instr, port.memories, &mut engine.registers),
             None => values::multiply(
                 instr,
                 &adds,
@@ -61,6 +65,7 @@ pub(super) fn run(
                 &mut block.scratch.family,
             ),
         }
+        checks::data::check_results(port, instr);
         port.trap_results(instr, &footprint, checks::element_type, read);
     }
     let pipes = &mut block.state.pipes;

@@ -10,7 +10,7 @@ use super::Neuron;
 use super::checks::Accumulations;
 use super::compute::EngineState;
 use super::semaphores::SemaphoreState;
-use super::values::HeldSums;
+use super::transfer::DmaState;
 use crate::execute::InSlots;
 use crate::world::{
     BySlot, CubeUnit, DmaEngine, Listed, PartialSums, Pipe, Plugin, ScalarUnit, Semaphores,
@@ -57,7 +57,7 @@ impl Plugin for Neuron {
 pub(super) fn register(world: &mut World) {
     world.register_required_components::<Semaphores, SemaphoreState>();
     world.register_required_components::<VectorUnit, EngineState>();
-    world.register_required_components::<DmaEngine, HeldSums>();
+    world.register_required_components::<DmaEngine, DmaState>();
     world.register_required_components::<PartialSums, Accumulations>();
 }
 
@@ -65,7 +65,7 @@ pub(super) fn register(world: &mut World) {
 pub(crate) struct Queries<'w, 's> {
     semaphores: InSlots<'w, 's, (&'static Semaphores, &'static mut SemaphoreState)>,
     engines: InSlots<'w, 's, (&'static Pipe, &'static mut EngineState)>,
-    dma: InSlots<'w, 's, &'static mut HeldSums>,
+    dma: InSlots<'w, 's, &'static mut DmaState>,
     psum: InSlots<'w, 's, &'static mut Accumulations>,
 }
 
@@ -74,7 +74,7 @@ pub(crate) struct Parts<'w> {
     pub(super) semaphores: (&'w Semaphores, &'w mut SemaphoreState),
     /// Vector, Scalar and GpSimd.
     pub(super) engines: Vec<(&'w Pipe, &'w mut EngineState)>,
-    pub(super) dma: Option<&'w mut HeldSums>,
+    pub(super) dma: Option<&'w mut DmaState>,
     pub(super) psum: Option<&'w mut Accumulations>,
 }
 
@@ -98,7 +98,7 @@ impl Parts<'_> {
     pub(super) fn clear(&mut self) {
         *self.semaphores.1 = SemaphoreState::default();
         self.engines.iter_mut().for_each(|(_, engine)| **engine = EngineState::default());
-        self.dma.iter_mut().for_each(|sums| **sums = HeldSums::default());
+        self.dma.iter_mut().for_each(|dma| **dma = DmaState::default());
         self.psum.iter_mut().for_each(|psum| **psum = Accumulations::default());
     }
 }

@@ -9,9 +9,8 @@ use tiletime_models::neuron::TransferDemand;
 
 use super::transfer::trigger;
 use super::values::{self, Tile};
-use super::{Block, checks};
+use super::{Block, checks, taint};
 use crate::checks::Halt;
-use crate::checks::uninit::define_results;
 use crate::execute::RemoteSignals;
 use crate::timing::Timed;
 use crate::world::Signal;
@@ -24,6 +23,7 @@ struct Message {
     form: Form,
     /// Absent if the values are not needed.
     bytes: Option<Vec<u8>>,
+    taints: taint::Sent,
     sent: RemoteSignals,
 }
 
@@ -58,9 +58,10 @@ pub(super) fn send(
     let has_values =
         checks::admit(port, instr, &footprint(AccessKind::Read, &op.src))? && port.values;
     let bytes = has_values.then(|| Tile::new(op.src).all_bytes(port.memories));
+    let taints = if has_values { taint::Sent::new(port, op) } else { Default::default() };
     let signal = block.state.pipes.release(queue, Signal::default(), true);
     let sent = [(block.state.pipes.block, signal)].into_iter().collect();
-    let message = Message { form: form(&op.src), bytes, sent };
+    let message = Message { form: form(&op.src), bytes, taints, sent };
     let address = (block.state.pipes.block, op.send_to.into(), op.pipe_id);
     block.shared.mail.0.entry(address).or_default().push_back(message);
     Ok(())
@@ -82,7 +83,8 @@ pub(super) fn receive(
     let Instr::SendRecv(op) = instr else { return Ok(()) };
     let (core, sender) = (block.state.plan.pipes[pipe].core, op.recv_from.into());
     let messages = block.shared.mail.0.get_mut(&(sender, block.state.pipes.block, op.pipe_id));
-    let Some(Message { form: sent_form, bytes, sent }) = messages.and_then(VecDeque::pop_front)
+    let Some(Message { form: sent_form, bytes, taints, sent }) =
+        messages.and_then(VecDeque::pop_front)
     else {
         return Ok(());
     };
@@ -101,10 +103,13 @@ pub(super) fn receive(
     block.state.pipes.acquire_remote(queue, &sent, block.state.plan.chip.launch_latency());
     let kind = if op.op == Alu::Bypass { AccessKind::Write } else { AccessKind::Update };
     let (port, written) = (&mut block.state.port(queue, site, true), footprint(kind, &op.dst));
+    if op.op != Alu::Bypass {
+        port.assume("`sendrecv` with an operator combines what it receives into `dst`", site);
+    }
     if checks::admit(port, instr, &written)?
         && let Some(bytes) = bytes.filter(|_| port.values)
     {
-        define_results(port, &written);
+        taints.arrive(port, op);
         values::receive(op, bytes, port.memories);
     }
     block.parts.semaphores.1.raise(&mut block.state.pipes, queue, op.semaphore, TRANSFER_INCREMENT);

@@ -1,5 +1,6 @@
 //! `dma_copy`, whose footprint can depend on indices in SBUF.
 
+use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::neuron::{DmaCopy, OobMode, TRANSFER_INCREMENT};
 use tiletime_isa::instr::{AccessKind, Footprint, Geometry, Instr, View};
 use tiletime_isa::{SiteId, Space};
@@ -7,14 +8,22 @@ use tiletime_models::neuron::TransferDemand;
 use tiletime_models::{Cost, Ticks};
 
 use super::timing::Claim;
-use super::values::{self, HeldSums, Pieces};
+use super::values::{self, Held, Pieces};
 use super::{Block, checks, taint};
 use crate::checks::{Halt, scatter};
+use crate::lanes::taint::Taint;
 use crate::timing::Timed;
 use crate::world::Signal;
 
 /// The most rows of a transfer that are skipped one by one.
 const SKIPPED_ROW_LIMIT: usize = 1 << 16;
+
+/// What the DMA engines keep from one transfer to the next.
+#[derive(Component, Default)]
+pub(crate) struct DmaState {
+    sums: Held<f32>,
+    taints: Held<Taint>,
+}
 
 /// `view` in `count` equal parts along its leading axes, whose counts multiply to that.
 fn split(view: View, count: usize) -> Vec<View> {
@@ -77,15 +86,13 @@ pub(super) fn run(
         }
         block.state.pipes.touch(queue, &footprint);
         let port = &mut block.state.port(queue, site, true);
+        checks::documented_rules(port, instr);
+        checks::partly_skipped(port, op, &from);
         if checks::admit(port, instr, &footprint)? && port.values {
-            taint::follow_transfer(port, op, [&to, &from], &footprint);
-            let mut none = HeldSums::default();
-            values::transfer(
-                op,
-                [&to, &from],
-                port.memories,
-                block.parts.dma.as_deref_mut().unwrap_or(&mut none),
-            );
+            let mut none = DmaState::default();
+            let held = block.parts.dma.as_deref_mut().unwrap_or(&mut none);
+            taint::follow_transfer(port, op, [&to, &from], &footprint, &mut held.taints);
+            values::transfer(op, [&to, &from], port.memories, &mut held.sums);
         }
     }
     block.state.port(queue, site, true).after_writes();
@@ -112,8 +119,8 @@ fn pieces(
             return Ok(None);
         }
         port.memories.reserve(at, span);
-        taint::check_indices(port, indices);
-        let in_memory = values::indices(indices, op.transpose, port.memories);
+        taint::check_indices(port, op, indices);
+        let in_memory = values::indices(op, indices, port.memories);
         let indices = block.indices(queue, in_memory, site)?;
         let stride = (op.index_stride * view.element_bytes() as u64) as i64;
         let place = |(part, index): (View, i64)| {

@@ -138,3 +138,39 @@ impl Subject<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::table::ROWS;
+    use super::Condition::*;
+
+    #[test]
+    fn every_rule_names_operands_of_its_instruction() {
+        for row in ROWS {
+            let schema = row.opcode.schema();
+            for condition in [row.when, row.errors, row.warnings].concat() {
+                let names = match condition {
+                    Since(_) | Before(_) | On(_) | Holds(..) => vec![],
+                    SameType(a, b) => vec![a, b],
+                    Type(name, _)
+                    | NotType(name, _)
+                    | In(name, _)
+                    | Op(name, _)
+                    | NotOp(name, _) => vec![name],
+                    IsTile(name)
+                    | IsZero(name)
+                    | IsSet(name)
+                    | Elements(name, ..)
+                    | Within(name, ..) => vec![name],
+                    Computes(_) => vec!["function"],
+                    Command(_) => vec!["reduce"],
+                    Descriptors(_) => vec!["dge"],
+                };
+                for name in names {
+                    let is_known = schema.fields.iter().any(|field| field.name == name);
+                    assert!(is_known, "`{}` has no `{name}`", schema.mnemonic);
+                }
+            }
+        }
+    }
+}

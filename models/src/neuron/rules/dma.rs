@@ -48,7 +48,8 @@ fn indirect(op: &DmaCopy, moved: &View, indices: &View) -> Rule {
         *steps *= axis.count as usize;
         Some(*steps)
     });
-    let fits = count == 1 || leading.any(|steps| steps == count);
+    let has_spare = op.transpose && count >= moved.rows();
+    let fits = count == 1 || has_spare || leading.any(|steps| steps == count);
     ensure!(fits, "{count} indices do not match the leading axes of what they move");
     Ok(())
 }

@@ -34,6 +34,7 @@ macro_rules! ensure {
 mod array;
 mod condition;
 mod dma;
+pub(super) mod ranges;
 mod shapes;
 mod table;
 

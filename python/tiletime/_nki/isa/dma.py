@@ -9,7 +9,7 @@ from typing import Any
 from .. import operators
 from ..dtypes import FORMATS, ITEMSIZE, SBUF, is_on_chip
 from ..errors import NkiValidationError
-from ..rules import assume, require, require_generation, require_of_current_api, warn, warn_not_compiled
+from ..rules import require, require_generation, require_of_current_api, warn, warn_not_compiled
 from ..tensor import NkiTensor
 from ..trace import current, refusal
 from . import constants
@@ -200,5 +200,4 @@ def sendrecv_compute(
     """Send a tile, and combine the one that arrives with `dst`."""
     if not isinstance(src, NkiTensor):
         raise refusal("`sendrecv_compute` of several tiles")
-    assume("`sendrecv_compute` combines the tile that arrives with what `dst` holds")
     return _exchange(src, dst, send_to_rank, recv_from_rank, name, op=operators.alu(reduce_op))

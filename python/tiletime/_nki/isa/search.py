@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..._native import GPSIMD_PARTITIONS, QUADRANT
 from ..errors import NkiValidationError
-from ..rules import assume, require, require_generation, require_of_current_api, warn
+from ..rules import require, require_generation, require_of_current_api, warn
 from ..tensor import NkiTensor
 from .constants import engine as Engine
 from .emit import NkiInstruction, Vector, emit, mode, optional_tile, real, tile, vector
@@ -50,7 +50,6 @@ def topk(
     val_dst: NkiTensor, idx_dst: NkiTensor, src: NkiTensor, n: int, name: str | None = None, *, sorted: bool = False
 ) -> NkiInstruction:
     """The largest of the `n` elements that each 16 partitions hold, which always come sorted here."""
-    assume("`topk` gives all 16 partitions of a group the same result")
     return emit("topk", name, dst=tile(val_dst), dst_index=tile(idx_dst), src=tile(src), n=operator.index(n))
 
 

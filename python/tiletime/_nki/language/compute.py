@@ -11,7 +11,7 @@ from ..dtypes import ITEMSIZE, PSUM, is_integer
 from ..errors import NkiValidationError
 from ..isa.elementwise import reduced_shape
 from ..isa.emit import tile
-from ..rules import warn_not_compiled
+from ..rules import assume, warn_not_compiled
 from ..shapes import Shape
 from ..tensor import NkiTensor
 from .memory import broadcast_to, cast, in_sbuf, ndarray, transposed_in_psum
@@ -148,7 +148,19 @@ def _precise_rsqrt(dst: NkiTensor, name: str, x: NkiTensor) -> None:
     isa.tensor_scalar(dst, in_sbuf(x), name)
 
 
-CURRENT_UNARY = {"sin": _periodic, "cos": _periodic, "tan": _periodic, "rsqrt": _precise_rsqrt}
+def _flip(dst: NkiTensor, name: str, x: NkiTensor) -> None:
+    """AWS computes `logical_not` as an exclusive or with 1, which is right only for 0 and 1."""
+    if not is_integer(x.dtype):
+        assume("`logical_not` of floats, which AWS defines only for 0 and 1, compares them with 0")
+        unary(dst, name, x)
+    elif dst.dtype == x.dtype:
+        isa.tensor_scalar(dst, x, "bitwise_xor", 1)
+    else:
+        _flip(flipped := _temporary(x, x.dtype), name, x)
+        isa.tensor_copy(dst, flipped)
+
+
+CURRENT_UNARY = {"sin": _periodic, "cos": _periodic, "tan": _periodic, "rsqrt": _precise_rsqrt, "logical_not": _flip}
 """The functions that the current API computes in another way than the older one."""
 
 

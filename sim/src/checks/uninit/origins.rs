@@ -63,7 +63,7 @@ impl Origins {
     }
 
     /// The taint here for what `taint` stands for among `others`.
-    pub(super) fn adopt(&mut self, taint: Taint, others: &Origins) -> Taint {
+    pub fn adopt(&mut self, taint: Taint, others: &Origins) -> Taint {
         others.blame(taint).0.map_or(Taint::MAX, |origin| self.taint(origin))
     }
 

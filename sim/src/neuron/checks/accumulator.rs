@@ -1,175 +1,66 @@
-//! `accumulator`: which elements of PSUM a matmul may add to.
-//!
-//! The hardware's mechanism is not published. One that fits its documented rules is a flag for each
-//! element, which a matmul sets and other engines leave alone. `accumulate=auto` follows that flag,
-//! so the states are kept even when the checks are off.
+//! `accumulator`: the registers in which Vector and Scalar carry a reduction between instructions.
 
-use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::neuron::{Accumulate, PARTITIONS};
-use tiletime_isa::instr::{Access, Instr};
-use tiletime_isa::{Code, Finding, PARTITION_PITCH, Space};
-use tiletime_models::neuron::Array;
+use tiletime_isa::instr::Instr;
+use tiletime_isa::instr::neuron::ReduceCmd;
+use tiletime_isa::{Code, Finding, Pipe, Severity, SiteId};
 
-use crate::checks::Cause;
-use crate::checks::Port;
-use crate::neuron::values::{Adds, Tile};
+use crate::checks::{Cause, Port};
 
-/// A matmul has written it in this life of its buffer.
-const STARTED: u8 = 1;
-/// Another engine has written it since.
-const WRITTEN: u8 = 2;
-/// That was not a zero fill, and nothing has read it yet.
-const PENDING: u8 = 4;
-/// The bytes that one state stands for: the narrowest result.
-const GRAIN: u64 = 2;
-
-/// Whether there are states, and all are alike. They nearly always are, and this is one comparison.
-fn is_uniform(states: &[u8]) -> bool {
-    states.split_last().is_some_and(|(_, earlier)| *earlier == states[1..])
+/// What is known of one engine's accumulator. A fault counts once the accumulator is read.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Accumulator {
+    /// It holds what an earlier kernel left.
+    #[default]
+    Unset,
+    /// The line that first added to such a value.
+    Unstarted(SiteId),
+    Started,
+    /// An instruction of Vector that does not reduce may have changed it.
+    Disturbed(SiteId),
 }
 
-fn update(states: &mut [u8], keep: u8, set: u8) {
-    if !is_uniform(states) {
-        states.iter_mut().for_each(|state| *state = *state & keep | set);
-    } else if states[0] != states[0] & keep | set {
-        states.fill(states[0] & keep | set);
-    }
-}
-
-/// The states of each partition of PSUM.
-#[derive(Component, Default)]
-pub(crate) struct Accumulations(Vec<Vec<u8>>);
-
-impl Accumulations {
-    /// The states of `bytes` bytes from a flat address, as far as its partition goes.
-    fn states(&mut self, at: u64, bytes: u64) -> &mut [u8] {
-        self.0.resize_with(PARTITIONS, Vec::new);
-        let Some(row) = self.0.get_mut((at / PARTITION_PITCH) as usize) else { return &mut [] };
-        let first = at % PARTITION_PITCH;
-        let end = (first + bytes).min(PARTITION_PITCH).div_ceil(GRAIN) as usize;
-        row.resize(row.len().max(end), 0);
-        &mut row[(first / GRAIN) as usize..end]
-    }
-
-    fn each_run(&mut self, access: &Access, mut visit: impl FnMut(&mut [u8])) {
-        let (start, run) = (access.address.at as u64, access.pattern.run_bytes());
-        access.pattern.for_each_run(|at| visit(self.states(start + at, run)));
-    }
-
-    /// Notes an instruction whose footprint lies in its memories. For a matmul, `accumulation` is
-    /// its mode and whether its buffer is fresh, and the result says where it adds.
-    pub fn note(
-        &mut self,
-        port: &mut Port<'_, '_>,
-        array: &Array,
-        instr: &Instr,
-        footprint: &[Access],
-        accumulation: Option<(Accumulate, bool)>,
-    ) -> Adds {
-        let zeroes = matches!(instr, Instr::Memset(op) if op.value.0 == 0.0);
-        for access in footprint.iter().filter(|access| access.address.space == Space::Psum) {
-            let (keep, set) = match accumulation {
-                Some((mode, fresh)) => {
-                    return self.multiply(port, array, instr, access, mode, fresh);
-                }
-                None if access.kind.writes() => {
-                    (STARTED, if zeroes { WRITTEN } else { WRITTEN | PENDING })
-                }
-                None => (!PENDING, 0),
-            };
-            self.each_run(access, |states| update(states, keep, set));
-        }
-        Adds::None
-    }
-
-    fn multiply(
-        &mut self,
-        port: &mut Port<'_, '_>,
-        array: &Array,
-        instr: &Instr,
-        result: &Access,
-        mode: Accumulate,
-        fresh: bool,
-    ) -> Adds {
-        match port.plan.regions.extent(result.address.region) {
-            Some(buffer) if fresh => {
-                for row in buffer.partitions().take(PARTITIONS) {
-                    let states =
-                        self.states(row * PARTITION_PITCH + buffer.columns().start, buffer.bytes);
-                    update(states, !STARTED, 0);
-                }
+impl Accumulator {
+    pub fn note(&mut self, port: &mut Port<'_, '_>, instr: &Instr) {
+        use Accumulator::*;
+        let (site, reduction) = (port.site, instr.reduction());
+        let is_read =
+            reduction.is_some_and(|it| it.dst.is_some()) || matches!(instr, Instr::Cumulative(_));
+        *self = match (reduction.map_or(ReduceCmd::Idle, |it| it.command), *self) {
+            (ReduceCmd::Reset | ReduceCmd::ResetReduce | ReduceCmd::LoadReduce, _) => Started,
+            (ReduceCmd::Reduce, Unset) => Unstarted(site),
+            (ReduceCmd::Idle, Started) if !is_read && instr.engine() == Some(Pipe::Vector) => {
+                Disturbed(site)
             }
-            None if fresh => self.each_run(result, |states| update(states, !STARTED, 0)),
-            _ => {}
-        }
-        let (mut any, mut all, mut least) = (0, u8::MAX, u8::MAX);
-        if mode != Accumulate::Overwrite {
-            self.each_run(result, |states| {
-                for &state in if is_uniform(states) { &states[..1] } else { &*states } {
-                    (any, all, least) = (any | state, all & state, least.min(state));
-                }
-            });
-        }
-        let adds = match mode {
-            Accumulate::Add => Adds::All,
-            Accumulate::Auto if all & STARTED != 0 => Adds::All,
-            Accumulate::Auto if any & STARTED != 0 => self.started(instr),
-            _ => Adds::None,
+            (ReduceCmd::Idle | ReduceCmd::Reduce, state) => state,
         };
-        let fault = match mode {
-            Accumulate::Add if least == 0 => Some(Fault::Unstarted),
-            Accumulate::Add if any & WRITTEN != 0 && !array.adds_to_written => Some(Fault::Foreign),
-            Accumulate::Auto if any & PENDING != 0 && all & STARTED == 0 => Some(Fault::Lost),
-            Accumulate::Auto if any & PENDING != 0 && !array.adds_to_written => {
-                Some(Fault::Foreign)
-            }
-            _ => None,
-        };
-        fault
-            .into_iter()
-            .filter(|_| port.plan.options.checks)
-            .for_each(|fault| fault.report(port, result));
-        self.each_run(result, |states| update(states, 0, STARTED));
-        adds
-    }
-
-    fn started(&mut self, instr: &Instr) -> Adds {
-        let mut flags = Vec::new();
-        for (_, dst) in instr.views().take(1) {
-            Tile::new(dst)
-                .for_each_element(|at| flags.push(self.states(at as u64, 1)[0] & STARTED != 0));
+        match *self {
+            _ if !is_read || !port.checks() => {}
+            Unset => unstarted(port, site),
+            Unstarted(first) => unstarted(port, first),
+            Disturbed(by) => disturbed(port, by),
+            Started => {}
         }
-        Adds::Some(flags)
     }
 }
 
-#[derive(Clone, Copy)]
-enum Fault {
-    Unstarted,
-    Foreign,
-    Lost,
+fn unstarted(port: &mut Port<'_, '_>, first: SiteId) {
+    let (site, pipe) = (port.site, port.actor.pipe);
+    port.report(Cause::new(Code::Accumulator, first), |plan| {
+        let message =
+            format!("this uses the accumulator of {}, which nothing has reset", plan.pipes[pipe]);
+        let finding = Finding::error(Code::Accumulator, message)
+            .at(plan.program.site(first), "it holds what an earlier kernel left")
+            .help("begin the reduction with `reduce_cmd.reset_reduce`");
+        if site == first { finding } else { finding.at(plan.program.site(site), "read here") }
+    });
 }
 
-impl Fault {
-    fn report(self, port: &mut Port<'_, '_>, result: &Access) {
-        let (site, region) = (port.site, result.address.region);
-        port.report(Cause::new(Code::Accumulator, site).in_region(region), |plan| {
-            let (name, chip) = (plan.regions.name(region), &plan.chip.name);
-            let (message, help) = match self {
-                Fault::Unstarted => (
-                    format!("this matmul adds to {name}, which no matmul has started"),
-                    "let the first matmul of the group overwrite",
-                ),
-                Fault::Foreign => (
-                    format!("this matmul adds to what another engine put in {name}, which {chip} leaves undefined"),
-                    "let the first matmul of the group overwrite, and add the other values afterwards",
-                ),
-                Fault::Lost => (
-                    format!("this is the first matmul to {name}, so it overwrites what another engine put there"),
-                    "add those values after the last matmul of the group",
-                ),
-            };
-            Finding::error(Code::Accumulator, message).at(plan.program.site(site), "multiplies here").help(help)
-        });
-    }
+fn disturbed(port: &mut Port<'_, '_>, by: SiteId) {
+    let site = port.site;
+    port.report(Cause::between(Code::Accumulator, site, by).at_severity(Severity::Warning), |plan| {
+        Finding::warning(Code::Accumulator, "Vector's accumulator may be lost in the middle of this reduction")
+            .at(plan.program.site(site), "read here")
+            .at(plan.program.site(by), "this runs on Vector since the reset, and does not reduce")
+            .help("keep other work of Vector out of the reduction, or go on with `reduce_cmd.load_reduce`")
+    });
 }

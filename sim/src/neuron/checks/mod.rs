@@ -1,16 +1,19 @@
-//! The checks of a NeuronCore: partitions, PSUM accumulation, MX scales and indices.
+//! The checks of a NeuronCore: documented rules, partitions, accumulators, MX scales and data.
 
 mod accumulator;
+pub(super) mod data;
+mod psum;
 mod scales;
 mod starts;
 
-pub(crate) use accumulator::Accumulations;
-use tiletime_isa::instr::neuron::DmaCopy;
+pub(super) use accumulator::Accumulator;
+pub(crate) use psum::Accumulations;
+use tiletime_isa::instr::neuron::{DmaCopy, OobMode};
 use tiletime_isa::instr::{Access, Instr, View};
-use tiletime_isa::{Code, DType, Finding};
+use tiletime_isa::{Code, DType, Finding, Severity};
 
 use crate::checks::{Cause, Halt, Port, check, commit, locate, record};
-use crate::neuron::values::StrayIndex;
+use crate::neuron::values::Pieces;
 
 /// Checks some accesses of an instruction, and tells the port whether their values are needed. False if
 /// one leaves its memory.
@@ -66,14 +69,48 @@ pub(crate) fn transfer_index(port: &mut Port<'_, '_>, op: &DmaCopy, moved: View,
     });
 }
 
-/// Reports an index of a gather or scatter on chip. It is a warning, as the result may be padding.
-pub(crate) fn stray_index(port: &mut Port<'_, '_>, StrayIndex { index, len }: StrayIndex) {
+/// Reports a gathering transpose that skips some of its rows and moves others.
+pub(crate) fn partly_skipped(port: &mut Port<'_, '_>, op: &DmaCopy, rows: &Pieces) {
+    if op.transpose
+        && op.oob == OobMode::Skip
+        && rows.contains(&None)
+        && rows.iter().any(Option::is_some)
+    {
+        warn(port, Code::Illegal, "transposes here", |finding| {
+            finding("this gathering transpose has valid and invalid indices side by side".into())
+                .note("AWS's reference allows it, but Trn2 and Trn3 have been seen to abort such a transfer")
+                .help("clamp the indices to valid rows, and mask the results")
+        });
+    }
+}
+
+/// Reports the documented rules that an instruction breaks, and that kernels have run without.
+pub(super) fn documented_rules(port: &mut Port<'_, '_>, instr: &Instr) {
+    let chip = port.chip();
+    let broken = if port.checks() { chip.warnings(instr) } else { Vec::new() };
+    if let Some((first, others)) = broken.split_first() {
+        warn(port, Code::Illegal, "issued here", |finding| {
+            let mnemonic = instr.opcode().schema().mnemonic;
+            let message =
+                format!("{} may not run this `{mnemonic}` as written: {first}", chip.name);
+            others
+                .iter()
+                .fold(finding(message), |finding, other| finding.note(format!("also, {other}")))
+        });
+    }
+}
+
+/// Reports a warning about the port's line. `describe` gets a function from a message to the finding.
+fn warn(
+    port: &mut Port<'_, '_>,
+    code: Code,
+    label: &str,
+    describe: impl FnOnce(&dyn Fn(String) -> Finding) -> Finding,
+) {
     let site = port.site;
     if port.checks() {
-        port.report(Cause::new(Code::OutOfBounds, site), |plan| {
-            let message = format!("index {index} is outside the {len} elements of its partition");
-            Finding::warning(Code::OutOfBounds, message)
-                .at(plan.program.site(site), "the result is undefined")
+        port.report(Cause::new(code, site).at_severity(Severity::Warning), |plan| {
+            describe(&|message| Finding::warning(code, message).at(plan.program.site(site), label))
         });
     }
 }

@@ -6,14 +6,18 @@ use tiletime_isa::{Code, Finding, PARTITION_PITCH};
 
 use crate::checks::{Cause, Port};
 
-/// Elements are aligned, and an engine's pipes start on a boundary of their own size.
+/// Elements are aligned, and an engine's lanes start on a boundary of their own size.
 pub(super) fn check(port: &mut Port<'_, '_>, instr: &Instr) {
     let site = port.site;
     let is_transfer = matches!(instr, Instr::DmaCopy(_) | Instr::SendRecv(_));
     for (position, view) in instr.views().filter(|(_, view)| view.at.space.is_partitioned()) {
         let (at, region) = (view.at.at as u64, view.at.region);
         let operand = instr.opcode().schema().fields[position].name;
-        let (first, rows) = ((at / PARTITION_PITCH) as usize, view.rows());
+        let rows = match instr {
+            Instr::StreamShuffle(op) => op.src.rows().max(op.dst.rows()),
+            _ => view.rows(),
+        };
+        let first = (at / PARTITION_PITCH) as usize;
         let boundary = rows.next_power_of_two().max(QUADRANT);
         let fault = if !at.is_multiple_of(view.element_bytes() as u64) {
             (

@@ -1,10 +1,11 @@
 //! Transfers: the elements of one access pattern, in order, into another.
 
+use std::collections::BTreeMap;
+
 use tiletime_isa::instr::View;
 use tiletime_isa::instr::neuron::{Alu, DmaCopy, SendRecv};
-use tiletime_isa::num;
+use tiletime_isa::{Region, num};
 
-use super::HeldSums;
 use super::alu::Operate;
 use super::tile::{Tile, all, cast, decoded, encoded, swap_ends};
 use crate::world::Memories;
@@ -12,24 +13,47 @@ use crate::world::Memories;
 /// An operand in equal parts, each where its index put it. A part that is skipped is `None`.
 pub(crate) type Pieces = smallvec::SmallVec<[Option<View>; 1]>;
 
-/// The integers of an index tile, row by row or column by column.
-pub(crate) fn indices(view: View, by_column: bool, memories: &impl Memories) -> Vec<i64> {
-    let mut bytes = Tile::new(view).all_bytes(memories);
-    if by_column {
-        bytes = swap_ends(&bytes, [view.rows(), 1, view.row_len()], view.element_bytes());
+/// What the DMA engines hold of each sum that they have not written yet, by its destination.
+#[derive(Default)]
+pub(crate) struct Held<T>(BTreeMap<(Region, i64), Vec<T>>);
+
+impl<T> Held<T> {
+    pub fn take(&mut self, op: &DmaCopy) -> Option<Vec<T>> {
+        let held = self.0.remove(&(op.dst.at.region, op.dst.at.at));
+        held.filter(|sum| sum.len() == op.src.elements())
     }
-    (0..view.elements()).map(|i| num::load(view.dtype(), &bytes, i) as i64).collect()
+
+    pub fn put(&mut self, op: &DmaCopy, sum: Vec<T>) {
+        self.0.insert((op.dst.at.region, op.dst.at.at), sum);
+    }
+}
+
+/// Of an item of `size` bytes for each element of `indices`, those that a transfer uses, in its order.
+/// A transpose goes column by column, and stops once it has its rows.
+pub(crate) fn used_indices(op: &DmaCopy, indices: View, all: Vec<u8>, size: usize) -> Vec<u8> {
+    if !op.transpose {
+        return all;
+    }
+    let mut used = swap_ends(&all, [indices.rows(), 1, indices.row_len()], size);
+    used.truncate(op.src.rows() * size);
+    used
+}
+
+/// The integers that a transfer takes from an index tile.
+pub(crate) fn indices(op: &DmaCopy, view: View, memories: &impl Memories) -> Vec<i64> {
+    let size = view.element_bytes();
+    let bytes = used_indices(op, view, Tile::new(view).all_bytes(memories), size);
+    (0..bytes.len() / size).map(|i| num::load(view.dtype(), &bytes, i) as i64).collect()
 }
 
 pub(crate) fn transfer(
     op: &DmaCopy,
     [to, from]: [&Pieces; 2],
     memories: &mut impl Memories,
-    HeldSums(sums): &mut HeldSums,
+    sums: &mut Held<f32>,
 ) {
     let (dst_type, src_type) = (op.dst.dtype(), op.src.dtype());
-    let held = sums.remove(&(op.dst.at.region, op.dst.at.at));
-    let held = held.filter(|sum| sum.len() == op.src.elements());
+    let held = sums.take(op);
     let adds = op.hold || op.accumulate || held.is_some();
     if let ([Some(dst)], [Some(src)]) = (&to[..], &from[..])
         && !adds
@@ -39,8 +63,8 @@ pub(crate) fn transfer(
     {
         return;
     }
-    let (bytes, present) = collect(op, from, memories);
-    let (mut bytes, mut sum) = (bytes, Vec::new());
+    let (mut bytes, mut sum) = (collect(op, from, memories), Vec::new());
+    let present = present(op, from);
     if adds {
         sum = decoded(src_type, &bytes);
         held.into_iter().for_each(|earlier| f32::with_row(Alu::Add, true, &mut sum, &earlier));
@@ -48,8 +72,7 @@ pub(crate) fn transfer(
         bytes = cast(bytes, src_type, dst_type);
     }
     if op.hold {
-        sums.insert((op.dst.at.region, op.dst.at.at), sum);
-        return;
+        return sums.put(op, sum);
     }
     let (len, size) = (op.dst.elements() / to.len(), op.dst.element_bytes());
     for (part, view) in to.iter().enumerate().filter_map(|(part, view)| Some((part, (*view)?))) {
@@ -89,9 +112,8 @@ fn copy_rows(dst: View, src: View, memories: &mut impl Memories) -> bool {
     })
 }
 
-/// The source's bytes in the order of the destination. If parts are skipped, also a byte for each
-/// element that is 1 where it was read.
-fn collect(op: &DmaCopy, from: &Pieces, memories: &impl Memories) -> (Vec<u8>, Option<Vec<u8>>) {
+/// The source's bytes in the order of the destination.
+fn collect(op: &DmaCopy, from: &Pieces, memories: &impl Memories) -> Vec<u8> {
     let (len, size) = (op.src.elements() / from.len(), op.src.element_bytes());
     let mut bytes = Vec::with_capacity(op.src.elements() * size);
     for piece in from {
@@ -100,19 +122,24 @@ fn collect(op: &DmaCopy, from: &Pieces, memories: &impl Memories) -> (Vec<u8>, O
             None => bytes.resize(bytes.len() + len * size, 0),
         }
     }
-    let flags = |piece: &Option<View>| std::iter::repeat_n(u8::from(piece.is_some()), len);
-    let present = from.contains(&None).then(|| from.iter().flat_map(flags).collect::<Vec<u8>>());
-    if !op.transpose {
-        return (bytes, present);
-    }
-    let shape = transposed_shape(op);
-    (swap_ends(&bytes, shape, size), present.map(|present| swap_ends(&present, shape, 1)))
+    in_order_of_dst(op, bytes, size)
 }
 
-/// The first axis of a transposing transfer's source, all those between, and its last.
-pub(crate) fn transposed_shape(op: &DmaCopy) -> [usize; 3] {
+/// If parts of the source are skipped, a byte for each element of the destination that is 1 where
+/// it was read.
+pub(crate) fn present(op: &DmaCopy, from: &Pieces) -> Option<Vec<u8>> {
+    let len = op.src.elements() / from.len();
+    let flags = |piece: &Option<View>| std::iter::repeat_n(u8::from(piece.is_some()), len);
+    from.contains(&None).then(|| in_order_of_dst(op, from.iter().flat_map(flags).collect(), 1))
+}
+
+/// Reorders an item of `size` bytes for each element of the source. A transpose swaps its end axes.
+pub(crate) fn in_order_of_dst(op: &DmaCopy, items: Vec<u8>, size: usize) -> Vec<u8> {
+    if !op.transpose {
+        return items;
+    }
     let (first, last) = (op.src.rows(), op.src.free().last().map_or(1, |axis| axis.count as usize));
-    [first, op.src.elements() / first / last, last]
+    swap_ends(&items, [first, op.src.elements() / first / last, last], size)
 }
 
 /// Writes a tile that another core sent, which has the shape and type of `dst`.

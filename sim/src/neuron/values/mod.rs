@@ -5,6 +5,7 @@
 mod alu;
 mod dma;
 mod elementwise;
+mod gather;
 mod matmul;
 mod random;
 mod reduce;
@@ -12,14 +13,14 @@ mod search;
 mod select;
 mod tile;
 
-use std::collections::BTreeMap;
-
-use bevy_ecs::prelude::Component;
-pub(crate) use dma::{Pieces, indices, receive, transfer, transposed_shape};
+pub(crate) use dma::{
+    Held, Pieces, in_order_of_dst, indices, present, receive, transfer, used_indices,
+};
+pub(crate) use elementwise::arguments;
+pub(crate) use gather::Moves;
 pub(crate) use matmul::{Adds, Panels, multiply};
 pub(crate) use select::{affine_keeps, range_keeps};
 pub(crate) use tile::{Tile, numbers, swap_ends};
-use tiletime_isa::Region;
 use tiletime_isa::instr::neuron::PARTITIONS;
 use tiletime_isa::instr::{ComputeInstr, Group, Instr};
 
@@ -37,23 +38,8 @@ impl Default for Registers {
     }
 }
 
-/// The sums that the DMA engines hold, by destination.
-#[derive(Component, Default)]
-pub(crate) struct HeldSums(BTreeMap<(Region, i64), Vec<f32>>);
-
-/// An index that a gather or scatter found outside its row. Its element is zero, or is dropped.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct StrayIndex {
-    pub index: u32,
-    pub len: usize,
-}
-
 /// Runs an instruction of Vector, Scalar or GpSimd.
-pub(crate) fn execute(
-    instr: &Instr,
-    memories: &mut impl Memories,
-    registers: &mut Registers,
-) -> Option<StrayIndex> {
+pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, registers: &mut Registers) {
     let m = memories;
     let accumulator = &mut registers.accumulator;
     let fold = instr.reduction().map(|reduction| reduce::Fold::begin(reduction, accumulator, m));
@@ -91,12 +77,11 @@ pub(crate) fn execute(
         ComputeInstr::StreamShuffle(op) => search::shuffle(op, m),
         ComputeInstr::Nonzero(op) => search::nonzero(op, m),
         ComputeInstr::SequenceBounds(op) => search::sequence_bounds(op, m),
-        ComputeInstr::Gather(op) => return search::gather(op, m),
-        ComputeInstr::LocalGather(op) => return search::local_gather(op, m),
-        ComputeInstr::IndirectCopy(op) => return search::indirect_copy(op, m),
+        ComputeInstr::Gather(_) | ComputeInstr::LocalGather(_) | ComputeInstr::IndirectCopy(_) => {
+            Moves::of(instr).into_iter().for_each(|moves| moves.run(m))
+        }
         ComputeInstr::NcMatmul(_) | ComputeInstr::NcMatmulMx(_) => {
             unreachable!("only the Tensor engine multiplies")
         }
     }
-    None
 }

@@ -1,4 +1,4 @@
-//! Searches, sorts, gathers and shuffles.
+//! Searches, sorts and shuffles.
 
 use std::cmp::Ordering;
 
@@ -6,9 +6,8 @@ use tiletime_isa::instr::View;
 use tiletime_isa::instr::neuron::*;
 use tiletime_isa::num::canonical;
 
-use super::StrayIndex;
 use super::reduce::condense;
-use super::tile::{Rows, Tile, all, cast};
+use super::tile::{Rows, Tile, all};
 use crate::world::Memories;
 
 const MISS: u32 = u32::MAX;
@@ -59,7 +58,13 @@ pub(super) fn match_replace8(op: &MatchReplace8, memories: &mut impl Memories) {
 }
 
 /// The first `count` elements that the `group` partitions around `row` hold, column by column.
-fn snake<L: Copy>(lanes: &[L], view: View, group: usize, row: usize, count: usize) -> Vec<L> {
+pub(super) fn snake<L: Copy>(
+    lanes: &[L],
+    view: View,
+    group: usize,
+    row: usize,
+    count: usize,
+) -> Vec<L> {
     (0..count)
         .map(|i| lanes[(row / group * group + i % group) * view.row_len() + i / group])
         .collect()
@@ -115,55 +120,4 @@ pub(super) fn sequence_bounds(op: &SequenceBounds, memories: &mut impl Memories)
         }
         starts.append(&mut ends);
     });
-}
-
-/// Moves elements within each partition. Its indices place those of `src`, or with `scatter` those
-/// of `dst`.
-fn move_elements(
-    memories: &mut impl Memories,
-    [dst, src]: [View; 2],
-    scatter: bool,
-    indices: impl Fn(usize) -> Vec<u32>,
-) -> Option<StrayIndex> {
-    let (to, size, mut stray) = (Tile::new(dst), dst.element_bytes(), None);
-    let from = cast(Tile::new(src).all_bytes(memories), src.dtype(), dst.dtype());
-    for (row, from) in from.chunks_exact(src.row_len() * dst.element_bytes()).enumerate() {
-        let mut bytes = Vec::new();
-        if scatter {
-            to.append_row(memories, row, &mut bytes);
-        }
-        bytes.resize(dst.row_len() * dst.element_bytes(), 0);
-        let len = if scatter { bytes.len() } else { from.len() } / size;
-        for (position, index) in indices(row).into_iter().enumerate() {
-            if index as usize >= len {
-                stray = stray.or(Some(StrayIndex { index, len }));
-                continue;
-            }
-            let (write, read) =
-                if scatter { (index as usize, position) } else { (position, index as usize) };
-            bytes[write * size..][..size].copy_from_slice(&from[read * size..][..size]);
-        }
-        to.put_bytes(memories, row, &bytes);
-    }
-    stray
-}
-
-pub(super) fn gather(op: &Gather, memories: &mut impl Memories) -> Option<StrayIndex> {
-    let (indices, len) = (all::<u32>(memories, op.indices), op.dst.row_len());
-    move_elements(memories, [op.dst, op.data], false, |row| indices[row * len..][..len].to_vec())
-}
-
-pub(super) fn local_gather(op: &LocalGather, memories: &mut impl Memories) -> Option<StrayIndex> {
-    let (indices, run) = (all(memories, op.indices), usize::from(op.run));
-    let shared = |row| {
-        let starts = snake(&indices, op.indices, GPSIMD_PARTITIONS, row, op.dst.row_len() / run);
-        starts.into_iter().flat_map(|start| start..start + u32::from(op.run)).collect()
-    };
-    move_elements(memories, [op.dst, op.data], false, shared)
-}
-
-pub(super) fn indirect_copy(op: &IndirectCopy, memories: &mut impl Memories) -> Option<StrayIndex> {
-    let (indices, moved) = (all(memories, op.indices), if op.scatter { op.src } else { op.dst });
-    let shared = |row| snake(&indices, op.indices, op.group.into(), row, moved.row_len());
-    move_elements(memories, [op.dst, op.src], op.scatter, shared)
 }

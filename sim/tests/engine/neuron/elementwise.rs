@@ -135,8 +135,11 @@ fn every_activation_function() {
     ];
     let (a, _, c, bench) = two_inputs();
     for (name, function) in functions {
-        let y = bench.y(&format!("activation y, a, {name}, scale=c, bias=0.03125, slope=0.25"));
-        y.is_near(2e-6, |p, i| function(a[p][i] * c[p][0] + 0.03125));
+        let is_narrow = ["log", "sin", "arctan", "sqrt", "rsqrt"].contains(&name);
+        let (scale, bias) = if is_narrow { ("0.25", 0.75) } else { ("c", 0.03125) };
+        let y =
+            bench.y(&format!("activation y, a, {name}, scale={scale}, bias={bias}, slope=0.25"));
+        y.is_near(2e-6, |p, i| function(a[p][i] * if is_narrow { 0.25 } else { c[p][0] } + bias));
     }
     let y = bench.y("activation y, a, exp, bias=c, op1=subtract, engine=vector");
     y.is_near(1e-6, |p, i| (a[p][i] - c[p][0]).exp());

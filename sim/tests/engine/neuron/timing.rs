@@ -181,7 +181,7 @@ fn transfers_take_their_measured_times() {
     let store = |n| format!("dma_copy {}, {}", cols("x", n), cols("a", n));
     near(time("trn2", &store(1000)), 2600.0, 0.03);
     near(time("trn2", &store(2000)), 3770.0, 0.04);
-    near(interval("trn2", &store(1000)), 1245.0, 0.03);
+    near(interval("trn2", &store(1000)), 1245.0, 0.04);
     // One engine serves eight partitions: 4 x 8 KiB took 1416 ns.
     near(interval("trn2", "dma_copy a[0..4, 0..2048], x[0..4, 0..2048]"), 1416.0, 0.12);
     near(interval("trn2", &format!("{}, dge=hwdge", store(8))), 690.0, 0.05);

@@ -1,127 +1,17 @@
-//! Taints in a NeuronCore's instructions, as one for each element in the order of its access pattern.
+//! The rule by which each of the engines' instructions passes taints on.
 
-use tiletime_isa::instr::neuron::{Alu, DmaCopy, NcMatmul, PARTITIONS, ReduceCmd};
-use tiletime_isa::instr::{Access, AccessKind, Class, Instr, Source, View};
-use tiletime_isa::{Address, BinaryOp, DType};
+use tiletime_isa::instr::neuron::{Alu, NcMatmul, PARTITIONS, StreamShuffle, TensorScan};
+use tiletime_isa::instr::{Class, Instr, Source, View};
+use tiletime_isa::{BinaryOp, DType};
 
+use super::{merge, read};
 use crate::checks::Port;
-use crate::checks::uninit::{commit, define_results, follow_opaque, stage};
 use crate::code::Sink;
 use crate::lanes::taint::{self as rules, Taint, vector as lanes};
-use crate::neuron::values::{self as values, Adds, Pieces, Tile};
-use crate::world::Memories;
-
-/// The taints of one row of an access pattern, in the place of its bytes.
-#[derive(Default)]
-struct Row {
-    base: i64,
-    taints: Vec<Taint>,
-}
-
-impl Memories for Row {
-    fn read(&self, at: Address) -> &[u8] {
-        &self.taints[(at.at - self.base) as usize..]
-    }
-
-    fn write(&mut self, at: Address) -> &mut [u8] {
-        &mut self.taints[(at.at - self.base) as usize..]
-    }
-
-    fn write_and_read(&mut self, _: Address, _: Address) -> Option<(&mut [u8], &[u8])> {
-        None
-    }
-}
-
-fn access(view: View, kind: AccessKind) -> Access {
-    let (address, pattern) = view.bytes();
-    Access { kind, address, pattern }
-}
-
-fn row_of(view: View, row: usize, kind: AccessKind) -> Access {
-    access(View { at: view.row(row), geometry: view.with_rows(1, 1) }, kind)
-}
-
-fn read(port: &mut Port<'_, '_>, view: View) -> Vec<Taint> {
-    if port.is_all_defined(&access(view, AccessKind::Read)) {
-        return vec![0; view.elements()];
-    }
-    let (tile, mut staged, mut bytes) = (Tile::new(view), Row::default(), Vec::new());
-    for row in 0..view.rows() {
-        let access = row_of(view, row, AccessKind::Read);
-        staged.base = access.address.at;
-        stage(port, &access, &mut staged.taints, staged.base);
-        tile.append_row(&staged, row, &mut bytes);
-    }
-    bytes.chunks(view.element_bytes()).map(lanes::any).collect()
-}
-
-fn write(port: &mut Port<'_, '_>, view: View, taints: &[Taint]) {
-    let (tile, mut staged, mut bytes) = (Tile::new(view), Row::default(), Vec::new());
-    for (row, taints) in taints.chunks(view.row_len()).enumerate() {
-        let access = row_of(view, row, AccessKind::Write);
-        staged.base = access.address.at;
-        staged.taints.resize(access.pattern.span() as usize, 0);
-        bytes.clear();
-        bytes.extend(
-            taints.iter().flat_map(|&taint| std::iter::repeat_n(taint, view.element_bytes())),
-        );
-        tile.put_bytes(&mut staged, row, &bytes);
-        commit(port, &access, &mut staged.taints, staged.base);
-    }
-}
-
-fn merge(taints: &mut [Taint], others: &[Taint]) {
-    taints.iter_mut().zip(others).for_each(|(taint, &other)| *taint = other.max(*taint));
-}
-
-/// Defines the results and returns true, if all that an instruction reads is defined.
-fn is_plain(port: &mut Port<'_, '_>, footprint: &[Access]) -> bool {
-    let is_plain =
-        footprint.iter().all(|access| !access.kind.reads() || port.is_all_defined(access));
-    if is_plain {
-        define_results(port, footprint);
-    }
-    is_plain
-}
-
-/// Reports the indices of a transfer, if any is undefined.
-pub(crate) fn check_indices(port: &mut Port<'_, '_>, indices: View) {
-    if port.tracks() {
-        let taint = lanes::any(&read(port, indices));
-        port.control(Sink::Address, taint.into(), port.site);
-    }
-}
-
-/// Follows a transfer that is about to be carried out.
-pub(crate) fn follow_transfer(
-    port: &mut Port<'_, '_>,
-    op: &DmaCopy,
-    [to, from]: [&Pieces; 2],
-    footprint: &[Access],
-) {
-    if !port.tracks() || op.hold || is_plain(port, footprint) {
-        return;
-    }
-    let mut taints = Vec::new();
-    for piece in from {
-        taints.extend(
-            piece.map_or_else(|| vec![0; op.src.elements() / from.len()], |view| read(port, view)),
-        );
-    }
-    if op.transpose {
-        taints = values::swap_ends(&taints, values::transposed_shape(op), 1);
-    }
-    for (taints, view) in taints.chunks_mut(op.dst.elements() / to.len()).zip(to) {
-        let Some(view) = *view else { continue };
-        if op.accumulate {
-            merge(taints, &read(port, view));
-        }
-        write(port, view, taints);
-    }
-}
+use crate::neuron::values::{self as values, Adds, Moves};
 
 /// Each item repeated, so that there are `len` in all.
-fn stretch<T: Copy>(items: Vec<T>, len: usize) -> Vec<T> {
+pub(super) fn stretch<T: Copy>(items: Vec<T>, len: usize) -> Vec<T> {
     items.iter().flat_map(|&item| std::iter::repeat_n(item, len / items.len())).collect()
 }
 
@@ -171,30 +61,12 @@ impl Operand {
     }
 }
 
-/// Follows an instruction of an engine that is about to be carried out.
-pub(crate) fn follow(port: &mut Port<'_, '_>, instr: &Instr, footprint: &[Access], adds: &Adds) {
-    if !port.tracks() || is_plain(port, footprint) {
-        return;
-    }
-    let Some((dst, taints)) = results(port, instr, adds) else {
-        if !follow_opaque(port, footprint, &mut Vec::new()) {
-            define_results(port, footprint);
-        }
-        return;
-    };
-    write(port, dst, &taints);
-    // What earlier instructions have folded into the accumulator counts as defined.
-    if let Some(reduction) = instr.reduction()
-        && let Some(totals) = reduction.dst
-    {
-        let folds = !matches!(reduction.command, ReduceCmd::Idle | ReduceCmd::Reset);
-        let rows = taints.chunks(dst.row_len()).map(|row| if folds { lanes::any(row) } else { 0 });
-        write(port, totals, &rows.collect::<Vec<_>>());
-    }
-}
-
 /// The result of an instruction that is not opaque, with its taints.
-fn results(port: &mut Port<'_, '_>, instr: &Instr, adds: &Adds) -> Option<(View, Vec<Taint>)> {
+pub(crate) fn results(
+    port: &mut Port<'_, '_>,
+    instr: &Instr,
+    adds: &Adds,
+) -> Option<(View, Vec<Taint>)> {
     let mut chain = |dst: View, data: View, steps: &[(Alu, Source)]| {
         let first = Operand::new(port, Source::View(data), dst);
         let step =
@@ -254,8 +126,74 @@ fn results(port: &mut Port<'_, '_>, instr: &Instr, adds: &Adds) -> Option<(View,
             (dst, taints)
         }
         Instr::NcMatmul(op) if !op.double_row => (op.dst, product(port, op, adds)),
-        _ => return by_class(port, instr),
+        Instr::Cumulative(op) => {
+            let (dst, mut taints) = chain(op.dst, op.src, &[(op.op0, op.operand0)]);
+            for row in taints.chunks_mut(dst.row_len()) {
+                (1..row.len()).for_each(|at| row[at] = row[at].max(row[at - 1]));
+            }
+            (dst, taints)
+        }
+        Instr::TensorScan(op) => (op.dst, scan(port, op)),
+        Instr::Dropout(op) => (op.dst, read(port, op.data)),
+        Instr::MatchReplace8(op) => (op.dst, read(port, op.data)),
+        Instr::BnStats(op) => by_partition(port, op.dst, op.data),
+        Instr::BnAggr(op) => by_partition(port, op.dst, op.data),
+        Instr::Max8(op) => by_partition(port, op.dst, op.src),
+        Instr::FindIndex8(op) => by_partition(port, op.dst, op.values),
+        Instr::StreamShuffle(op) => (op.dst, shuffle(port, op)),
+        _ => match Moves::of(instr) {
+            Some(moves) => (moves.dst, indexed(port, &moves)),
+            None => return by_class(port, instr),
+        },
     })
+}
+
+/// Each partition of `dst` depends on all of that partition of `src`.
+fn by_partition(port: &mut Port<'_, '_>, dst: View, src: View) -> (View, Vec<Taint>) {
+    let rows = read(port, src).chunks(src.row_len()).map(lanes::any).collect();
+    (dst, stretch(rows, dst.elements()))
+}
+
+/// A taint is carried along the partition, until a defined zero multiplies it.
+fn scan(port: &mut Port<'_, '_>, op: &TensorScan) -> Vec<Taint> {
+    let (factors, len) = (values::numbers(port.memories, op.data0), op.dst.row_len());
+    let initial = Operand::new(port, op.initial, op.dst).taints;
+    let mut taints = read(port, op.data1);
+    for (at, first) in read(port, op.data0).into_iter().enumerate() {
+        let carried = if at % len == 0 { initial[at] } else { taints[at - 1] };
+        let is_cut = op.op0 == Alu::Bypass || (op.op0 == Alu::Multiply && factors[at] == 0.0);
+        let second = if op.op1 == Alu::Bypass { 0 } else { taints[at] };
+        taints[at] = first.max(second).max(if is_cut { 0 } else { carried });
+    }
+    taints
+}
+
+fn shuffle(port: &mut Port<'_, '_>, op: &StreamShuffle) -> Vec<Taint> {
+    let (from, mut taints, len) = (read(port, op.src), read(port, op.dst), op.dst.row_len());
+    for (row, taints) in taints.chunks_mut(len).enumerate() {
+        if let Some(source) = op.source_of(row) {
+            taints.copy_from_slice(&from[source * len..][..len]);
+        }
+    }
+    taints
+}
+
+/// An undefined index spoils one element of a gather, and any of a scatter.
+fn indexed(port: &mut Port<'_, '_>, moves: &Moves) -> Vec<Taint> {
+    let (indices, doubts) = (moves.read_indices(port.memories), read(port, moves.indices));
+    let (from, dst) = (read(port, moves.src), moves.dst);
+    let mut taints = if moves.scatter { read(port, dst) } else { vec![0; dst.elements()] };
+    let rows = taints.chunks_mut(dst.row_len()).zip(from.chunks(moves.src.row_len()));
+    for (row, (to, from)) in rows.enumerate() {
+        moves.apply(&indices, row, from, to, 1);
+        let doubts: Vec<Taint> = moves.spread(&doubts, row).map(|(taint, _)| taint).collect();
+        if moves.scatter {
+            port.control(Sink::Address, lanes::any(&doubts).into(), port.site);
+        } else {
+            merge(to, &doubts);
+        }
+    }
+    taints
 }
 
 /// The rule that follows from an instruction's class, and from the roles of its operands.
