@@ -7,7 +7,7 @@ use tiletime_isa::limits::FILE_BYTES;
 use tiletime_isa::{DType, Program, Tensor, TensorRole, Variable};
 
 use crate::named::NamedBuffers;
-use crate::{Chip, Error, Finding, Launch, Run, files};
+use crate::{Chip, Error, Launch, Run, files};
 
 const DEFAULT_CHIP: &str = "ascend950pr";
 
@@ -83,14 +83,6 @@ impl Kernel {
     pub fn from_nki(json: &str, chip: &Chip) -> Result<Kernel, Error> {
         let kernel = Kernel::new(tiletime_frontends::nki::lower(json, chip)?)?;
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
-    }
-
-    /// Adds findings that a framework made before its compiler's last stage. Each launch has them.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn annotated(mut self, findings: Vec<Finding>) -> Kernel {
-        self.program.findings.extend(findings);
-        self
     }
 
     /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use tiletime::isa::{Named, Region};
 use tiletime::{DType, Number, Storage, View};
 
-use crate::annotations::{self, FindingArgument};
+use crate::annotations;
 use crate::memory::Lent;
 use crate::options::Options;
 use crate::{Chip, exception};
@@ -93,10 +93,6 @@ impl Kernel {
     /// The same kernel with further assumptions, which every launch lists.
     fn assuming(&self, assumptions: Vec<annotations::AssumptionArgument>) -> Kernel {
         Kernel(self.0.clone().assuming(assumptions.into_iter().map(Into::into)))
-    }
-
-    fn annotated(&self, findings: Vec<FindingArgument>) -> PyResult<Kernel> {
-        Ok(Kernel(self.0.clone().annotated(annotations::findings(findings)?)))
     }
 
     #[getter]

@@ -37,7 +37,9 @@ impl Lowerer<'_> {
         let prefix = self.required("prefix", Op::text)?;
         match self.required("debugtype", Op::text)? {
             "print" => {
-                let spaced = |value| [PrintPart::Text(" ".into()), PrintPart::Value(value)];
+                let is_hex = self.op.int("hex").is_some_and(|hex| hex != 0);
+                let part = if is_hex { PrintPart::Hex } else { PrintPart::Value };
+                let spaced = |value| [PrintPart::Text(" ".into()), part(value)];
                 let prefix = PrintPart::Text(prefix.trim().to_owned());
                 let parts = [prefix].into_iter().chain(values.into_iter().flat_map(spaced));
                 self.out.push(Action::Print(parts.collect()));

@@ -284,6 +284,8 @@ impl Lowerer<'_> {
         let ([src, dst_id], _) = self.leading()?;
         let (src, dst) = (self.view(src)?, self.view(dst_id)?);
         self.buffers.note_move(&src, &dst);
+        // The op has the line that made its pointers, and its buffer that of the `tl.load`.
+        self.move_to_line_of(&dst);
         let (src, dst) = (src.tile, dst.tile);
         let ([rows, cols], [step, col_step], [panel, _, row, _]) =
             (&src.sizes[..], &src.strides[..], &dst.strides[..])

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use tiletime_isa::instr::{Issue, Reduce};
 use tiletime_isa::{
-    Action, Builder, Class, CoreKind, DType, Expr, Node, Site, SiteId, Stmt, Unsupported, VarId,
+    Action, Builder, Class, CoreKind, DType, Expr, Node, Region, Site, SiteId, Stmt, Unsupported,
+    VarId,
 };
 use tiletime_models::Chip;
 
 use super::buffers::Buffers;
 use super::fold::{fixed_pointer, fold};
-use super::value::Value;
+use super::value::{Value, View};
 use super::{Result, ave, polling};
 use crate::LowerError;
 use crate::mlir::{Attribute, Module, Op, ValueId};
@@ -115,6 +116,14 @@ impl<'m> Lowerer<'m> {
         };
         self.site = self.out.site_id(site);
         self.out.set_site(self.site);
+    }
+
+    /// Attributes what follows to the Python line that made the buffer behind `view`.
+    pub fn move_to_line_of(&mut self, view: &View) {
+        if let Some(&Region::Buffer(index)) = view.regions.first().filter(|_| self.from_python) {
+            self.site = self.out.program().buffers[usize::from(index)].site;
+            self.out.set_site(self.site);
+        }
     }
 
     fn text_line(&self) -> Site {

@@ -89,6 +89,8 @@ impl<'m> Lowerer<'m> {
             "copy" if self.dma_spaces()? != [Space::Ub; 2] => self.copy(),
             "nd2nz" => self.nd2nz(),
             "mmadL1" => self.mmad(),
+            "mmadmxL1" => self.scaled_mmad(),
+            "load_scale" => self.load_scale(),
             "fixpipe" => self.fixpipe(),
             "custom" => match self.required("name", Op::text)? {
                 name if name.starts_with("__builtin_") => self.simt(name),

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use tiletime_isa::instr::FRACTAL_ROWS;
 use tiletime_isa::{Code, Finding};
 
 use super::{Flow, Hint, Review, expressions, made_for};
-use crate::mlir::{Module, Op};
+use crate::mlir::{MemRef, Module, Op, Type};
 
 const DROPPED_MASK: &str = "this mask is not a plain bound such as `i < n`, so the compiler moves \
     the whole tile and selects afterwards: pad the tensor to whole tiles, or use plain bounds";
@@ -16,8 +17,10 @@ const REWRITTEN_TILE: &str = "the mask of this store is not a plain bound such a
     use plain bounds, or give each block whole tiles";
 const SEPARATE_READ: &str = "the compiler gets the value that this atomic returns by a plain load, \
     which other blocks' atomics can overtake: do not use that value where blocks share an address";
-const EMPTY_WINDOW: &str = "where a mask's lower bound lies above its upper bound, the compiler \
-    asks for a copy of negative length: clamp the bounds, as in `high = tl.maximum(high, low)`";
+const READ_BY_BOTH: &str = "both vector cores of a block run this load, while the first runs the \
+    store, since the compiler could not halve the work: guard both with `if al.sub_vec_id() == 0:`";
+const ROUNDED_COLUMNS: &str = "the 910B's library multiplies bytes 32 columns at a time, and the \
+    compiler leaves room for only these: pad the right operand to a multiple of 32 columns";
 
 fn is_load(op: &Op) -> bool {
     matches!(&*op.name, "memref.copy" | "memref.load")
@@ -43,30 +46,49 @@ pub(super) fn check(linalg: &Flow, review: &mut Review) {
     for op in linalg.ops() {
         let Some(expression) = made_for(op) else { continue };
         let is_access = loads.contains(&expression) || stores.contains(&expression);
-        match (&*op.name, op.operands.first()) {
-            // A `tl.where` has a column of its own, so this selection stands for a mask.
-            ("arith.select", Some(&mask)) if is_access => {
-                let origins = linalg.origins(mask, |op| !op.regions.is_empty());
-                let is_carried = origins.iter().any(|op| op.name.starts_with("scf."));
-                hint(Code::OutOfBounds, op, if is_carried { CARRIED_MASK } else { DROPPED_MASK });
-                if stores.contains(&expression) && !atomics.contains(&expression) {
-                    hint(Code::Race, op, REWRITTEN_TILE);
-                }
-            }
-            _ if is_load(op) && atomics.contains(&expression) => {
-                hint(Code::Race, op, SEPARATE_READ)
-            }
-            ("memref.subview", _) if is_access && is_window(op) => {
-                hint(Code::Illegal, op, EMPTY_WINDOW);
-            }
-            _ => {}
+        if is_load(op) && atomics.contains(&expression) {
+            hint(Code::Race, op, SEPARATE_READ);
+        }
+        // A `tl.where` has a column of its own, so this selection stands for a mask.
+        let Some(&mask) = op.operands.first().filter(|_| is_access && op.name == "arith.select")
+        else {
+            continue;
+        };
+        let is_loop = |op: &Op| matches!(&*op.name, "scf.for" | "scf.while");
+        let is_over = |origin: &Op| !origin.walk().any(|inner| std::ptr::eq(inner, op));
+        let is_carried = linalg.origins(mask, is_loop).iter().any(|it| is_loop(it) && is_over(it));
+        hint(Code::OutOfBounds, op, if is_carried { CARRIED_MASK } else { DROPPED_MASK });
+        if stores.contains(&expression) && !atomics.contains(&expression) {
+            hint(Code::Race, op, REWRITTEN_TILE);
         }
     }
 }
 
-/// Whether a subview has both an offset and a size that are computed.
-fn is_window(subview: &Op) -> bool {
-    matches!(subview.ints("operandSegmentSizes").as_deref(), Some(&[_, (1..), (1..), ..]))
+/// The mistakes that only the back end's output shows.
+pub(super) fn check_hivm(hivm: &Flow, review: &mut Review) {
+    let mut hint = |code, op: &Op, help| {
+        review.hints.extend(op.location.site().map(|site| Hint { code, site: site.clone(), help }));
+    };
+    let named = |name: &'static str| hivm.ops().filter(move |op| op.name == name);
+    for multiply in named("hivm.hir.mmadL1").filter(|op| has_odd_byte_columns(hivm, op)) {
+        hint(Code::OutOfBounds, multiply, ROUNDED_COLUMNS);
+    }
+    for on_first in named("scf.if").filter(|op| op.has("limit_sub_block_id0")) {
+        for store in on_first.children().filter(|op| op.name == "hivm.hir.store") {
+            if named("hivm.hir.load").any(|load| load.operands.first() == store.operands.get(1)) {
+                hint(Code::Race, store, READ_BY_BOTH);
+            }
+        }
+    }
+}
+
+/// Whether a multiply of bytes has an odd number of panels in its result.
+fn has_odd_byte_columns(hivm: &Flow, multiply: &Op) -> bool {
+    let [left, _, _, _, _, columns, ..] = multiply.operands[..] else { return false };
+    let is_bytes = |memref: &MemRef| memref.element == Type::Scalar("i8".into());
+    let columns = hivm.definitions.get(&columns).and_then(|constant| constant.int("value"));
+    matches!(&hivm.module.types[left.0], Type::MemRef(memref) if is_bytes(memref))
+        && columns.is_some_and(|columns| (columns as u64).div_ceil(FRACTAL_ROWS) % 2 == 1)
 }
 
 /// A warning for each `tl.device_assert` that final HIVM lacks. Those that Triton adds about

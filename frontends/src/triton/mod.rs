@@ -85,6 +85,7 @@ impl Review {
 pub fn review(stages: &Stages, hivm: &str, file: &str) -> Result<Review, LowerError> {
     let hivm = mlir::parse(hivm, file)?;
     let mut review = Review { findings: log::retries(&stages.log), ..Review::default() };
+    miscompiles::check_hivm(&Flow::new(&hivm), &mut review);
     if let Some(linalg) = parse(&stages.linalg, file)? {
         let linalg = Flow::new(&linalg);
         scopes::check(&linalg, Some(&hivm), &mut review);

@@ -73,6 +73,8 @@ pub enum PrintPart {
     Text(String),
     /// A scalar, in decimal.
     Value(Expr),
+    /// The bits of a scalar, in hexadecimal.
+    Hex(Expr),
 }
 
 /// A sub-program that runs as one instruction on pipe V.
@@ -247,7 +249,7 @@ impl PrintPart {
     fn value(&self) -> Option<&Expr> {
         match self {
             PrintPart::Text(_) => None,
-            PrintPart::Value(value) => Some(value),
+            PrintPart::Value(value) | PrintPart::Hex(value) => Some(value),
         }
     }
 }

@@ -1,7 +1,8 @@
-"""What the compiler leaves to its libraries: `libdevice`, and the 950's SIMT functions."""
+"""What the compiler leaves to its libraries: `libdevice`, scaled multiplies, and the 950's SIMT functions."""
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 import triton
@@ -75,3 +76,39 @@ def test_the_950_gathers_and_scatters_in_threads():
         np.testing.assert_array_equal(bins, 8)
         with pytest.raises(tiletime.KernelFault, match="out-of-bounds"):
             shuffle[(1,)](src, index, out, sums, bins, 33)
+
+
+@triton.jit
+def scaled(a, a_scales, b, b_scales, out, FORMAT: tl.constexpr, BYTES: tl.constexpr, GROUPS: tl.constexpr):
+    m, n, k, group = tl.arange(0, 32)[:, None], tl.arange(0, 64), tl.arange(0, BYTES), tl.arange(0, GROUPS)[None, :]
+    left, right = tl.load(a + m * BYTES + k[None, :]), tl.load(b + k[:, None] * 64 + n[None, :])
+    left_scales, right_scales = tl.load(a_scales + m * GROUPS + group), tl.load(b_scales + n[:, None] * GROUPS + group)
+    tl.store(out + m * 64 + n[None, :], tl.dot_scaled(left, left_scales, FORMAT, right, right_scales, FORMAT))
+
+
+@pytest.mark.parametrize("format", ["e4m3", "e2m1"])
+def test_a_scaled_dot_in_two_slices(format):
+    random = np.random.default_rng(0)
+    values = [random.integers(-3, 4, (rows, 1024)).astype(np.float32) for rows in (32, 64)]
+    scales = [random.integers(125, 130, (rows, 32)).astype(np.uint8) for rows in (32, 64)]
+    if format == "e4m3":
+        a, b = (matrix.astype(ml_dtypes.float8_e4m3fn) for matrix in values)
+    else:
+        codes = (matrix.astype(ml_dtypes.float4_e2m1fn).view(np.uint8) for matrix in values)
+        a, b = (code[:, ::2] | code[:, 1::2] << 4 for code in codes)
+    out = np.zeros((32, 64), np.float32)
+    with tiletime.device("ascend950pr"):
+        scaled[(1,)](a, scales[0], b.T.copy(), scales[1], out, format, a.shape[1], 32)
+    left, right = (
+        matrix * np.repeat(2.0 ** (scale - 127.0), 32, 1) for matrix, scale in zip(values, scales, strict=True)
+    )
+    np.testing.assert_array_equal(out, left @ right.T)
+
+
+def test_device_print_in_hexadecimal(npu):
+    @triton.jit
+    def show(src):
+        tl.device_print("bits", tl.load(src + tl.arange(0, 2)), hex=True)
+
+    show[(1,)](np.array([1.0, -2.0], np.float16))
+    assert npu.runs[0].printed == ["bits: 0x3c00 0xc000"]

@@ -85,11 +85,11 @@ def _noting_source(make_ttir: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _isolated(to_linalg: Callable[..., Any]) -> Callable[..., Any]:
-    def stage(module: Any, metadata: dict[str, Any], options: Any) -> Any:
+    def stage(module: Any, metadata: dict[str, Any], options: Any, **choices: Any) -> Any:
         # The back end ignores this attribute, and the option is what the vendor's page describes.
         if "hivm.disable_auto_sync" in str(module):
             metadata["disable_auto_inject_block_sync"] = True
-        work = lambda: (to_linalg(module, metadata, options), metadata)  # noqa: E731
+        work = lambda: (to_linalg(module, metadata, options, **choices), metadata)  # noqa: E731
         outcome, result = tools.in_process_of_its_own("Triton's adapter", work)
         if outcome.status != 0:
             raise CompilerError(outcome)

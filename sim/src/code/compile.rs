@@ -297,6 +297,7 @@ impl<'p> Compiler<'p> {
                 let parts = parts.iter().map(|part| match part {
                     PrintPart::Text(text) => Printed::Text(text.clone()),
                     PrintPart::Value(value) => Printed::Value(value.dtype, self.register(value)),
+                    PrintPart::Hex(value) => Printed::Hex(value.dtype, self.register(value)),
                 });
                 let parts = parts.collect();
                 self.effect(Effect::Print(parts));

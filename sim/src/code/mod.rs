@@ -182,6 +182,7 @@ pub(crate) struct AtomicCode {
 pub(crate) enum Printed {
     Text(String),
     Value(DType, Reg),
+    Hex(DType, Reg),
 }
 
 /// A vector function.

@@ -59,6 +59,10 @@ pub(crate) fn print(port: &mut Port<'_, '_>, parts: &[Printed], register: impl F
                 (register(at) as i64).to_string()
             }
             Printed::Value(_, at) => register(at).to_string(),
+            Printed::Hex(dtype, at) => {
+                let bits = register(at) & u64::MAX >> (64 - dtype.bits());
+                format!("0x{bits:0digits$x}", digits = dtype.bits().div_ceil(4) as usize)
+            }
         };
         parts.iter().map(text).collect()
     });

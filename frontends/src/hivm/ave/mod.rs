@@ -20,6 +20,10 @@ use super::lowerer::Lowerer;
 use super::value::Value;
 use crate::mlir::{Op, ValueId};
 
+/// CANN's compiler expands these operations, and its output is not public.
+const WIDE_LANES: &str = "arithmetic on 64-bit lanes costs one operation for each register";
+const PRECISE_DIVISION: &str = "a correctly rounded division costs as much as a plain one";
+
 /// The vector function being lowered.
 #[derive(Default)]
 pub(super) struct Function {
@@ -61,6 +65,10 @@ impl<'m> Lowerer<'m> {
             "vextf" | "vextsi" | "vextui" | "vtruncf" | "vtrunci" | "vfptosi" | "vfptoui"
             | "vsitofp" | "vuitofp" | "vtrc" => self.convert(name),
             "vector.layout_cast" => self.give(self.value(self.operands::<1>()?[0])?.clone()),
+            "vdivfhp" => {
+                self.out.assume(PRECISE_DIVISION);
+                self.lane_op(name)
+            }
             _ => self.lane_op(name),
         }
     }
@@ -107,6 +115,7 @@ impl<'m> Lowerer<'m> {
         }
         let mask = mask.filter(|_| signature.masked);
         if dtype.bits() == 64 || matches!(op, SimdOp::Convert(to) if to.to.bits() == 64) {
+            self.out.assume(WIDE_LANES);
             return self.emit_wide(op, dtype, &args, mask.as_ref());
         }
         Ok(self.out.simd(op, dtype, args, mask.as_ref()))

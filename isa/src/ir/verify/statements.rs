@@ -97,7 +97,7 @@ impl Verifier<'_> {
             | Action::Assert(condition, _) => self.typed(condition, DType::Bool, "a condition"),
             Action::Print(parts) => parts.iter().try_for_each(|part| match part {
                 PrintPart::Text(_) => Ok(()),
-                PrintPart::Value(value) => self.expression(value),
+                PrintPart::Value(value) | PrintPart::Hex(value) => self.expression(value),
             }),
             Action::Issue(issue) => self.issue(issue),
             Action::Vector(function) => check_threads(function.kind),

@@ -266,7 +266,8 @@ impl<'a> Parser<'a> {
                 PrintPart::Text(self.cursor.string()?)
             } else {
                 let syntax = self.cursor.expression()?;
-                PrintPart::Value(self.any(&syntax, None)?)
+                let value = self.any(&syntax, None)?;
+                if self.cursor.eat("hex") { PrintPart::Hex(value) } else { PrintPart::Value(value) }
             });
             more = self.cursor.comma();
         }

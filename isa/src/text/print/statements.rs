@@ -96,6 +96,10 @@ impl Printer<'_> {
                 self.list(parts, |printer, part| match part {
                     PrintPart::Text(text) => printer.string(text),
                     PrintPart::Value(value) => printer.expression(value, Literals::Default),
+                    PrintPart::Hex(value) => {
+                        printer.expression(value, Literals::Default);
+                        printer.push(" hex");
+                    }
                 });
             }
             Action::Issue(issue) => self.issue(issue),

@@ -1,9 +1,12 @@
-//! `mmadL1`: a multiply from L1, in slices along K that take turns in the halves of L0A and L0B.
+//! `mmadL1` and `mmadmxL1`: a multiply from L1, in slices along K that take turns in the halves of
+//! L0A and L0B.
 
-use tiletime_isa::instr::{
-    BLOCK_BYTES, Barrier, BurstCopy, FRACTAL_BYTES, FRACTAL_ROWS, FractalOrder, Hf32Mode, LoadTile,
-    Mmad, UnitFlag,
-};
+mod scales;
+mod slice;
+
+use scales::{SCALED_K, Scales};
+use slice::Slice;
+use tiletime_isa::instr::{BLOCK_BYTES, FRACTAL_ROWS, FractalOrder};
 use tiletime_isa::{BinaryOp, Class, CompareOp, DType, Expr, Pipe, Region, Space, UnaryOp, VarId};
 
 use super::Result;
@@ -11,11 +14,8 @@ use super::fold::{all, any, below, div_ceil, equal};
 use super::library::Tile;
 use super::lowerer::Lowerer;
 use super::sync::LIBRARY_FLAG;
-use super::value::{Value, bytes_of};
+use super::value::Value;
 use crate::mlir::ValueId;
-
-/// With fewer result fractals than this, one mmad can start before the last has written its sums.
-const CHAINED_FRACTALS: i64 = 10;
 
 /// A matrix in fractals: a memref of panels, fractals down a panel, rows and columns.
 pub(super) struct Fractals {
@@ -37,6 +37,21 @@ struct Side {
     order: FractalOrder,
     /// The flag that says it has arrived, and the one that frees it; -1 for none.
     flags: [Expr; 2],
+    scales: Option<Scales>,
+}
+
+/// The operands of a multiply.
+struct Operands {
+    /// A, B, C, whether C is cleared, and M, K and N.
+    given: [ValueId; 7],
+    halves: Halves,
+    /// Whether the library is that of release 2.1 or later.
+    is_current: bool,
+    /// As `sync_related_args` of `mmadL1` lists them.
+    flags: [Expr; 7],
+    unit_flag: Expr,
+    bias: Option<ValueId>,
+    scales: [Option<Scales>; 2],
 }
 
 /// How a multiply chooses the half of L0A and L0B for each slice.
@@ -81,6 +96,16 @@ impl Side {
     fn room(&self) -> &Expr {
         if self.transposes { &self.matrix.cols } else { &self.matrix.rows }
     }
+
+    /// The type that is multiplied. A scaled operand may lie in L1 as plain bytes.
+    fn format(&self) -> DType {
+        self.scales.as_ref().map_or(self.matrix.tile.dtype, |scales| scales.format)
+    }
+
+    /// The values in each of its elements.
+    fn packing(&self) -> u64 {
+        (self.matrix.tile.dtype.bits() / self.format().bits()).into()
+    }
 }
 
 impl Lowerer<'_> {
@@ -107,18 +132,37 @@ impl Lowerer<'_> {
             }
         };
         let (([a, b, clear, m, k, n], _), [c]) = (self.leading()?, self.exactly(c)?);
-        let halves = match (half.first().map(|&id| self.value(id)).transpose()?, has_half) {
+        let operands = Operands {
+            given: [a, b, c, clear, m, k, n],
+            halves: self.way_of_halving(half, has_half)?,
+            is_current: has_half,
+            flags: self.sync_arguments(flags)?,
+            unit_flag: self.stated_unit_flag(conditions)?,
+            bias: bias.first().copied(),
+            scales: [None, None],
+        };
+        self.plan_multiply(operands)
+    }
+
+    fn way_of_halving(&mut self, word: &[ValueId], is_current: bool) -> Result<Halves> {
+        Ok(match (word.first().map(|&id| self.value(id)).transpose()?, is_current) {
             (Some(&Value::Stack(word, _)), _) => Halves::Word(word),
             (Some(_), _) => return Err(self.unsupported("a multiply whose half is kept in memory")),
             (None, true) => Halves::Unused,
             (None, false) if self.chip.simd.is_some() => Halves::Word(self.librarys_half()),
             (None, false) => Halves::Counted,
-        };
-        let flags = if flags.is_empty() { vec![(-1).into(); 7] } else { self.indices(flags)? };
-        let Ok([a_in, b_in, a_free, b_free, turn, guard0, guard1]) = <[Expr; 7]>::try_from(flags)
-        else {
-            return Err(self.malformed("needs seven `sync_related_args`"));
-        };
+        })
+    }
+
+    fn sync_arguments<const N: usize>(&self, ids: &[ValueId]) -> Result<[Expr; N]> {
+        let flags = if ids.is_empty() { vec![(-1).into(); N] } else { self.indices(ids)? };
+        flags.try_into().map_err(|_| self.malformed(format_args!("needs {N} `sync_related_args`")))
+    }
+
+    fn plan_multiply(&mut self, operands: Operands) -> Result<()> {
+        let Operands { given, halves, is_current, flags, unit_flag, bias, scales } = operands;
+        let ([a, b, c, clear, m, k, n], [a_scales, b_scales]) = (given, scales);
+        let [a_in, b_in, a_free, b_free, turn, guard0, guard1] = flags;
         let (a, b, c) = (self.fractals(a)?, self.fractals(b)?, self.fractals(c)?);
         let (dtype, [m, k, n]) = (a.tile.dtype, [self.index(m)?, self.index(k)?, self.index(n)?]);
         if self.op.has("enable_I4") || dtype.bits() < 8 {
@@ -146,6 +190,7 @@ impl Lowerer<'_> {
                 space: Space::L0a,
                 order,
                 flags: a_flags,
+                scales: a_scales,
             },
             Side {
                 matrix: b,
@@ -154,18 +199,19 @@ impl Lowerer<'_> {
                 space: Space::L0b,
                 order: FractalOrder::Nz,
                 flags: b_flags,
+                scales: b_scales,
             },
         ];
         let job = Multiply {
             halves,
-            is_current: has_half,
+            is_current,
             fills,
             sides,
             result: c.tile.pointer,
             k: k.clone(),
             clear: self.scalar(clear)?,
-            bias: bias.first().map(|&bias| self.tile(bias)).transpose()?,
-            unit_flag: self.stated_unit_flag(conditions)?,
+            bias: bias.map(|bias| self.tile(bias)).transpose()?,
+            unit_flag,
             guards: [guard0, guard1],
             turn,
         };
@@ -173,29 +219,9 @@ impl Lowerer<'_> {
             if !is_empty {
                 return lowerer.multiply(&job);
             }
-            job.sides
-                .iter()
-                .try_for_each(|side| lowerer.guarded(side, [true.into(), true.into()], |_| Ok(())))
-        })
-    }
-
-    /// Runs `read` on an operand: after it arrives if this is the `first` time, and before it is
-    /// freed if this is the `last`.
-    fn guarded(
-        &mut self,
-        side: &Side,
-        [first, last]: [Expr; 2],
-        read: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        let [arrived, freed] = &side.flags;
-        self.when(all([first, is_given(arrived)]), |lowerer| {
-            lowerer.wait_flag(Pipe::Mte2, Pipe::Mte1, arrived);
-            Ok(())
-        })?;
-        read(self)?;
-        self.when(all([last, is_given(freed)]), |lowerer| {
-            lowerer.set_flag(Pipe::Mte1, Pipe::Mte2, freed);
-            Ok(())
+            let scales = job.sides.iter().flat_map(|side| &side.scales).map(|scales| &scales.flags);
+            let mut flags = job.sides.iter().map(|side| &side.flags).chain(scales);
+            flags.try_for_each(|pair| lowerer.guarded(pair, [true.into(), true.into()], |_| Ok(())))
         })
     }
 
@@ -211,7 +237,10 @@ impl Lowerer<'_> {
         let (dtype, half) = (a.matrix.tile.dtype, self.capacity(Space::L0a)? / 2);
         let unit = block_elements(dtype).max(FRACTAL_ROWS);
         let widest = div_ceil(a.room().clone().binary(BinaryOp::Max, b.room()), unit) * unit;
-        let fitting = |bytes: u64| Expr::from(bytes / dtype.bytes_for(1)) / &widest / unit * unit;
+        let step = if a.scales.is_some() { SCALED_K } else { unit };
+        let fitting = |bytes: u64| {
+            Expr::from(bytes / dtype.bytes_for(1)) / &widest / step * (step / a.packing())
+        };
         let alternates =
             self.keep(all([(job.halves != Halves::Unused).into(), below(0, fitting(half))]));
         let depth = self.keep(alternates.clone().select(fitting(half), fitting(2 * half)));
@@ -288,109 +317,4 @@ impl Lowerer<'_> {
         };
         self.keep(alternates.clone().select(half, 0))
     }
-
-    fn slice(&mut self, job: &Multiply, slice: &Slice) -> Result<()> {
-        let ([a, b], [is_first, is_last]) = (&job.sides, &slice.ends);
-        self.wait_flag(Pipe::M, Pipe::Mte1, &slice.guard);
-        for (side, tile) in job.sides.iter().zip(&slice.tiles) {
-            self.guarded(side, slice.ends.clone(), |lowerer| {
-                lowerer.load_slice(side, slice, tile)
-            })?;
-        }
-        let starts = all([job.clear.clone(), is_first.clone()]);
-        let mmad = match &job.bias {
-            None => Mmad::issue().clear(starts),
-            Some(bias) => {
-                let table = Region::Memory(Space::Bt)
-                    .at(&slice.bias_half * (self.capacity(Space::Bt)? / 2));
-                let copy = BurstCopy::issue()
-                    .merged(true)
-                    .dst(&table)
-                    .src(&bias.pointer)
-                    .bytes(bytes_of(bias, b.room()));
-                self.when(starts.clone(), |lowerer| {
-                    lowerer.issue(copy.clone().dtype(bias.dtype).widen(bias.dtype.bits() == 16));
-                    Ok(())
-                })?;
-                Mmad::issue().bias(starts.select(table, 0))
-            }
-        };
-        self.hand_over(Pipe::Mte1, Pipe::M, &slice.loaded);
-        // Only the last slice may hand the result over to the fixpipe.
-        let keeps = any([is_last.clone(), equal(&slice.unit_flag, UnitFlag::Off)]);
-        let hf32 = if self.op.has("enable_HF32") { Hf32Mode::TiesToEven } else { Hf32Mode::Off };
-        let mmad = mmad.dst(&job.result).a(&slice.tiles[0]).b(&slice.tiles[1]).a_order(a.order);
-        // With one row the cube would read the left tile as a vector.
-        let mmad = mmad
-            .m(a.extent.clone().binary(BinaryOp::Max, 2))
-            .k(&slice.depth)
-            .n(&b.extent)
-            .hf32(hf32);
-        let mmad = mmad.a_type(a.matrix.tile.dtype).b_type(b.matrix.tile.dtype);
-        self.issue(mmad.unit_flag(keeps.select(&slice.unit_flag, UnitFlag::Keep)));
-        let fractals = &a.extent / FRACTAL_ROWS * &b.extent / FRACTAL_ROWS;
-        self.when(below(fractals, CHAINED_FRACTALS), |lowerer| {
-            lowerer.issue(Barrier::issue().pipe(Pipe::M));
-            Ok(())
-        })?;
-        self.set_flag(Pipe::M, Pipe::Mte1, &slice.guard);
-        Ok(())
-    }
-
-    fn load_slice(&mut self, side: &Side, slice: &Slice, dst: &Expr) -> Result<()> {
-        let Fractals { tile, pitch, .. } = &side.matrix;
-        let (c0, pitch) = (block_elements(tile.dtype), pitch / FRACTAL_ROWS);
-        let groups = div_ceil(&side.extent, FRACTAL_ROWS);
-        let (skipped, down, across) = if side.transposes {
-            let down = div_ceil(&slice.depth, FRACTAL_ROWS);
-            // M is rounded up to whole fractals of the result, which are wider than panels of fp32.
-            let panels = div_ceil(&side.extent, c0).binary(BinaryOp::Min, &tile.sizes[0]);
-            (&slice.start / FRACTAL_ROWS, down, panels)
-        } else {
-            (&slice.start / c0 * &pitch, groups.clone(), div_ceil(&slice.depth, c0))
-        };
-        let src = &tile.pointer + skipped * FRACTAL_BYTES;
-        let load = LoadTile::issue().merged(true).dst(dst).src(&src);
-        let load = load.dtype(tile.dtype).down(&down).across(across).src_pitch(pitch);
-        let load = match side.order {
-            FractalOrder::Nz => load.dst_pitch(&groups),
-            FractalOrder::Zz => load.dst_pitch(1).dst_row_step(div_ceil(&slice.depth, c0)),
-            FractalOrder::ZzPadded => load
-                .dst_pitch(1)
-                .dst_row_step(div_ceil(&slice.depth, FRACTAL_ROWS) * (FRACTAL_ROWS / c0)),
-        };
-        let load = load.transpose(side.transposes);
-        let in_squares = side.transposes && side.order == FractalOrder::Nz && c0 == BLOCK_BYTES;
-        self.branch(all([in_squares.into(), equal(&groups % 2, 1)]), |lowerer, spills| {
-            if !spills {
-                lowerer.issue(load.clone());
-                return Ok(());
-            }
-            // Half of a panel's last square lands on the next panel, which must be written later.
-            lowerer.for_each(&[div_ceil(&down, 2)], |lowerer, at| {
-                let rest = (&down - &at[0] * 2).binary(BinaryOp::Min, 2);
-                let panel = load.clone().src(&src + &at[0] * (2 * FRACTAL_BYTES)).down(rest);
-                lowerer.issue(panel.dst(dst + &at[0] * &groups * FRACTAL_BYTES));
-                lowerer.issue(Barrier::issue().pipe(Pipe::Mte1));
-                Ok(())
-            })
-        })
-    }
-}
-
-/// One step along K.
-struct Slice {
-    start: Expr,
-    depth: Expr,
-    /// Whether it is the first, and whether the last.
-    ends: [Expr; 2],
-    /// Where it lies in L0A and in L0B.
-    tiles: [Expr; 2],
-    /// The half of the bias table that it uses.
-    bias_half: Expr,
-    /// The flag that frees its half for loading.
-    guard: Expr,
-    /// The flag that hands its half to the cube.
-    loaded: Expr,
-    unit_flag: Expr,
 }
