@@ -1,6 +1,8 @@
 //! A verified program, from any of the forms that hold one.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use tiletime_frontends::{hivm, triton};
 use tiletime_isa::limits::FILE_BYTES;
@@ -18,18 +20,15 @@ pub struct Kernel {
     default_chip: String,
     named: NamedBuffers,
     hints: Vec<triton::Hint>,
+    code_id: Arc<OnceLock<u64>>,
 }
 
 impl Kernel {
     /// Verifies a program.
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
-        Ok(Kernel {
-            program,
-            default_chip: DEFAULT_CHIP.into(),
-            named: NamedBuffers::default(),
-            hints: Vec::new(),
-        })
+        let (named, hints, code_id) = Default::default();
+        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into(), named, hints, code_id })
     }
 
     /// Reads a `.tile` file, a TileLang hand-off (`.json`), or final HIVM (`.mlir`).
@@ -164,6 +163,15 @@ impl Kernel {
     /// Begins a launch, which has no arguments yet.
     pub fn launch(&self) -> Launch<'_> {
         Launch::new(self)
+    }
+
+    /// A number that kernels with the same code share, within one process.
+    pub(crate) fn code_id(&self) -> u64 {
+        *self.code_id.get_or_init(|| {
+            let mut hasher = DefaultHasher::new();
+            tiletime_isa::text::print(&self.program).hash(&mut hasher);
+            hasher.finish()
+        })
     }
 
     /// The position of a tensor argument among all of the program's tensors.

@@ -13,7 +13,9 @@ use tiletime_traces::format_bytes;
 use crate::array::Random;
 use crate::binding::{declared_shape, reinterpret, resolve_scalars};
 use crate::progress::LaunchBar;
-use crate::{Array, Bytes, Capture, Chip, Error, Kernel, Number, Options, Run, Storage};
+use crate::{
+    Array, Bytes, Capture, Card, Chip, Error, Kernel, Number, Options, Run, Span, Storage,
+};
 
 /// A tensor that lies in a [`Storage`], which other tensors may share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +41,8 @@ pub struct Launch<'k> {
     /// The shape of each tensor that is bound, in the elements that the kernel takes.
     shapes: Vec<Option<Vec<u64>>>,
     scalars: Vec<Option<u64>>,
+    /// What its last run used and left in L2, if it followed other launches.
+    left_in_l2: Vec<TensorView>,
 }
 
 impl<'k> Launch<'k> {
@@ -49,6 +53,7 @@ impl<'k> Launch<'k> {
             inputs: Inputs { tensors: vec![None; program.tensors.len()], ..Inputs::default() },
             shapes: vec![None; program.tensors.len()],
             scalars: vec![None; program.scalars.len()],
+            left_in_l2: Vec::new(),
         }
     }
 
@@ -183,7 +188,9 @@ impl<'k> Launch<'k> {
         }
         let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, &engine)?;
         let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
+        run.note_warmth(&self.inputs.warmth, chip);
         self.kernel.annotate(&mut run);
+        self.left_in_l2 = self.inputs.left_in_l2.take().unwrap_or_default();
 
         let retimes = run.errors().next().is_none() && options.retimes(run.instructions);
         let mut retime = |what_if| {
@@ -199,6 +206,29 @@ impl<'k> Launch<'k> {
             .zip(timeline)
             .into_iter()
             .for_each(|(capture, timeline)| capture.keep(&run, timeline));
+        Ok(run)
+    }
+
+    /// Runs the launch after those that `card` has seen, unless `options` say how warm it is. `origins`
+    /// says where each storage lies among the host's allocations.
+    #[doc(hidden)]
+    pub fn run_on(
+        &mut self,
+        card: &Mutex<Card>,
+        origins: &[Span],
+        chip: &Chip,
+        options: &Options,
+    ) -> Result<Run, Error> {
+        // A chip that has no L2 and no cost for cold code has nothing to keep.
+        let keeps_nothing = chip.global.l2_capacity == 0 && chip.cold_us_per_group == 0.0;
+        if options.warm || options.cold || keeps_nothing {
+            return self.run(chip, options);
+        }
+        let card = || card.lock().unwrap_or_else(PoisonError::into_inner);
+        self.inputs.warmth = card().begin_launch(chip, self.kernel.code_id(), origins);
+        self.inputs.left_in_l2 = Some(Vec::new());
+        let run = self.run(chip, options)?;
+        card().end_launch(chip, origins, &self.left_in_l2);
         Ok(run)
     }
 

@@ -3,6 +3,7 @@
 mod array;
 mod binding;
 mod capture;
+mod card;
 #[doc(hidden)]
 pub mod cli;
 mod error;
@@ -33,9 +34,11 @@ pub use tiletime_traces::{Analysis, Printer, Progress, Run, Verdict, from_json, 
 #[doc(hidden)]
 pub use {
     capture::{Capture, Selection},
+    card::{Card, Span},
     keeper::Keeper,
     launch::View,
     tiletime_frontends::triton,
-    tiletime_sim::{Bytes, Storage, Watcher},
-    tiletime_traces::{Analyzer, Timeline, write_trace},
+    tiletime_models::{OperatorRates, OperatorWork},
+    tiletime_sim::{Bytes, Storage, Undefined, Watcher},
+    tiletime_traces::{Analyzer, OperatorCall, Timeline, Transcript, write_trace},
 };

@@ -12,6 +12,9 @@ use crate::Capture;
 pub struct Options {
     /// When to time a launch again, to put a figure on advice.
     pub advice: Retiming,
+    /// Whether each launch of a script starts on a cold chip, whatever came before it.
+    #[doc(hidden)]
+    pub cold: bool,
     /// Keeps the timelines of the launches that it selects.
     #[doc(hidden)]
     pub capture: Option<Arc<Capture>>,

@@ -51,7 +51,7 @@ def constant(chip: str, name: str) -> float:
 
 
 def _options(chip: str, warm: bool) -> list[str]:
-    return ["--chip", chip, "--timing-only", "--no-checks", *["--warm"] * warm]
+    return ["--chip", chip, "--timing-only", "--no-checks", "--warm" if warm else "--cold"]
 
 
 def simulate(kernel: Path, chip: str, args: Sequence[str] = (), warm: bool = False) -> list[dict[str, Any]]:

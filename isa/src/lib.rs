@@ -39,6 +39,7 @@ pub use run::assumption::Assumption;
 pub use run::finding::{Code, Finding, Label, Severity, Unsupported};
 pub use run::outcome::{MemoryUse, Outcome, PipeUse, Status};
 pub use run::time::Ticks;
+pub use run::warmth::Warmth;
 pub use run::what_if::WhatIf;
 pub use run::{event, recording};
 pub use suggest::nearest_name;

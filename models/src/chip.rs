@@ -69,6 +69,9 @@ pub struct Chip {
     /// The threads of SIMT vector functions, on chips that have them.
     #[serde(default)]
     pub simt: Option<crate::simt::Simt>,
+    /// The rates of the vendor's operators. A class that has none is not timed.
+    #[serde(default)]
+    pub operators: BTreeMap<crate::OperatorClass, crate::OperatorRates>,
     /// For each mechanism that measured kernels exercise, its [spread](crate::Spread).
     #[serde(default)]
     pub spread: BTreeMap<crate::Mechanism, f64>,

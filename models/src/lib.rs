@@ -8,11 +8,13 @@ mod digest;
 mod load;
 pub mod machine;
 pub mod neuron;
+mod operators;
 mod spread;
 
 pub use ascend::{simd, simt, vector};
 pub use chip::Chip;
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};
 pub use load::{Basis, Citation, Constant, Model, ModelError};
+pub use operators::{OperatorClass, OperatorRates, OperatorWork};
 pub use spread::{Mechanism, Spread};
 pub use tiletime_isa::Ticks;

@@ -42,7 +42,7 @@ impl From<AssumptionArgument> for Assumption {
     }
 }
 
-fn named<T: Named>(name: &str) -> PyResult<T> {
+pub fn named<T: Named>(name: &str) -> PyResult<T> {
     let known = || PyValueError::new_err(format!("`{name}` is none of {}", T::NAMES.join(", ")));
     T::from_name(name).ok_or_else(known)
 }

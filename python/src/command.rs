@@ -1,22 +1,58 @@
 //! The command, with this interpreter as the host of scripts.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
 use pyo3::prelude::*;
 use tiletime::cli::{self, Compiled, Script, ScriptEnd, ScriptHost};
-use tiletime::{Error, Verdict};
+use tiletime::{Error, OperatorCall, Printer, Verdict};
 
 use crate::kernel::Kernel;
 use crate::options::Options;
-use crate::{Chip, read_all_runs, read_runs, verdict};
+use crate::{Chip, printer, read_all_runs, read_runs, verdict};
 
 /// The fields of `tiletime._command.End`.
 #[derive(FromPyObject)]
 struct End {
     ending: Option<verdict::Verdict>,
     runs: Vec<String>,
+    calls: Vec<CallArgument>,
     output_errno: Option<i32>,
+}
+
+/// An operator's name, its time, and the number of launches before it.
+type CallArgument = (String, Option<f64>, usize);
+
+fn operator_calls(calls: Vec<CallArgument>) -> Vec<OperatorCall> {
+    calls.into_iter().map(|(name, time_us, after)| OperatorCall { name, time_us, after }).collect()
+}
+
+/// What the terminal shows of a script.
+#[pyclass(module = "tiletime._native")]
+pub struct Transcript {
+    transcript: tiletime::Transcript,
+    colour: bool,
+}
+
+#[pymethods]
+impl Transcript {
+    #[new]
+    fn new(colour: bool) -> Transcript {
+        Transcript { transcript: tiletime::Transcript::default(), colour }
+    }
+
+    fn launch(&mut self, results: &str, sources: BTreeMap<String, String>) -> PyResult<String> {
+        let mut printer = printer(&sources, self.colour);
+        Ok(read_runs(results)?
+            .into_iter()
+            .map(|run| self.transcript.launch(&mut printer, run))
+            .collect())
+    }
+
+    fn close(&self, calls: Vec<CallArgument>) -> String {
+        self.transcript.close(&Printer::new(self.colour), &operator_calls(calls))
+    }
 }
 
 struct Host<'py> {
@@ -33,6 +69,7 @@ impl Host<'_> {
         let end: End = self.run_script.call1(arguments)?.extract()?;
         Ok(ScriptEnd {
             runs: read_all_runs(&end.runs)?,
+            calls: operator_calls(end.calls),
             ending: end.ending.map(Verdict::from),
             output_failure: end.output_errno.map(std::io::Error::from_raw_os_error),
         })
@@ -43,7 +80,8 @@ impl ScriptHost for Host<'_> {
     fn run(&mut self, script: Script) -> ScriptEnd {
         self.call(script).unwrap_or_else(|failure| {
             self.failure = Some(failure);
-            ScriptEnd { runs: Vec::new(), ending: Some(Verdict::Failed), output_failure: None }
+            let (runs, calls) = Default::default();
+            ScriptEnd { runs, calls, ending: Some(Verdict::Failed), output_failure: None }
         })
     }
 

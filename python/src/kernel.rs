@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use tiletime::isa::{Named, Region};
-use tiletime::{DType, Number, Storage, View};
+use tiletime::{DType, Number, Storage, Undefined, View};
 
 use crate::annotations;
+use crate::card::{Card, span};
 use crate::memory::Lent;
 use crate::options::Options;
 use crate::{Chip, exception};
@@ -30,7 +32,12 @@ struct StorageArgument {
     length: usize,
     writable: bool,
     unknown: bool,
+    undefined: Option<PyBackedBytes>,
+    origin: (u64, u64),
 }
+
+/// For a storage: whether the launch wrote it, whether it is unknown, and which bytes are undefined.
+type Fate = (bool, bool, Option<Vec<u8>>);
 
 /// The fields of `tiletime._binding.View`.
 #[derive(FromPyObject)]
@@ -133,7 +140,7 @@ impl Kernel {
         self.0.scalars().map(|scalar| &*scalar.name).collect()
     }
 
-    /// Returns the results, and for each storage whether it was written and whether it is unknown.
+    /// Returns the results, and the fate of each storage.
     /// `spent_seconds` is our own earlier work on this launch, which counts in its `host_seconds`.
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn launch(
@@ -145,14 +152,17 @@ impl Kernel {
         scalars: Vec<(String, ScalarArgument)>,
         blocks: Option<u64>,
         options: &Options,
+        card: &Card,
         spent_seconds: f64,
-    ) -> PyResult<(String, Vec<(bool, bool)>)> {
+    ) -> PyResult<(String, Vec<Fate>)> {
         let mut launch = self.0.launch();
-        let mut written = Vec::new();
-        for StorageArgument { address, length, writable, unknown } in storages {
+        let (mut written, mut origins) = (Vec::new(), Vec::new());
+        for StorageArgument { address, length, writable, unknown, undefined, origin } in storages {
             let (memory, flag) = Lent::new(address, length, writable);
             let mut storage = Storage::new(memory);
             storage.unknown = unknown;
+            storage.undefined = undefined.and_then(|mask| Undefined::of_mask(&mask, length as u64));
+            origins.push(span((origin.0, origin.1, length as u64)));
             launch.add_storage(storage);
             written.push(flag);
         }
@@ -175,9 +185,16 @@ impl Kernel {
         let cancel = Arc::new(AtomicBool::new(false));
         let mut options = options.0.clone();
         options.cancel = Some(cancel.clone());
-        let run = interruptibly(py, &cancel, || launch.run(&chip.0, &options))?;
+        let run =
+            interruptibly(py, &cancel, || launch.run_on(&card.0, &origins, &chip.0, &options))?;
         let fates = written.iter().zip(launch.storages());
-        let fates = fates.map(|(written, of)| (written.load(Ordering::Relaxed), of.unknown));
+        let fates = fates.map(|(written, of)| {
+            (
+                written.load(Ordering::Relaxed),
+                of.unknown,
+                of.undefined.as_ref().map(Undefined::mask),
+            )
+        });
         let mut run = run.map_err(exception)?;
         run.host_seconds += spent_seconds;
         Ok((tiletime::to_json(&[run]), fates.collect()))

@@ -3,12 +3,14 @@
 //! Runs cross to Python as the text of a results file, so there is one definition of their fields.
 
 mod annotations;
+mod card;
 mod command;
 mod kernel;
 mod math;
 mod memory;
 mod options;
 mod triton;
+mod undefined;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -163,6 +165,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;
     module.add_class::<options::Keeper>()?;
+    module.add_class::<card::Card>()?;
+    module.add_function(wrap_pyfunction!(card::estimate_us, module)?)?;
+    module.add_class::<command::Transcript>()?;
+    module.add_class::<undefined::Garbage>()?;
     module.add_class::<verdict::Verdict>()?;
     module.add_function(wrap_pyfunction!(verdict::verdict, module)?)?;
     module.add_function(wrap_pyfunction!(report, module)?)?;

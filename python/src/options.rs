@@ -48,7 +48,7 @@ impl Options {
                 "needless_sync" => options.needless_sync = value.is_truthy()?,
                 "trap_nan" => options.trap_nan = value.is_truthy()?,
                 "threads" => options.threads = Some(value.extract::<NonZeroUsize>()?),
-                "warm" => options.warm = value.is_truthy()?,
+                "warm" => (options.warm, options.cold) = (value.is_truthy()?, !value.is_truthy()?),
                 other => return Err(PyValueError::new_err(format!("`{other}` is no option"))),
             }
         }
@@ -70,7 +70,7 @@ impl Options {
         settings.set_item("needless_sync", options.needless_sync)?;
         settings.set_item("trap_nan", options.trap_nan)?;
         settings.set_item("threads", options.threads)?;
-        settings.set_item("warm", options.warm)?;
+        settings.set_item("warm", (options.warm || options.cold).then_some(options.warm))?;
         Ok(settings)
     }
 

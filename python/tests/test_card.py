@@ -1,6 +1,10 @@
 import copy
 import csv
+import json
+import math
 import os
+import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -21,7 +25,7 @@ def card():
         yield npu
 
 
-def test_every_way_to_name_the_card_gives_a_cpu_tensor(card):
+def test_every_way_to_name_the_card_gives_a_tensor_there(card):
     made = [
         torch.ones(2, device="npu"),
         torch.ones(2, device=torch.device("npu", 0)),
@@ -115,7 +119,7 @@ def test_the_card_is_there_in_a_backward_pass_and_under_autocast(card):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_products_of_16_bit_tensors_are_rounded_once(card, dtype):
     a = torch.randint(-64, 64, (8, 512), generator=torch.Generator().manual_seed(0))
-    exact = torch.from_numpy(a.numpy() @ a.numpy().T / 256).to(dtype)
+    exact = torch.from_numpy(a.numpy() @ a.numpy().T / 256).to("npu", dtype)
     x, out = (a / 16).to("npu", dtype), torch.empty(8, 8, dtype=dtype, device="npu")
     assert torch.mm(x, x.T, out=out) is out
     for product in (out, x @ x.T, torch.nn.functional.linear(x, x, None), torch.bmm(x[None], x.T[None])[0]):
@@ -158,24 +162,10 @@ def test_properties_are_the_chips(card):
 
     properties = torch_npu.npu.get_device_properties(0)
     assert (properties.name, properties.cube_core_num, properties.vector_core_num) == ("Ascend910B3", 20, 40)
-    with pytest.raises(tiletime.UnsupportedError, match="npu_rms_norm"):
-        torch_npu.npu_rms_norm()
 
 
 def test_the_drivers_node_is_there_and_no_other_file_appears(card, tmp_path):
     assert [os.path.exists(path) for path in ("/dev/davinci_manager", tmp_path, tmp_path / "no")] == [True, True, False]
-
-
-def test_fused_attention_is_there_as_a_reference(card):
-    import torch_npu
-
-    q, k, v = torch.randn(3, 1, 5, 2, 8, generator=torch.Generator().manual_seed(0))
-    later = torch.ones(5, 5, dtype=torch.bool).triu(1)
-    weights = (torch.einsum("bsnd,btnd->bnst", q, k) * 0.5).masked_fill(later, -torch.inf).softmax(-1)
-    out = torch_npu.npu_fusion_attention(q, k, v, 2, "BSND", atten_mask=later, scale=0.5, keep_prob=1.0)[0]
-    torch.testing.assert_close(out, torch.einsum("bnst,btnd->bsnd", weights, v))
-    with pytest.raises(tiletime.UnsupportedError, match="keep_prob"):
-        torch_npu.npu_fusion_attention(q, k, v, 2, "BSND", keep_prob=0.9)
 
 
 def test_the_toolkit_gives_the_chips_sizes(card):
@@ -192,28 +182,173 @@ def test_the_profiler_lists_the_launches_of_its_active_steps(card, tmp_path):
     steps = profiler.schedule(wait=1, warmup=1, active=2, repeat=1)
     with profiler.profile(schedule=steps, on_trace_ready=profiler.tensorboard_trace_handler(tmp_path)) as recording:
         for _ in range(5):
-            run = tiletime.parse_kernel(ADD_ONE)(torch.zeros(4))
+            run = tiletime.parse_kernel(ADD_ONE)(torch.zeros(4, device="npu"))
             recording.step()
     (folder,) = tmp_path.glob("*_ascend_pt/ASCEND_PROFILER_OUTPUT")
-    details, (total,) = (list(csv.DictReader(table.read_text().splitlines())) for table in sorted(folder.iterdir()))
-    assert [float(row["Duration(us)"]) for row in details] == pytest.approx([run.time_us] * 2, abs=1e-3)
-    assert (total["OP Type"], total["Count"]) == (run.kernel, "2")
+    details, totals = (list(csv.DictReader(table.read_text().splitlines())) for table in sorted(folder.iterdir()))
+    assert [(row["Name"], row["Timed"]) for row in details] == [("zero", "estimated"), (run.kernel, "simulated")] * 2
+    assert float(details[-1]["Duration(us)"]) == pytest.approx(run.time_us, abs=1e-3)
+    assert {(total["OP Type"], total["Count"]) for total in totals} == {(run.kernel, "2"), ("zero", "2")}
 
 
-def test_nothing_stays_patched():
-    before = torch.Generator, threading.Thread.run, os.path.exists
+def test_only_the_device_outlasts_the_card():
+    before = torch.Generator, threading.Thread.run, os.path.exists, torch.UntypedStorage.resize_
     with tiletime.Device(None, _native.Options(), card=True):
         import torch_npu  # noqa: F401
-    assert (torch.Generator, threading.Thread.run, os.path.exists) == before
-    assert not hasattr(torch, "npu") and not hasattr(torch.Tensor, "npu") and "torch_npu" not in sys.modules
-    with pytest.raises(RuntimeError):
-        torch.ones(2, device="npu")
+    assert (torch.Generator, threading.Thread.run, os.path.exists, torch.UntypedStorage.resize_) == before
+    assert "torch_npu" not in sys.modules and not torch.overrides._get_current_function_mode_stack()
 
 
-def test_a_script_finds_the_card_under_the_command(tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text("import torch_npu, torch\nprint(torch.npu.is_available(), torch.ones(1, device='npu').item())")
-    done = subprocess.run(
-        [sys.executable, "-m", "tiletime", "run", script], capture_output=True, text=True, check=False
+def test_what_fails_on_a_card_fails_here(card):
+    host, x = torch.ones(4), torch.ones(4, device="npu")
+    for mistake, kind, message in [
+        (lambda: x + host, RuntimeError, "same device"),
+        (lambda: torch.cat([host, x]), RuntimeError, "same device"),
+        (lambda: torch.neg(x, out=host), RuntimeError, "same device"),
+        (lambda: host[x.long()], RuntimeError, "device"),
+        (x.numpy, TypeError, "cpu"),
+        (lambda: torch.ones(2, device="npu:1"), RuntimeError, "one card"),
+        (lambda: host.npu(1), RuntimeError, "one card"),
+        (lambda: torch.npu.set_device(1), RuntimeError, "one card"),
+    ]:
+        with pytest.raises(kind, match=message):
+            mistake()
+    assert (x * torch.tensor(2.0))[torch.tensor([0])].tolist() == [2]
+
+
+@pytest.mark.filterwarnings("ignore:Warning only once")
+def test_libraries_define_and_replace_operators_for_the_card(card):
+    def add_one(x):
+        y = x.clone()
+        tiletime.parse_kernel(ADD_ONE)(y)
+        return y
+
+    custom = torch.library.custom_op(
+        "mine::add_one", add_one, mutates_args=(), device_types="npu", schema="(Tensor x) -> Tensor"
     )
-    assert done.stdout == "True 1.0\n", done.stderr
+    custom.register_autograd(lambda context, gradient: gradient * 5)
+    x = torch.zeros(4, device="npu", requires_grad=True)
+    custom(x).sum().backward()
+    assert (x.grad.tolist(), len(card.runs)) == ([5] * 4, 1)
+    with pytest.raises(NotImplementedError, match="CPU"):
+        custom(torch.zeros(4))
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("neg", add_one, "PrivateUse1")
+        assert ((-x).tolist(), (-torch.ones(1)).tolist()) == ([1] * 4, [-1])
+    assert (-x.grad).tolist() == [-5] * 4
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: 2 - x % 0.25 + torch.where(x > 0, x, 0.5) // 0.25 + (x.long() & 3),
+        lambda x: torch.add(x, x, out=x.new_empty(0)) + torch.arange(6, device=x.device) + x.nonzero().sum(),
+        lambda x: x.clone().resize_(8, 6)[:4].T.contiguous().view(torch.int32).unfold(1, 2, 1),
+        lambda x: x.clone().index_put_((x > 0,), torch.tensor(7.0)).sort(descending=True).values.cumsum(0),
+        lambda x: torch.view_as_real(torch.view_as_complex(x.view(4, 3, 2)).conj() @ torch.fft.fft(x[:3])),
+        lambda x: torch.autograd.functional.jacobian(lambda y: torch.conv1d(y[None], y[None, :, :3]).softmax(-1), x),
+        lambda x: torch.nn.functional.layer_norm(x, [6]) @ torch.linalg.inv(x.T @ x + torch.eye(6, device=x.device)),
+        lambda x: copy.deepcopy(x).add_(pickle.loads(pickle.dumps(x))).to("cpu", non_blocking=True).to(x.device),
+        lambda x: x.new_empty(0).set_(x.untyped_storage().clone(), 2, (3,)) + torch.ones(3, pin_memory=True).to(x),
+    ],
+)
+def test_operators_give_what_they_do_on_the_cpu(card, compute):
+    x = torch.randn(4, 6, generator=torch.Generator().manual_seed(0))
+    result = compute(x.npu())
+    assert result.is_npu
+    torch.testing.assert_close(result.cpu(), compute(x))
+
+
+def test_the_card_is_torchs_accelerator(card):
+    start, end = torch.Event(enable_timing=True), torch.Event(enable_timing=True)
+    start.record()
+    x = torch.ones(4, device=torch.accelerator.current_accelerator())
+    end.record()
+    torch.accelerator.synchronize()
+    torch.accelerator.empty_cache()
+    assert x.is_npu and torch.accelerator.device_count() == 1 and start.elapsed_time(end) > 0
+
+
+def test_what_is_not_modelled_is_refused_by_name_and_line_and_recorded(card):
+    import torch_npu
+
+    for name, call in [
+        ("npu_lightning_indexer", lambda: torch_npu.npu_lightning_indexer()),
+        ("npu_mla_prolog", lambda: torch.ops.npu.npu_mla_prolog()),
+        (
+            "hccl",
+            lambda: torch.distributed.init_process_group(
+                "hccl", store=torch.distributed.HashStore(), rank=0, world_size=1
+            ),
+        ),
+    ]:
+        with pytest.raises(tiletime.UnsupportedError, match=name) as refusal:
+            call()
+        assert refusal.value.site[0] == __file__ and card.runs[-1].status == "unsupported"
+
+
+def elapsed_us(call):
+    start, end = torch.npu.Event(), torch.npu.Event()
+    start.record()
+    call()
+    end.record()
+    return 1000 * start.elapsed_time(end)
+
+
+def test_operators_take_an_estimated_time_that_the_chips_peaks_bound(card, caplog):
+    x = torch.ones(1024, 1024, dtype=torch.float16).npu()
+    at_peak_us = 2 * 1024**3 / (20 * 8192 * 1800)
+    assert at_peak_us < elapsed_us(lambda: x @ x) < 3 * at_peak_us
+    y = torch.ones(4096, 1024).npu()
+    cold, warm = elapsed_us(y.neg), elapsed_us(y.neg)
+    assert cold > 2 * y.nbytes / 1.6e6 > warm > y.nbytes / 4e6
+    assert elapsed_us(lambda: x.T[1:].unsqueeze(0)) == 0
+    assert math.isnan(elapsed_us(x[0].median)) and "`median`, which is not timed" in caplog.text
+
+
+def test_what_an_operator_computes_from_unknown_data_cannot_steer(card):
+    branch = tiletime.parse_kernel("tile 1; tensor x: i64[4]; vector { if load(x[0]) > 0 { print 1 } }")
+    x = torch.zeros(4, device="npu")
+    with tiletime.device(values=False):
+        tiletime.parse_kernel(ADD_ONE)(x)
+        with pytest.raises(tiletime.UnsupportedError):
+            branch((x + 3).long().cpu())
+
+
+PROGRAM = f"""
+import multiprocessing, tiletime, torch, torch_npu
+
+def child():
+    tiletime.parse_kernel({ADD_ONE!r})(torch.zeros(4).npu())
+
+if __name__ == "__main__":
+    x = torch.ones(8, device="npu")
+    for _ in range(7):
+        tiletime.parse_kernel({ADD_ONE!r}.replace("tile 1", "tile 1; kernel half").replace("0..4", "0..2"))(x[:4])
+        x = x.sort().values * 2
+    process = multiprocessing.get_context("spawn").Process(target=child)
+    process.start()
+"""
+
+
+def test_a_program_and_its_child_end_in_one_table(tmp_path):
+    (tmp_path / "script.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "tiletime", "run", "script.py", "--json", "out.json", "--trace", "trace.json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    results = json.loads((tmp_path / "out.json").read_text())
+    totals = {row["name"]: row for row in results["totals"]}
+    assert {name: (row["calls"], row["timed"]) for name, row in totals.items()} == {
+        "half": (7, "simulated"),
+        results["runs"][-1]["kernel"]: (1, "simulated"),
+        "mul": (7, "estimated"),
+        "fill": (1, "estimated"),
+        "sort": (7, "no"),
+        "copy to the card": (1, "no"),
+    }
+    assert totals["half"]["time_us"] == pytest.approx(sum(run["time_us"] for run in results["runs"][:7]))
+    assert totals["sort"]["time_us"] is None
+    assert done.stdout.count(" cycles, ") == 5 and re.search(r"sort +7 +- +- +not timed", done.stdout), done.stdout
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    steps = sorted((it for it in events if it.get("cat") in ("launch", "estimated")), key=lambda it: it["ts"])
+    assert [step["name"] for step in steps[:15]] == ["fill", *["half", "mul"] * 7]

@@ -1,6 +1,8 @@
 """The report, in headless Chromium."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -72,3 +74,20 @@ def test_a_notebook_shows_it_inline(page, run, tmp_path):
     page.goto(path.as_uri())
     playwright.expect(page.frame_locator("iframe").locator("#tracks canvas")).to_be_visible()
     playwright.expect(page.frame_locator("iframe").locator("h1")).to_have_text(NAME)
+
+
+def test_a_programs_page_opens_on_its_totals_and_leads_into_a_launch(page, tmp_path):
+    texts = [RACY.replace(NAME, name, 1) for name in "aba"]
+    launches = f"for text in {texts}: tiletime.parse_kernel(text)(*numpy.ones((2, 64), 'f4'))"
+    (tmp_path / "s.py").write_text(f"import numpy, tiletime\n{launches}")
+    command = [sys.executable, "-m", "tiletime", "run", "s.py", "--no-checks", "--report", "report.html"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    rows = page.locator("#totals tbody tr")
+    playwright.expect(rows.locator("td:nth-child(-n + 2)")).to_have_text(["a", "2", "b", "1"])
+    rows.last.locator(".link").click()
+    playwright.expect(page.locator("h1")).to_have_text("b")
+    playwright.expect(page.locator("#tracks canvas")).to_be_visible()
+    page.select_option("#launch", label="The whole program")
+    page.click("#steps canvas", position={"x": 5, "y": 5})
+    playwright.expect(page.locator("body")).to_have_attribute("data-launch", "0")

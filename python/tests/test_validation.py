@@ -94,3 +94,10 @@ def test_a_constant_that_only_the_left_out_family_teaches_goes_back_to_its_start
     (tmp_path / "idle.tile").write_text("tile 1\nvector { barrier_all }")
     cases.write_text(f"{cases.read_text()}\nidle,c,{model},idle.tile,,1,")
     assert left_out(cases, model, "--tune", "*.UB.miss_interval")[0] == pytest.approx(50, abs=2)
+
+
+def test_estimates_of_operators_stay_near_their_measurements_with_each_left_out():
+    done = tool("operators.py", "--limit", "20")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (shipped,) = (line.split("|")[4] for line in done.stdout.splitlines() if line.startswith("| All"))
+    assert float(shipped.strip(" %")) <= 20

@@ -132,3 +132,10 @@ def test_an_error_after_a_thousand_warnings_is_still_an_error(tmp_path):
     (tmp_path / "k.tile").write_text(kernel)
     done = subprocess.run([*COMMAND, "run", "k.tile"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "1 error, 1,000 warnings" in done.stdout) == (1, True), done.stdout[:200]
+
+
+def test_after_a_few_launches_each_finding_is_shown_once_for_its_kernel(script):
+    done, _ = script("for text in [GOOD] * 6 + [SHORT, RACY] * 3: caught(text)")
+    summaries, closing = done.stdout.split("\nin all: ")
+    assert (summaries.count("relay on ascend950pr"), summaries.count("error[race]")) == (6, 1)
+    assert "12 launches" in closing and closing.count("[uninit]") == 1 and "race" not in closing

@@ -25,7 +25,8 @@ def _live_storages() -> list[Any]:
         return []
     with torch._C.DisableTorchFunction():
         tensors = [found for found in gc.get_objects() if type(found) in (torch.Tensor, torch.nn.Parameter)]
-        return [tensor.untyped_storage() for tensor in tensors if tensor.is_cpu and torch._C._has_storage(tensor)]
+        storages = [tensor.untyped_storage() for tensor in tensors if torch._C._has_storage(tensor)]
+        return [storage for storage in storages if storage.device.type in ("cpu", "npu")]
 
 
 def _arrays_in(holder: object) -> Iterator[NDArray[Any]]:
@@ -49,7 +50,7 @@ def memory_at(name: str, address: int, dtype: str, holder: object) -> Any:
             width = getattr(torch, dtype).itemsize
             if offset % width:
                 raise ValueError(f"`{name}` points {offset} bytes into a tensor, which is no whole number of {dtype}")
-            empty = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
+            empty = torch.empty(0, dtype=getattr(torch, dtype), device=storage.device)
             return empty.set_(storage, offset // width, [(storage.nbytes() - offset) // width])
     raise ValueError(f"`{name}` points to the address {address:#x}, where no live tensor lies")
 
@@ -71,7 +72,7 @@ class _Target:
 
     def as_tensor(self) -> Any:
         torch = sys.modules["torch"]
-        return torch.empty(0, dtype=torch.uint8, device="cpu").set_(self.storage)
+        return torch.empty(0, dtype=torch.uint8, device=self.storage.device).set_(self.storage)
 
     def holds(self, words: NDArray[np.uint64], start: int) -> NDArray[np.bool_]:
         end: int = start + self.storage.nbytes()

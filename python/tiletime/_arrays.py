@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import types
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _card
+from . import _undefined
+from ._errors import UnsupportedError
 
 _LIBRARY_NAMES = {
     "bool": "bool",
@@ -90,14 +92,33 @@ def describe(name: str, value: Any) -> HostArray:
     if not is_torch_tensor(value):
         raise TypeError(f"`{name}` takes a NumPy array or a torch tensor, but got {type(value).__name__}")
     torch = sys.modules["torch"]
-    if value.layout != torch.strided or value.untyped_storage().device.type != "cpu":
-        raise TypeError(f"`{name}` must be a dense tensor in the CPU's memory")
+    if value.layout != torch.strided or value.untyped_storage().device.type not in ("cpu", "npu"):
+        raise TypeError(f"`{name}` must be a dense tensor on the CPU or on the stand-in card")
+    if tiled := getattr(value.untyped_storage(), "_tiled_as", None):
+        raise UnsupportedError(f"a kernel's argument in the format {tiled}, as `{name}` is,")
     theirs, shape = str(value.dtype).removeprefix("torch."), tuple(value.shape)
     if theirs == _TORCH_FP4_PAIR:
         theirs, shape = _LIBRARY_NAMES["e2m1"], (*shape[:-1], 2 * shape[-1]) if shape else (2,)
-    dtype, width = _our_name(name, theirs), value.element_size()
-    cells = value.detach().view(getattr(torch, f"int{8 * width}")).numpy().view(f"u{width}")
-    return HostArray(cells, dtype, shape, False, value.untyped_storage())
+    return HostArray(
+        _cells(value, value.element_size()), _our_name(name, theirs), shape, False, value.untyped_storage()
+    )
+
+
+def describe_bytes(tensor: Any) -> HostArray:
+    """See the memory of a torch tensor of any type."""
+    dtype = OUR_NAMES.get(str(tensor.dtype).removeprefix("torch."), "f32")
+    cells = _cells(tensor, min(tensor.element_size(), 8))
+    return HostArray(cells, dtype, tuple(tensor.shape), False, tensor.untyped_storage())
+
+
+def _cells(tensor: Any, width: int) -> NDArray[Any]:
+    """`Tensor.numpy` would refuse a tensor on the card, and forbid any other to grow."""
+    if tensor.numel() == 0:
+        return np.empty(tuple(tensor.shape), f"u{width}")
+    strides = tuple(stride * tensor.element_size() for stride in tensor.stride())
+    layout = {"data": (tensor.data_ptr(), False), "shape": tuple(tensor.shape), "strides": strides}
+    interface = layout | {"typestr": np.dtype(f"u{width}").str, "version": 3}
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, storage=tensor.untyped_storage()))
 
 
 def _root(array: NDArray[Any]) -> NDArray[Any]:
@@ -114,8 +135,8 @@ def _our_name(argument: str, theirs: str) -> str:
     return OUR_NAMES[theirs]
 
 
-def empty(shape: Sequence[int], dtype_name: str, like: object) -> Any:
-    """An output of the same kind as `like`: a torch tensor, or else a NumPy array. It is zeroed, so runs repeat.
+def empty(shape: Sequence[int], dtype_name: str, like: Any) -> Any:
+    """An undefined output of the same kind as `like`: a torch tensor on its device, or else a NumPy array.
 
     A type that the library lacks comes as `uint8`, with 4-bit elements packed along the last axis.
     """
@@ -128,10 +149,14 @@ def empty(shape: Sequence[int], dtype_name: str, like: object) -> Any:
             shape, theirs = _packed(shape), _TORCH_FP4_PAIR if dtype_name == "e2m1" else None
         dtype = getattr(torch, theirs or "uint8", torch.uint8)
         cell = getattr(torch, f"int{8 * dtype.itemsize}")
-        return torch.zeros(tuple(shape), dtype=cell, device=_card.device_for_outputs()).view(dtype)
-    if theirs is None:
-        return np.zeros(_packed(shape) if dtype_name in _FOUR_BIT else shape, np.uint8)
-    return np.zeros(shape, numpy_type(theirs))
+        output = torch.empty(tuple(shape), dtype=cell, device=like.device).view(dtype)
+        owner = output.untyped_storage()
+    elif theirs is None:
+        output = owner = np.empty(_packed(shape) if dtype_name in _FOUR_BIT else shape, np.uint8)
+    else:
+        output = owner = np.empty(shape, numpy_type(theirs))
+    _undefined.begin(owner, dtype_name in ("f16", "bf16"))
+    return output
 
 
 def numpy_type(name: str) -> np.dtype[Any]:

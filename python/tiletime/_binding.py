@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _copies, _native, _unknown
+from . import _allocations, _arrays, _copies, _native, _undefined, _unknown
 from ._arrays import HostArray
 
 
@@ -24,6 +24,34 @@ class Storage:
     arrays: dict[str, HostArray] = field(default_factory=dict)
     copy: _copies.Copy | None = None
     """The dense stand-in for arrays that the kernel cannot use as they are."""
+    undefined: bytes | None = None
+    """The mask of its undefined bytes."""
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The number of its allocation, and its offset there. A copy stands where its first array does."""
+        first = next(iter(self.arrays.values()))
+        start = first.bounds[0] if self.copy else self.address
+        return _allocations.of(first.owner).number, max(start - _undefined.extent(first.owner)[0], 0)
+
+    def read_undefined(self) -> None:
+        if self.copy:
+            self.undefined = _undefined.read_copy(self._places(self.copy), self.length)
+        elif (owner := self._owner()) is not None:
+            self.undefined = _undefined.read(owner, self.address, self.length)
+
+    def write_undefined(self, mask: bytes | None) -> None:
+        if self.copy:
+            _undefined.write_copy(self._places(self.copy), self.length, mask)
+        else:
+            _undefined.write(self._owner(), self.address, self.length, mask)
+
+    def _places(self, copy: _copies.Copy) -> list[tuple[HostArray, int]]:
+        return [(self.arrays[name], offset) for name, (offset, _) in copy.places.items()]
+
+    def _owner(self) -> object:
+        """Arrays of two libraries may share memory, and then only the one that allocated it knows of garbage."""
+        return next((it.owner for it in self.arrays.values() if _allocations.of(it.owner).garbage), None)
 
 
 @dataclass(frozen=True)
@@ -64,6 +92,8 @@ class Binding:
         for group in groups:
             self._stand_in(group, has_shape)
         self._order_storages(list(has_shape))
+        for storage in self.storages:
+            storage.read_undefined()
         self._is_tainted = any(storage.unknown for storage in self.storages)
         self._suspects = [storage for storage in self.storages if _unknown.may_be_copied(storage.arrays.values())]
         self._suspects = [storage for storage in self._suspects if not storage.unknown]
@@ -103,15 +133,17 @@ class Binding:
         storage.unknown |= _unknown.contains(array)
         self.views.append(View(name, at, offset, length, array.dtype, array.shape))
 
-    def finish(self, fates: Sequence[tuple[bool, bool]]) -> None:
-        """Take, for each storage, whether the launch wrote it and whether its contents are now unknown."""
+    def finish(self, fates: Sequence[tuple[bool, bool, bytes | None]]) -> None:
+        """Take, for each storage, whether the launch wrote it, whether it is now unknown, and its undefined bytes."""
         refusals = []
-        for storage, (written, unknown) in zip(self.storages, fates, strict=True):
+        for storage, (written, unknown, undefined) in zip(self.storages, fates, strict=True):
             obstacle = "the array is read-only" if not storage.writable else storage.copy and storage.copy.entangled
             if written and obstacle:
                 refusals.append(f"the kernel writes `{next(iter(storage.arrays))}`, but {obstacle}")
             elif written and storage.copy:
                 _copies.write_back(storage.copy, storage.arrays)
+            if storage.undefined and (written or undefined is None) and not obstacle:
+                storage.write_undefined(undefined)
             self._note_what_is_known(storage, written, unknown)
         if refusals:
             raise ValueError(f"{refusals[0]}; it was left unchanged")

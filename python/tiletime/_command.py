@@ -25,6 +25,7 @@ class End:
     ending: Verdict | None
     """Its own fate, whatever its runs found, or None after Ctrl-C."""
     runs: list[str]
+    calls: list[tuple[str, float | None, int]]
     output_errno: int | None
 
 
@@ -72,7 +73,8 @@ def _run_script(path: str, arguments: list[str], chip: str | None, options: _nat
         if os.getpid() != process:
             # A child of `os.fork` has come to the script's end. The files are its parent's to write.
             os._exit(ending != Verdict.PASSED)
-    return End(ending, [run.to_json() for run in npu.runs], terminal.errno)
+    terminal.close(npu._calls, launched=bool(npu.runs))
+    return End(ending, [run.to_json() for run in npu.runs], npu._calls, terminal.errno)
 
 
 def _execute(path: str, arguments: list[str]) -> None:

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _children, _frameworks, _native
+from ._clock import Clock
 from ._errors import mark_compiler_error
 from ._patches import Patches
-from ._results import Run, read_run
+from ._results import OperatorCall, Run, read_run
 
 _lock = threading.RLock()
 _active: list[Device] = []
@@ -21,13 +22,14 @@ _active: list[Device] = []
 _log: _children.Log | None = None
 """Where child processes report their launches, while any device is active."""
 _patches = Patches()
-_clock_us = 0.0
+_clock = Clock()
 
 
 class History:
     """What a series of launches leaves for the next one."""
 
     def __init__(self) -> None:
+        self.card = _native.Card()
         self.unknown: set[Any] = set()
         """What `_unknown` remembers of the outputs that they did not compute."""
 
@@ -46,6 +48,8 @@ class Device:
     ) -> None:
         """`this_thread_only` includes the threads that this one starts."""
         self._runs: list[Run] = []
+        self._calls: list[tuple[str, float | None, int]] = []
+        """Each call of an operator: its name, its time, and the number of runs before it."""
         self._options = options
         self._wants = options.wants
         self._chip = chip
@@ -68,7 +72,7 @@ class Device:
     @runs.setter
     def runs(self, runs: list[Run]) -> None:
         collect()
-        self._runs = runs
+        self._runs, self._calls = runs, []
 
     @property
     def values(self) -> bool:
@@ -105,6 +109,15 @@ class Device:
                 _log.close()
                 _log = None
 
+    def _add_call(self, name: str, time_us: float | None) -> None:
+        self._calls.append((name, time_us, len(self._runs)))
+
+    def _steps(self) -> list[Run | OperatorCall]:
+        """Its runs and its calls of operators, in order."""
+        calls = [(after, OperatorCall(name, time_us)) for name, time_us, after in self._calls]
+        steps: list[tuple[int, Run | OperatorCall]] = [*calls, *enumerate(self.runs)]
+        return [step for _, step in sorted(steps, key=lambda numbered: numbered[0])]
+
     def _add(self, run: Run, exported: bytes | None) -> None:
         self._runs.append(run)
         if self._process != os.getpid():
@@ -135,7 +148,8 @@ def device(
     with one in `deny` are errors. `needless_sync=True` also looks for barriers and flags that order nothing.
     `timeline` says whether runs keep their events for `Run.report`; by default they do in a notebook. `threads` is the
     most host threads that a launch uses; by default, one for each core. No result depends on it.
-    `warm=True` times each launch as a repeat, with its code and tensors in L2.
+    Launches follow one another, and the first is cold. `warm=True` times each as a repeat, with its code and tensors in
+    L2, and `warm=False` each as the first.
 
     Under `tiletime run` and `pytest --tiletime`, an option that is not given is the command's.
     """
@@ -232,20 +246,34 @@ def keeping(options: _native.Options) -> tuple[_native.Options, _native.Keeper |
 
 def record(run: Run) -> None:
     """Add a run to every device that serves this thread, in whichever process it was entered."""
-    global _clock_us
+    global _clock
     # A hook records a kernel that did not compile while it handles the compiler's error.
     if run.status == "not-compiled" and (error := sys.exc_info()[1]):
         mark_compiler_error(error)
     with _lock:
         collect()
-        _clock_us += run.time_us or 0.0
+        _clock = _clock.after(run)
         devices = list(dict.fromkeys(_serving()))
         exported = run._keeper.export() if run._keeper and devices and any(devices[0]._wants) else None
         for entered in devices:
             entered._add(run, exported)
-        if _log and (ids := [entered._id for entered in devices if entered._process != os.getpid()]):
-            kept = exported and base64.b64encode(exported).decode()
-            _log.append({"devices": ids, "results": run.to_json(), "sources": run._sources, "kept": kept})
+        kept = exported and base64.b64encode(exported).decode()
+        _tell_parents(devices, results=run.to_json(), sources=run._sources, kept=kept)
+
+
+def record_operator(call: OperatorCall) -> None:
+    global _clock
+    with _lock:
+        _clock = _clock.after(call)
+        devices = list(dict.fromkeys(_serving()))
+        for entered in devices:
+            entered._add_call(call.kernel, call.time_us)
+        _tell_parents(devices, call=[call.kernel, call.time_us])
+
+
+def _tell_parents(devices: list[Device], **message: object) -> None:
+    if _log and (ids := [entered._id for entered in devices if entered._process != os.getpid()]):
+        _log.append({"devices": ids, **message})
 
 
 def collect() -> None:
@@ -253,7 +281,11 @@ def collect() -> None:
     with _lock:
         ours = [entered for entered in dict.fromkeys(_active) if entered._process == os.getpid()]
         for message in _log.news() if _log and ours else ():
-            if devices := [entered for entered in ours if entered._id in message["devices"]]:
+            devices = [entered for entered in ours if entered._id in message["devices"]]
+            if "call" in message:
+                for entered in devices:
+                    entered._add_call(*message["call"])
+            elif devices:
                 run = read_run(message["results"], message["sources"])
                 for entered in devices:
                     entered._add(run, message["kept"] and base64.b64decode(message["kept"]))
@@ -282,20 +314,21 @@ def stand_in_for(address: dict[str, Any], chip: _native.Chip | None, options: _n
     return remote
 
 
-def clock_us() -> float:
-    """The simulated time of all launches so far."""
-    return _clock_us
+def clock() -> Clock:
+    """The simulated time of all launches and operators so far."""
+    return _clock
 
 
-def listener(on_run: Callable[[Run], None] | None = None) -> Device:
+def listener() -> Device:
     """A device that sees this thread's launches, and changes nothing about them."""
-    npu = Device(None, current_options(), on_run, this_thread_only=True)
+    npu = Device(None, current_options(), this_thread_only=True)
     npu._history = history()
     return npu
 
 
-def runs_of(call: Callable[[], object]) -> list[Run]:
-    """The launches that `call` makes, for a benchmark helper to report. One call will do, as all take the same time."""
-    with listener() as npu:
+def measure(call: Callable[[], object]) -> tuple[float, list[Run]]:
+    """The microseconds and the launches of one `call`, for a benchmark helper to report. Those helpers clear L2 before
+    each call, so one call from a cold card will do."""
+    with Device(None, current_options(), this_thread_only=True) as npu:
         call()
-    return npu.runs
+    return functools.reduce(Clock.after, npu._steps(), Clock()).microseconds_since(Clock()), npu.runs

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NoReturn
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
@@ -106,6 +109,7 @@ def launch(
         binding.scalars,
         blocks=blocks,
         options=options,
+        card=_device.history().card,
         spent_seconds=spent_seconds,
     )
     run = read_run(results, kernel._sources, keeper)
@@ -147,3 +151,16 @@ def recording_refusals(
             if finding:
                 raise KernelFault(run) from None
         raise
+
+
+def refuse(name: str, what: str, chip: _native.Chip) -> NoReturn:
+    """Refuse something other than a kernel, such as an operator. It is recorded as a run, so that it counts even if the
+    script catches the error."""
+    site = None
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("tiletime", "torch"):
+            site = frame.f_code.co_filename, line
+            break
+    run = read_run(chip.unsupported(name, what, site), {})
+    _device.record(run)
+    raise UnsupportedError._of(run)

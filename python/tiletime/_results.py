@@ -142,6 +142,15 @@ class Run:
         return self.summary()
 
 
+@dataclass(frozen=True)
+class OperatorCall:
+    """A call of an operator on the stand-in card, whose kernel we do not have."""
+
+    kernel: str
+    time_us: float | None
+    """An estimate, if there is one."""
+
+
 def read_finding(entry: dict[str, Any]) -> Finding:
     """The finding in an entry of a results file."""
     return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])

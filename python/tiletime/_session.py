@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 from collections.abc import Callable, Iterator
@@ -29,3 +30,4 @@ def join_parent() -> None:
     if given := _children.invitation():
         chip = _native.Chip(given["chip"]) if given["chip"] else None
         _parent.enter_context(_device.stand_in_for(given, chip, _native.Options(**given["settings"])))
+        atexit.register(_parent.close)

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import _device
+from . import _allocations, _device
 from ._arrays import HostArray
 
 _SAMPLES = 64
@@ -65,8 +65,6 @@ class _Range:
 
 _lock = threading.RLock()
 _ranges: list[_Range] = []
-_seen: dict[int, tuple[weakref.ref[object], list[_Values]]] = {}
-"""By the id of an allocation's owner: what launches have left there. Finding that again is no sign of a copy."""
 
 
 def remember(array: HostArray) -> None:
@@ -90,6 +88,11 @@ def forget(array: HostArray) -> None:
         _ranges[:] = [part for old in alive for part in old.outside(start, end)]
 
 
+def is_about() -> bool:
+    """Whether any array may be unknown."""
+    return any(known.owner() is not None for known in _ranges)
+
+
 def contains(array: HostArray) -> bool:
     """Whether any of an array is unknown."""
     with _lock:
@@ -102,10 +105,10 @@ def _stale_values() -> set[_Values]:
 
 
 def note_contents(array: HostArray, always: bool) -> None:
-    """Remember what a launch has left in an argument, if unknown data is about or `always`."""
+    """Remember what a launch has left in an argument, if unknown data is about or `always`. Finding that there again
+    is no sign of a copy."""
     if always or _stale_values():
-        key = id(array.owner)
-        _, seen = _seen.setdefault(key, (weakref.ref(array.owner, lambda _: _seen.pop(key, None)), []))
+        seen = _allocations.of(array.owner).seen
         seen[:] = [*seen[-7:], _Values.of(array)]
 
 
@@ -113,7 +116,7 @@ def may_be_copied(arrays: Iterable[HostArray]) -> bool:
     """Whether the host seems to have filled one of the arrays from an unknown one."""
     stale = _stale_values()
     for array in arrays if stale else ():
-        values, (_, seen) = _Values.of(array), _seen.get(id(array.owner), (None, ()))
+        values, seen = _Values.of(array), _allocations.of(array.owner).seen
         if values.patterns and any(map(values.are_among, stale)) and not any(map(values.are_among, seen)):
             return True
     return False

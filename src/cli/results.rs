@@ -1,7 +1,12 @@
 //! What becomes of runs: files, and the exit status.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use tiletime_traces::{
+    OperatorCall, Step, steps, to_json_with_totals, totals, write_program_trace,
+};
 
 use super::Exit;
 use crate::files::Output;
@@ -76,8 +81,14 @@ impl Files {
     }
 
     pub fn write(self, runs: &[Run]) -> Result<(), Error> {
+        self.write_program(runs, &[])
+    }
+
+    /// Writes the files of a program that made `runs`, and between them `calls` of operators.
+    pub fn write_program(self, runs: &[Run], calls: &[OperatorCall]) -> Result<(), Error> {
+        let steps = steps(runs, calls);
         if let Some(json) = &self.json {
-            json.write(|to| to.write_all(crate::to_json(runs).as_bytes()))?;
+            json.write(|to| to.write_all(to_json_with_totals(runs, &totals(&steps)).as_bytes()))?;
         }
         if self.recorder.map(Recorder::finish).transpose()? == Some(0) {
             super::print_error("note: no launch was recorded");
@@ -85,7 +96,10 @@ impl Files {
         let kept = self.capture.launches();
         let kept: Vec<(&Run, &Timeline)> =
             kept.iter().map(|(run, timeline)| (run, &**timeline)).collect();
-        if kept.is_empty() && (self.trace.is_some() || self.report.is_some()) {
+        // A selection leaves the rest of the program out.
+        let steps = if self.capture.takes_all() { &steps[..] } else { &[] };
+        let is_empty = kept.is_empty() && steps.iter().all(|step| step.launch.is_some());
+        if is_empty && (self.trace.is_some() || self.report.is_some()) {
             super::print_error(
                 "note: no launch that --kernel and --launch select reached the simulator",
             );
@@ -93,8 +107,9 @@ impl Files {
         if kept.iter().any(|(_, timeline)| timeline.left_out > 0) {
             super::print_error("warning: the timeline is too long, and its end is left out");
         }
-        if let Some(trace) = self.trace.as_ref().filter(|_| !kept.is_empty()) {
-            trace.write(|to| crate::write_trace(to, &kept))?;
+        if let Some(trace) = self.trace.as_ref().filter(|_| !is_empty) {
+            let steps = pointing_into(kept.iter().map(|(run, _)| *run), steps, runs);
+            trace.write(|to| write_program_trace(to, &kept, &steps))?;
         }
         let Some(report) = &self.report else { return Ok(()) };
         let mut pages: Vec<_> = kept.iter().map(|&(run, timeline)| (run, Some(timeline))).collect();
@@ -102,11 +117,35 @@ impl Files {
         let eventless = runs.iter().filter(|run| run.blocks == 0 && run.analysis.is_none());
         let eventless = eventless.filter(|&run| kept.iter().all(|(known, _)| *known != run));
         pages.extend(eventless.filter(|_| self.capture.takes_all()).map(|run| (run, None)));
-        if pages.is_empty() {
+        if pages.is_empty() && is_empty {
             return Ok(());
         }
-        report.write(|to| Printer::new(false).report(to, &pages))
+        let steps = pointing_into(pages.iter().map(|(run, _)| *run), steps, runs);
+        report.write(|to| Printer::new(false).program_report(to, &pages, &steps))
     }
+}
+
+/// `steps`, which name their launches by position in `runs`, naming them by position in `shown`
+/// instead. A launch in `shown` that no step is gets a step at the end.
+fn pointing_into<'a>(
+    shown: impl Iterator<Item = &'a Run> + Clone,
+    steps: &[Step<'a>],
+    runs: &[Run],
+) -> Vec<Step<'a>> {
+    let mut left: VecDeque<_> = shown.clone().zip(Step::of_launches(shown)).collect();
+    let mut pointing = Vec::new();
+    for &step in steps {
+        let is_it = |run: &Run| {
+            let same = |it: &Run| {
+                (&it.kernel, it.status, it.cycles) == (&run.kernel, run.status, run.cycles)
+            };
+            left.iter().position(|(it, _)| same(it))
+        };
+        let found = step.launch.and_then(|at| is_it(&runs[at])).and_then(|at| left.remove(at));
+        pointing.push(found.map_or(Step { launch: None, ..step }, |(_, step)| step));
+    }
+    pointing.extend(left.into_iter().map(|(_, step)| step));
+    pointing
 }
 
 /// The exit status that runs call for.

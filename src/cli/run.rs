@@ -19,9 +19,12 @@ pub(super) struct Arguments {
     /// Compute only the values that steer addresses or control flow
     #[arg(long, conflicts_with = "save")]
     timing_only: bool,
-    /// Time each launch as a repeat, with its code and tensors in L2 [default: L2 is empty]
+    /// Time each launch as a repeat, with its code and tensors in L2
     #[arg(long)]
     warm: bool,
+    /// Time each launch as the first, with L2 empty [default: each follows those before it]
+    #[arg(long, conflicts_with = "warm")]
+    cold: bool,
     /// Use at most N threads; results never depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -90,7 +93,7 @@ impl Arguments {
         let mut options = self.checks.options();
         files.attach(&mut options);
         (options.values, options.threads) = (!self.timing_only, self.threads);
-        options.warm = self.warm;
+        (options.warm, options.cold) = (self.warm, self.cold);
         options
     }
 
@@ -108,7 +111,7 @@ impl Arguments {
         note_output(end.output_failure.map_or(Ok(()), Err));
         let returned = end.ending == Some(Verdict::Passed);
         if !end.runs.is_empty() || returned {
-            files.write(&end.runs)?;
+            files.write_program(&end.runs, &end.calls)?;
             inside.write()?;
         }
         if end.runs.is_empty() && returned {

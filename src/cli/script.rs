@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Exit;
-use crate::{Chip, Error, Kernel, Options, Run, Verdict};
+use crate::{Chip, Error, Kernel, OperatorCall, Options, Run, Verdict};
 
 const PYTHON: &str = "python3";
 
@@ -30,6 +30,8 @@ pub struct Script {
 pub struct ScriptEnd {
     /// Its launches, in order.
     pub runs: Vec<Run>,
+    /// Its calls of operators whose kernels we do not have, in order.
+    pub calls: Vec<OperatorCall>,
     /// Its own fate, whatever the runs found, or `None` if it was interrupted.
     pub ending: Option<Verdict>,
     /// Why its output could not be written, if it could not.

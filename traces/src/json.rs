@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tiletime_isa::{Code, Finding, Label, Severity, Site, Unsupported};
 
-use crate::Run;
+use crate::{Run, Total};
 
 const FORMAT: u32 = 1;
 
@@ -27,6 +27,18 @@ struct File<Runs> {
 /// The text of a results file.
 pub fn to_json(runs: &[Run]) -> String {
     let text = serde_json::to_string_pretty(&File { format: FORMAT, runs });
+    text.expect("every key of a run is a string") + "\n"
+}
+
+/// The text of a results file that also has the totals of the program that made the runs.
+pub fn to_json_with_totals(runs: &[Run], totals: &[Total<'_>]) -> String {
+    #[derive(Serialize)]
+    struct WithTotals<'a> {
+        format: u32,
+        runs: &'a [Run],
+        totals: &'a [Total<'a>],
+    }
+    let text = serde_json::to_string_pretty(&WithTotals { format: FORMAT, runs, totals });
     text.expect("every key of a run is a string") + "\n"
 }
 

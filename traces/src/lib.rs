@@ -14,16 +14,20 @@ mod run;
 mod source;
 mod summary;
 mod timeline;
+mod totals;
+mod transcript;
 mod verdict;
 
 pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate, Uncertainty};
 pub use diagnostic::{Printer, printable};
 pub use diff::{Pair, pair_runs};
-pub use json::{ResultsError, from_json, to_json};
+pub use json::{ResultsError, from_json, to_json, to_json_with_totals};
 pub use run::{BufferStats, MemoryStats, PipeStats, Run};
 pub use source::{Progress, open_text};
 pub use summary::{format_bytes, format_count};
-pub use timeline::{Stretch, Timeline, write_trace};
+pub use timeline::{Stretch, Timeline, write_program_trace, write_trace};
+pub use totals::{OperatorCall, Step, Timed, Total, steps, totals};
+pub use transcript::Transcript;
 pub use verdict::Verdict;
 
 #[cfg(test)]

@@ -44,6 +44,12 @@ pub struct Run {
     /// Whether it was timed as a repeat, with its code and tensors in L2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub warm: bool,
+    /// Whether it followed a launch of the same kernel, and so did not wait for its code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warm_code: bool,
+    /// The bytes of its tensors that earlier launches and operators had left in L2.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached_bytes: u64,
     /// The number of blocks launched.
     #[serde(default)]
     pub blocks: u64,
@@ -82,6 +88,10 @@ pub struct Run {
     /// What the framework's compiler said, if the status is [`Status::NotCompiled`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compiler_error: Option<String>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// How much of a launch one kind of pipe worked.
@@ -178,6 +188,18 @@ impl Run {
         Run { compiler_error, ..Run::unstarted(kernel, chip, Status::NotCompiled) }
     }
 
+    /// Notes what earlier launches had left for this one. Warm code shortens the launch itself.
+    #[doc(hidden)]
+    pub fn note_warmth(&mut self, warmth: &tiletime_isa::Warmth, chip: &Chip) {
+        self.cached_bytes =
+            warmth.cached.iter().fold(0, |sum, part| sum.saturating_add(part.bytes));
+        if warmth.code {
+            (self.warm_code, self.launch_us) = (true, chip.launch_time_us(self.blocks, true));
+            self.time_us =
+                self.cycles.map(|cycles| cycles as f64 / chip.clock_mhz + self.launch_us);
+        }
+    }
+
     /// Counts at least `peak_bytes` of a memory as used.
     #[doc(hidden)]
     pub fn raise_peak(&mut self, space: Space, peak_bytes: u64, capacity_bytes: u64) {
@@ -219,6 +241,8 @@ impl Run {
             uncertainty: Vec::new(),
             launch_us: chip.launch_us,
             warm: false,
+            warm_code: false,
+            cached_bytes: 0,
             blocks: 0,
             instructions: 0,
             host_seconds: 0.0,

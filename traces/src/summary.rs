@@ -7,10 +7,10 @@ use crate::{BufferStats, Printer, Run};
 
 const BAR_CELLS: u128 = 20;
 const MAX_FINDINGS: usize = 10;
-const BOLD: &str = "1";
+pub(crate) const BOLD: &str = "1";
 const RED: &str = "1;31";
 const GREEN: &str = "1;32";
-const YELLOW: &str = "1;33";
+pub(crate) const YELLOW: &str = "1;33";
 
 impl Printer {
     /// A launch's time, pipe use, memory use and findings.
@@ -46,8 +46,11 @@ impl Printer {
         let mut parts = Vec::new();
         if let (Some(cycles), Some(time_us)) = (run.cycles, run.time_us) {
             parts.push(self.paint(BOLD, &counted(cycles, "cycle")));
-            let launch = if run.warm { "warm launch" } else { "launch" };
+            let launch = if run.warm || run.warm_code { "warm launch" } else { "launch" };
             parts.push(format!("{time_us:.2} us with {launch}"));
+            if run.cached_bytes > 0 {
+                parts.push(format!("{} already in L2", format_bytes(run.cached_bytes)));
+            }
         }
         if let Some(recorded) = run.recorded_cycles {
             parts.push(match run.cycles {
@@ -135,8 +138,9 @@ fn gauge(name: &str, part: u64, whole: u64, detail: &str) -> String {
     format!("  {:<12} {bar:.<width$} {:>3}%  {detail}", printable(name), share(100))
 }
 
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", format_count(count), if count == 1 { "" } else { "s" })
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{} {noun}{}", format_count(count), if count == 1 { "" } else { plural })
 }
 
 /// A number with its thousands set apart, such as `12,345`.

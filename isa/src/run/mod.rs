@@ -6,4 +6,5 @@ pub(crate) mod finding;
 pub(crate) mod outcome;
 pub mod recording;
 pub(crate) mod time;
+pub(crate) mod warmth;
 pub(crate) mod what_if;

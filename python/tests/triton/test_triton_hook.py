@@ -267,3 +267,19 @@ def test_a_descriptor_that_the_host_made(npu):
     src, out = torch.arange(256.0).reshape(16, 16), torch.zeros(8, 8)
     corner[(1,)](TensorDescriptor.from_tensor(src, [8, 8]), out)
     assert torch.equal(out, src[8:, 8:])
+
+
+@pytest.mark.parametrize("grid", [(-1, -1), (1, 1, 1, 2), (), lambda meta: (1, 1, 1, 1)])
+def test_a_grid_that_no_card_takes_is_refused(grid):
+    with tiletime.device("ascend910b1") as npu, pytest.raises(ValueError, match="one to three extents"):
+        fresh()[grid](*np.ones((2, 64), np.float32), 64, 2.0, 64)
+    assert npu.runs == []
+
+
+def test_big_endian_arrays_run_and_negative_strides_are_refused():
+    x, out, scale = np.arange(64, dtype=">f4"), np.zeros(64, ">f4"), fresh()
+    with tiletime.device("ascend910b1"):
+        scale[(1,)](x, out, 64, 2.0, 64)
+        np.testing.assert_array_equal(out, 2 * x)
+        with pytest.raises(ValueError, match="`src` has a negative stride"):
+            scale[(1,)](x.astype(np.float32)[::-1], out, 64, 2.0, 64)

@@ -1,16 +1,23 @@
-"""A stand-in for an Ascend card in PyTorch. Tensors stay in the CPU's memory, and timers give simulated time."""
+"""A stand-in for an Ascend card in PyTorch: the device `npu`, as a PrivateUse1 back end.
+
+Its tensors lie in the host's memory (`memory`), and torch's operators on them run on the CPU (`dispatch`). Each call
+advances the simulated clock by an estimate (`estimates`). Torch cannot forget a back end, so the device lasts as long
+as the process. Everything else here is undone when the outermost block ends.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
+import warnings
 from collections.abc import Iterator
-
-from .._patches import Patches
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _undo = contextlib.ExitStack()
+_is_installed = False
+aliases: set[str] = set()
+"""The other types of device that mean the card."""
 
 
 @contextlib.contextmanager
@@ -26,37 +33,32 @@ def while_importing() -> Iterator[None]:
 
 
 def install() -> None:
-    from . import npu, placement, residence
+    global _is_installed
+    torch = sys.modules["torch"]
+    if not (hasattr(torch._C, "_acc") and hasattr(torch.UntypedStorage, "_swap_data_ptr_")):
+        warnings.warn(f"tiletime's stand-in card needs PyTorch 2.13, and this is {torch.__version__}", stacklevel=1)
+        return
+    from . import backend
 
-    patches = _undo.enter_context(Patches())
-    patches.apply([(sys.modules["torch"], "npu", npu), *placement.patches()])
-    _undo.enter_context(placement.on_the_cpu())
-    _undo.callback(residence.clear)
-    sys.modules["torch.npu"] = npu
-    _undo.callback(sys.modules.pop, "torch.npu", None)
+    _undo.enter_context(backend.plugged_in())
+    _is_installed = True
 
 
 def answer_to_cuda() -> None:
     """Until the card goes, scripts that were written for CUDA get it too."""
-    from . import npu, placement
+    from . import backend
 
-    torch = sys.modules["torch"]
-    shared = [name for name in vars(npu) if name in torch.cuda.__all__ and name != "amp"]
-    patches = _undo.enter_context(Patches())
-    patches.apply((torch.cuda, name, getattr(npu, name)) for name in shared)
-    patches.apply((owner, "cuda", owner.npu) for owner in (torch.Tensor, torch.nn.Module))
-    placement.card_types.add("cuda")
-    _undo.callback(placement.card_types.discard, "cuda")
+    _undo.enter_context(backend.as_cuda())
+    aliases.add("cuda")
 
 
 def device_for_outputs() -> str:
     """Where a framework allocates the tensors that it returns."""
-    if getattr(sys.modules.get("torch.npu"), "__package__", None) != __name__:
-        return "cpu"
-    from .residence import CardDevice
-
-    return CardDevice()
+    return "npu:0" if _is_installed else "cpu"
 
 
 def uninstall() -> None:
+    global _is_installed
+    _is_installed = False
+    aliases.clear()
     _undo.close()

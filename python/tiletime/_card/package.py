@@ -5,26 +5,13 @@ from __future__ import annotations
 import importlib
 from pathlib import Path
 from types import ModuleType
-from typing import NoReturn
 
-from .._errors import UnsupportedError
 from .._provided import package
-
-
-def _vendor_operator(name: str) -> object:
-    if name == "npu_fusion_attention":
-        return importlib.import_module(f"{__package__}.attention").npu_fusion_attention
-    if not name.startswith("npu_"):
-        raise AttributeError(f"tiletime's `torch_npu` has no attribute `{name}`")
-
-    def refuse(*args: object, **options: object) -> NoReturn:
-        raise UnsupportedError(f"the vendor's operator `torch_npu.{name}`")
-
-    return refuse
 
 
 def modules() -> dict[str, ModuleType]:
     torch = importlib.import_module("torch")
+    vendor = importlib.import_module(f"{__package__}.vendor")
     native = package("torch_npu._C", _npu_getCurrentRawStream=lambda device=0: 0)
     contrib = package("torch_npu.contrib")
     contrib.__path__ = [str(Path(__file__).with_name("contrib"))]
@@ -37,7 +24,11 @@ def modules() -> dict[str, ModuleType]:
         contrib=contrib,
         profiler=profiler,
         __version__=version,
-        __getattr__=_vendor_operator,
+        __getattr__=vendor.find,
+        Format=vendor.formats.Format,
+        get_npu_format=vendor.formats.get_npu_format,
+        float8_e8m0fnu=torch.float8_e8m0fnu,
+        float4_e2m1fn_x2=torch.float4_e2m1fn_x2,
     )
     borrowed = {"torch_npu.npu": torch.npu, "torch_npu.profiler": profiler}
     return {part.__name__: part for part in (top, native, contrib)} | borrowed

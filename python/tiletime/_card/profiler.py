@@ -1,4 +1,4 @@
-"""`torch_npu.profiler`. It records launches with their simulated times, and writes the vendor's two tables of them."""
+"""`torch_npu.profiler`. It records launches and operators with their times, and writes the vendor's two tables."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from torch.profiler import ProfilerAction, schedule
 
 from .. import _device
-from .._results import Run
+from .._results import OperatorCall, Run
 
 __all__ = ["ProfilerAction", "schedule"]
 
@@ -29,6 +29,9 @@ _ExperimentalConfig = dict
 
 _RECORDING = (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE)
 
+_Task = tuple[float, Run | OperatorCall]
+"""A launch or an operator, with the time at which it starts."""
+
 
 class profile:
     """Its other options choose details that only a card has."""
@@ -42,13 +45,17 @@ class profile:
     ) -> None:
         self._action_at = schedule or (lambda step: ProfilerAction.RECORD)
         self._on_trace_ready = on_trace_ready
-        self._listener = _device.listener(self._note)
-        self._launches: list[tuple[float, Run]] = []
+        self._listener = _device.listener()
+        self._launches: list[_Task] = []
+        self._clock = _device.clock()
         self.step_num = 0
 
-    def _note(self, run: Run) -> None:
-        if run.time_us is not None and self._action_at(self.step_num) in _RECORDING:
-            self._launches.append((_device.clock_us() - run.time_us, run))
+    def _end_step(self) -> None:
+        for step in self._listener._steps():
+            if self._action_at(self.step_num) in _RECORDING and (step.time_us or isinstance(step, OperatorCall)):
+                self._launches.append((self._clock.time_us, step))
+            self._clock = self._clock.after(step)
+        self._listener.runs = []
 
     def _deliver(self) -> None:
         if self._on_trace_ready and self._launches:
@@ -56,15 +63,18 @@ class profile:
         self._launches = []
 
     def start(self) -> None:
+        self._clock = _device.clock()
         self._listener.__enter__()
 
     def step(self) -> None:
+        self._end_step()
         if self._action_at(self.step_num) is ProfilerAction.RECORD_AND_SAVE:
             self._deliver()
         self.step_num += 1
 
     def stop(self) -> None:
         self._listener.__exit__()
+        self._end_step()
         self._deliver()
 
     def __enter__(self) -> profile:
@@ -81,17 +91,24 @@ def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[obje
         csv.writer(file).writerows([header, *rounded])
 
 
-def _write_tables(folder: Path, launches: list[tuple[float, Run]]) -> None:
-    details = [(0, run.kernel, run.kernel, start, run.time_us, run.blocks) for start, run in launches]
-    header = ["Device_id", "Name", "Type", "Start Time(us)", "Duration(us)", "Block Num"]
+def _timed(step: Run | OperatorCall) -> str:
+    return "no" if step.time_us is None else "simulated" if isinstance(step, Run) else "estimated"
+
+
+def _write_tables(folder: Path, tasks: list[_Task]) -> None:
+    """The column `Timed` is our own. What is not timed has empty cells for its times."""
+    details = [(0, it.kernel, it.kernel, at, it.time_us, getattr(it, "blocks", None), _timed(it)) for at, it in tasks]
+    header = ["Device_id", "Name", "Type", "Start Time(us)", "Duration(us)", "Block Num", "Timed"]
     _write_table(folder / "kernel_details.csv", header, details)
-    by_kernel: dict[str, list[float]] = {}
-    for _, run in launches:
-        by_kernel.setdefault(run.kernel, []).append(run.time_us or 0.0)
-    slowest_first = sorted(by_kernel.items(), key=lambda entry: -sum(entry[1]))
-    totals = [(0, name, len(us), sum(us), min(us), sum(us) / len(us), max(us)) for name, us in slowest_first]
-    header = ["Device_id", "OP Type", "Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)"]
-    _write_table(folder / "op_statistic.csv", header, totals)
+    by_name: dict[tuple[str, str], list[float]] = {}
+    for _, step in tasks:
+        by_name.setdefault((step.kernel, _timed(step)), []).append(step.time_us or 0.0)
+    totals = [
+        (0, name, len(us), *([None] * 4 if timed == "no" else [sum(us), min(us), sum(us) / len(us), max(us)]), timed)
+        for (name, timed), us in sorted(by_name.items(), key=lambda entry: -sum(entry[1]))
+    ]
+    times = [f"{which} Time(us)" for which in ("Total", "Min", "Avg", "Max")]
+    _write_table(folder / "op_statistic.csv", ["Device_id", "OP Type", "Count", *times, "Timed"], totals)
 
 
 def tensorboard_trace_handler(

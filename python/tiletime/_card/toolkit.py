@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from .._errors import UnsupportedError
+from .._launch import refuse
 from .._provided import package
-from . import npu
+from .chip import current_chip
 
 
 def get_soc_spec(key: str) -> int | str | None:
-    chip = npu.current_chip()
+    chip = current_chip()
     facts: dict[str, int | str | None] = {
         **{f"{memory}_SIZE": size for memory, size in chip.memory_bytes.items()},
         "L2_SIZE": chip.l2_bytes,
@@ -20,7 +20,7 @@ def get_soc_spec(key: str) -> int | str | None:
         "FULL_SOC_VERSION": chip.compiler_target,
     }
     if key not in facts:
-        raise UnsupportedError(f"the query `get_soc_spec({key!r})`")
+        refuse("get_soc_spec", f"the query `get_soc_spec({key!r})`", chip)
     return facts[key]
 
 

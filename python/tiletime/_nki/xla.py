@@ -19,7 +19,7 @@ def _torch() -> Any:
 
 def _device(*which: object, **options: object) -> Any:
     """The stand-in card if there is one, and else the CPU."""
-    return _torch().device("cpu" if type(_card.device_for_outputs()) is str else "xla")
+    return _torch().device("cpu" if _card.device_for_outputs() == "cpu" else "xla")
 
 
 def _nothing(*args: object, **options: object) -> None:
@@ -58,6 +58,7 @@ def _nki_op(name: str, fn: Any = None, /, *, mutates_args: Any = (), **options: 
 
 def modules() -> dict[str, ModuleType]:
     """By their import names. There is one device and one process."""
+    _card.aliases.update(("xla", "neuron"))
     ranks = {"global_ordinal": _always(0), "local_ordinal": _always(0), "world_size": _always(1)}
     runtime = package("torch_xla.runtime", device_type=_always("NEURON"), **ranks)
     model = package(

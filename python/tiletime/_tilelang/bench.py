@@ -18,8 +18,8 @@ _SHARES = {
 class Profile:
     """Some launches together, under the names of TileLang's profile: `aic_mad` is a share of `aic_total_cycles`."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.dur_us = sum(run.time_us or 0.0 for run in runs)
+    def __init__(self, time_us: float, runs: Sequence[Run]) -> None:
+        self.dur_us = time_us
         self.dur_ns = self.dur_us * 1000
         for (prefix, shares), core in zip(_SHARES.items(), ("cube", "vector"), strict=True):
             using = [run for run in runs if f"{core}.S" in run.pipes]
@@ -36,7 +36,7 @@ class Profile:
         return bytes / self._nanoseconds()
 
     def _nanoseconds(self) -> float:
-        """Torch's own operators take no simulated time, so their rate is unknown."""
+        """A call that does nothing on the card has no rate."""
         return self.dur_ns or float("nan")
 
     def __repr__(self) -> str:
@@ -55,8 +55,8 @@ def do_bench(
     **_options: object,
 ) -> Any:
     """The milliseconds of the launches in one call of `fn`, or for `msprof_detail` their profile."""
-    runs = _device.runs_of(fn)
+    time_us, runs = _device.measure(fn)
     if backend == "msprof_detail":
-        return Profile(runs)
-    time = sum(run.time_us or 0.0 for run in runs) / 1000
+        return Profile(time_us, runs)
+    time = time_us / 1000
     return [time] * len(quantiles) if quantiles is not None and len(quantiles) > 1 else time

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrays
+from .. import _arrays, _card
 from .host import Host, UnboundError, convert, dense_strides, empty
 from .sites import Json
 
@@ -53,7 +53,7 @@ def _strides(array: Any) -> list[int]:
 def _first_array(arguments: Sequence[Any]) -> Any:
     """The array that outputs take after. Without one they are torch's, as on a card, if torch is there."""
     torch = sys.modules.get("torch")
-    return next(filter(_is_array, arguments), torch and torch.empty(0))
+    return next(filter(_is_array, arguments), torch and torch.empty(0, device=_card.device_for_outputs()))
 
 
 class Signature:

@@ -57,10 +57,14 @@ class _Tensor(np.ndarray[Any, Any]):
         self[...] = source
 
 
+class _Swapped(_Tensor):
+    """A big-endian array, which passes for one in native order, as Triton knows no other types."""
+
+
 def for_triton(value: Any) -> Any:
     """What Triton's launcher can specialise on."""
-    if isinstance(value, np.ndarray):
-        return value.view(_Tensor)
+    if isinstance(value, np.ndarray) and not isinstance(value, _Tensor):
+        return value.view(_Tensor) if value.dtype.isnative else value.view(value.dtype.newbyteorder(), _Swapped)
     if type(value) is tuple:
         return tuple(map(for_triton, value))
     return value.item() if isinstance(value, np.generic) else value
@@ -68,6 +72,8 @@ def for_triton(value: Any) -> Any:
 
 def _pointer(name: str, value: Any, element: str) -> Any:
     """Triton takes any object with `data_ptr()` as a pointer, and a compiled kernel also takes the address itself."""
+    if isinstance(value, _Swapped):
+        return value.view(value.dtype.newbyteorder())
     if isinstance(value, np.ndarray) or _arrays.is_torch_tensor(value):
         return value
     dtype = _TORCH_NAMES.get(element.removeprefix("k"), "uint8")

@@ -23,7 +23,7 @@ _MAX_THREADS = 2048
 
 
 def _microseconds(launch: Callable[[], object]) -> float:
-    return sum(run.time_us or 0.0 for run in _device.runs_of(launch))
+    return _device.measure(launch)[0]
 
 
 def do_bench(
@@ -34,7 +34,7 @@ def do_bench(
     quantiles: Sequence[float] | None = None,
     return_mode: str = "mean",
 ) -> float | list[float]:
-    """The simulated milliseconds of the launches in one call of `fn`. Every call would take the same."""
+    """The simulated milliseconds of the launches and operators in one call of `fn`, on a cold card."""
     for tensor in grad_to_none or ():
         tensor.grad = None
     time = _microseconds(fn) / 1000

@@ -23,6 +23,22 @@ def _accept_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def _checked(grid: Any) -> Any:
+    """Triton drops a fourth extent in silence, and two negative ones make a positive number of blocks."""
+    if callable(grid):
+        return lambda arguments: _checked(grid(arguments))
+    if grid is not None and (not 1 <= len(grid) <= 3 or any(extent < 0 for extent in grid)):
+        raise ValueError(f"a grid has one to three extents, none of them negative, but got {grid}")
+    return grid
+
+
+def _checking_grid(run: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
+        return run(kernel, *args, grid=_checked(grid), **kwargs)
+
+    return wrapper
+
+
 def _checking_options(pack: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(kernel: Any, *args: Any) -> Any:
         """Triton checks a launch's options before it calls the compiler."""
@@ -51,5 +67,5 @@ def patches() -> Iterator[Patch]:
         yield from module.patches()
     yield JITFunction, "device_caches", property(_compiled_kernels, _set_compiled_kernels)
     yield JITFunction, "_pack_args", _checking_options(JITFunction._pack_args)
-    yield JITFunction, "run", _accept_numpy(JITFunction.run)
+    yield JITFunction, "run", _accept_numpy(_checking_grid(JITFunction.run))
     yield Autotuner, "run", _accept_numpy(Autotuner.run)

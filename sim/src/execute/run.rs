@@ -39,7 +39,7 @@ pub(crate) fn launch<F: Family>(
     if let Some(recording) = inputs.recording.as_ref().filter(|_| options.checks) {
         log.findings.inherit(&recording.ending.inside);
     }
-    world.insert_resource(Follower::new(Timing::new::<F>(plan.clone(), &inputs.storages)));
+    world.insert_resource(Follower::new(Timing::new::<F>(plan.clone(), inputs)));
     let allocations = spawn_shared::<F>(&mut world, &plan, std::mem::take(&mut inputs.storages));
     world.insert_resource(Residents {
         vacant_slots: (0..plan.slots()).rev().collect(),
@@ -60,8 +60,10 @@ pub(crate) fn launch<F: Family>(
     let end = timing.finish(plan.blocks).filter(|_| phase == Phase::Finished);
     if let Some(writer) = &mut writer {
         let recorder = take::<Observers>(&mut world).recorder;
-        **writer = recorder.map(|recorder| recorder.finish(&ending(&plan, &log, phase, end)));
+        let ending = Ending { warmth: inputs.warmth.clone(), ..ending(&plan, &log, phase, end) };
+        **writer = recorder.map(|recorder| recorder.finish(&ending));
     }
+    inputs.left_in_l2.iter_mut().for_each(|left| *left = timing.left_in_l2());
     inputs.storages = take_storages(&mut world, &plan, &allocations, phase, &mut log);
     // A vector function that is cancelled halts.
     if phase == Phase::Cancelled || (phase == Phase::Halted && options.is_cancelled()) {
@@ -153,6 +155,7 @@ fn ending(plan: &Plan, log: &Log, phase: Phase, end: Option<Ticks>) -> Ending {
         faults: log.findings.list.iter().filter(stopped_it).cloned().collect(),
         inside: log.findings.inside_functions(),
         unsupported: log.unsupported.clone(),
+        ..Ending::default()
     }
 }
 

@@ -15,7 +15,7 @@ pub use tiletime_isa::TensorView;
 use tiletime_isa::event::SharedSink;
 use tiletime_isa::recording::Recording;
 use tiletime_isa::text::RecordingWriter;
-use tiletime_isa::{Code, WhatIf};
+use tiletime_isa::{Code, Warmth, WhatIf};
 
 /// The arguments of a launch. The storages come back with the kernel's writes in them.
 #[derive(Default)]
@@ -30,6 +30,10 @@ pub struct Inputs {
     pub blocks: Option<u64>,
     /// What the cores do, in place of the program's statements. See [`Inputs::of_recording`].
     pub recording: Option<Arc<Recording>>,
+    /// What earlier launches have left.
+    pub warmth: Warmth,
+    /// If this is `Some`, a launch leaves here what it has used and L2 still holds, the oldest first.
+    pub left_in_l2: Option<Vec<TensorView>>,
 }
 
 impl Inputs {
@@ -50,7 +54,10 @@ impl Inputs {
         };
         let storages = sizes.values().map(zeros).collect::<Result<_, _>>()?;
         let tensors = recording.head.views.iter().map(renumbered).collect();
-        Ok(Inputs { storages, tensors, recording: Some(recording), ..Inputs::default() })
+        let Warmth { code, cached } = &recording.ending.warmth;
+        let known = cached.iter().filter(|part| sizes.contains_key(&part.storage));
+        let warmth = Warmth { code: *code, cached: known.filter_map(renumbered).collect() };
+        Ok(Inputs { storages, tensors, warmth, recording: Some(recording), ..Inputs::default() })
     }
 }
 

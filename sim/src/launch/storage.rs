@@ -74,6 +74,23 @@ impl Undefined {
         bits.any().then(|| Undefined { size: bits.len() as u64, bits: Some(Arc::new(bits)) })
     }
 
+    /// Those of `size` bytes that have their bit set in `mask`, lowest first; `None` if there are none.
+    pub fn of_mask(mask: &[u8], size: u64) -> Option<Undefined> {
+        let word =
+            |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let mut bits = BitVec::from_vec(mask.chunks(8).map(word).collect());
+        bits.resize(size as usize, false);
+        if size > 0 && bits.all() { Some(Undefined::all(size)) } else { Undefined::of_bits(bits) }
+    }
+
+    /// The inverse of [`Undefined::of_mask`]. The bits past the last byte mean nothing.
+    pub fn mask(&self) -> Vec<u8> {
+        match self.bits() {
+            Some(bits) => bits.as_raw_slice().iter().flat_map(|word| word.to_le_bytes()).collect(),
+            None => vec![u8::MAX; self.size.div_ceil(8) as usize],
+        }
+    }
+
     pub(crate) fn bits(&self) -> Option<&BitVec<u64>> {
         self.bits.as_deref()
     }

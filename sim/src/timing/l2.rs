@@ -4,8 +4,10 @@
 //! one after another until they make up a small share of the capacity are evicted together.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use bevy_ecs::prelude::Component;
+use tiletime_isa::TensorView;
 use tiletime_models::chip::Global;
 
 use super::step::Transfer;
@@ -29,6 +31,8 @@ pub(crate) struct Tags {
     /// The generations still held, oldest first.
     generations: VecDeque<Generation>,
     oldest: u32,
+    /// The first generation of this launch's own accesses.
+    first_own: u32,
     held: u64,
 }
 
@@ -50,8 +54,14 @@ pub(super) struct Traffic {
 }
 
 impl Tags {
-    /// The cache at the launch of a kernel, over storages of the given sizes.
-    pub fn new(global: &Global, storages: impl Iterator<Item = u64>, warm: bool) -> Tags {
+    /// The cache at the launch of a kernel, over storages of the given sizes. It holds all of them if
+    /// the launch is `warm`, and else the parts that are `cached`, as if they had just been read in order.
+    pub fn new(
+        global: &Global,
+        storages: impl Iterator<Item = u64>,
+        warm: bool,
+        cached: &[TensorView],
+    ) -> Tags {
         let sector_shift = global.l2_fill_bytes.unwrap_or(global.request_bytes).max(1).ilog2();
         let sectors: Vec<u64> = storages.map(|bytes| (bytes >> sector_shift) + 1).collect();
         let mut cache = Tags {
@@ -60,23 +70,62 @@ impl Tags {
             tags: sectors.iter().map(|&count| vec![0; place(count)]).collect(),
             generations: [Generation::default()].into(),
             oldest: 1,
+            first_own: 1,
             held: 0,
         };
         if warm {
-            sectors.into_iter().enumerate().for_each(|(storage, count)| cache.warm(storage, count));
+            (0..).zip(sectors).for_each(|(storage, count)| cache.warm(storage, 0..count));
+        } else if !cached.is_empty() {
+            for part in cached.iter().filter(|part| part.storage < sectors.len()) {
+                let end = part.offset.saturating_add(part.bytes).div_ceil(1 << sector_shift);
+                cache.warm(
+                    part.storage,
+                    part.offset >> sector_shift..end.min(sectors[part.storage]),
+                );
+            }
+            cache.generations.push_back(Generation::default());
+            cache.first_own = cache.newest();
         }
         cache
     }
 
-    /// Reads all `count` sectors of a storage once, in order.
-    fn warm(&mut self, storage: usize, count: u64) {
+    /// Reads some sectors of a storage once, in order, unless they have been read.
+    fn warm(&mut self, storage: usize, sectors: Range<u64>) {
         let generation = (self.capacity / GENERATIONS).max(1);
-        for first in (0..count).step_by(generation as usize) {
-            let (sectors, tag) = (generation.min(count - first), self.newest() << 1);
-            self.tags[storage][place(first)..place(first + sectors)].fill(tag);
+        for first in sectors.clone().step_by(generation as usize) {
+            let (last, tag) = ((first + generation).min(sectors.end), self.newest() << 1);
+            let mut sectors = 0;
+            for sector in first..last {
+                let own = &mut self.tags[storage][place(sector)];
+                if *own == 0 {
+                    (*own, sectors) = (tag, sectors + 1);
+                }
+            }
             self.held += sectors;
             self.settle(Generation { sectors, dirty: 0 });
         }
+    }
+
+    /// The runs of sectors that this launch has used and that are still held, the oldest first.
+    pub fn used(&self) -> Vec<TensorView> {
+        let (mut runs, shift) = (Vec::<(u32, TensorView)>::new(), self.sector_shift);
+        for (storage, tags) in self.tags.iter().enumerate() {
+            for sector in (0..).take_while(|&sector| place(sector) < tags.len()) {
+                let (generation, offset) = (tags[place(sector)] >> 1, sector << shift);
+                match runs.last_mut() {
+                    _ if generation < self.oldest.max(self.first_own) => {}
+                    Some((same, run))
+                        if (*same, run.storage, run.offset + run.bytes)
+                            == (generation, storage, offset) =>
+                    {
+                        run.bytes += 1 << shift;
+                    }
+                    _ => runs.push((generation, TensorView { storage, offset, bytes: 1 << shift })),
+                }
+            }
+        }
+        runs.sort_by_key(|&(generation, _)| generation);
+        runs.into_iter().map(|(_, run)| run).collect()
     }
 
     fn newest(&self) -> u32 {

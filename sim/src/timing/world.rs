@@ -10,7 +10,7 @@ use super::journal::{Journal, sweep};
 use super::l2::Tags;
 use super::pipe::PipeTime;
 use super::{Agenda, Batch, Streams, TimingPlugin, schedule};
-use crate::launch::Storage;
+use crate::launch::{Inputs, TensorView};
 use crate::plan::{Plan, SharedPlan};
 use crate::world::{BySlot, Hbm, L2, Listed, Pipe, Place};
 
@@ -29,14 +29,14 @@ pub(crate) struct Timing {
 }
 
 impl Timing {
-    pub fn new<P: TimingPlugin>(plan: SharedPlan, storages: &[Storage]) -> Timing {
+    pub fn new<P: TimingPlugin>(plan: SharedPlan, inputs: &Inputs) -> Timing {
         let (mut world, mut schedule, chip) = (World::new(), schedule(), &plan.chip);
         world.register_required_components::<Pipe, PipeTime>();
         P::build(&mut world, &mut schedule);
         plan.blueprint.spawn::<P>(chip, &mut world);
 
-        let sizes = storages.iter().map(|storage| storage.bytes.size());
-        let tags = Tags::new(&chip.global, sizes, plan.options.warm);
+        let sizes = inputs.storages.iter().map(|storage| storage.bytes.size());
+        let tags = Tags::new(&chip.global, sizes, plan.options.warm, &inputs.warmth.cached);
         attach(&mut world, |l2: &L2| (tags, Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip)));
         attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
 
@@ -74,6 +74,11 @@ impl Timing {
     pub fn finish(&mut self, blocks: u32) -> Option<Ticks> {
         self.world.resource_mut::<Journal>().flush();
         self.world.resource::<Agenda>().end(blocks)
+    }
+
+    /// What the launch has used and L2 still holds, the least recently used first.
+    pub fn left_in_l2(&mut self) -> Vec<TensorView> {
+        self.world.query::<&Tags>().iter(&self.world).flat_map(Tags::used).collect()
     }
 
     /// The busy time of each kind of listed unit, as a mean over those that got work.

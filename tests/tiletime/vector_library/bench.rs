@@ -290,11 +290,10 @@ impl Bench {
         let program = builder.finish();
         tiletime_isa::verify(&program).expect(&context);
         let mut inputs = Inputs {
-            recording: None,
             storages: vec![Storage::new(self.before.clone())],
             tensors: vec![Some(TensorView { storage: 0, offset: 0, bytes: bytes as u64 })],
             scalars: self.scalars.clone(),
-            blocks: None,
+            ..Inputs::default()
         };
         let outcome = simulate(&program, self.chip, &mut inputs, &Options::default()).unwrap();
         let errors =

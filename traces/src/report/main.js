@@ -1,12 +1,32 @@
 
 // What the panels share: the launch, the view in time, the selected line and the theme.
 
-const launches = JSON.parse($("#data").textContent);
+const program = JSON.parse($("#data").textContent);
+const { launches } = program;
+const WHOLE_PROGRAM = -1;
 
 const page = {
   views: [],
 
   async open(index) {
+    $("#launch").value = index;
+    $("#program").hidden = index !== WHOLE_PROGRAM;
+    $("#one-launch").hidden = index === WHOLE_PROGRAM;
+    $("#tip").hidden = true;
+    if (index === WHOLE_PROGRAM) this.openProgram();
+    else await this.openLaunch(index);
+    this.draw();
+    document.body.dataset.launch = index;
+  },
+
+  openProgram() {
+    document.title = "tiletime";
+    $("#kernel").textContent = "The whole program";
+    $("#chip").textContent = launches.length ? `on ${[...new Set(launches.map(({ run }) => run.chip))].join(", ")}` : "";
+    showProgram(this, program);
+  },
+
+  async openLaunch(index) {
     const { run, sources, timeline } = launches[index];
     const data = timeline && (await loadTimeline(timeline));
     Object.assign(this, { views: [], selected: null, end: data?.end ?? 1, view: [0, data?.end ?? 1] });
@@ -24,8 +44,6 @@ const page = {
     $("#timeline").hidden = $("#memory").hidden = !data;
     if (data) this.openTimeline(data, run);
     this.scrollToLine(run.analysis?.critical_path.find((part) => part.site)?.site);
-    this.draw();
-    document.body.dataset.launch = index;
   },
 
   /** Begins at the core that holds most of the critical path. */
@@ -107,8 +125,8 @@ $("#zoom-in").onclick = () => page.zoom(0.5);
 $("#zoom-out").onclick = () => page.zoom(2);
 $("#fit").onclick = () => page.zoom(Infinity);
 $("#core").onchange = ({ target }) => page.showCore(target.value);
-$("#launch").hidden = launches.length < 2;
+$("#launch").hidden = program.steps.length < 2;
+$("#launch").append(make("option", { value: WHOLE_PROGRAM }, "The whole program"));
 launches.forEach(({ run }, at) => $("#launch").append(make("option", { value: at }, `${at}: ${run.kernel}`)));
 $("#launch").onchange = ({ target }) => page.open(+target.value);
-if (launches.length) await page.open(0);
-else $("main").replaceChildren(make("section", { className: "wide" }, "No launch was selected."));
+await page.open(program.steps.length === 1 && launches.length ? 0 : WHOLE_PROGRAM);

@@ -10,15 +10,16 @@ use serde_json::{Value, json};
 use tiletime_isa::Named;
 use tiletime_isa::event::Role;
 
-use crate::{Printer, Run, Timeline};
+use crate::{Printer, Run, Step, Timeline, totals};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 5] = [
+const SCRIPTS: [&str; 6] = [
     include_str!("data.js"),
     include_str!("timeline.js"),
     include_str!("memory.js"),
     include_str!("panels.js"),
+    include_str!("program.js"),
     include_str!("main.js"),
 ];
 /// The lines that are quoted on each side of one that the run names.
@@ -31,6 +32,17 @@ impl Printer {
         to: &mut dyn Write,
         launches: &[(&Run, Option<&Timeline>)],
     ) -> io::Result<()> {
+        self.program_report(to, launches, &Step::of_launches(launches.iter().map(|(run, _)| *run)))
+    }
+
+    /// The same for a program, whose `steps` name their launches by position in `launches`. With
+    /// several steps, the page opens on all of them.
+    pub fn program_report(
+        &mut self,
+        to: &mut dyn Write,
+        launches: &[(&Run, Option<&Timeline>)],
+        steps: &[Step<'_>],
+    ) -> io::Result<()> {
         let launch = |&(run, timeline): &(&Run, Option<&Timeline>)| {
             let timeline = timeline.filter(|timeline| !timeline.events.is_empty());
             let sources = self.excerpts(run, timeline);
@@ -38,7 +50,8 @@ impl Printer {
                 json!({"run": run, "sources": sources, "timeline": timeline.map(encode).transpose()?}),
             )
         };
-        let data = Value::Array(launches.iter().map(launch).collect::<io::Result<_>>()?);
+        let launches = launches.iter().map(launch).collect::<io::Result<Vec<_>>>()?;
+        let data = json!({"launches": launches, "steps": steps, "totals": totals(steps)});
         // With no `<`, nothing in the data can end its element.
         let data = data.to_string().replace('<', "\\u003c");
         writeln!(

@@ -19,7 +19,7 @@ function overview(page, run) {
   $("#advice").replaceChildren(...(analysis?.advice ?? []).map((it) => make("li", {}, prose(it.message), " ", link(page, it.site))));
   const figures = [
     run.cycles !== null && ["cycles", count(run.cycles)],
-    run.time_us !== null && [run.warm ? "with warm launch" : "with launch", `${run.time_us.toFixed(2)} µs`],
+    run.time_us !== null && [run.warm || run.warm_code ? "with warm launch" : "with launch", `${run.time_us.toFixed(2)} µs`],
     run.time_us_range && ["expected on a card", `${run.time_us_range.map((us) => us.toFixed(2)).join(" to ")} µs`],
     ["instructions", count(run.instructions)],
     ...Object.entries(analysis?.rates ?? {}).map(([name, it]) => [`of ${name} peak`, percent(it.per_second / it.peak_per_second)]),

@@ -3,7 +3,7 @@
 mod lives;
 mod perfetto;
 
-pub use perfetto::write_trace;
+pub use perfetto::{write_program_trace, write_trace};
 use serde::{Deserialize, Serialize};
 use tiletime_isa::Ticks;
 use tiletime_isa::event::{Event, EventId, Role, Stage, Touch};

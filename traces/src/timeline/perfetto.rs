@@ -10,7 +10,7 @@ use tiletime_isa::Ticks;
 use tiletime_isa::event::{Amounts, Event, Role};
 
 use super::Timeline;
-use crate::Run;
+use crate::{Run, Step, Timed};
 
 /// The process that holds the launches, the critical path and the bandwidths.
 const CHIP: usize = 1;
@@ -20,12 +20,25 @@ const BANDWIDTH_SAMPLES: u64 = 500;
 
 /// Writes the launches as one trace.
 pub fn write_trace(to: &mut dyn Write, launches: &[(&Run, &Timeline)]) -> io::Result<()> {
+    write_program_trace(to, launches, &Step::of_launches(launches.iter().map(|(run, _)| *run)))
+}
+
+/// Writes a program's `steps` as one trace. They name their launches by position in `launches`.
+pub fn write_program_trace(
+    to: &mut dyn Write,
+    launches: &[(&Run, &Timeline)],
+    steps: &[Step<'_>],
+) -> io::Result<()> {
     writeln!(to, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
     write!(to, r#"{{"ph":"M","name":"process_name","pid":{CHIP},"args":{{"name":"chip"}}}}"#)?;
     let mut trace = Trace { to, ids: BTreeMap::new(), origin: 0, ns_per_tick: 0.0, first_flow: 1 };
     trace.name("thread", (CHIP, LAUNCHES), "launches")?;
     trace.name("thread", (CHIP, CRITICAL_PATH), "critical path")?;
-    for &(run, timeline) in launches {
+    for step in steps {
+        let Some(&(run, timeline)) = step.launch.and_then(|at| launches.get(at)) else {
+            trace.plain_step(step)?;
+            continue;
+        };
         trace.ns_per_tick = 1000.0 / timeline.clock_mhz / Ticks::CYCLE.0 as f64;
         trace.launch(run, timeline)?;
         trace.origin = trace.ns(timeline.end()) + (run.launch_us * 1000.0) as u64 + 1;
@@ -111,6 +124,20 @@ impl Trace<'_> {
         write!(
             self.to,
             ",\n{{\"ph\":\"C\",\"pid\":{pid},\"ts\":{ts},\"name\":\"{name}\",\"args\":{{\"{unit}\":{value:.0}}}}}"
+        )
+    }
+
+    /// A step that has no timeline, such as an operator, on the track of the launches.
+    fn plain_step(&mut self, step: &Step<'_>) -> io::Result<()> {
+        let (name, ts) = (quoted(step.name), Micros(self.origin));
+        let ns = (step.time_us.unwrap_or(0.0) * 1000.0).round() as u64;
+        let args = serde_json::json!({"timed": step.timed});
+        let category = if step.timed == Timed::Estimated { "estimated" } else { "step" };
+        self.origin += ns;
+        write!(
+            self.to,
+            ",\n{{\"ph\":\"X\",\"pid\":{CHIP},\"tid\":{LAUNCHES},\"ts\":{ts},\"dur\":{},\"name\":{name},\"cat\":\"{category}\",\"args\":{args}}}",
+            Micros(ns)
         )
     }
 

@@ -54,6 +54,8 @@ pub struct Ending {
     pub cycles: Option<u64>,
     /// Whether those are the cycles of a warm launch.
     pub warm: bool,
+    /// What earlier launches had left for it.
+    pub warmth: crate::Warmth,
     /// Its errors, if one of them stopped it. That one may have depended on values.
     pub faults: Vec<Finding>,
     /// What it found in the order of accesses within vector functions, which is not recorded.

@@ -84,6 +84,13 @@ impl Parser<'_> {
             ending.cycles = Some(self.cursor.whole_number("a number of cycles")?);
         } else if self.cursor.eat("warm") {
             ending.warm = true;
+        } else if self.cursor.eat("warm_code") {
+            ending.warmth.code = true;
+        } else if self.cursor.eat("cached") {
+            let storage = self.cursor.whole_number("a storage")?;
+            let offset = self.cursor.whole_number("an offset")?;
+            let bytes = self.cursor.whole_number("a number of bytes")?;
+            ending.warmth.cached.push(crate::TensorView { storage, offset, bytes });
         } else if self.cursor.eat("unsupported") {
             let what = self.cursor.string()?;
             ending.unsupported = Some(Unsupported { what, site: self.site(first.line)? });
@@ -92,7 +99,9 @@ impl Parser<'_> {
         } else if first.text == "finding" {
             ending.faults.push(self.finding()?);
         } else {
-            return Err(self.cursor.expected("`cycles`, `warm`, `unsupported` or `finding`"));
+            return Err(self
+                .cursor
+                .expected("`cycles`, `warm`, `warm_code`, `cached`, `unsupported` or `finding`"));
         }
         Ok(())
     }

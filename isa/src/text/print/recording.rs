@@ -137,6 +137,12 @@ impl<'a> Printer<'a> {
         if ending.warm {
             self.push("    warm\n");
         }
+        if ending.warmth.code {
+            self.push("    warm_code\n");
+        }
+        for part in &ending.warmth.cached {
+            emit!(self, "    cached {} {} {}\n", part.storage, part.offset, part.bytes);
+        }
         if let Some(unsupported) = &ending.unsupported {
             emit!(self, "    unsupported {}", quoted(&unsupported.what, '"'));
             self.site(unsupported.site.as_ref());
