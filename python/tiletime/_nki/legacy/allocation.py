@@ -16,8 +16,9 @@ from ..rules import warn
 from ..shapes import Shape
 from ..target import tile_size
 from ..trace import Span, current
+from .blocks import Blocks
 from .loops import as_traced
-from .tile import Blocks, Tile
+from .tile import Tile
 
 Placer = Callable[[Shape, int, int], Sequence[int]]
 """Gives the place of a block from its index, its partitions and its bytes in each."""

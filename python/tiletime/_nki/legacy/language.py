@@ -18,9 +18,10 @@ from ..language import compute, control, functions, memory
 from ..target import tile_size as tile_size
 from ..trace import current, refusal
 from . import allocation, index, isa, launch, loops
+from .blocks import Blocks
 from .index import is_empty
 from .loops import FirstIndex
-from .tile import Blocks, Tile, binary, common_window, copy_into, elementwise, in_pieces, produce
+from .tile import Tile, binary, common_window, copy_into, elementwise, in_pieces, produce
 
 sbuf, psum, hbm, private_hbm, shared_hbm = SBUF, PSUM, PRIVATE_HBM, PRIVATE_HBM, SHARED_HBM
 bool_, tfloat32 = np.bool_, "tfloat32"

@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import isa, operators
-from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name, host_dtype, is_integer
+from ..dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, host_dtype, is_integer
 from ..errors import NkiIndexError, NkiValidationError
 from ..language import compute, memory
 from ..rules import warn
-from ..shapes import Shape, position, without_ellipsis
+from ..shapes import Shape, without_ellipsis
 from ..tensor import DynamicSlice, NkiTensor, Scope
 from ..trace import MAX_AXES, Span, current, refusal
 from .divided import DividedIndex, split
-from .index import Index, Mask, Window, broadcast, intersection, is_empty, window_of
+from .index import Index, Mask, Window, intersection, is_empty, window_of
+from .selection import select
 
 Emit = Callable[[NkiTensor], object]
 """Records the instructions that compute a result into the tensor given."""
@@ -283,75 +284,8 @@ def in_pieces(emit: Callable[..., object]) -> Callable[..., object]:
     return split
 
 
-def _as_indices(view: NkiTensor, key: tuple[Any, ...]) -> tuple[int, list[Any]]:
-    """The rank of the result, and `key` with each slice as an index tensor along an axis that is still free."""
-    rank = max([len(item.shape) for item in key if type(item) is Index], default=0)
-    if not any(type(item) in (slice, DynamicSlice, Tile) for item in key):
-        return rank, [item.with_rank(rank) if type(item) is Index else item for item in key]
-    indices = [item.with_rank(rank) for item in key if type(item) is Index]
-    taken = {at for index in indices for at, step in enumerate(index.steps) if step}
-    if (view.storage.on_chip and hasattr(key[0], "__index__")) or any(_is_rows(item) for item in key):
-        taken.add(0)
-    lines = sum(type(item) in (slice, DynamicSlice) for item in key)
-    total = max(rank, len(taken) + lines)
-    free = (at for at in range(total) if at not in taken)
-    found: list[Any] = []
-    for item, extent in zip(key, view.shape, strict=True):
-        if type(item) is Index:
-            item = item.with_rank(rank)[(..., *[None] * (total - rank))]
-        elif type(item) in (slice, DynamicSlice):
-            if isinstance(item, slice):
-                values = range(*item.indices(max(extent, item.stop or 0)))
-            else:
-                values = range(item.start, item.start + item.size)
-            axis = next(free)
-            line = Index(values.start, (len(values),), (values.step,))
-            item = line[(*[None] * axis, slice(None), *[None] * (total - axis - 1))]
-        found.append(item)
-    return total, found
-
-
-def _is_rows(item: object) -> bool:
-    return isinstance(item, Tile) and item.size > 1
-
-
 def _gathered(view: NkiTensor, key: tuple[Any, ...]) -> Tile:
-    """The view that index tensors select."""
-    if any(item is None for item in key):
-        raise refusal("`None` beside index tensors")
-    rank, items = _as_indices(view, key)
-    shape, strides, shift, limits = (1,) * rank, [0] * rank, 0, []
-    rows = None
-    for item, extent, stride in zip(items, view.shape, view.strides, strict=True):
-        if type(item) is Index:
-            shape = broadcast(shape, item.shape)
-            shift += item.constant * stride
-            for at, step in enumerate(item.steps):
-                strides[at] += step * stride
-            low, high = item.bounds()
-            if low < 0 or high >= extent:
-                limits.append((item, extent))
-        elif _is_rows(item):
-            rows = item.part(), extent, stride
-        elif type(item) is Tile:
-            view = view.shifted(item.part(), stride, extent)
-        else:
-            shift += position(item, extent) * stride
-    if view.storage.on_chip:
-        along = items[0].steps if type(items[0]) is Index else (0,) * rank
-        if not any(along) and shape[:1] != (1,):
-            shape, strides = (1, *shape), [0, *strides]
-            limits = [(index.with_rank(rank + 1), extent) for index, extent in limits]
-        elif rows or any(along[1:]) or (shape[0] > 1 and strides[0] != view.strides[0]):
-            raise NkiValidationError("the partition axis must be indexed by consecutive values along the first axis")
-        strides[0] = view.strides[0]
-    if rows:
-        index, extent, stride = rows
-        if (shape and strides[0]) or index.size != index.shape[0]:
-            raise refusal("a gather whose indices vary along the free axis")
-        base = view.restride((extent, *shape[1:]), (stride, *strides[1:]), shift)
-        return Tile(base.vector_select(0, index), limits)
-    return Tile(view.restride(shape, tuple(strides), shift), limits)
+    return Tile(*select(view, tuple(parts(key, None))))
 
 
 def produce(
@@ -435,31 +369,3 @@ def index_tile(index: Any, dtype: Any, mask: Any = None) -> Tile:
             raise refusal("`iota` of an index that is divided along the partitions, or masked")
         return produce(lambda dst: isa.iota(dst, **affine_operands(finer, None)), index.shape, dtype)
     return produce(lambda dst: isa.iota(dst, **affine_operands(index, window)), index.shape, dtype, window)
-
-
-class Blocks:
-    """An on-chip tensor with axes before its partition axis. Each of their entries is a tile with a life of its own."""
-
-    def __init__(self, shape: Shape, rank: int, dtype: Any, make: Callable[[Shape], Tile]) -> None:
-        self.shape, self.ndim, self.size = shape, len(shape), math.prod(shape)
-        self.dtype, self.itemsize = host_dtype(dtype_name(dtype)), ITEMSIZE[dtype_name(dtype)]
-        self._rank, self._make = rank, make
-        self._tiles: dict[Shape, Tile] = {}
-
-    def __getitem__(self, key: Any) -> Any:
-        key = key if type(key) is tuple else (key,)
-        block, inner = key[: self._rank], key[self._rank :]
-        try:
-            block = tuple(map(position, block, self.shape))
-        except TypeError:
-            raise refusal("an access that spans several blocks of an on-chip tensor") from None
-        if len(block) < self._rank:
-            rank = len(block)
-            return Blocks(self.shape[rank:], self._rank - rank, self.dtype, lambda rest: self[block + rest])
-        if block not in self._tiles:
-            self._tiles[block] = self._make(block)
-        return self._tiles[block][inner] if inner else self._tiles[block]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        span = value.fresh_span() if isinstance(value, Tile) else None  # Making the tile may record its fill.
-        self[key].assign(value, span)
