@@ -258,3 +258,9 @@ def test_files_that_cannot_be_made_say_so_and_real_ones_are_kept(tmp_path, capsy
 def test_logging_can_be_switched_off_as_with_the_sdk():
     importlib.import_module("neuronxcc.nki")
     assert logging.OFF > logging.CRITICAL
+
+
+def test_the_size_of_a_type_can_be_asked():
+    import neuronxcc.nki.language.constants as constants
+
+    assert [constants.sizeinbytes(dtype) for dtype in (nl.bfloat16, np.int32)] == [2, 4]

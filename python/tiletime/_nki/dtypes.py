@@ -70,6 +70,11 @@ def host_dtype(dtype: str) -> np.dtype[Any]:
     return found
 
 
+def size_of(dtype: Any) -> int:
+    """The bytes of one element."""
+    return ITEMSIZE[dtype_name(dtype)]
+
+
 def is_integer(dtype: str) -> bool:
     return "int" in dtype or dtype == "bool"
 

@@ -26,6 +26,7 @@ def modules() -> dict[str, ModuleType]:
         "neuronxcc.nki.isa": legacy.isa,
         "neuronxcc.nki.isa.constants": isa.constants,
         "neuronxcc.nki.language": legacy.language,
+        "neuronxcc.nki.language.constants": legacy.language.constants,
         "neuronxcc.nki.typing": hints,
         **xla.modules(),
     }

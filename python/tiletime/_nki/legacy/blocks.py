@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..dtypes import ITEMSIZE, dtype_name, host_dtype
+from ..dtypes import dtype_name, host_dtype, size_of
 from ..shapes import Shape, position
 from ..trace import refusal
 from .tile import Tile
@@ -17,7 +17,7 @@ class Blocks:
 
     def __init__(self, shape: Shape, rank: int, dtype: Any, make: Callable[[Shape], Tile]) -> None:
         self.shape, self.ndim, self.size = shape, len(shape), math.prod(shape)
-        self.dtype, self.itemsize = host_dtype(dtype_name(dtype)), ITEMSIZE[dtype_name(dtype)]
+        self.dtype, self.itemsize = host_dtype(dtype_name(dtype)), size_of(dtype)
         self._rank, self._make = rank, make
         self._tiles: dict[Shape, Tile] = {}
 

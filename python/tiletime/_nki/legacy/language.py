@@ -18,6 +18,7 @@ from ..language import compute, control, functions, memory
 from ..target import tile_size as tile_size
 from ..trace import current, refusal
 from . import allocation, index, isa, launch, loops
+from . import constants as constants
 from .blocks import Blocks
 from .index import is_empty
 from .loops import FirstIndex
