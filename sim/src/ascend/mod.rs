@@ -4,22 +4,25 @@ mod checks;
 mod data;
 mod function;
 mod hardware;
+mod prepared;
 mod simd;
 mod simt;
 mod sync;
 mod taint;
 mod values;
 
+use std::sync::Arc;
+
 use bevy_ecs::prelude::World;
 use bevy_ecs::system::SystemParamItem;
 use tiletime_isa::instr::{Group, Instr};
 use tiletime_isa::{Pipe, SiteId};
 
-use self::data::DataWork;
 use self::hardware::{Parts, Queries};
+use self::prepared::Prepared;
 use self::sync::SyncWork;
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, LaunchCounters, Scope};
+use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Scope};
 use crate::lanes::taint::Taint;
 use crate::scalar::Call;
 use crate::timing::TimingPlugin;
@@ -29,13 +32,15 @@ pub(crate) struct Ascend;
 type Block<'w> = execute::Block<'w, Ascend>;
 
 pub(crate) enum Work {
-    Data(Box<DataWork>),
+    /// With the taint of the number that it carries.
+    Data(Arc<Prepared>, Taint),
     Function(Call),
     Sync(SyncWork),
 }
 
 #[derive(Default)]
 pub(crate) struct Scratch {
+    prepared: prepared::Cache,
     values: values::Scratch,
     taints: taint::Scratch,
     functions: function::Scratch,
@@ -75,16 +80,10 @@ impl Family for Ascend {
     }
 
     #[inline]
-    fn issue(
-        block: &mut Block<'_>,
-        core: usize,
-        instr: Instr,
-        taint: Taint,
-        site: SiteId,
-    ) -> Result<(), Halt> {
+    fn issue(block: &mut Block<'_>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt> {
         match instr.group() {
-            Group::Flag(op) => sync::issue(block, core, op, site),
-            _ => data::issue(block, core, instr, taint, site),
+            Group::Flag(op) => sync::issue(block, issuer.core, op, issuer.site),
+            _ => data::issue(block, issuer, instr),
         }
     }
 
@@ -96,7 +95,7 @@ impl Family for Ascend {
     #[inline]
     fn is_ready(block: &Block<'_>, pipe: usize, work: &Work) -> bool {
         match work {
-            Work::Data(data) => sync::unit_flags::are_ready(block, &data.instr),
+            Work::Data(data, _) => sync::unit_flags::are_ready(block, &data.instr),
             Work::Function(_) => true,
             Work::Sync(work) => sync::is_ready(block, pipe, work),
         }
@@ -106,7 +105,7 @@ impl Family for Ascend {
     fn scope(block: &Block<'_>, work: &Work) -> Option<Scope> {
         let plan = block.state.plan;
         match work {
-            Work::Data(data) => Some(Scope::of(plan, &data.footprint)),
+            Work::Data(data, _) => Some(data.scope),
             Work::Function(Call::Compiled { function, .. })
                 if !plan.flow.function_shares(function.index) =>
             {
@@ -120,7 +119,7 @@ impl Family for Ascend {
     #[inline]
     fn run(block: &mut Block<'_>, pipe: usize, work: Work, site: SiteId) -> Result<(), Halt> {
         match work {
-            Work::Data(data) => return data::run(block, pipe, &data, site),
+            Work::Data(data, taint) => return data::run(block, &data, taint, site),
             Work::Function(call) => return function::run(block, pipe, &call, site),
             Work::Sync(work) => sync::run(block, pipe, work, site),
         }
@@ -129,7 +128,7 @@ impl Family for Ascend {
 
     fn awaited(block: &Block<'_>, pipe: usize, work: &Work) -> Awaited {
         match work {
-            Work::Data(data) => sync::unit_flags::awaited(&data.instr),
+            Work::Data(data, _) => sync::unit_flags::awaited(&data.instr),
             Work::Sync(work) => sync::awaited(block, pipe, work),
             Work::Function(_) => Awaited::own("its turn", None),
         }
@@ -142,7 +141,7 @@ impl Family for Ascend {
     ) -> bool {
         match (wait, signal) {
             (Work::Sync(wait), Work::Sync(signal)) => sync::answers(block, wait, signal),
-            (Work::Data(_), Work::Data(data)) => {
+            (Work::Data(..), Work::Data(data, _)) => {
                 sender != waiter && matches!(data.instr, Instr::Mmad(_) | Instr::Fixpipe(_))
             }
             _ => false,

@@ -72,6 +72,8 @@ pub(crate) struct Findings {
     known: BTreeMap<Cause, usize>,
     /// The causes that lie within vector functions.
     pub inside: BTreeSet<Cause>,
+    /// How often anything has been reported.
+    pub reports: u64,
 }
 
 impl Findings {
@@ -81,6 +83,7 @@ impl Findings {
     }
 
     fn report_times(&mut self, cause: Cause, times: u64, finding: impl FnOnce() -> Finding) {
+        self.reports += 1;
         if let Some(&index) = self.known.get(&cause) {
             return self.list[index].count += times;
         }
@@ -106,7 +109,7 @@ impl Findings {
     pub fn fork(&self) -> Findings {
         let mut findings = self.list.clone();
         findings.iter_mut().for_each(|known| known.count = 0);
-        Findings { list: findings, known: self.known.clone(), inside: BTreeSet::new() }
+        Findings { list: findings, known: self.known.clone(), ..Findings::default() }
     }
 
     /// Adds all that a fork has been told.

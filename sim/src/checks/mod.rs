@@ -1,8 +1,8 @@
 //! The sanitizer's checks that hold on every chip. They work from footprints, and none from time.
 //!
-//! An instruction reaches them through its [`Port`], in three steps: [`locate`] finds its accesses in
-//! their memories, [`check`] holds each to its buffer and to the accesses before it, and [`record`]
-//! notes each for those that follow. A family adds the rules of its own units between the steps.
+//! An instruction reaches them through its [`Port`], in steps: [`locate`] finds its accesses in their
+//! memories, [`check_places`] holds each to its buffer, [`check_order`] to the accesses before it, and
+//! [`record`] notes each for those that follow. A family adds its own rules between the steps.
 
 pub(crate) mod atomics;
 mod bits;
@@ -58,23 +58,30 @@ pub(crate) fn locate(port: &mut Port<'_, '_>, footprint: &[Access]) -> Option<Lo
     locations
 }
 
-/// Checks the accesses of an instruction. `aligns_runs` holds each run to its memory's alignment.
+/// Holds the accesses of an instruction to their buffers, and if it `aligns_runs`, each run to its
+/// memory's alignment. The result depends on the footprint alone.
 #[inline]
-pub(crate) fn check(
+pub(crate) fn check_places(
     port: &mut Port<'_, '_>,
     footprint: &[Access],
     locations: &[Location],
     aligns_runs: bool,
 ) {
-    let site = port.site;
     for (access, &location) in footprint.iter().zip(locations) {
         let alignment = port.memories.spec(location).alignment;
-        bounds::inside_buffer(port, access, alignment, site);
+        bounds::inside_buffer(port, access, alignment, port.site);
         if aligns_runs {
-            bounds::aligned(port, access, alignment, site);
+            bounds::aligned(port, access, alignment, port.site);
         }
-        race::check(port, access, location, site, true);
-        cache::check(port, access, location, site);
+    }
+}
+
+/// Holds the accesses of an instruction to those before it.
+#[inline]
+pub(crate) fn check_order(port: &mut Port<'_, '_>, footprint: &[Access], locations: &[Location]) {
+    for (access, &location) in footprint.iter().zip(locations) {
+        race::check(port, access, location, port.site, true);
+        cache::check(port, access, location, port.site);
     }
 }
 

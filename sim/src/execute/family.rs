@@ -45,14 +45,8 @@ pub(crate) trait Family: TimingPlugin + Sized + Send + Sync + 'static {
     /// Reports what a block that has ended leaves behind.
     fn finish(_: &mut Block<'_, Self>) {}
 
-    /// Hands an instruction to its pipe. `taint` is that of the number that it carries.
-    fn issue(
-        block: &mut Block<'_, Self>,
-        core: usize,
-        instr: Instr,
-        taint: Taint,
-        site: SiteId,
-    ) -> Result<(), Halt>;
+    /// Hands an instruction to its pipe.
+    fn issue(block: &mut Block<'_, Self>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt>;
 
     /// Hands a vector function to its pipe.
     fn call(block: &mut Block<'_, Self>, core: usize, _: Call, site: SiteId) -> Result<(), Halt> {
@@ -85,6 +79,30 @@ pub(crate) trait Family: TimingPlugin + Sized + Send + Sync + 'static {
         wait: (usize, &Self::Work),
         signal: (usize, &Self::Work),
     ) -> bool;
+}
+
+/// Where an instruction comes from.
+#[derive(Clone, Copy)]
+pub(crate) struct Issuer<'a> {
+    pub core: usize,
+    pub site: SiteId,
+    /// The taint of the number that the instruction carries.
+    pub taint: Taint,
+    pub(super) operands: &'a [i64],
+}
+
+impl Issuer<'_> {
+    /// A hash of the core, the line and the instruction's operands.
+    #[inline]
+    pub fn hash(&self) -> u64 {
+        let start = u64::from(self.site.0) << 8 | self.core as u64;
+        let folded = self
+            .operands
+            .iter()
+            .fold(start, |hash, &it| hash.rotate_left(23).wrapping_add(it as u64));
+        let mixed = (folded ^ folded >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mixed ^ mixed >> 32
+    }
 }
 
 /// What a stuck pipe waits for.

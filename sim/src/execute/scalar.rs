@@ -4,7 +4,7 @@ use tiletime_isa::instr::{Access, Group, Instr, Opcode, OperandKind};
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
 use tiletime_isa::{Address, AtomicOp, Caching, Pattern, Resolver, SiteId, Space};
 
-use super::{Block, Family, Scope};
+use super::{Block, Family, Issuer, Scope};
 use crate::checks::{self, Halt};
 use crate::code::Sink;
 use crate::lanes::taint::{Taint, taint_of};
@@ -152,7 +152,7 @@ impl<F: Family> Block<'_, F> {
             })?;
         match instr.group() {
             Group::Scalar(op) => self.issue_common(core, op, site),
-            _ => F::issue(self, core, instr, taint, site),
+            _ => F::issue(self, Issuer { core, site, taint, operands: &operands.values }, instr),
         }
     }
 

@@ -21,8 +21,7 @@ use tiletime_models::neuron::Demand;
 
 use self::hardware::{Parts, Queries};
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, LaunchCounters, Senders};
-use crate::lanes::taint::Taint;
+use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Senders};
 
 pub(crate) struct Neuron;
 
@@ -82,10 +81,8 @@ impl Family for Neuron {
 
     fn issue(
         block: &mut Block<'_>,
-        core: usize,
+        Issuer { core, site, .. }: Issuer<'_>,
         instr: Instr,
-        _: Taint,
-        site: SiteId,
     ) -> Result<(), Halt> {
         let (chip, state) = (&block.state.plan.chip, &mut block.state);
         let Some(engine) = instr.engine() else {

@@ -6,30 +6,40 @@ mod limits;
 mod scales;
 mod vector;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 pub(crate) use scales::ScaleLoads;
 use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
 use tiletime_isa::{DType, Space};
 
-use crate::checks::{Port, check, record};
+use super::prepared::Prepared;
+use crate::checks::{Port, check_order, check_places, record};
 use crate::world::Location;
 
 /// Checks an instruction whose accesses lie in their memories. True if it reads a tile in the wrong form.
 pub(super) fn instruction(
     port: &mut Port<'_, '_>,
     slots: &mut scales::Slots<'_>,
-    instr: &Instr,
-    footprint: &[Access],
+    work: &Prepared,
     locations: &[Location],
 ) -> bool {
-    limits::check(port, instr);
-    let group = instr.group();
-    match group {
-        Group::Tile(op) => port.atomic = op.atomic().operator(),
-        Group::Vector(op) => vector::check(port, instr, &op.work()),
+    let Prepared { instr, footprint, vector, is_well_formed, .. } = work;
+    if !is_well_formed.load(Relaxed) {
+        let earlier = port.log.findings.reports;
+        limits::check(port, instr);
+        vector.iter().for_each(|work| vector::check(port, instr, work));
+        // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
+        check_places(port, footprint, locations, vector.is_none());
+        is_well_formed.store(port.log.findings.reports == earlier, Relaxed);
+    }
+    match (instr, instr.group(), vector) {
+        (Instr::VectorGather(gather), _, Some(work)) if port.values => {
+            vector::gather_inside(port, gather, work)
+        }
+        (_, Group::Tile(op), _) => port.atomic = op.atomic().operator(),
         _ => {}
     }
-    // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
-    check(port, footprint, locations, !matches!(group, Group::Vector(_)));
+    check_order(port, footprint, locations);
     let mut is_misread = false;
     for (access, &location) in footprint.iter().zip(locations) {
         if let Instr::Mmad(mmad) = instr {

@@ -27,11 +27,6 @@ pub(super) fn check(port: &mut Port<'_, '_>, instr: &Instr, work: &VectorWork) {
             report_feedback(port, work.name, src);
         }
     }
-    if let Instr::VectorGather(gather) = instr
-        && port.values
-    {
-        gather_inside(port, gather, work);
-    }
 }
 
 /// Whether the hardware forwards each repeat's result to this operand of the next.
@@ -86,7 +81,8 @@ fn report_feedback(port: &mut Port<'_, '_>, name: &str, src: &Stream) {
     });
 }
 
-fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work: &VectorWork) {
+/// Holds the offsets that a gather finds in UB to its source.
+pub(super) fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work: &VectorWork) {
     let (site, item, walk) = (port.site, gather.item_bytes(), work.walk);
     let lanes_each = (item / gather.dtype.bytes_for(1)) as u32;
     for repeat in 0..walk.repeats {

@@ -21,7 +21,7 @@ use crate::world::Memories;
 /// Buffers that are reused from one instruction to the next. They never affect a result.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    staged: Vec<u8>,
+    pub(super) staged: Vec<u8>,
     mmad: mmad::Buffers,
     fixpipe: fixpipe::Buffers,
 }
@@ -36,7 +36,7 @@ pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, scratch: &mut
     let staged = &mut scratch.staged;
     let tile = match instr.group() {
         Group::Tile(op) => op,
-        Group::Vector(op) => return vector::execute(op, memories, staged),
+        Group::Vector(op) => return vector::execute(op, &op.work(), memories, staged),
         _ => unreachable!("the chip places no other data instruction"),
     };
     match tile {

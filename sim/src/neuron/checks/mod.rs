@@ -12,7 +12,7 @@ use tiletime_isa::instr::neuron::{DmaCopy, OobMode};
 use tiletime_isa::instr::{Access, Instr, View};
 use tiletime_isa::{Code, DType, Finding, Severity};
 
-use crate::checks::{Cause, Halt, Port, check, commit, locate, record};
+use crate::checks::{Cause, Halt, Port, check_order, check_places, commit, locate, record};
 use crate::neuron::values::Pieces;
 
 /// Checks some accesses of an instruction, and tells the port whether their values are needed. False if
@@ -30,7 +30,8 @@ pub(super) fn admit(
     if port.checks() {
         starts::check(port, instr);
         scales::check(port, instr);
-        check(port, footprint, &locations, false);
+        check_places(port, footprint, &locations, false);
+        check_order(port, footprint, &locations);
         footprint
             .iter()
             .zip(&locations)

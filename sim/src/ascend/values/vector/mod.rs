@@ -9,15 +9,19 @@ mod sort;
 
 pub(crate) use lanewise::{binary_function, scalar_function};
 use tiletime_isa::Address;
-use tiletime_isa::instr::{BLOCK_BYTES, Shape, Stream, VectorInstr, Walk};
+use tiletime_isa::instr::{BLOCK_BYTES, Shape, Stream, VectorInstr, VectorWork, Walk};
 use tiletime_isa::num::simd::dispatch;
 
 use super::Memories;
 use crate::lanes::register::{BLOCK, BYTES, Mask, Vector};
 
 /// Changes UB as `instr` does, one repeat after another.
-pub(super) fn execute(instr: VectorInstr<'_>, memories: &mut impl Memories, staged: &mut Vec<u8>) {
-    let work = instr.work();
+pub(crate) fn execute(
+    instr: VectorInstr<'_>,
+    work: &VectorWork,
+    memories: &mut impl Memories,
+    staged: &mut Vec<u8>,
+) {
     if work.walk.repeats == 0 {
         return;
     }
