@@ -2,6 +2,10 @@
 
 use std::sync::OnceLock;
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use zerocopy::FromBytes;
+
 use super::exact::overflows_to_infinity;
 use super::float::Format;
 use super::{Overflow, canonical, convert, load, simd, store};
@@ -19,10 +23,7 @@ pub fn decode_slice(dtype: DType, bytes: &[u8], values: &mut [f32]) {
     let bytes = &bytes[..dtype.bytes_for(values.len() as u64) as usize];
     match dtype {
         DType::F32 | DType::Hf32 => widen(bytes, values, f32::from_le_bytes),
-        DType::F16 => {
-            let done = f16c::decode(bytes, values);
-            widen(&bytes[2 * done..], &mut values[done..], f16_value);
-        }
+        DType::F16 => decode_f16(bytes, values),
         DType::Bf16 => {
             widen(bytes, values, |code| f32::from_bits(u32::from(u16::from_le_bytes(code)) << 16))
         }
@@ -31,7 +32,7 @@ pub fn decode_slice(dtype: DType, bytes: &[u8], values: &mut [f32]) {
         DType::I16 => widen(bytes, values, |code| i16::from_le_bytes(code).into()),
         DType::I8 => widen(bytes, values, |code| i8::from_le_bytes(code).into()),
         DType::E4m3 => widen(bytes, values, e4m3_value),
-        DType::E5m2 => widen(bytes, values, |[code]| f16_value([0, code])),
+        DType::E5m2 => widen(bytes, values, e5m2_value),
         _ if dtype.bits() == 8 => {
             let table = value_table(dtype);
             values
@@ -76,10 +77,8 @@ pub fn encode_slice(
             narrow(values, bytes, |value| canonical(value).to_le_bytes())
         }
         DType::Hf32 => to(Format::HF32).run::<4>(values, bytes, Format::HF32_PADDING),
-        DType::F16 => {
-            let done = if plain { f16c::encode(values, bytes) } else { 0 };
-            to(Format::F16).run::<2>(&values[done..], &mut bytes[2 * done..], 0);
-        }
+        DType::F16 if plain => encode_f16(values, bytes),
+        DType::F16 => to(Format::F16).run::<2>(values, bytes, 0),
         DType::Bf16 if plain => narrow(values, bytes, |value| {
             let bits = canonical(value).to_bits();
             (((bits + 0x7FFF + (bits >> 16 & 1)) >> 16) as u16).to_le_bytes()
@@ -118,9 +117,36 @@ fn value_table(dtype: DType) -> &'static [f32; 256] {
     TABLES[dtype as usize].get_or_init(|| std::array::from_fn(|code| value_of(dtype, code as u64)))
 }
 
+fn decode_f16(bytes: &[u8], values: &mut [f32]) {
+    match <[f16]>::ref_from_bytes(bytes) {
+        Ok(codes) => simd::dispatch(
+            #[inline(always)]
+            || codes.convert_to_f32_slice(values),
+        ),
+        Err(_odd_address) => widen(bytes, values, |code| f16::from_le_bytes(code).to_f32()),
+    }
+}
+
+fn encode_f16(values: &[f32], bytes: &mut [u8]) {
+    match <[f16]>::mut_from_bytes(bytes) {
+        Ok(codes) => simd::dispatch(
+            #[inline(always)]
+            || {
+                codes.convert_from_f32_slice(values);
+                // `half` keeps a NaN's sign and payload, which differ between hosts.
+                let nan = f16::from_f32_const(canonical(f32::NAN));
+                codes.iter_mut().for_each(|code| *code = if code.is_nan() { nan } else { *code });
+            },
+        ),
+        Err(odd_address) => narrow(values, odd_address.into_src(), |value| {
+            f16::from_f32(canonical(value)).to_le_bytes()
+        }),
+    }
+}
+
 #[inline(always)]
-fn f16_value(code: [u8; 2]) -> f32 {
-    let code = u32::from(u16::from_le_bytes(code));
+fn e5m2_value([code]: [u8; 1]) -> f32 {
+    let code = u32::from(code) << 8;
     let magnitude = code & 0x7FFF;
     let bits = match magnitude {
         ..0x400 => (magnitude as f32 / (1 << 24) as f32).to_bits(),
@@ -236,78 +262,5 @@ impl Narrower {
                 std::array::from_fn(|byte| (code << padding >> (8 * byte)) as u8)
             },
         );
-    }
-}
-
-/// The x86 half-precision instructions. Each routine converts a prefix and returns its length.
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod f16c {
-    use std::arch::x86_64::*;
-
-    use super::simd::{Level, dispatch};
-
-    pub fn decode(bytes: &[u8], values: &mut [f32]) -> usize {
-        if Level::current() < Level::Avx2 {
-            return 0;
-        }
-        dispatch(
-            #[inline(always)]
-            || {
-                for (values, codes) in
-                    values.as_chunks_mut::<8>().0.iter_mut().zip(bytes.as_chunks::<16>().0)
-                {
-                    // SAFETY: this level has F16C, and each array is as long as its access.
-                    unsafe {
-                        _mm256_storeu_ps(
-                            values.as_mut_ptr(),
-                            _mm256_cvtph_ps(_mm_loadu_si128(codes.as_ptr().cast())),
-                        );
-                    }
-                }
-            },
-        );
-        values.len() / 8 * 8
-    }
-
-    pub fn encode(values: &[f32], bytes: &mut [u8]) -> usize {
-        if Level::current() < Level::Avx2 {
-            return 0;
-        }
-        dispatch(
-            #[inline(always)]
-            || {
-                for (codes, values) in
-                    bytes.as_chunks_mut::<16>().0.iter_mut().zip(values.as_chunks::<8>().0)
-                {
-                    // SAFETY: this level has F16C, and each array is as long as its access.
-                    unsafe {
-                        let lanes = _mm256_loadu_ps(values.as_ptr());
-                        let is_nan = _mm256_cmp_ps::<_CMP_UNORD_Q>(lanes, lanes);
-                        let lanes = _mm256_blendv_ps(
-                            lanes,
-                            _mm256_set1_ps(super::canonical(f32::NAN)),
-                            is_nan,
-                        );
-                        _mm_storeu_si128(
-                            codes.as_mut_ptr().cast(),
-                            _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes),
-                        );
-                    }
-                }
-            },
-        );
-        values.len() / 8 * 8
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-mod f16c {
-    pub fn decode(_: &[u8], _: &mut [f32]) -> usize {
-        0
-    }
-
-    pub fn encode(_: &[f32], _: &mut [u8]) -> usize {
-        0
     }
 }
