@@ -67,7 +67,7 @@ impl Code {
     }
 
     /// The scalar registers that `op` may read, but for printing and register operations.
-    fn read(&self, op: Op) -> Vec<Reg> {
+    pub fn read(&self, op: Op) -> Vec<Reg> {
         match op {
             Op::Move { a, .. }
             | Op::Chosen { a, .. }

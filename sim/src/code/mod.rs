@@ -223,3 +223,11 @@ pub(crate) struct Slot {
     /// For an element of an array: the scalar register with the index, and the array's length.
     pub index: Option<(Reg, u32)>,
 }
+
+impl Slot {
+    /// The numbers of the registers that it may be.
+    pub fn registers(self) -> std::ops::Range<usize> {
+        let first = self.first as usize;
+        first..first + self.index.map_or(1, |(_, len)| len as usize)
+    }
+}

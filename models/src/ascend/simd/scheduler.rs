@@ -7,7 +7,7 @@ use super::{Circumstances, Pipeline, Simd, Step, Task};
 use crate::{Cost, Ticks};
 
 /// The time of a SIMD function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FunctionTime {
     /// Its cost on the pipe.
     pub cost: Cost,

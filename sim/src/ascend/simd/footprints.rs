@@ -45,6 +45,8 @@ pub struct Footprints {
     /// Emptied lists of pointers, kept for their allocations.
     spare: Vec<Vec<u64>>,
     effects: usize,
+    /// The accesses that have been checked, if they are wanted.
+    pub checked: Option<Vec<(Access, SiteId)>>,
 }
 
 impl Footprints {
@@ -104,11 +106,11 @@ impl Footprints {
                 shape.pieces(|offset, piece| {
                     let pattern =
                         levels.iter().fold(piece, |it, dim| it.repeat(dim.count, dim.stride));
-                    port.check(
-                        &Access { kind, address: lowest.offset(offset as i64), pattern },
-                        1,
-                        site,
-                    );
+                    let access = Access { kind, address: lowest.offset(offset as i64), pattern };
+                    port.check(&access, 1, site);
+                    if let Some(checked) = &mut self.checked {
+                        checked.push((access, site));
+                    }
                 });
             });
             pointers.clear();

@@ -54,8 +54,7 @@ pub fn find(code: &Code) -> Vec<bool> {
 
 /// The registers that a slot may be.
 fn span(base: usize, slot: Slot) -> Range<usize> {
-    let first = base + slot.first as usize;
-    first..first + slot.index.map_or(1, |(_, len)| len as usize)
+    base + slot.registers().start..base + slot.registers().end
 }
 
 fn simd_code(code: &Code, op: Op) -> Option<(usize, &SimdCode)> {

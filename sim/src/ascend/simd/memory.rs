@@ -102,15 +102,16 @@ impl Executor<'_, '_, '_> {
 
     #[inline(always)]
     fn check_alignment(&mut self, Target { kind, at, origin, .. }: Target, alignment: usize) {
-        if at.at as usize & (alignment - 1) != 0 && self.port.wants_accesses() {
+        if at.at as usize & (alignment - 1) != 0 && self.gathers {
             let first_byte = Access { kind, address: at, pattern: Pattern::run(1) };
             self.port.check(&first_byte, alignment as u64, origin.site);
+            self.draft = None;
         }
     }
 
     #[inline(always)]
     fn record(&mut self, target: Target, shape: Shape) {
-        if self.port.wants_accesses() {
+        if self.gathers {
             self.footprints.add(self.port, target.origin, target.kind, shape, target.pointer);
         }
     }
@@ -139,7 +140,14 @@ impl Executor<'_, '_, '_> {
         self.record(target, Shape::Run(in_buffer.min(used)));
         let (values, site) = (self.port.values, operation.origin.site);
         let mut padded;
-        let bytes = if in_buffer == span || self.port.memories.reserve(target.at, span as u64) {
+        let is_whole = in_buffer == span || self.port.memories.reserve(target.at, span as u64);
+        if let Some(draft) = &mut self.draft {
+            draft.reaches(target.at, if is_whole { span } else { in_buffer });
+            if is_whole && matches!(op, Load::Whole | Load::Unaligned) {
+                draft.loads(operation.results[0], target.at);
+            }
+        }
+        let bytes = if is_whole {
             self.port.read(target.at, span, site)?
         } else {
             padded = [0; 2 * BYTES];
@@ -187,6 +195,7 @@ impl Executor<'_, '_, '_> {
             self.check_alignment(source, piece);
             let read = self.port.read(source.at, piece, operation.origin.site)?;
             loaded.0[at * pitch..][..piece].copy_from_slice(read);
+            self.draft.iter_mut().for_each(|draft| draft.reaches(source.at, piece));
             self.record(source, Shape::Scattered(piece));
             if self.tracks && !self.is_sound(source.at, piece) {
                 let taints = &mut taints.get_or_insert(Vector::ZERO).0[at * pitch..][..piece];
@@ -254,9 +263,15 @@ impl Executor<'_, '_, '_> {
                 source => bytes.copy_from_slice(&source.0[..len]),
             }
         }
+        let register = operation.args[1] as usize;
+        if let Some(draft) = &mut self.draft {
+            draft.reaches(target.at, len);
+            if len == BYTES {
+                draft.stores(register, target.at);
+            }
+        }
         self.record(target, Shape::Run(len));
         if self.tracks {
-            let register = operation.args[1] as usize;
             if self.taints.any && self.taints.of_inputs(operation) != 0 {
                 let taints = self.stored_taints(operation, 1);
                 self.follow_store(target.place(), len, register, Some(&taints.0));
@@ -414,8 +429,10 @@ impl Executor<'_, '_, '_> {
                 memory[place(piece.start)..][..piece.len()].copy_from_slice(&source.bytes.0[piece]);
             }
         }
+        self.draft.iter_mut().for_each(|draft| draft.reaches(target.at, extent));
         if self.tracks {
             self.port.note_block_stride(target.at, stride.into());
+            self.draft.iter_mut().for_each(|draft| draft.strides(target.at, stride.into()));
             for piece in pieces() {
                 let taints = source.taints.as_ref().map(|taints| &taints.0[piece.start..]);
                 let place = target.offset(place(piece.start) as i64).place();

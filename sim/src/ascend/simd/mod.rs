@@ -1,10 +1,12 @@
 //! Runs SIMD functions. `docs/vector-functions.md` states the rules.
 //!
 //! One walk over the code computes the lanes, gathers each statement's accesses for the checks, and
-//! notes the path taken, from which alone the time follows.
+//! notes the path taken, from which alone the time follows. Calls that repeat an earlier one's course
+//! skip most of that: see [`unrolled`].
 
 mod arrange;
 mod compute;
+mod course;
 mod footprints;
 mod invariants;
 mod memory;
@@ -15,6 +17,7 @@ mod taint_memory;
 #[cfg(test)]
 mod tests;
 mod trap;
+mod unrolled;
 
 use tiletime_isa::SiteId;
 use tiletime_isa::num::simd::dispatch;
@@ -24,6 +27,7 @@ use self::footprints::Footprints;
 use self::order::Stores;
 use self::path::{KnownPaths, Path};
 use self::taint::Taints;
+use self::unrolled::{Calls, Draft, Known};
 use super::function::{self, Spent};
 use crate::checks::{Halt, Port};
 use crate::code::Sink;
@@ -50,6 +54,7 @@ struct Studied {
     /// For each effect.
     first_states: Vec<State>,
     paths: KnownPaths,
+    calls: Calls,
 }
 
 /// Whether a statement runs when it is next reached.
@@ -96,8 +101,12 @@ struct Executor<'m, 'a, 'w> {
     path: Path<'m>,
     /// Whether undefined data is followed.
     tracks: bool,
+    /// Whether accesses are gathered for the checks.
+    gathers: bool,
     taints: &'m mut Taints,
     stores: &'m mut Stores,
+    /// The notes on this call, if it is being unrolled.
+    draft: Option<Box<Draft>>,
 }
 
 /// Runs `function` to its end, and returns its cost.
@@ -114,7 +123,7 @@ pub(super) fn run(
     let studied = functions[function.index].get_or_insert_with(|| {
         let state = |invariant| if invariant { State::Once } else { State::Always };
         let first_states = invariants::find(code).into_iter().map(state).collect();
-        Studied { first_states, paths: KnownPaths::default() }
+        Studied { first_states, paths: KnownPaths::default(), calls: Calls::new(function) }
     });
     states.clone_from(&studied.first_states);
     registers.clear(code, port.values);
@@ -123,17 +132,49 @@ pub(super) fn run(
     stores.restart(function.auto_sync);
 
     let path = Path::new(simd, code, words, port.observers.recorder.is_some());
-    let tracks = port.tracks();
-    let mut executor = Executor { port, registers, footprints, path, tracks, taints, stores };
-    let ended = dispatch(
-        #[inline(always)]
-        || executor.walk(code, frame, states),
-    );
-    executor.footprints.check_all(executor.port);
-    ended?;
-    let (time, work) = executor.path.time(&mut studied.paths);
+    let (tracks, gathers, pipe) = (port.tracks(), port.wants_accesses(), port.actor.pipe);
+    let mut executor = Executor {
+        port,
+        registers,
+        footprints,
+        path,
+        tracks,
+        gathers,
+        taints,
+        stores,
+        draft: None,
+    };
+    let known = studied.calls.find(pipe, frame).filter(|_| !executor.port.traps_nan());
+    let ((time, work), operations) = match known {
+        Some(Known::Unrolled(unrolled)) if unrolled.applies(executor.port) => {
+            executor.repeat(code, unrolled)?;
+            (unrolled.timed.clone(), unrolled.operations)
+        }
+        _ => {
+            let unrolls = matches!(known, Some(Known::Once));
+            let earlier_reports = executor.port.log.findings.reports;
+            executor.draft = unrolls.then(Box::default);
+            executor.footprints.checked = unrolls.then(Vec::new);
+            let ended = dispatch(
+                #[inline(always)]
+                || executor.walk(code, frame, states),
+            );
+            executor.footprints.check_all(executor.port);
+            ended?;
+            let timed = executor.path.time(&mut studied.paths);
+            if let Some(accesses) = executor.footprints.checked.take() {
+                let is_clean = executor.port.log.findings.reports == earlier_reports
+                    && !executor.taints.any
+                    && frame.taints.is_empty();
+                let draft = executor.draft.filter(|_| is_clean);
+                let finish = |it: Box<Draft>| it.finish(accesses, timed.clone(), frame.operations);
+                studied.calls.keep(draft.and_then(finish));
+            }
+            (timed, frame.operations)
+        }
+    };
     work.iter().for_each(|work| function::note_work(executor.port, work));
-    let effort = 20 * (frame.operations + code.effects.len() as u64);
+    let effort = 20 * (operations + code.effects.len() as u64);
     Ok(Spent { cost: time.cost, conflicts: time.conflicts, effort })
 }
 
@@ -208,6 +249,7 @@ impl Executor<'_, '_, '_> {
                     if self.taints.any | !frame.taints.is_empty() {
                         self.follow(&operation, frame);
                     }
+                    self.draft.take_if(|draft| !draft.begin(&operation));
                     self.execute(&operation)?;
                 }
                 other => self.scalar_effect(other, frame, origin)?,

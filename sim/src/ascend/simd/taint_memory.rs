@@ -44,6 +44,7 @@ impl Executor<'_, '_, '_> {
     /// Whether a load of these bytes gets defined data that no store may still be writing.
     #[inline(always)]
     pub(super) fn is_sound(&mut self, at: Address, len: usize) -> bool {
+        self.draft.iter_mut().for_each(|draft| draft.reads(at, len));
         self.port.is_defined(at, len as u64) && !self.stores.meet(at, len)
     }
 
@@ -120,6 +121,7 @@ impl Executor<'_, '_, '_> {
             Some(taints) => self.port.write_taints(at, &taints[..len], false, site),
             None => self.port.define(at, len as u64, site),
         }
+        self.draft.iter_mut().for_each(|draft| draft.writes(at, len, site));
         self.stores.add(self.port, at, len, register, site);
     }
 }

@@ -5,6 +5,7 @@ mod checks;
 mod conversions;
 mod lanes;
 mod memory;
+mod repeats;
 mod time;
 
 use std::sync::LazyLock;
