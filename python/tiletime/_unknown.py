@@ -9,6 +9,7 @@ no other values is taken for a copy.
 
 from __future__ import annotations
 
+import bisect
 import ctypes
 import threading
 import weakref
@@ -42,7 +43,7 @@ class _Values:
         return self.are_integers == other.are_integers and self.patterns <= other.patterns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Range:
     owner: weakref.ref[object]
     start: int
@@ -63,8 +64,38 @@ class _Range:
         return all(ctypes.string_at(at, len(old)) == old for at, old in inside)
 
 
+class _Ranges:
+    """Disjoint ranges of memory, in order. No launch looks at them all, as a script may keep thousands of outputs."""
+
+    def __init__(self) -> None:
+        self._sorted: list[_Range] = []
+        self._holding: dict[_Values, set[_Range]] = {}
+
+    def meeting(self, start: int, end: int) -> list[_Range]:
+        first = bisect.bisect_right(self._sorted, start, key=lambda known: known.end)
+        return self._sorted[first : bisect.bisect_left(self._sorted, end, key=lambda known: known.start)]
+
+    def add(self, new: _Range) -> None:
+        if new.start < new.end:
+            bisect.insort(self._sorted, new, key=lambda known: known.start)
+            self._holding.setdefault(new.values, set()).add(new)
+
+    def remove(self, old: _Range) -> None:
+        del self._sorted[bisect.bisect_left(self._sorted, old.start, key=lambda known: known.start)]
+        self._holding[old.values].remove(old)
+        if not self._holding[old.values]:
+            del self._holding[old.values]
+
+    def live_values(self) -> set[_Values]:
+        """What the arrays that have not been freed hold. Freed ones that this meets are dropped."""
+        for holders in list(self._holding.values()):
+            while holders and (first := next(iter(holders))).owner() is None:
+                self.remove(first)
+        return set(self._holding)
+
+
 _lock = threading.RLock()
-_ranges: list[_Range] = []
+_ranges = _Ranges()
 
 
 def remember(array: HostArray) -> None:
@@ -77,31 +108,34 @@ def remember(array: HostArray) -> None:
     _device.history().unknown.add(values)
     with _lock:
         forget(array)
-        _ranges.append(_Range(weakref.ref(array.owner), start, end, samples, values))
+        _ranges.add(_Range(weakref.ref(array.owner), start, end, samples, values))
 
 
 def forget(array: HostArray) -> None:
     """Mark an array as known, and leave the memory around it as it was."""
     start, end = array.bounds
     with _lock:
-        alive = [old for old in _ranges if old.owner() is not None]
-        _ranges[:] = [part for old in alive for part in old.outside(start, end)]
+        for old in _ranges.meeting(start, end):
+            _ranges.remove(old)
+            for part in old.outside(start, end):
+                _ranges.add(part)
 
 
 def is_about() -> bool:
     """Whether any array may be unknown."""
-    return any(known.owner() is not None for known in _ranges)
+    with _lock:
+        return bool(_ranges.live_values())
 
 
 def contains(array: HostArray) -> bool:
     """Whether any of an array is unknown."""
     with _lock:
-        return any(known.is_stale_within(*array.bounds) for known in _ranges)
+        return any(known.is_stale_within(*array.bounds) for known in _ranges.meeting(*array.bounds))
 
 
 def _stale_values() -> set[_Values]:
     with _lock:
-        return _device.history().unknown | {known.values for known in _ranges if known.owner() is not None}
+        return _device.history().unknown | _ranges.live_values()
 
 
 def note_contents(array: HostArray, always: bool) -> None:
