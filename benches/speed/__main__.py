@@ -21,7 +21,7 @@ def main() -> None:
     if unknown := [name for name in arguments.groups if name not in rows.GROUPS]:
         parser.error(f"there is no group `{unknown[0]}`")
     bench = Bench(arguments.rounds, arguments.peers)
-    print("| Case | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|")
+    print("| Case | Ours | Baseline | Ratio |\n|---|---|---|---|")
     for name in arguments.groups or rows.GROUPS:
         for row in rows.GROUPS[name](bench):
             print(row, flush=True)

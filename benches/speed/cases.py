@@ -125,3 +125,27 @@ def strided_add(size: int = 2048) -> Case:
         return total
 
     return Case("ascend950pr", launch, lambda: x + y)
+
+
+def swiglu(style: str, count: int = 1 << 24) -> Case:
+    (gate, up, out), run = normal(3, count), tilelang(f"swiglu_{style}", count)
+    return Case("ascend950pr", into(out, lambda: run(gate, up, out)), lambda: gate / (1 + np.exp(-gate)) * up)
+
+
+def triton_rms_norm(height: int = 8192, width: int = 4096) -> Case:
+    (x, out), weight = normal(2, height, width), normal(width)
+    run = kernel("ascend910b1", "benches/speed/triton_kernels.py", "rms_norm")
+    launch = into(out, lambda: run[(height,)](x, weight, out, WIDTH=width))
+    return Case("ascend910b1", launch, lambda: x / np.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-6) * weight)
+
+
+def triton_transpose(height: int, width: int = 512) -> Case:
+    x, out = normal(height, width), np.zeros((width, height), np.float32)
+    run = kernel("ascend910b1", "benches/speed/triton_kernels.py", "transpose")
+    launch = into(out, lambda: run[(height // 32, width // 32)](x, out, height, width, TILE=32))
+    return Case("ascend910b1", launch, lambda: x.T)
+
+
+def nki_softmax(height: int = 65536) -> Case:
+    x, run = normal(height, 256), kernel("trn2", "benches/speed/nki_kernels.py", "softmax")
+    return Case("trn2", lambda: run(x), lambda: softmax(x))

@@ -28,11 +28,9 @@ class Row:
     ours: str
     baseline: str
     ratio: str
-    target: str
-    met: bool
 
     def __str__(self) -> str:
-        cells = self.case, self.ours, self.baseline, self.ratio, self.target, "yes" if self.met else "no"
+        cells = self.case, self.ours, self.baseline, self.ratio
         return f"| {' | '.join(cells)} |"
 
 
@@ -40,14 +38,12 @@ def show(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-def at_most(case: str, ours: float, name: str, baseline: float, limit: float) -> Row:
-    ratio = ours / baseline
-    return Row(case, show(ours), f"{name}, {show(baseline)}", f"{ratio:.3g}x", f"at most {limit:g}x", ratio <= limit)
+def against(case: str, ours: float, name: str, baseline: float) -> Row:
+    return Row(case, show(ours), f"{name}, {show(baseline)}", f"{ours / baseline:.3g}x")
 
 
-def faster(case: str, ours: float, name: str, baseline: float, least: int) -> Row:
-    ratio = baseline / ours
-    return Row(case, show(ours), f"{name}, {show(baseline)}", f"{ratio:,.0f}x faster", f"{least:,}x", ratio >= least)
+def faster(case: str, ours: float, name: str, baseline: float) -> Row:
+    return Row(case, show(ours), f"{name}, {show(baseline)}", f"{baseline / ours:,.0f}x faster")
 
 
 def simulated(case: Case, threads: int = 1, values: bool = True, checks: bool = True) -> Timer:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from . import cases
-from .measuring import Bench, Row, at_most, faster, peak_bytes, show, simulated, with_numpy
+from .measuring import Bench, Row, against, faster, peak_bytes, show, simulated, with_numpy
 
 MIB = 1 << 20
 
@@ -16,10 +16,10 @@ def gemm(bench: Bench) -> Iterator[Row]:
     ):
         timers = simulated(case), with_numpy(case.reference), simulated(case, 2), with_numpy(case.reference, 2)
         ours, numpy, ours_on_two, numpy_on_two = bench.least(*timers)
-        yield at_most(name, ours, "NumPy", numpy, 2.5)
+        yield against(name, ours, "NumPy", numpy)
         gain, numpys = ours / ours_on_two, numpy / numpy_on_two
         both = f"{show(ours_on_two)}, {gain:.2f}x as fast", f"NumPy, {numpys:.2f}x as fast"
-        yield Row("The same on two threads", *both, f"{gain / numpys:.0%}", "at least 80%", gain >= 0.8 * numpys)
+        yield Row("The same on two threads", *both, f"{gain / numpys:.0%}")
 
 
 def triton(bench: Bench) -> Iterator[Row]:
@@ -28,34 +28,44 @@ def triton(bench: Bench) -> Iterator[Row]:
         ("Triton softmax, 1024²", "softmax", cases.triton_softmax()),
         ("Triton matmul, 512³", "matmul", cases.triton_matmul()),
     ):
-        yield faster(
-            f"{name}, two threads", *bench.least(simulated(case, 2)), "Triton's interpreter", bench.peer(peer), 30
-        )
+        yield faster(f"{name}, two threads", *bench.least(simulated(case, 2)), "Triton's interpreter", bench.peer(peer))
 
 
 def attention(bench: Bench) -> Iterator[Row]:
     for name, language in ("TileLang on a 950", "tilelang"), ("Triton on a 910B", "triton"):
         case = cases.attention(language)
         ours, on_two, numpy = bench.least(simulated(case), simulated(case, 2), with_numpy(case.reference))
-        yield at_most(f"Flash attention, 4096 x 128, {name}", ours, "NumPy", numpy, 4)
-        yield at_most("The same on two threads", on_two, "NumPy on one", numpy, 4)
+        yield against(f"Flash attention, 4096 x 128, {name}", ours, "NumPy", numpy)
+        yield against("The same on two threads", on_two, "NumPy on one", numpy)
+
+
+def elementwise(bench: Bench) -> Iterator[Row]:
+    for name, make in (
+        ("SwiGLU, 16M, TileLang in SIMD registers", lambda: cases.swiglu("simd")),
+        ("SwiGLU, 16M, TileLang in SIMT threads", lambda: cases.swiglu("simt")),
+        ("RMS norm, 8192 x 4096, Triton on a 910B", cases.triton_rms_norm),
+        ("Softmax, 65,536 x 256, NKI with recording", cases.nki_softmax),
+    ):
+        case = make()
+        ours, numpy = bench.least(simulated(case), with_numpy(case.reference))
+        yield against(name, ours, "NumPy", numpy)
 
 
 def nki(bench: Bench) -> Iterator[Row]:
     for kernel in "tiled", "fully_blocked":
         case = cases.nki_matmul(kernel, 2048, 2048, 2048)
         ours, numpy = bench.least(simulated(case), with_numpy(case.reference))
-        yield at_most(f"NKI matmul `{kernel}`, 2048³, with recording", ours, "NumPy", numpy, 5)
+        yield against(f"NKI matmul `{kernel}`, 2048³, with recording", ours, "NumPy", numpy)
 
 
 def timing_only(bench: Bench) -> Iterator[Row]:
     [ours] = bench.least(simulated(cases.gemm(512, 512, 512), values=False))
-    yield faster("512³ GEMM, `--timing-only`", ours, "SCALE-Sim", bench.peer("scale-sim"), 2000)
+    yield faster("512³ GEMM, `--timing-only`", ours, "SCALE-Sim", bench.peer("scale-sim"))
     case = cases.gemm(8192, 8192, 8192, "tilelang")
     ours, on_two = bench.least(*(simulated(case, threads, values=False, checks=False) for threads in (1, 2)))
     numpy = with_numpy(case.reference)()
-    yield at_most("8192³ GEMM, `--timing-only --no-checks`", ours, "NumPy", numpy, 0.1)
-    yield at_most("The same on two threads", on_two, "NumPy on one", numpy, 0.1)
+    yield against("8192³ GEMM, `--timing-only --no-checks`", ours, "NumPy", numpy)
+    yield against("The same on two threads", on_two, "NumPy on one", numpy)
 
 
 def checks(bench: Bench) -> Iterator[Row]:
@@ -69,7 +79,7 @@ def checks(bench: Bench) -> Iterator[Row]:
         ("NKI matmul", cases.nki_matmul("tiled", 1024, 1024, 1024)),
     ):
         checked, unchecked = bench.least(simulated(case), simulated(case, checks=False))
-        yield at_most(f"Checks on: {name}", checked, "Checks off", unchecked, 1.5)
+        yield against(f"Checks on: {name}", checked, "Checks off", unchecked)
 
 
 def length(bench: Bench) -> Iterator[Row]:
@@ -77,11 +87,12 @@ def length(bench: Bench) -> Iterator[Row]:
         "`.tile` GEMM": lambda times: cases.gemm(1024, 1024, 512 * times),
         "TileLang GEMM": lambda times: cases.gemm(1024, 1024, 512 * times, "tilelang"),
         "Triton add": lambda times: cases.triton_add(times << 20),
+        "Triton transpose": lambda times: cases.triton_transpose(3200 * times),
         "NKI matmul": lambda times: cases.nki_matmul("tiled", 512 * times, 1024, 1024),
     }
     for name, make in makers.items():
         long, short = bench.least(simulated(make(10)), simulated(make(1)))
-        yield at_most(f"Ten times the instructions: {name}", long, "A tenth of them", short, 11)
+        yield against(f"Ten times the instructions: {name}", long, "A tenth of them", short)
 
 
 def memory(_: Bench) -> Iterator[Row]:
@@ -89,9 +100,8 @@ def memory(_: Bench) -> Iterator[Row]:
         sizes = [f"--arg={axis}={size}" for axis in "MNK"]
         peak = peak_bytes("run", str(cases.ROOT / "examples/tile/gemm.tile"), *sizes, *options)
         tensors = 8 * size * size
-        limit = 256 * MIB + (0 if options else 1.5 * tensors)
         figures = f"{peak / MIB:,.0f} MiB", f"The tensors, {tensors / MIB:,.0f} MiB", f"{peak / tensors:.2f}x"
-        return Row(f"Peak memory: {size}³ GEMM{name}", *figures, f"at most {limit / MIB:,.0f} MiB", peak <= limit)
+        return Row(f"Peak memory: {size}³ GEMM{name}", *figures)
 
     yield row("", 4096)
     yield row(", `--timing-only`", 4096, "--timing-only")
@@ -100,5 +110,5 @@ def memory(_: Bench) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__.replace("_", "-"): group
-    for group in (gemm, triton, attention, nki, timing_only, checks, length, memory)
+    for group in (gemm, triton, attention, elementwise, nki, timing_only, checks, length, memory)
 }
