@@ -93,10 +93,10 @@ impl<F: Family> Hardware<'_, '_, F> {
         plan: &Plan,
         residents: &[Resident],
     ) -> (Vec<SlotState<'_, F>>, SharedState<'_, F>) {
-        let mut tenants: Vec<_> = (0..plan.slots()).map(|_| None).collect();
+        let mut occupants: Vec<_> = (0..plan.slots()).map(|_| None).collect();
         let mut streams = self.streams.blocks.iter_mut();
         for resident in residents {
-            tenants[resident.slot] = streams.find(|(block, _)| **block == resident.block);
+            occupants[resident.slot] = streams.find(|(block, _)| **block == resident.block);
         }
         let mut cores =
             BySlot::new(self.cores.iter_mut().map(|(place, it)| (place, it.into_inner())));
@@ -110,10 +110,10 @@ impl<F: Family> Hardware<'_, '_, F> {
         let (mut slots, mut parts) =
             (BySlot::new(self.slots.iter_mut()), F::parts(&mut self.family));
         let mut blocks = Vec::with_capacity(residents.len());
-        for tenant in tenants {
+        for occupant in occupants {
             let (cores, (orders, queues), memories) = (cores.take(), pipes.take(), memories.take());
             if let (Some((&block, stream)), Some((origins, effort)), parts) =
-                (tenant, slots.take_one(), parts())
+                (occupant, slots.take_one(), parts())
             {
                 let (origins, local_effort) = (origins.into_inner(), effort.into_inner());
                 blocks.push(SlotState {

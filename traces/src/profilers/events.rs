@@ -29,7 +29,7 @@ struct Pending {
 }
 
 #[derive(Default)]
-struct Lane {
+struct PipeState {
     queue: VecDeque<Pending>,
     last_start: Ticks,
     last: Option<EventId>,
@@ -42,7 +42,7 @@ struct Teller<'a> {
     batch: Vec<Event>,
     next: EventId,
     /// Of the current core, by pipe.
-    lanes: Vec<Lane>,
+    pipes: Vec<PipeState>,
     /// The sets that nothing has waited for yet, with their tracks.
     sets: BTreeMap<Flag, VecDeque<(Moment, u32)>>,
 }
@@ -59,8 +59,8 @@ impl Trace {
             self.cores.iter().map(|core| add_tracks(core, &mut stage)).collect();
         sinks.iter_mut().for_each(|sink| sink.stage(&stage));
 
-        let (batch, next, lanes, sets) = Default::default();
-        let (mut teller, origin) = (Teller { sinks, batch, next, lanes, sets }, self.span().0);
+        let (batch, next, pipes, sets) = Default::default();
+        let (mut teller, origin) = (Teller { sinks, batch, next, pipes, sets }, self.span().0);
         for ((code, times), tracks) in self.cores.iter().zip(&self.times).zip(&tracks) {
             let kinds = code.instructions.iter().map(|instruction| {
                 let event = Event {
@@ -106,7 +106,7 @@ type Kind = Option<(Event, Option<(Pipe, Pipe)>, bool)>;
 
 impl Teller<'_> {
     fn core(&mut self, code: &Code, times: &[Times], kinds: &[Kind], origin: u64) {
-        self.lanes = Pipe::ALL.iter().map(|_| Lane::default()).collect();
+        self.pipes = Pipe::ALL.iter().map(|_| PipeState::default()).collect();
         self.sets.clear();
         let pipe_of = |index: usize| code.instructions[index].unit.pipe();
         let time = |cycle: u64| Ticks::CYCLE * (cycle - origin);
@@ -133,39 +133,41 @@ impl Teller<'_> {
                 _ => {}
             }
             let flag = flag.map(|(from, to)| (from, to, instruction.values(call)[0]));
-            let dispatch = self.lanes[Pipe::S.index()].last;
-            self.lanes[pipe.index()].queue.push_back(Pending { event, flag, bars_all, dispatch });
+            let dispatch = self.pipes[Pipe::S.index()].last;
+            self.pipes[pipe.index()].queue.push_back(Pending { event, flag, bars_all, dispatch });
             self.advance(pipe.index(), QUEUE_LIMIT);
         }
-        (0..self.lanes.len()).for_each(|lane| self.advance(lane, 0));
+        (0..self.pipes.len()).for_each(|state| self.advance(state, 0));
     }
 
-    /// Tells a lane's events, up to a wait whose set may still come among the next `patience`.
-    fn advance(&mut self, lane: usize, patience: usize) {
-        let mut lanes = vec![];
-        let mut current = Some(lane);
-        while let Some(lane) = current {
-            while let Some(Pending { event, flag, .. }) = self.lanes[lane].queue.front() {
+    /// Tells a state's events, up to a wait whose set may still come among the next `patience`.
+    fn advance(&mut self, state: usize, patience: usize) {
+        let mut pipes = vec![];
+        let mut current = Some(state);
+        while let Some(state) = current {
+            while let Some(Pending { event, flag, .. }) = self.pipes[state].queue.front() {
                 let lacks_set = event.role != Role::Set
                     && flag.is_some_and(|flag| self.sets.get(&flag).is_none_or(VecDeque::is_empty));
                 // The scalar unit dispatches no set while it waits.
-                if lacks_set && lane != Pipe::S.index() && self.lanes[lane].queue.len() <= patience
+                if lacks_set
+                    && state != Pipe::S.index()
+                    && self.pipes[state].queue.len() <= patience
                 {
                     break;
                 }
-                lanes.extend(flag.filter(|_| event.role == Role::Set).map(|(_, to, _)| to.index()));
-                self.lanes[lane]
+                pipes.extend(flag.filter(|_| event.role == Role::Set).map(|(_, to, _)| to.index()));
+                self.pipes[state]
                     .queue
                     .pop_front()
                     .into_iter()
-                    .for_each(|pending| self.tell(lane, pending));
+                    .for_each(|pending| self.tell(state, pending));
             }
-            current = lanes.pop();
+            current = pipes.pop();
         }
     }
 
-    fn tell(&mut self, lane: usize, Pending { mut event, flag, bars_all, dispatch }: Pending) {
-        let (id, own) = (self.next, &self.lanes[lane]);
+    fn tell(&mut self, state: usize, Pending { mut event, flag, bars_all, dispatch }: Pending) {
+        let (id, own) = (self.next, &self.pipes[state]);
         if event.role != Role::Set {
             event.start = event.start.max(own.last_start);
             (event.end, event.done) = (event.end.max(event.start), event.done.max(event.start));
@@ -174,12 +176,12 @@ impl Teller<'_> {
         let held =
             own.latest.filter(|&(done, _)| done + Ticks::CYCLE * HANDOVER_CYCLES >= event.start);
         let before = match held {
-            _ if lane == Pipe::S.index() => own.last,
+            _ if state == Pipe::S.index() => own.last,
             Some((_, latest)) => Some(latest),
             None => dispatch,
         };
         event.cause =
-            if held.is_some() || lane == Pipe::S.index() { Cause::Pipe } else { Cause::Dispatch };
+            if held.is_some() || state == Pipe::S.index() { Cause::Pipe } else { Cause::Dispatch };
         let awaited = match (event.role, flag) {
             (Role::Set, Some(flag)) => {
                 self.sets
@@ -194,14 +196,14 @@ impl Teller<'_> {
                     set
                 })
             }
-            _ if bars_all => self.lanes.iter().filter_map(|lane| lane.latest).max().map(moment),
+            _ if bars_all => self.pipes.iter().filter_map(|state| state.latest).max().map(moment),
             (Role::Barrier, _) => own.latest.map(moment),
             _ => None,
         };
         let awaited = awaited.filter(|awaited| awaited.time >= event.start);
         event.after = awaited.or(before.map(|before| moment((event.start, before))));
         if event.role != Role::Set {
-            let own = &mut self.lanes[lane];
+            let own = &mut self.pipes[state];
             (own.last_start, own.last) = (event.start, Some(id));
             own.latest = own.latest.max(Some((event.done, id)));
         }
@@ -213,9 +215,9 @@ impl Teller<'_> {
     }
 
     fn flush(&mut self) {
-        let of_lanes = self.lanes.iter().flat_map(|lane| {
-            let dispatches = lane.queue.iter().filter_map(|pending| pending.dispatch);
-            dispatches.chain(lane.last).chain(lane.latest.map(|(_, event)| event))
+        let of_lanes = self.pipes.iter().flat_map(|state| {
+            let dispatches = state.queue.iter().filter_map(|pending| pending.dispatch);
+            dispatches.chain(state.last).chain(state.latest.map(|(_, event)| event))
         });
         let live: Vec<EventId> =
             of_lanes.chain(self.sets.values().flatten().map(|(set, _)| set.event)).collect();
