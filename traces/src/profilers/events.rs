@@ -137,37 +137,37 @@ impl Teller<'_> {
             self.pipes[pipe.index()].queue.push_back(Pending { event, flag, bars_all, dispatch });
             self.advance(pipe.index(), QUEUE_LIMIT);
         }
-        (0..self.pipes.len()).for_each(|state| self.advance(state, 0));
+        (0..self.pipes.len()).for_each(|index| self.advance(index, 0));
     }
 
-    /// Tells a state's events, up to a wait whose set may still come among the next `patience`.
-    fn advance(&mut self, state: usize, patience: usize) {
-        let mut pipes = vec![];
-        let mut current = Some(state);
-        while let Some(state) = current {
-            while let Some(Pending { event, flag, .. }) = self.pipes[state].queue.front() {
+    /// Tells a pipe's events, up to a wait whose set may still come among the next `patience`.
+    fn advance(&mut self, index: usize, patience: usize) {
+        let mut woken = vec![];
+        let mut current = Some(index);
+        while let Some(index) = current {
+            while let Some(Pending { event, flag, .. }) = self.pipes[index].queue.front() {
                 let lacks_set = event.role != Role::Set
                     && flag.is_some_and(|flag| self.sets.get(&flag).is_none_or(VecDeque::is_empty));
                 // The scalar unit dispatches no set while it waits.
                 if lacks_set
-                    && state != Pipe::S.index()
-                    && self.pipes[state].queue.len() <= patience
+                    && index != Pipe::S.index()
+                    && self.pipes[index].queue.len() <= patience
                 {
                     break;
                 }
-                pipes.extend(flag.filter(|_| event.role == Role::Set).map(|(_, to, _)| to.index()));
-                self.pipes[state]
+                woken.extend(flag.filter(|_| event.role == Role::Set).map(|(_, to, _)| to.index()));
+                self.pipes[index]
                     .queue
                     .pop_front()
                     .into_iter()
-                    .for_each(|pending| self.tell(state, pending));
+                    .for_each(|pending| self.tell(index, pending));
             }
-            current = pipes.pop();
+            current = woken.pop();
         }
     }
 
-    fn tell(&mut self, state: usize, Pending { mut event, flag, bars_all, dispatch }: Pending) {
-        let (id, own) = (self.next, &self.pipes[state]);
+    fn tell(&mut self, index: usize, Pending { mut event, flag, bars_all, dispatch }: Pending) {
+        let (id, own) = (self.next, &self.pipes[index]);
         if event.role != Role::Set {
             event.start = event.start.max(own.last_start);
             (event.end, event.done) = (event.end.max(event.start), event.done.max(event.start));
@@ -176,12 +176,12 @@ impl Teller<'_> {
         let held =
             own.latest.filter(|&(done, _)| done + Ticks::CYCLE * HANDOVER_CYCLES >= event.start);
         let before = match held {
-            _ if state == Pipe::S.index() => own.last,
+            _ if index == Pipe::S.index() => own.last,
             Some((_, latest)) => Some(latest),
             None => dispatch,
         };
         event.cause =
-            if held.is_some() || state == Pipe::S.index() { Cause::Pipe } else { Cause::Dispatch };
+            if held.is_some() || index == Pipe::S.index() { Cause::Pipe } else { Cause::Dispatch };
         let awaited = match (event.role, flag) {
             (Role::Set, Some(flag)) => {
                 self.sets
@@ -196,14 +196,14 @@ impl Teller<'_> {
                     set
                 })
             }
-            _ if bars_all => self.pipes.iter().filter_map(|state| state.latest).max().map(moment),
+            _ if bars_all => self.pipes.iter().filter_map(|pipe| pipe.latest).max().map(moment),
             (Role::Barrier, _) => own.latest.map(moment),
             _ => None,
         };
         let awaited = awaited.filter(|awaited| awaited.time >= event.start);
         event.after = awaited.or(before.map(|before| moment((event.start, before))));
         if event.role != Role::Set {
-            let own = &mut self.pipes[state];
+            let own = &mut self.pipes[index];
             (own.last_start, own.last) = (event.start, Some(id));
             own.latest = own.latest.max(Some((event.done, id)));
         }
@@ -215,12 +215,12 @@ impl Teller<'_> {
     }
 
     fn flush(&mut self) {
-        let of_lanes = self.pipes.iter().flat_map(|state| {
-            let dispatches = state.queue.iter().filter_map(|pending| pending.dispatch);
-            dispatches.chain(state.last).chain(state.latest.map(|(_, event)| event))
+        let of_pipes = self.pipes.iter().flat_map(|pipe| {
+            let dispatches = pipe.queue.iter().filter_map(|pending| pending.dispatch);
+            dispatches.chain(pipe.last).chain(pipe.latest.map(|(_, event)| event))
         });
         let live: Vec<EventId> =
-            of_lanes.chain(self.sets.values().flatten().map(|(set, _)| set.event)).collect();
+            of_pipes.chain(self.sets.values().flatten().map(|(set, _)| set.event)).collect();
         for sink in self.sinks.iter_mut() {
             sink.events(&self.batch, &[]);
             sink.keep_only(&live);
