@@ -29,7 +29,8 @@ pub use ir::program::{
 };
 pub use ir::simd;
 pub use ir::stmt::{
-    Action, Atomic, AtomicOp, Fence, PrintPart, Stmt, VectorFunction, VectorKind, Warp, WarpOp,
+    Action, Atomic, AtomicOp, Fence, PrintPart, Report, Stmt, VectorFunction, VectorKind, Warp,
+    WarpOp,
 };
 pub use ir::verify::{VerifyError, verify};
 pub use named::Named;

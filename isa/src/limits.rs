@@ -31,6 +31,12 @@ pub const MLIR_DEPTH: usize = 96;
 pub const HIVM_DEPTH: usize = 48;
 /// Operations of an HIVM kernel once its calls are inlined.
 pub const HIVM_OPERATIONS: usize = 1 << 20;
+/// Types and constants of LLVM IR inside one another.
+pub const LLVM_DEPTH: usize = 200;
+/// Operations of an Ascend C kernel on one kind of core, once its calls are inlined.
+pub const ASCEND_C_INSTRUCTIONS: usize = 1 << 19;
+/// Scalars of one struct or array that an Ascend C kernel handles as a value.
+pub const ASCEND_C_AGGREGATE: u64 = 4096;
 /// Nodes of TileLang's hand-off inside one another.
 pub const TIR_DEPTH: usize = 200;
 

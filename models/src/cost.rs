@@ -77,6 +77,11 @@ impl Chip {
                 expect_spaces("load_tile", op.dst.space, &[Space::L0a, Space::L0b])?;
                 Ok(self.path(op.src.space, op.dst.space)?.place(moved(), op.transpose))
             }
+            TileInstr::Img2Col(op) => {
+                expect_spaces("img2col", op.dst.space, &[Space::L0a, Space::L0b])?;
+                expect_spaces("the source of img2col", op.src.space, &[Space::L1])?;
+                Ok(self.path(op.src.space, op.dst.space)?.place(moved(), op.transpose))
+            }
             TileInstr::LoadScales(op) => {
                 expect_spaces("load_scales", op.tile.space, &[Space::L0a, Space::L0b])?;
                 let slots = op.tile.space.scale_store().unwrap_or(op.tile.space);

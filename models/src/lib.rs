@@ -12,7 +12,7 @@ mod operators;
 mod spread;
 
 pub use ascend::{simd, simt, vector};
-pub use chip::Chip;
+pub use chip::{Chip, Owner};
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};
 pub use load::{Basis, Citation, Constant, Model, ModelError};
 pub use operators::{OperatorClass, OperatorRates, OperatorWork};

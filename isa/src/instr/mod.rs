@@ -42,7 +42,7 @@ instruction_set! {
     }
     /// Ascend's moves between memories, and its matrix multiply.
     Tile(TileInstr: Tiled) in Inline {
-        BurstCopy, Fill, Nd2Nz, LoadTile, LoadScales, Mmad, Fixpipe,
+        BurstCopy, Fill, Nd2Nz, LoadTile, Img2Col, LoadScales, Mmad, Fixpipe,
     }
     /// Ascend's vector instructions that work from UB to UB.
     Vector(VectorInstr: Streamed) in Inline {

@@ -2,7 +2,7 @@
 
 use crate::instr::Issue;
 use crate::simd::SimdStmt;
-use crate::{Caching, Expr, Place, SiteId, VarId};
+use crate::{Caching, Code, Expr, Place, Severity, SiteId, VarId};
 
 /// A statement with the source line that it came from.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +50,14 @@ pub enum Action {
     Continue,
     /// Ends the launch with this message unless the condition holds.
     Assert(Expr, String),
+    /// Reports a fault that a library has noticed. Not inside vector functions.
+    Report(Report),
+    /// Ends the launch at something that is not modelled, named by a noun phrase. Not inside vector
+    /// functions.
+    Refuse(String),
+    /// Charges the scalar unit for so many operations. A core whose code has any such statement is
+    /// charged for no arithmetic of its own. Not inside vector functions.
+    Spend(u32),
     /// Adds a line to the launch's printed output.
     Print(Vec<PrintPart>),
     /// Queues an instruction. Not inside vector functions.
@@ -64,6 +72,21 @@ pub enum Action {
     Warp(Warp),
     /// Orders SIMT threads or their accesses. Inside SIMT functions only.
     Fence(Fence),
+}
+
+/// A finding that is made if its statement is reached. An error ends the launch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// How much it matters.
+    pub severity: Severity,
+    /// Its kind.
+    pub code: Code,
+    /// What is wrong. `{}` stands for the name of what `pointer` points into.
+    pub message: String,
+    /// What to change.
+    pub help: String,
+    /// What it is about.
+    pub pointer: Expr,
 }
 
 /// A piece of a printed line.
@@ -203,6 +226,7 @@ impl Stmt {
             Action::Assign(_, value)
             | Action::While(value, _)
             | Action::If(value, ..)
+            | Action::Report(Report { pointer: value, .. })
             | Action::Assert(value, _) => vec![value],
             Action::Store { pointer, value, .. } => vec![pointer, value],
             Action::For { start, end, step, .. } => vec![start, end, step],
@@ -213,7 +237,12 @@ impl Stmt {
                 [pointer, value].into_iter().chain(expected).collect()
             }
             Action::Warp(Warp { value, lane, .. }) => [value].into_iter().chain(lane).collect(),
-            Action::Break | Action::Continue | Action::Vector(_) | Action::Fence(_) => Vec::new(),
+            Action::Break
+            | Action::Continue
+            | Action::Vector(_)
+            | Action::Fence(_)
+            | Action::Refuse(_)
+            | Action::Spend(_) => Vec::new(),
         };
         found.extend(self.results().iter().filter_map(|place| place.index.as_deref()));
         found

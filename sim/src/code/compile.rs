@@ -293,6 +293,15 @@ impl<'p> Compiler<'p> {
                 let condition = self.register(condition);
                 self.effect(Effect::Assert { condition, message: message.clone() });
             }
+            Action::Report(report) => {
+                let pointer = self.register(&report.pointer);
+                self.effect(Effect::Report { report: Box::new(report.clone()), pointer });
+            }
+            Action::Refuse(what) => self.effect(Effect::Refuse(what.clone())),
+            Action::Spend(operations) => {
+                self.code.states_its_work = true;
+                self.effect(Effect::Spend(*operations));
+            }
             Action::Print(parts) => {
                 let parts = parts.iter().map(|part| match part {
                     PrintPart::Text(text) => Printed::Text(text.clone()),

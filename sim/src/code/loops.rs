@@ -96,7 +96,12 @@ impl Code {
                     [pointer, value].into_iter().chain(expected).collect()
                 }
                 &Effect::Warp { value, lane, .. } => [value].into_iter().chain(lane).collect(),
-                Effect::Simd(_) | Effect::Fence(_) | Effect::Print(_) => vec![],
+                &Effect::Report { pointer, .. } => vec![pointer],
+                Effect::Simd(_)
+                | Effect::Fence(_)
+                | Effect::Print(_)
+                | Effect::Refuse(_)
+                | Effect::Spend(_) => vec![],
             },
         }
     }

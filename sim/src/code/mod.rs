@@ -42,6 +42,8 @@ pub(crate) struct Code {
     pub parameters: Vec<(Reg, usize)>,
     pub vector_registers: u32,
     pub mask_registers: u32,
+    /// Whether only its `spend` statements take time.
+    pub states_its_work: bool,
 }
 
 impl Code {
@@ -163,6 +165,9 @@ pub(crate) enum Effect {
     Warp { op: WarpOp, dtype: DType, dst: Reg, value: Reg, lane: Option<Reg> },
     Fence(Fence),
     Assert { condition: Reg, message: String },
+    Report { report: Box<tiletime_isa::Report>, pointer: Reg },
+    Refuse(String),
+    Spend(u32),
     Print(Box<[Printed]>),
 }
 

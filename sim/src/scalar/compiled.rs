@@ -16,7 +16,15 @@ impl Feed for Code {
         out: &mut Operands,
     ) -> Result<Action, Halt> {
         let (frame, before) = (&mut unit.frame, unit.fuel);
+        let operations = frame.operations;
         let stop = frame.run(self, &mut unit.fuel);
+        if self.states_its_work {
+            let spent = match stop {
+                Stop::Effect(effect) if let Effect::Spend(spent) = self.effects[effect] => spent,
+                _ => 0,
+            };
+            frame.operations = operations + u64::from(spent);
+        }
         unit.loop_turns += before - unit.fuel;
         let effect = match stop {
             Stop::Effect(effect) => &self.effects[effect],
@@ -76,6 +84,12 @@ impl Feed for Code {
                 }
                 Action::None
             }
+            Effect::Report { ref report, pointer } => {
+                effects::report(port, report, frame.get(pointer), site)?;
+                Action::None
+            }
+            Effect::Refuse(ref what) => return Err(port.unsupported(what, site)),
+            Effect::Spend(_) => Action::None,
             Effect::Print(ref parts) => {
                 effects::print(port, parts, |register| frame.get(register));
                 Action::None

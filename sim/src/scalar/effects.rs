@@ -1,8 +1,10 @@
 //! The effects that a scalar unit and the threads of a vector function carry out alike.
 
-use tiletime_isa::{Address, AtomicOp, BinaryOp, DType, SiteId, eval, num};
+use tiletime_isa::{
+    Address, AtomicOp, BinaryOp, DType, Finding, Region, Report, Severity, SiteId, eval, num,
+};
 
-use crate::checks::{Halt, Port};
+use crate::checks::{Cause, Halt, Port};
 use crate::code::{AtomicCode, Printed, Reg};
 use crate::lanes::taint::spread;
 
@@ -44,6 +46,25 @@ pub(crate) fn update_taints(
     let kept = if atomic.op == AtomicOp::Exchange { 0 } else { old };
     port.store_taints(atomic.dtype, at, spread(atomic.dtype, kept.max(taints)), site);
     old
+}
+
+/// Makes a library's finding about what `pointer` points into.
+pub(crate) fn report(
+    port: &mut Port<'_, '_>,
+    report: &Report,
+    pointer: u64,
+    site: SiteId,
+) -> Result<(), Halt> {
+    let (block, pipe) = (port.actor.block, port.actor.pipe);
+    port.report(Cause::new(report.code, site), |plan| {
+        let name = Region::split(pointer as i64).map(|(region, _)| plan.regions.name(region));
+        let message = report.message.replace("{}", name.as_deref().unwrap_or("no buffer"));
+        let place = format!("in block {block}, on {}", plan.pipes[pipe]);
+        Finding::new(report.code, report.severity, message)
+            .at(plan.program.site(site), place)
+            .help(&report.help)
+    });
+    if report.severity == Severity::Error { Err(Halt) } else { Ok(()) }
 }
 
 /// Adds a line to the launch's printed output.

@@ -2,11 +2,13 @@
 //! and the flags and locks that order its pipes.
 
 mod cube;
+mod img2col;
 mod moves;
 mod sync;
 mod vector;
 
 pub use cube::*;
+pub use img2col::*;
 pub use moves::*;
 pub use sync::*;
 pub use vector::*;

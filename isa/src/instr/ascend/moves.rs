@@ -257,19 +257,23 @@ impl LoadTile {
             (down, across)
         }
     }
+
+    pub(super) fn written(&self) -> Pattern {
+        grid(self.result_fractals(), self.dst_row_step, self.dst_pitch)
+    }
+}
+
+fn grid((down, across): (u64, u64), row_step: u32, pitch: u32) -> Pattern {
+    Pattern::run(FRACTAL_BYTES)
+        .repeat(down, u64::from(row_step) * FRACTAL_BYTES)
+        .repeat(across, u64::from(pitch) * FRACTAL_BYTES)
 }
 
 impl Tiled for LoadTile {
     fn footprint(&self, out: &mut Footprint) {
-        let grid = |(down, across), row_step: u32, pitch: u32| {
-            Pattern::run(FRACTAL_BYTES)
-                .repeat(down, u64::from(row_step) * FRACTAL_BYTES)
-                .repeat(across, u64::from(pitch) * FRACTAL_BYTES)
-        };
         let window = (self.down.into(), self.across.into());
         out.add(role!(src).access(), self.src, grid(window, self.src_row_step, self.src_pitch));
-        let written = grid(self.result_fractals(), self.dst_row_step, self.dst_pitch);
-        out.add(role!(dst).access(), self.dst, written);
+        out.add(role!(dst).access(), self.dst, self.written());
     }
 
     fn repetitions(&self) -> u64 {

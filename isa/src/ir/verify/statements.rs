@@ -64,6 +64,10 @@ impl Verifier<'_> {
                 "`{}` cannot be issued inside a vector function",
                 issue.opcode.schema().mnemonic
             ),
+            Action::Report(_) | Action::Refuse(_) | Action::Spend(_) => ensure!(
+                context == Context::ScalarUnit,
+                "`report`, `refuse` and `spend` do not belong inside a vector function"
+            ),
             Action::Vector(_) => {
                 ensure!(context == Context::ScalarUnit, "vector functions do not nest");
             }
@@ -104,7 +108,12 @@ impl Verifier<'_> {
             Action::Simd(simd) => self.register_operation(simd),
             Action::Atomic(atomic) => self.atomic(atomic),
             Action::Warp(warp) => self.warp(warp),
-            Action::Break | Action::Continue | Action::Fence(_) => Ok(()),
+            Action::Report(report) => self.typed(&report.pointer, DType::I64, "a pointer"),
+            Action::Break
+            | Action::Continue
+            | Action::Fence(_)
+            | Action::Refuse(_)
+            | Action::Spend(_) => Ok(()),
         }
     }
 

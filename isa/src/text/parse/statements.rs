@@ -9,13 +9,13 @@ use crate::text::error::{Fault, Parsed, Span};
 use crate::text::grammar::{Infix, Value};
 use crate::text::lexer::{Kind, Token};
 use crate::{
-    Action, BinaryOp, Class, DType, Expr, Fence, Named, PrintPart, SiteId, Stmt, VarId,
+    Action, BinaryOp, Class, DType, Expr, Fence, Named, PrintPart, Report, SiteId, Stmt, VarId,
     VectorFunction, VectorKind, limits,
 };
 
-const KEYWORDS: [&str; 13] = [
+const KEYWORDS: [&str; 16] = [
     "let", "var", "const", "for", "while", "if", "break", "continue", "assert", "print", "store",
-    "simd", "simt",
+    "simd", "simt", "report", "refuse", "spend",
 ];
 
 impl<'a> Parser<'a> {
@@ -98,6 +98,9 @@ impl<'a> Parser<'a> {
             "break" => Ok(Action::Break),
             "continue" => Ok(Action::Continue),
             "assert" => self.assertion(),
+            "report" => self.report(),
+            "refuse" => self.cursor.string().map(Action::Refuse),
+            "spend" => self.cursor.whole_number("a number of operations").map(Action::Spend),
             "print" => self.print(),
             "store" => self.store(first),
             text => Fence::from_name(text).map(Action::Fence).ok_or_else(|| unknown(first)),
@@ -105,8 +108,12 @@ impl<'a> Parser<'a> {
     }
 
     fn condition(&mut self) -> Parsed<Expr> {
+        self.next_value(DType::Bool)
+    }
+
+    fn next_value(&mut self, dtype: DType) -> Parsed<Expr> {
         let syntax = self.cursor.expression()?;
-        self.typed(&syntax, DType::Bool)
+        self.typed(&syntax, dtype)
     }
 
     fn while_loop(&mut self) -> Parsed<Stmt> {
@@ -248,6 +255,14 @@ impl<'a> Parser<'a> {
         };
         let value = self.annotated(syntax, self.scalar_type(&target))?;
         Ok(Action::Assign(self.bind(target, Class::Scalar(value.dtype))?, value))
+    }
+
+    fn report(&mut self) -> Parsed<Action> {
+        let (severity, code) =
+            (self.cursor.named("a severity")?, self.cursor.named("a finding's code")?);
+        let (message, help) = (self.cursor.string()?, self.cursor.string()?);
+        let pointer = if self.cursor.comma() { self.next_value(DType::I64)? } else { 0.into() };
+        Ok(Action::Report(Report { severity, code, message, help, pointer }))
     }
 
     fn assertion(&mut self) -> Parsed<Action> {

@@ -6,7 +6,7 @@ use crate::instr::{Geometry, Issue, OperandKind};
 use crate::simd::{SimdArg, SimdOp, SimdStmt};
 use crate::text::grammar::{BARRIER_LANES, DEFAULT_INTEGER};
 use crate::{
-    Action, Atomic, Caching, Expr, Named, Place, PrintPart, Stmt, VarId, VectorKind, Warp,
+    Action, Atomic, Caching, Expr, Named, Place, PrintPart, Report, Stmt, VarId, VectorKind, Warp,
 };
 
 impl Printer<'_> {
@@ -91,6 +91,18 @@ impl Printer<'_> {
                 self.push(", ");
                 self.string(message);
             }
+            Action::Report(Report { severity, code, message, help, pointer }) => {
+                emit!(self, "report {severity} \"{code}\" ");
+                self.string(message);
+                self.push(" ");
+                self.string(help);
+                self.after(", ", pointer, Literals::Bare);
+            }
+            Action::Refuse(what) => {
+                self.push("refuse ");
+                self.string(what);
+            }
+            Action::Spend(operations) => emit!(self, "spend {operations}"),
             Action::Print(parts) => {
                 self.push(if parts.is_empty() { "print" } else { "print " });
                 self.list(parts, |printer, part| match part {

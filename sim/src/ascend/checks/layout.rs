@@ -15,7 +15,7 @@ pub(super) fn note(
     access: &Access,
     location: Location,
 ) -> bool {
-    let loads = matches!(instr, Instr::Nd2Nz(_) | Instr::LoadTile(_))
+    let loads = matches!(instr, Instr::Nd2Nz(_) | Instr::LoadTile(_) | Instr::Img2Col(_))
         || matches!(instr, Instr::BurstCopy(op) if op.src.space == Space::Gm);
     let has_panels = port.chip().cube.as_ref().is_some_and(|cube| cube.a_order == FractalOrder::Nz);
     let form = form(instr, access, has_panels);

@@ -319,7 +319,12 @@ impl Run<'_, '_, '_> {
                     effects::print(self.port, parts, |from| self.lanes.get(from, thread))
                 });
             }
-            Effect::Issue { .. } | Effect::Vector(_) | Effect::Simd(_) => {
+            Effect::Issue { .. }
+            | Effect::Vector(_)
+            | Effect::Simd(_)
+            | Effect::Report { .. }
+            | Effect::Refuse(_)
+            | Effect::Spend(_) => {
                 return Err(self.port.fail(
                     Fault::Illegal,
                     "threads cannot run this operation".into(),

@@ -4,7 +4,7 @@ mod mmad;
 mod vector;
 
 use tiletime_isa::instr::{
-    Access, AccessKind, Bits, BurstCopy, Class, Fill, Fixpipe, Group, Instr, Reduce,
+    Access, AccessKind, Bits, BurstCopy, Class, Fill, Fixpipe, Group, Img2Col, Instr, Reduce,
 };
 use tiletime_isa::{Address, DType, Space};
 
@@ -99,6 +99,10 @@ fn follow_tainted(
         Instr::Fill(op) => (Fill { value: number, ..*op }.into(), DType::U8),
         Instr::Nd2Nz(_) | Instr::LoadScales(_) => (instr.clone(), DType::U8),
         Instr::LoadTile(op) => (instr.clone(), if op.transpose { op.dtype } else { DType::U8 }),
+        Instr::Img2Col(op) => (
+            Img2Col { pad_value: number, ..*op }.into(),
+            if op.transpose { op.dtype } else { DType::U8 },
+        ),
         Instr::Fixpipe(op) if op.dst_type.bits() >= 8 => {
             let (src_type, dst_type) = (DType::I32, lanes::carrier(op.dst_type));
             let plain = Fixpipe { scale: Bits(0), scales: None, atomic: Reduce::None, ..*op };

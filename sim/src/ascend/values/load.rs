@@ -1,6 +1,6 @@
 //! The moves that build fractals in L1 and carry them to L0A and L0B.
 
-use tiletime_isa::instr::{LoadTile, Nd2Nz};
+use tiletime_isa::instr::{Img2Col, LoadTile, Nd2Nz};
 
 use super::transpose::{BLOCK, FRACTAL, ROWS, scatter_transposed};
 
@@ -60,6 +60,22 @@ fn columns_to_nz(load: &Nd2Nz, src: &[u8], dst: &mut [u8]) {
                     dst[at..][..piece.len()].copy_from_slice(piece);
                 }
             });
+        }
+    }
+}
+
+/// Lays out the window of an img2col as the source of [`Img2Col::as_load`].
+pub(super) fn patches(op: &Img2Col, image: &[u8], window: &mut Vec<u8>) {
+    let LoadTile { down, across, .. } = op.as_load();
+    let (rows, size) = (down as usize * ROWS, op.dtype.bytes_for(1) as usize);
+    let padding: [u8; BLOCK] = std::array::from_fn(|at| op.pad_value.0.to_le_bytes()[at % size]);
+    window.clear();
+    window.resize(rows * across as usize * BLOCK, 0);
+    for (block, column) in (0..op.blocks.into()).zip(window.as_chunks_mut().0.chunks_mut(rows)) {
+        for (row, to) in (0..op.rows.into()).zip(column) {
+            let pixel =
+                op.source(row, block).and_then(|at| image.get(at as usize..)?.first_chunk());
+            *to = *pixel.unwrap_or(&padding);
         }
     }
 }

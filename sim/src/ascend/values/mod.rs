@@ -56,6 +56,11 @@ pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, scratch: &mut
                 load::load_tile(op, src, dst)
             });
         }
+        TileInstr::Img2Col(op) if op.repetitions() == 0 => {}
+        TileInstr::Img2Col(op) => {
+            load::patches(op, memories.read(op.src), staged);
+            load::load_tile(&op.as_load(), staged, memories.write(op.dst));
+        }
         TileInstr::LoadScales(op) => {
             if let Some(slots) = op.tile.scale_slots().filter(|_| op.down > 0 && op.across > 0) {
                 transfer(memories, slots, op.src, span, staged, |src, dst| {
