@@ -251,4 +251,9 @@ impl<'k> Launch<'k> {
     pub fn storages(&self) -> &[Storage] {
         &self.inputs.storages
     }
+
+    /// Gives back the allocations.
+    pub(crate) fn into_storages(self) -> Vec<Storage> {
+        self.inputs.storages
+    }
 }

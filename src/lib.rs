@@ -1,6 +1,8 @@
 #![doc = include_str!("../docs/rust.md")]
 
 mod array;
+#[doc(hidden)]
+pub mod ascendc;
 mod binding;
 mod capture;
 mod card;

@@ -1,8 +1,10 @@
 //! Lowerings from compilers' output to programs.
 
+pub mod ascendc;
 mod auto_sync;
 mod error;
 pub mod hivm;
+mod llvm;
 mod mlir;
 pub mod nki;
 pub mod tir;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use tiletime::cli::{self, Compiled, Script, ScriptEnd, ScriptHost};
@@ -83,6 +83,10 @@ impl ScriptHost for Host<'_> {
             let (runs, calls) = Default::default();
             ScriptEnd { runs, calls, ending: Some(Verdict::Failed), output_failure: None }
         })
+    }
+
+    fn package(&mut self, name: &str) -> Option<PathBuf> {
+        crate::ascendc::package(self.compile_file.py(), name)
     }
 
     /// `compile_file` returns a kernel or the results of a refusal, and raises for bad input.

@@ -3,6 +3,7 @@
 //! Runs cross to Python as the text of a results file, so there is one definition of their fields.
 
 mod annotations;
+mod ascendc;
 mod card;
 mod command;
 mod kernel;
@@ -162,6 +163,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PARTITIONS", PARTITIONS)?;
     module.add("GPSIMD_PARTITIONS", GPSIMD_PARTITIONS)?;
     module.add("QUADRANT", QUADRANT)?;
+    module.add_class::<ascendc::AscendC>()?;
     module.add_class::<Chip>()?;
     module.add_class::<options::Options>()?;
     module.add_class::<options::Keeper>()?;

@@ -7,7 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
@@ -37,13 +37,16 @@ class Kernel:
 
     def __call__(self, /, *positional: object, **named: object) -> Run:
         """Launch on the active device, or on the kernel's default chip. Tensors are updated in place."""
+        return self.launch(self._by_name(positional, named))
+
+    def _by_name(self, positional: Sequence[object], named: dict[str, object]) -> dict[str, object]:
         parameters = self.parameters
         if len(positional) > len(parameters):
             raise TypeError(f"`{self.name}` takes {len(parameters)} arguments, but got {len(positional)}")
         arguments = dict(zip(parameters, positional, strict=False))
         if twice := sorted(arguments.keys() & named.keys()):
             raise TypeError(f"`{self.name}` got `{twice[0]}` twice")
-        return self.launch(arguments | named)
+        return arguments | named
 
     def launch(self, arguments: Mapping[str, object], blocks: int | None = None) -> Run:
         """Launch with arguments by name, and optionally on another number of blocks than the kernel states."""
@@ -53,11 +56,18 @@ class Kernel:
         return f"<tiletime.Kernel {self.name}({', '.join(self.parameters)})>"
 
 
-def open_kernel(path: str | os.PathLike[str]) -> Kernel:
-    """Load a `.tile` file, TileLang's hand-off (`.json`) or Triton's output (`.mlir`).
+def open_kernel(path: str | os.PathLike[str], *more: str | os.PathLike[str], **settings: Any) -> Kernel:
+    """Load a `.tile` file, TileLang's hand-off (`.json`), Triton's output (`.mlir`) or Ascend C (`.asc`, `.cpp`).
 
-    A malformed one raises `ValueError`.
+    Ascend C takes further files, and the settings `name`, `include`, `define`, `std` and `auto_sync`. A malformed file
+    raises `ValueError`.
     """
+    if _native.AscendC.is_source(path):
+        from ._ascendc import AscendCKernel
+
+        return AscendCKernel([path, *more], **settings)
+    if more or settings:
+        raise TypeError("further files and settings are for Ascend C")
     if chip := _native.Kernel.chip_to_compile_for(path):
         from ._triton.files import compile_file
 

@@ -49,6 +49,30 @@ class Options:
     @property
     def checks(self) -> bool: ...
 
+class AscendC:
+    DEFAULT_CHIP: str
+    def __init__(
+        self,
+        files: Sequence[os.PathLike[str]],
+        include: Sequence[os.PathLike[str]],
+        define: Sequence[str],
+        standard: str | None,
+        chip: Chip,
+    ) -> None: ...
+    @staticmethod
+    def is_source(path: str | os.PathLike[str]) -> bool: ...
+    def signature(self, name: str | None) -> tuple[str, str, list[tuple[str, bool]]]: ...
+    def lower(
+        self,
+        symbol: str,
+        given: Sequence[object],
+        blocks: int,
+        threads: tuple[int, int, int] | None,
+        tiling_key: int,
+        auto_sync: bool,
+        chip: Chip,
+    ) -> Kernel: ...
+
 class Kernel:
     @staticmethod
     def open(path: str | os.PathLike[str]) -> Kernel: ...

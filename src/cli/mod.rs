@@ -8,6 +8,7 @@ mod chips;
 mod diff;
 mod explain;
 mod inspect;
+mod program;
 mod progress;
 mod replay;
 mod results;

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use super::script::{self, Compiled, Script, ScriptHost};
 use super::{Exit, checks, colour, note_output, print, print_error, results, tensors};
+use crate::ascendc::{self, Clang};
 use crate::{Chip, Error, Kernel, Options, Printer, Run, Verdict, files};
 
 #[derive(clap::Args)]
 #[group(id = "run")]
 pub(super) struct Arguments {
-    /// A Python script (.py), a kernel (.tile), or one compiled by TileLang (.json) or Triton (.mlir)
+    /// A Python script (.py), an Ascend C program (.asc, .cpp), a kernel (.tile), or one compiled by TileLang (.json) or Triton (.mlir)
     file: PathBuf,
     /// A built-in chip or a model file [default: what the kernel is for, else ascend950pr]
     #[arg(long)]
@@ -28,9 +29,6 @@ pub(super) struct Arguments {
     /// Use at most N threads; results never depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Arguments for the script
-    #[arg(last = true, value_name = "ARGUMENTS")]
-    script_arguments: Vec<OsString>,
     #[command(flatten)]
     checks: checks::Arguments,
     #[command(flatten)]
@@ -39,6 +37,11 @@ pub(super) struct Arguments {
     results: results::Arguments,
     #[command(flatten)]
     inspect: super::inspect::Arguments,
+    #[command(flatten)]
+    program: super::program::Arguments,
+    /// Arguments for the script or the program
+    #[arg(last = true, value_name = "ARGUMENTS", help_heading = None::<&str>)]
+    script_arguments: Vec<OsString>,
 }
 
 impl Arguments {
@@ -49,6 +52,17 @@ impl Arguments {
         command_line: &[OsString],
     ) -> Result<Exit, Error> {
         files::keep_apart(&self.file, self.results.paths().chain(&self.inspect.emit))?;
+        if ascendc::is_source(&self.file) {
+            return match host {
+                None if Clang::chosen().is_none() => {
+                    script::hand_to_python(command_line, "Ascend C programs", "ascendc")
+                }
+                _ => self.run_program(&Clang::find(
+                    host.and_then(|host| host.package("ziglang")).as_deref(),
+                )?),
+            };
+        }
+        self.program.refuse()?;
         if files::extension(&self.file) != "py" && crate::recording::is_recording(&self.file) {
             if !self.tensors.is_empty() {
                 return Err(Error::Argument("a recording takes no --arg, --save or --grid".into()));
@@ -118,6 +132,30 @@ impl Arguments {
             print_error(&format!("note: {} launched no kernel", self.file.display()));
         }
         Ok(end.ending.map_or(Exit::Interrupted, |ending| Exit::of(&end.runs, ending)))
+    }
+
+    fn run_program(&self, clang: &Clang) -> Result<Exit, Error> {
+        if !self.tensors.is_empty() {
+            let cause =
+                "--arg, --save and --grid are for kernel files; a program makes its own tensors";
+            return Err(Error::Argument(cause.into()));
+        }
+        let outputs = || self.results.paths().chain(&self.inspect.emit);
+        self.program.files().iter().try_for_each(|file| files::keep_apart(file, outputs()))?;
+        let chip = Chip::load(self.chip.as_deref().unwrap_or(ascendc::DEFAULT_CHIP))?;
+        let files = self.results.open()?;
+        let mut options = self.options(&files);
+        let inside = self.inspect.open(&mut options)?;
+        let (runs, exit) =
+            self.program.execute(&self.file, &self.script_arguments, clang, &chip, &options)?;
+        if !runs.is_empty() || exit == Exit::Success {
+            files.write(&runs)?;
+            inside.write()?;
+        }
+        if runs.is_empty() && exit == Exit::Success {
+            print_error(&format!("note: {} launched no kernel", self.file.display()));
+        }
+        Ok(exit)
     }
 
     fn run_kernel(

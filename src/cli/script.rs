@@ -55,6 +55,9 @@ pub trait ScriptHost {
 
     /// Compiles a file of which [`Kernel::needs_compiler`] holds.
     fn compile(&mut self, path: &Path, chip: &Chip) -> Result<Compiled, Error>;
+
+    /// The folder of an installed package.
+    fn package(&mut self, name: &str) -> Option<PathBuf>;
 }
 
 /// Repeats the command under `python3 -m tiletime`, as `inputs` need the package's `extra`.

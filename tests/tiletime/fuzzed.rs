@@ -11,6 +11,7 @@ fn kept_inputs_pass_their_targets() {
             "data" => targets::data,
             "engine" => targets::engine,
             "hivm" => targets::hivm,
+            "llvm" => targets::llvm,
             "model" => targets::model,
             "neuron_trace" => targets::neuron_trace,
             "nki" => targets::nki,

@@ -9,6 +9,7 @@ mod hosts;
 mod inspect;
 #[cfg(target_os = "linux")]
 mod limits;
+mod llvm;
 mod models;
 mod ordering;
 mod replay;

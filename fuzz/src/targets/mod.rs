@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
+use tiletime::ascendc::{DeviceCode, ParameterKind, Request};
 use tiletime::isa::text::{self, RecordingReader};
+use tiletime::isa::{CoreKind, DType, Region, Tensor, TensorRole};
 use tiletime::vendor::{self, Contents};
 use tiletime::{Chip, Kernel, Progress};
 
@@ -59,6 +61,30 @@ pub fn hivm(data: &[u8]) {
     let name = if text.contains("dav-c310") { "ascend950pr" } else { "ascend910b1" };
     let chip = built_in(name).unwrap();
     launch::sometimes(Kernel::from_hivm(&text, "fuzz.mlir", &chip, None), &chip, data);
+}
+
+/// The reader of LLVM IR and the Ascend C front end. Each pointer parameter gets a tensor.
+pub fn llvm(data: &[u8]) {
+    let chip = built_in(["ascend910b1", "ascend950pr"][data.len() % 2]).unwrap();
+    let text = String::from_utf8_lossy(data);
+    let Ok(code) =
+        DeviceCode::read([CoreKind::Cube, CoreKind::Vector].map(|core| (core, &*text)), "headers")
+    else {
+        return;
+    };
+    let shape = Some(vec![4096.into()]);
+    let tensors =
+        &[Tensor { name: "data".into(), dtype: DType::U8, shape, role: TensorRole::Argument }];
+    for kernel in code.kernels() {
+        let value =
+            |kind| if kind == ParameterKind::Pointer { Region::Tensor(0).pointer() } else { 5 };
+        let arguments = &Vec::from_iter(
+            kernel.parameters.iter().map(|it| value(it.kind).to_le_bytes().to_vec()),
+        );
+        let program =
+            code.lower(&Request { arguments, tensors, ..Request::new(&kernel.symbol) }, &chip);
+        launch::sometimes(program.map_err(Into::into).and_then(Kernel::new), &chip, data);
+    }
 }
 
 /// TileLang's hand-off.

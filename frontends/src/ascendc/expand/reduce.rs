@@ -1,0 +1,98 @@
+//! Reductions.
+
+use tiletime_isa::instr::ReduceOrder;
+use tiletime_isa::simd::{Arrange, LaneBinary, Reduce, SimdOp, Store};
+use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, UnaryOp};
+
+use super::{Expansion, Lowered, binary, lanes};
+
+impl Expansion<'_, '_, '_> {
+    pub(super) fn reduce(&mut self) -> Lowered<()> {
+        let (dtype, op) =
+            (self.dtype()?, self.lowerer.choice::<Reduce>(&self.get("op"), "a reduction")?);
+        let order: ReduceOrder = self.lowerer.choice(&self.get("order"), "an order of results")?;
+        if self.get("total").as_int() != Some(0) {
+            return self.reduce_all(dtype, op, order == ReduceOrder::ValueIndex);
+        }
+        let size = dtype.bytes_for(1) as i64;
+        let results = match (op, order) {
+            (Reduce::PairSum, _) => lanes(dtype) / 2,
+            (Reduce::BlockSum | Reduce::BlockMax | Reduce::BlockMin, _) => 8,
+            (_, ReduceOrder::Value) => 1,
+            (_, ReduceOrder::ValueIndex) => 2,
+            _ => {
+                return Err(self.lowerer.unsupported(
+                    "a reduction that gives its index first or alone, on this chip,",
+                ));
+            }
+        };
+        self.each_repeat(dtype, |it| {
+            let value = it.load("src", dtype)?;
+            let folded = it.op(SimdOp::Reduce(op), dtype, [value])?;
+            // A block or pair with no lane enabled has no result.
+            let enabled = it.get("count").select(
+                (it.get("count") - &it.turn * lanes(dtype)).binary(BinaryOp::Min, lanes(dtype)),
+                it.last_lane(dtype),
+            );
+            let group = if results > 2 { lanes(dtype) / results } else { 0 };
+            it.mask = None;
+            it.mask = Some(it.first(
+                dtype,
+                if group > 0 { (enabled + (group - 1)) / group } else { results.into() },
+            )?);
+            let at = it.get("dst") + &it.turn * it.get("dst_repeat") * (results * size);
+            it.op(SimdOp::Store(Store::Unaligned), dtype, [at.into(), folded.into()]).map(drop)
+        })
+    }
+
+    /// One past the last lane of the instruction's mask.
+    fn last_lane(&self, dtype: DType) -> Expr {
+        let (low, high) =
+            (self.get("mask"), if lanes(dtype) > 64 { self.get("mask_high") } else { 0.into() });
+        let end = |word: Expr, last: i64| Expr::from(last) - word.unary(UnaryOp::Clz);
+        high.clone().select(end(high, 128), end(low, 64))
+    }
+
+    /// Each lane gathers its own result, and one last fold joins them.
+    fn reduce_all(&mut self, dtype: DType, op: Reduce, with_index: bool) -> Lowered<()> {
+        let (join, start) = match op {
+            Reduce::Max => (LaneBinary::Max, f32::NEG_INFINITY),
+            Reduce::Min => (LaneBinary::Min, f32::INFINITY),
+            _ => (LaneBinary::Add, 0.0),
+        };
+        let total =
+            self.op(SimdOp::Arrange(Arrange::Dup), dtype, [Expr::from(start).cast(dtype).into()])?;
+        self.each_repeat(dtype, |it| {
+            let value = it.load("src", dtype)?;
+            it.update(&total, binary(join), dtype, [(&total).into(), value]);
+            Ok(())
+        })?;
+        let total = self.op(SimdOp::Reduce(op), dtype, [total.into()])?;
+        self.op(SimdOp::Store(Store::First), dtype, [self.get("dst").into(), (&total).into()])?;
+        if !with_index {
+            return Ok(());
+        }
+        let (unsigned, best) =
+            (dtype.unsigned(), self.op(SimdOp::Arrange(Arrange::Dup), dtype, [total.into()])?);
+        let index = self.op(
+            SimdOp::Arrange(Arrange::Dup),
+            unsigned,
+            [Expr::from(-1).cast(unsigned).into()],
+        )?;
+        self.each_repeat(dtype, |it| {
+            let value = it.load("src", dtype)?;
+            let own = it.op(
+                SimdOp::Arrange(Arrange::Ramp),
+                unsigned,
+                [(&it.turn * lanes(dtype)).cast(unsigned).into()],
+            )?;
+            it.mask =
+                Some(it.op(SimdOp::Compare(CompareOp::Eq), dtype, [value, (&best).into()])?);
+            it.update(&index, binary(LaneBinary::Min), unsigned, [(&index).into(), own.into()]);
+            Ok(())
+        })?;
+        let index = self.op(SimdOp::Reduce(Reduce::Min), unsigned, [index.into()])?;
+        self.op(SimdOp::Store(Store::First), unsigned, [(self.get("dst") + 4).into(), index.into()])
+            .map(drop)
+    }
+}

@@ -1,0 +1,3 @@
+#![no_main]
+
+tiletime_fuzz::target!(llvm);

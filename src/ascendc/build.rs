@@ -1,0 +1,261 @@
+//! Compiles a program's files, or finds what an earlier run made of them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tiletime_frontends::ascendc::DeviceCode;
+use tiletime_isa::CoreKind;
+use tiletime_isa::limits::FILE_BYTES;
+
+use super::cache::{Cache, digest, digest_of};
+use super::clang::{self, Clang};
+use super::rewrite::{Rewritten, rewrite};
+use super::{Request, Signature, Sources, diagnostics, edit, headers};
+use crate::{Chip, Error, Kernel, files};
+
+/// A compiled program.
+#[derive(Debug)]
+pub struct Built {
+    device: DeviceCode,
+    /// Its `__global__` functions.
+    pub kernels: Vec<Signature>,
+    /// The native program, if one was asked for.
+    pub(super) executable: Option<PathBuf>,
+    _cache: Cache,
+}
+
+struct Build<'a> {
+    sources: &'a Sources,
+    chip: &'a Chip,
+    clang: &'a Clang,
+    cache: &'a Cache,
+    headers: &'a Path,
+}
+
+/// One file, for the host or for one kind of core.
+struct Pass {
+    text: Rewritten,
+    /// The files that were read, and those that would have been read in their place, with digests.
+    inputs: BTreeMap<PathBuf, String>,
+}
+
+impl Built {
+    /// Compiles the kernels for a chip's architecture, and with `wants_main` the host's code too.
+    pub fn new(
+        sources: &Sources,
+        chip: &Chip,
+        clang: &Clang,
+        wants_main: bool,
+    ) -> Result<Built, Error> {
+        let texts = sources.files.iter().map(|file| files::read(file, FILE_BYTES));
+        let texts = texts.collect::<Result<Vec<_>, _>>()?;
+        let cache = Cache::open()?;
+        let headers = headers::install(&cache, &texts)?;
+        let setting =
+            (std::env::current_dir().ok(), ["CPATH", "CPLUS_INCLUDE_PATH"].map(std::env::var_os));
+        let key =
+            (sources, clang::macros(chip, None)?, clang.identity(), &headers, wants_main, setting);
+        let manifest = format!("{}.manifest", digest(key));
+        let build = Build { sources, chip, clang, cache: &cache, headers: &headers };
+        let products =
+            cache.recall(&manifest).map_or_else(|| build.products(&manifest, wants_main), Ok)?;
+
+        let (mut modules, mut executable) = (Vec::new(), None);
+        for product in products {
+            match [CoreKind::Cube, CoreKind::Vector]
+                .into_iter()
+                .find(|it| files::extension(&product) == it.to_string())
+            {
+                Some(core) => modules.push((core, text(&files::read(&product, FILE_BYTES)?))),
+                None => executable = Some(product),
+            }
+        }
+        let device = DeviceCode::read(
+            modules.iter().map(|(core, text)| (*core, &**text)),
+            &headers.to_string_lossy(),
+        )?;
+        Ok(Built { kernels: device.kernels(), device, executable, _cache: cache })
+    }
+
+    /// The kernel of this symbol, or else the only one of this name, or without a name the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<&Signature, Error> {
+        let named: Vec<_> =
+            self.kernels.iter().filter(|it| name.is_none_or(|name| it.name == name)).collect();
+        match (self.kernels.iter().find(|it| Some(&*it.symbol) == name), &named[..]) {
+            (Some(kernel), _) | (None, &[kernel]) => Ok(kernel),
+            _ if self.kernels.is_empty() => {
+                Err(Error::Argument("the sources have no `__global__` function".into()))
+            }
+            _ => {
+                let is_unique = |one: &Signature| {
+                    self.kernels.iter().filter(|it| it.name == one.name).count() == 1
+                };
+                let names = self
+                    .kernels
+                    .iter()
+                    .map(|it| format!("`{}`", if is_unique(it) { &it.name } else { &it.symbol }));
+                Err(Error::Argument(format!(
+                    "name one of the kernels {}",
+                    Vec::from_iter(names).join(", ")
+                )))
+            }
+        }
+    }
+
+    /// The program of one launch.
+    pub fn lower(&self, launch: &Request<'_>, chip: &Chip) -> Result<Kernel, Error> {
+        Kernel::new(self.device.lower(launch, chip)?)
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl Build<'_> {
+    fn products(&self, manifest: &str, wants_main: bool) -> Result<Vec<PathBuf>, Error> {
+        let (mut products, mut objects, mut inputs) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for file in self.sources.files.iter().filter(|file| !is_header(file)) {
+            let host = self.preprocess(file, None)?;
+            let Rewritten { has_kernels, needs_cube, .. } = host.text;
+            let is_library = !has_kernels && files::extension(file) == "asc";
+            let cores = [(CoreKind::Vector, has_kernels), (CoreKind::Cube, needs_cube)];
+            let cores = cores.into_iter().filter(|&(_, needed)| needed || is_library);
+            let (modules, object) = std::thread::scope(|scope| {
+                let passes = cores
+                    .map(|(core, _)| scope.spawn(move || self.device(file, core, has_kernels)));
+                let passes: Vec<_> = passes.collect();
+                let object = wants_main.then(|| self.object(&host.text.text)).transpose();
+                let joined = passes
+                    .into_iter()
+                    .map(|pass| pass.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+                (joined.collect::<Vec<_>>(), object)
+            });
+            for made in modules {
+                let (module, read) = made?;
+                products.push(module);
+                inputs.extend(read);
+            }
+            objects.extend(object?);
+            inputs.extend(host.inputs);
+        }
+        if wants_main {
+            products.push(self.cache.product(&format!("{}.main", digest(&objects)), |to| {
+                self.step(self.clang.command(&["-pthread"]).args(&objects).arg("-o").arg(to), None)
+                    .map(drop)
+            })?);
+        }
+        self.cache.remember(manifest, &products, inputs.into_iter().collect());
+        Ok(products)
+    }
+
+    /// Runs clang, and returns what it prints.
+    fn step(&self, command: &mut Command, input: Option<&str>) -> Result<String, Error> {
+        let standard = self.sources.standard.as_deref().unwrap_or("c++17").replace("c++", "gnu++");
+        let output = self.clang.run(command.arg(format!("-std={standard}")), input)?;
+        match output.status.success() {
+            true => Ok(text(&output.stdout)),
+            false => Err(diagnostics::explain(
+                &text(&output.stderr),
+                output.status,
+                &self.headers.to_string_lossy(),
+            )),
+        }
+    }
+
+    fn preprocess(&self, file: &Path, core: Option<CoreKind>) -> Result<Pass, Error> {
+        let Sources { files, include, define, .. } = self.sources;
+        let mut command = self.clang.command(&["-x c++ -E -fno-caret-diagnostics"]);
+        command
+            .args(clang::macros(self.chip, core)?.iter().chain(define).map(|it| format!("-D{it}")));
+        for folder in [self.headers].into_iter().chain(include.iter().map(|it| &**it)) {
+            command.arg("-I").arg(folder);
+        }
+        command.arg("-include").arg(self.headers.join(headers::PRELUDE));
+        for header in files.iter().filter(|it| is_header(it)) {
+            command.arg("-include").arg(header);
+        }
+        let own = digest_of(file);
+        let file_name = if file.to_string_lossy().starts_with('-') {
+            Path::new(".").join(file)
+        } else {
+            file.into()
+        };
+        let text = self.step(command.arg(file_name), None)?;
+
+        let marked = text.lines().filter_map(|line| {
+            Some(line.strip_prefix("# ")?.split_once('"')?.1.rsplit_once('"')?.0)
+        });
+        let read: std::collections::BTreeSet<_> =
+            marked.map(unescaped).filter(|it| !it.starts_with(self.headers)).collect();
+        let folders: Vec<&Path> =
+            file.parent().into_iter().chain(include.iter().map(|it| &**it)).collect();
+        let mut inputs = BTreeMap::from([(file.to_owned(), own)]);
+        for path in read {
+            let suffixes = folders
+                .iter()
+                .filter_map(|folder| path.strip_prefix(folder).ok())
+                .chain(path.file_name().map(Path::new));
+            let rivals =
+                suffixes.flat_map(|suffix| folders.iter().map(move |folder| folder.join(suffix)));
+            for input in rivals.filter(|_| !path.starts_with("/usr")).chain([path.clone()]) {
+                inputs.entry(input).or_insert_with_key(|input| digest_of(input));
+            }
+        }
+        Ok(Pass { text: rewrite(&text), inputs })
+    }
+
+    fn name(&self, text: &str, kind: impl std::fmt::Display) -> String {
+        format!("{}.{kind}", digest((text, self.clang.identity(), &self.sources.standard)))
+    }
+
+    fn device(
+        &self,
+        file: &Path,
+        core: CoreKind,
+        has_kernels: bool,
+    ) -> Result<(PathBuf, BTreeMap<PathBuf, String>), Error> {
+        let Pass { text: Rewritten { text, .. }, inputs } = self.preprocess(file, Some(core))?;
+        let module = self.cache.product(&self.name(&text, core), |to| {
+            let plain = self.step(
+                &mut self.clang.command(&[clang::TO_IR, clang::DEVICE_TO_IR, "-o -"]),
+                Some(&text),
+            )?;
+            let edited = edit::for_device(&plain, has_kernels);
+            self.step(self.clang.command(&[clang::OPTIMISE, "-o"]).arg(to), Some(&edited)).map(drop)
+        })?;
+        Ok((module, inputs))
+    }
+
+    fn object(&self, text: &str) -> Result<PathBuf, Error> {
+        self.cache.product(&self.name(text, "o"), |to| {
+            let plain = self.step(
+                &mut self.clang.command(&[clang::TO_IR, clang::HOST_TO_IR, "-o -"]),
+                Some(text),
+            )?;
+            self.step(
+                self.clang.command(&[clang::HOST_TO_OBJECT, "-o"]).arg(to),
+                Some(&edit::for_host(&plain)),
+            )
+            .map(drop)
+        })
+    }
+}
+
+fn is_header(file: &Path) -> bool {
+    ["h", "hpp"].contains(&files::extension(file).as_str())
+}
+
+/// The path in a line marker, where a byte that is not plain ASCII is three octal digits.
+fn unescaped(marked: &str) -> PathBuf {
+    let (mut bytes, mut rest) = (Vec::new(), marked);
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        let octal = escaped.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        let itself = escaped.bytes().next().map(|it| if it == b't' { b'\t' } else { it });
+        bytes.extend(plain.bytes().chain(octal.or(itself)));
+        rest = escaped.get(if octal.is_some() { 3 } else { 1 }..).unwrap_or_default();
+    }
+    bytes.extend(rest.bytes());
+    <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()
+}

@@ -1,0 +1,111 @@
+//! The compiler, and the flags of each of its steps.
+
+use std::ffi::OsString;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use tiletime_isa::CoreKind;
+use tiletime_models::Chip;
+
+use crate::Error;
+
+/// The variable that names a clang of the user's own.
+const CHOSEN: &str = "TILETIME_CLANG";
+
+/// What every step gets. Address 0 is valid on chip, and kernels view their data as many types.
+const COMMON: &str = "--driver-mode=g++ -target x86_64-linux-gnu -fno-strict-aliasing \
+    -fno-delete-null-pointer-checks -fno-discard-value-names -ffp-contract=off -w -fno-color-diagnostics";
+
+/// From C++ to IR that is not yet optimised. A template that nothing uses is not even parsed, so a
+/// library may mention what our headers lack.
+pub(super) const TO_IR: &str = "-x c++-cpp-output -S -emit-llvm -Xclang -disable-llvm-passes \
+    -fdelayed-template-parsing -Wno-c++11-narrowing -Wno-enum-constexpr-conversion \
+    -Wno-missing-template-arg-list-after-template-kw -Wno-invalid-constexpr \
+    -ferror-limit=4 -ftemplate-backtrace-limit=0 -fno-caret-diagnostics -fno-spell-checking";
+pub(super) const DEVICE_TO_IR: &str = "-O2 -gline-tables-only -fdebug-compilation-dir=. -fignore-exceptions \
+    -fno-math-errno -fno-builtin-printf -fno-threadsafe-statics -fno-jump-tables \
+    -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
+pub(super) const OPTIMISE: &str = "-x ir -S -emit-llvm -O2 -fno-vectorize -fno-slp-vectorize \
+    -mllvm -inline-threshold=1000000 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false \
+    -mllvm -disable-vector-combine";
+pub(super) const HOST_TO_IR: &str = "-O1";
+pub(super) const HOST_TO_OBJECT: &str = "-x ir -c -O1";
+
+/// A clang, and the arguments that it always needs.
+#[derive(Clone, Debug, Hash)]
+pub struct Clang {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+}
+
+impl Clang {
+    /// The one that the user has named, if any.
+    pub fn chosen() -> Option<Clang> {
+        let program = std::env::var_os(CHOSEN).filter(|it| !it.is_empty())?.into();
+        Some(Clang { program, arguments: Vec::new() })
+    }
+
+    /// The user's, or else the one in the Python package `ziglang`, if that has a folder.
+    pub fn find(ziglang: Option<&Path>) -> Result<Clang, Error> {
+        let of_wheel = |folder: &Path| Clang {
+            program: folder.join("zig"),
+            arguments: vec!["clang".into(), "-resource-dir".into(), folder.join("lib").into()],
+        };
+        Clang::chosen().or(ziglang.map(of_wheel)).ok_or_else(|| {
+            Error::Argument(format!(
+                "Ascend C needs a compiler; install it from tiletime's source folder with: python3 -m pip \
+                 install '.[ascendc]', or name a clang in {CHOSEN}"
+            ))
+        })
+    }
+
+    /// Tells a compiler from the one that it replaced.
+    pub(super) fn identity(&self) -> impl std::hash::Hash {
+        let file = std::fs::metadata(&self.program).ok();
+        (self, file.map(|it| (it.len(), it.modified().ok())), COMMON, TO_IR, DEVICE_TO_IR, OPTIMISE)
+    }
+
+    pub(super) fn command(&self, flags: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.arguments)
+            .args([COMMON].iter().chain(flags).flat_map(|it| it.split_whitespace()));
+        command
+    }
+
+    /// Runs a step, on `input` if it has any.
+    pub(super) fn run(&self, command: &mut Command, input: Option<&str>) -> Result<Output, Error> {
+        let mut attempt = || {
+            if let Some(text) = input {
+                let mut file = tempfile::tempfile()?;
+                file.write_all(text.as_bytes()).and_then(|()| file.rewind())?;
+                command.arg("-").stdin(file);
+            }
+            command.output()
+        };
+        attempt().map_err(|cause| Error::file("run", &self.program, cause))
+    }
+}
+
+/// The macros that tell code which architecture and core it is compiled for. The host has no `core`.
+pub(super) fn macros(chip: &Chip, core: Option<CoreKind>) -> Result<Vec<String>, Error> {
+    let (architecture, generation) = match (&chip.vector, &chip.simd) {
+        (_, Some(_)) => (3510, 310),
+        (Some(_), None) => (2201, 220),
+        (None, None) => {
+            return Err(Error::Argument(format!("Ascend C does not run on {}", chip.name)));
+        }
+    };
+    let mut macros = vec![format!("TILETIME_ARCH={architecture}")];
+    if let Some(core) = core {
+        let kind = if core == CoreKind::Cube { "CUBE" } else { "VEC" };
+        macros.extend([
+            format!("__NPU_ARCH__={architecture}"),
+            format!("__CCE_AICORE__={generation}"),
+        ]);
+        macros.extend([format!("__DAV_{kind}__"), format!("__DAV_C{generation}_{kind}__")]);
+        macros.extend((generation == 310).then(|| "__DAV_C310__".into()));
+    }
+    Ok(macros)
+}

@@ -1,0 +1,113 @@
+//! Our headers, which travel inside the library and are written to the cache for clang to read.
+
+use std::path::PathBuf;
+
+use tiletime_frontends::ascendc::instructions_header;
+
+use super::cache::{Cache, digest};
+use crate::Error;
+
+/// The header that every file starts with.
+pub(super) const PRELUDE: &str = "tiletime/prelude.h";
+
+macro_rules! embedded {
+    ($($name:literal,)+) => { &[$(($name, include_str!(concat!("include/", $name)))),+] };
+}
+
+const HEADERS: &[(&str, &str)] = embedded![
+    "acl/acl.h",
+    "kernel_operator.h",
+    "tikicpulib.h",
+    "tiletime/advanced/host.h",
+    "tiletime/advanced/math.h",
+    "tiletime/advanced/rows.h",
+    "tiletime/advanced/scratch.h",
+    "tiletime/advanced/tiling.h",
+    "tiletime/basic/common.h",
+    "tiletime/basic/copy.h",
+    "tiletime/basic/cube.h",
+    "tiletime/basic/gather.h",
+    "tiletime/basic/img2col.h",
+    "tiletime/basic/operators.h",
+    "tiletime/basic/queues.h",
+    "tiletime/basic/reduce.h",
+    "tiletime/basic/scalar.h",
+    "tiletime/basic/sync.h",
+    "tiletime/basic/tensor.h",
+    "tiletime/basic/vector.h",
+    "tiletime/c_api.h",
+    "tiletime/cce.h",
+    "tiletime/core.h",
+    "tiletime/host.h",
+    "tiletime/intrinsics.h",
+    "tiletime/matmul/config.h",
+    "tiletime/matmul/engine.h",
+    "tiletime/matmul/mailbox.h",
+    "tiletime/matmul/matmul.h",
+    "tiletime/moves.h",
+    "tiletime/prelude.h",
+    "tiletime/reg/compute.h",
+    "tiletime/reg/core.h",
+    "tiletime/reg/memory.h",
+    "tiletime/simt.h",
+    "tiletime/tiling/data.h",
+    "tiletime/tiling/matmul.h",
+    "tiletime/tiling/platform.h",
+    "tiletime/vector.h",
+];
+
+/// For some of our headers, the paths of the vendor's that they also stand for.
+const ALIASES: &[(&str, &str)] = &[
+    ("acl/acl.h", "acl/acl_base.h acl/acl_rt.h runtime/rt.h runtime/rt_ffts.h"),
+    (
+        "kernel_operator.h",
+        "kernel_operator_intf.h kernel_basic_intf.h kernel_vec_intf.h kernel_cube_intf.h kernel_tensor.h \
+         kernel_tpipe.h kernel_type.h kernel_common.h kernel_utils.h kernel_log.h \
+         basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h basic_api/kernel_cube_intf.h \
+         basic_api/kernel_operator_block_sync_intf.h utils/debug/asc_printf.h utils/debug/asc_assert.h \
+         utils/debug/asc_dump.h utils/debug/asc_time.h kernel_operator_list_tensor_intf.h lib/matmul_intf.h \
+         lib/matmul/matmul.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h adv_api/matmul/matmul.h \
+         adv_api/matmul/matmul_intf.h",
+    ),
+    (
+        "tiletime/tiling/data.h",
+        "register/tilingdata_base.h kernel_tiling/kernel_tiling.h adv_api/kernel_tiling.h",
+    ),
+    (
+        "tiletime/tiling/platform.h",
+        "tiling/platform/platform_ascendc.h utils/tiling/platform/platform_ascendc.h",
+    ),
+    ("tiletime/c_api.h", "c_api/asc_simd.h"),
+    ("tiletime/simt.h", "simt_api/asc_simt.h simt_api/asc_fp16.h simt_api/asc_bf16.h"),
+    ("tiletime/tiling/matmul.h", "tiling/tiling_api.h adv_api/tiling_api.h"),
+];
+
+/// Writes the headers unless they are there, and returns their folder. That includes the launch stub
+/// of each kernel whose header one of the `sources` names.
+pub(super) fn install(cache: &Cache, sources: &[Vec<u8>]) -> Result<PathBuf, Error> {
+    let instructions = instructions_header();
+    let folder = format!("include-{}", digest((HEADERS, ALIASES, &instructions)));
+    let write = |name: &str, text: &str| cache.write(&format!("{folder}/{name}"), text).map(drop);
+    write("tiletime/isa.h", &instructions)?;
+    HEADERS.iter().try_for_each(|(name, text)| write(name, text))?;
+    for (ours, theirs) in ALIASES {
+        theirs
+            .split_whitespace()
+            .try_for_each(|name| write(name, &format!("#include <{ours}>\n")))?;
+    }
+    for source in sources {
+        for rest in String::from_utf8_lossy(source).split("aclrtlaunch_").skip(1) {
+            let kernel = rest.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next();
+            if let Some(kernel) = kernel.filter(|kernel| rest[kernel.len()..].starts_with(".h")) {
+                let stub = format!(
+                    "inline constexpr auto aclrtlaunch_{kernel} = ACLRT_LAUNCH_KERNEL({kernel});"
+                );
+                write(
+                    &format!("aclrtlaunch_{kernel}.h"),
+                    &format!("#pragma once\n#include <acl/acl.h>\n{stub}\n"),
+                )?;
+            }
+        }
+    }
+    Ok(cache.folder.join(folder))
+}

@@ -1,0 +1,271 @@
+// Calls that work on each element. Each has a form by count and a form by repeats under a mask.
+#pragma once
+#include "tiletime/basic/tensor.h"
+
+namespace AscendC {
+TILETIME_PARAMETERS(UnaryRepeatParams, uint16_t dstBlkStride = 1, srcBlkStride = 1;
+                    uint8_t dstRepStride = 8, srcRepStride = 8; bool halfBlock, repeatStrideMode, strideSizeMode;
+                    uint32_t blockNumber = 8);
+TILETIME_PARAMETERS(BinaryRepeatParams, uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1,
+                    dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+                    bool repeatStrideMode, strideSizeMode; uint32_t blockNumber = 8);
+TILETIME_PARAMETERS(CopyRepeatParams, uint16_t dstStride, srcStride, dstRepeatSize = 8, srcRepeatSize = 8);
+
+namespace detail {
+using tt::vec::counted;
+using tt::vec::Mask;
+using tt::vec::repeated;
+using tt::vec::Strided;
+inline Strided dst_of(tt::At at, const UnaryRepeatParams& p) { return {at, p.dstBlkStride, p.dstRepStride}; }
+inline Strided src_of(tt::At at, const UnaryRepeatParams& p) { return {at, p.srcBlkStride, p.srcRepStride}; }
+inline Strided dst_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.dstBlkStride, p.dstRepStride}; }
+inline Strided src_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.src0BlkStride, p.src0RepStride}; }
+inline Strided other_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.src1BlkStride, p.src1RepStride}; }
+
+// The comparison register is kept in the part of UB that the vendor reserves for its own calls.
+inline tt::At comparison() {
+    return {tt::bare(tt::Space::Ub, tt::is_950 ? TOTAL_UB_SIZE - tt::BLOCK : TMP_UB_OFFSET).pointer,
+            alias_of(BUFFER_IDS - 1)};
+}
+}  // namespace detail
+
+inline void SetMaskCount() { tt::mode::counts = true; }
+inline void SetMaskNorm() { tt::mode::counts = false; }
+inline void ResetMask() { tt::mode::mask_low = tt::mode::mask_high = FULL_MASK; }
+template <class T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(uint64_t high, uint64_t low) {
+    tt::mode::mask_high = high, tt::mode::mask_low = low;
+}
+template <class T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t length) {
+    mode == MaskMode::COUNTER ? SetVectorMask<T>(0, length)
+                              : SetVectorMask<T>(tt::low_bits(length - 64), tt::low_bits(length));
+}
+
+#define TILETIME_UNARY(Name, Op)                                                                        \
+    template <class T>                                                                                  \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {                    \
+        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::counted(count), dst.at(), src.at());           \
+    }                                                                                                   \
+    template <class T, bool isSetMask = true>                                                           \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mask, uint8_t repeats, \
+              const UnaryRepeatParams& p) {                                                             \
+        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::repeated<isSetMask>(mask, repeats),            \
+                          detail::dst_of(dst.at(), p), detail::src_of(src.at(), p));                    \
+    }
+TILETIME_UNARY(Abs, Vabs)
+TILETIME_UNARY(Exp, Vexp)
+TILETIME_UNARY(Ln, Vln)
+TILETIME_UNARY(Not, Vnot)
+TILETIME_UNARY(Reciprocal, Vrec)
+TILETIME_UNARY(Relu, Vrelu)
+TILETIME_UNARY(Rsqrt, Vrsqrt)
+TILETIME_UNARY(Sqrt, Vsqrt)
+#undef TILETIME_UNARY
+
+#define TILETIME_BINARY(Name, Op)                                                                                \
+    template <class T>                                                                                           \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, int32_t count) {      \
+        tt::vec::binary<T>(tt::VectorBinaryOp::Op, detail::counted(count), dst.at(), a.at(), b.at());            \
+    }                                                                                                            \
+    template <class T, bool isSetMask = true>                                                                    \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, detail::Mask mask,    \
+              uint8_t repeats, const BinaryRepeatParams& p) {                                                    \
+        tt::vec::binary<T>(tt::VectorBinaryOp::Op, detail::repeated<isSetMask>(mask, repeats),                   \
+                           detail::dst_of(dst.at(), p), detail::src_of(a.at(), p), detail::other_of(b.at(), p)); \
+    }
+TILETIME_BINARY(Add, Vadd)
+TILETIME_BINARY(AddRelu, Vaddrelu)
+TILETIME_BINARY(And, Vand)
+TILETIME_BINARY(Div, Vdiv)
+TILETIME_BINARY(FusedMulAdd, Vmadd)
+TILETIME_BINARY(FusedMulAddRelu, Vmaddrelu)
+TILETIME_BINARY(Max, Vmax)
+TILETIME_BINARY(Min, Vmin)
+TILETIME_BINARY(Mul, Vmul)
+TILETIME_BINARY(MulAddDst, Vmla)
+TILETIME_BINARY(MulAddRelu, Vmaddrelu)
+TILETIME_BINARY(Or, Vor)
+TILETIME_BINARY(Sub, Vsub)
+TILETIME_BINARY(SubRelu, Vsubrelu)
+#undef TILETIME_BINARY
+
+#define TILETIME_SCALAR(Name, Op)                                                                                   \
+    template <class T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tt::Same<T> value, int32_t count) {             \
+        tt::vec::scalar(tt::VectorScalarOp::Op, isSetMask ? detail::counted(count) : tt::vec::current(1), dst.at(), \
+                        src.at(), value);                                                                           \
+    }                                                                                                               \
+    template <class T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tt::Same<T> value, detail::Mask mask,           \
+              uint8_t repeats, const UnaryRepeatParams& p) {                                                        \
+        tt::vec::scalar(tt::VectorScalarOp::Op, detail::repeated<isSetMask>(mask, repeats),                         \
+                        detail::dst_of(dst.at(), p), detail::src_of(src.at(), p), value);                           \
+    }
+TILETIME_SCALAR(Adds, Vadds)
+TILETIME_SCALAR(LeakyRelu, Vlrelu)
+TILETIME_SCALAR(Maxs, Vmaxs)
+TILETIME_SCALAR(Mins, Vmins)
+TILETIME_SCALAR(Muls, Vmuls)
+TILETIME_SCALAR(ShiftLeft, Vshl)
+TILETIME_SCALAR(ShiftRight, Vshr)
+#undef TILETIME_SCALAR
+
+template <class T, bool isSetMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, tt::Same<T> value, detail::Mask mask,
+                uint8_t repeats, const UnaryRepeatParams& p, bool rounds) {
+    if (rounds) __tt_refuse("`ShiftRight` with `roundEn`");
+    ShiftRight<T, isSetMask>(dst, src, value, mask, repeats, p);
+}
+
+template <class T, class U>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tt::Same<U> value, int32_t count) {
+    tt::vec::scalar(tt::VectorScalarOp::Vaxpy, detail::counted(count), dst.at(),
+                    {src.at(), 1, 8 * sizeof(U) / sizeof(T)}, value, sizeof(T) > sizeof(U));
+}
+template <class T, class U, bool isSetMask = true>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tt::Same<U> value, detail::Mask mask, uint8_t repeats,
+          const UnaryRepeatParams& p) {
+    tt::vec::scalar(tt::VectorScalarOp::Vaxpy, detail::repeated<isSetMask>(mask, repeats), detail::dst_of(dst.at(), p),
+                    detail::src_of(src.at(), p), value, sizeof(T) > sizeof(U));
+}
+
+template <class T>
+void Duplicate(const LocalTensor<T>& dst, tt::Same<T> value, int32_t count) {
+    tt::vec::duplicate(detail::counted(count), dst.at(), value);
+}
+template <class T, bool isSetMask = true>
+void Duplicate(const LocalTensor<T>& dst, tt::Same<T> value, detail::Mask mask, uint8_t repeats, uint16_t blockStride,
+               uint8_t repeatStride) {
+    tt::vec::duplicate(detail::repeated<isSetMask>(mask, repeats), {dst.at(), blockStride, repeatStride}, value);
+}
+
+template <class T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
+    tt::vec::unary<T>(tt::VectorUnaryOp::Vcopy, detail::counted(count), dst.at(), src.at());
+}
+template <class T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mask, uint8_t repeats,
+          const CopyRepeatParams& p) {
+    tt::vec::unary<T>(tt::VectorUnaryOp::Vcopy, detail::repeated<isSetMask>(mask, repeats),
+                      {dst.at(), p.dstStride, p.dstRepeatSize}, {src.at(), p.srcStride, p.srcRepeatSize});
+}
+
+template <class T, class U>
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, uint32_t count) {
+    tt::vec::convert_packed<T, U>(detail::rounding_of(mode), detail::counted(count), dst.at(), src.at());
+}
+template <class T, class U, bool isSetMask = true>
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, detail::Mask mask, uint8_t repeats,
+          const UnaryRepeatParams& p) {
+    tt::vec::convert<T, U>(detail::rounding_of(mode), detail::repeated<isSetMask>(mask, repeats),
+                           detail::dst_of(dst.at(), p), detail::src_of(src.at(), p));
+}
+
+namespace detail {
+// A comparison takes whole repeats, and no mask.
+template <class T>
+tt::vec::Lanes whole(uint32_t count) {
+    return tt::is_950 ? counted(count) : tt::vec::Lanes{counted(count).count / (256 / sizeof(T)) * (256 / sizeof(T))};
+}
+template <bool sets_mask>
+tt::vec::Lanes whole(Mask mask, long repeats) {
+    const tt::vec::Lanes lanes = repeated<sets_mask>(mask, repeats);
+    return tt::is_950 ? lanes : tt::vec::Lanes{0, repeats};
+}
+}  // namespace detail
+template <class T, class U>
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
+             uint32_t count) {
+    tt::vec::compare<T>(detail::relation_of(mode), detail::whole<T>(count), dst.at(), a.at(), b.at());
+}
+template <class T, class U, bool isSetMask = true>
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
+             detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
+    tt::vec::compare<T>(detail::relation_of(mode), detail::whole<isSetMask>(mask, repeats), dst.at(),
+                        detail::src_of(a.at(), p), detail::other_of(b.at(), p));
+}
+template <class T, bool isSetMask = true>
+void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, detail::Mask mask,
+             const BinaryRepeatParams& p) {
+    tt::vec::duplicate<uint16_t>({16}, detail::comparison(), 0);
+    tt::vec::compare<T>(detail::relation_of(mode), detail::repeated<isSetMask>(mask, 1), detail::comparison(),
+                        detail::src_of(a.at(), p), detail::other_of(b.at(), p));
+}
+#define TILETIME_COMPARES(Name)                                                                                       \
+    template <class T, class U>                                                                                       \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& a, tt::Same<T> value, CMPMODE mode, uint32_t count) {  \
+        tt::vec::compare(detail::relation_of(mode), detail::whole<T>(count), dst.at(), a.at(), {}, value);            \
+    }                                                                                                                 \
+    template <class T, class U, bool isSetMask = true>                                                                \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& a, tt::Same<T> value, CMPMODE mode, detail::Mask mask, \
+              uint8_t repeats, const UnaryRepeatParams& p) {                                                          \
+        tt::vec::compare(detail::relation_of(mode), detail::whole<isSetMask>(mask, repeats), dst.at(),                \
+                         detail::src_of(a.at(), p), {}, value);                                                       \
+    }
+TILETIME_COMPARES(Compares)
+TILETIME_COMPARES(CompareScalar)
+#undef TILETIME_COMPARES
+
+template <class T>
+void GetCmpMask(const LocalTensor<T>& dst) {
+    tt::vec::unary<uint16_t>(tt::VectorUnaryOp::Vcopy, {8}, dst.at(), detail::comparison());
+}
+template <class T>
+void SetCmpMask(const LocalTensor<T>& src) {
+    tt::vec::unary<uint16_t>(tt::VectorUnaryOp::Vcopy, {8}, detail::comparison(), src.at());
+}
+
+namespace detail {
+// In the mode of the comparison register, every repeat takes the same bits.
+template <class T>
+void select(SELMODE mode, tt::vec::Lanes lanes, Strided dst, tt::At bits, Strided a, Strided b, T value = {}) {
+    tt::drain(PIPE_V);
+    if (mode != SELMODE::VSEL_CMPMASK_SPR) return tt::vec::select(lanes, dst, bits, a, b, value);
+    constexpr long width = 256 / sizeof(T);
+    for (long i = 0; i < (lanes.count ? tt::ceil_div(lanes.count, width) : lanes.repeats); ++i) {
+        const auto nth = [i](Strided all) { return Strided(all + i * all.repeat * tt::BLOCK, all.block); };
+        tt::vec::select({tt::least(lanes.count ? lanes.count - i * width : 0, width), 1, lanes.low, lanes.high},
+                        nth(dst), bits, nth(a), nth(b), value);
+    }
+}
+}  // namespace detail
+template <class T, class U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
+            SELMODE mode, uint32_t count) {
+    detail::select<T>(mode, detail::counted(count), dst.at(), bits.at(), a.at(), b.at());
+}
+template <class T, class U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, tt::Same<T> value, SELMODE,
+            uint32_t count) {
+    detail::select<T>(SELMODE::VSEL_TENSOR_SCALAR_MODE, detail::counted(count), dst.at(), bits.at(), a.at(), {}, value);
+}
+template <class T, class U, bool isSetMask = true>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
+            SELMODE mode, detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
+    detail::select<T>(mode, detail::repeated<isSetMask>(mask, repeats), detail::dst_of(dst.at(), p), bits.at(),
+                      detail::src_of(a.at(), p), detail::other_of(b.at(), p));
+}
+template <class T, class U, bool isSetMask = true>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, tt::Same<T> value, SELMODE,
+            detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
+    detail::select<T>(SELMODE::VSEL_TENSOR_SCALAR_MODE, detail::repeated<isSetMask>(mask, repeats),
+                      detail::dst_of(dst.at(), p), bits.at(), detail::src_of(a.at(), p), {}, value);
+}
+// In these two the comparison register holds the bits or their address, and the scalar.
+template <class T, SELMODE mode>
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, uint8_t repeats,
+            const BinaryRepeatParams& p) {
+    const tt::At bits = mode == SELMODE::VSEL_CMPMASK_SPR
+                            ? detail::comparison()
+                            : tt::bare(tt::Space::Ub, tt::load<uint32_t>(detail::comparison()));
+    detail::select<T>(mode, tt::vec::current(repeats), detail::dst_of(dst.at(), p), bits, detail::src_of(a.at(), p),
+                      detail::other_of(b.at(), p));
+}
+template <class T, class U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, uint8_t repeats,
+            const BinaryRepeatParams& p) {
+    Select<T, U, false>(dst, bits, a, tt::load<T>(detail::comparison()), SELMODE::VSEL_TENSOR_SCALAR_MODE,
+                        MASK_PLACEHOLDER, repeats, p);
+}
+}  // namespace AscendC

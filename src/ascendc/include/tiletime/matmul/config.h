@@ -1,0 +1,114 @@
+// The types and the compile-time settings of Matmul. Most settings tune the vendor's implementation
+// and change no value; ours accepts and ignores those.
+#pragma once
+#include "tiletime/basic/common.h"
+#include "tiletime/tiling/data.h"
+
+enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR, ROW_MAJOR = ND, COLUMN_MAJOR = 8 };
+enum class LayoutMode { NONE, BSNGD, SBNGD, BNGS1S2, NORMAL };
+enum class BatchMode { NONE, BATCH_LESS_THAN_L1, BATCH_LARGE_THAN_L1, SINGLE_LARGE_THAN_L1 };
+enum class IterateOrder { ORDER_M, ORDER_N, UNDEF };
+enum class ScheduleType { INNER_PRODUCT, OUTER_PRODUCT };
+enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
+enum IterateMode : uint8_t {
+    ITERATE_MODE_NORMAL = 1,
+    ITERATE_MODE_ALL = 2,
+    ITERATE_MODE_BATCH = 4,
+    ITERATE_MODE_N_BATCH = 8,
+    ITERATE_MODE_DEFAULT = 255
+};
+
+struct MatmulShapeParams {
+    uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
+};
+struct MatmulBatchParams {
+    bool isNBatch;
+    BatchMode batchMode;
+    bool isBiasBatch = true;
+};
+struct MatmulFuncParams {
+    bool intrinsicsCheck, enVecND2NZ, enableDoubleCache, enableL1CacheUB;
+    uint32_t doMTE2Preload;
+    IterateOrder iterateOrder = IterateOrder::UNDEF;
+    ScheduleType scheduleType;
+    bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad,
+         enableRelu;
+};
+
+struct MatmulConfig : MatmulShapeParams, MatmulBatchParams, MatmulFuncParams {
+    bool doNorm, doMultiDataLoad, enUnitFlag, enableMixDualMaster, enableInit, enableEnd, enableGetTensorC,
+        enableSetOrgShape, enableSetBias, enableSetTail, enableQuantVector, enableSetDefineData, enableStaticPadZeros,
+        enableL1BankConflictOptimise, isCO1Shared;
+    uint8_t iterateMode;
+};
+
+constexpr MatmulConfig GetNormalConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = true,
+                                       IterateOrder order = IterateOrder::UNDEF, ScheduleType = {},
+                                       bool enUnitFlag = true, bool enableMixDualMaster = false) {
+    MatmulConfig config{};
+    config.doNorm = true, config.isNBatch = batchLoop, config.iterateOrder = order;
+    config.enUnitFlag = enUnitFlag, config.enableMixDualMaster = enableMixDualMaster;
+    return config;
+}
+constexpr MatmulConfig GetMDLConfig(bool = false, bool = false, uint32_t = 0, bool = false, bool = false, bool = false,
+                                    bool enUnitFlag = false, bool = true, bool = true, bool = false,
+                                    bool enableMixDualMaster = false, bool = false, bool = false) {
+    MatmulConfig config{};
+    config.doMultiDataLoad = true, config.enUnitFlag = enUnitFlag, config.enableMixDualMaster = enableMixDualMaster;
+    return config;
+}
+template <class... Settings>
+constexpr MatmulConfig GetSpecialMDLConfig(Settings...) {
+    return GetMDLConfig();
+}
+template <class... Settings>
+constexpr MatmulConfig GetIBShareNormConfig(Settings...) {
+    return GetNormalConfig();
+}
+template <class... Settings>
+constexpr MatmulConfig GetBasicConfig(uint32_t m, uint32_t n, uint32_t k, Settings...) {
+    MatmulConfig config = GetNormalConfig();
+    config.basicM = m, config.basicN = n, config.basicK = k;
+    return config;
+}
+template <MatmulConfigMode mode, class... Parts>
+constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
+    MatmulConfig config = mode == MatmulConfigMode::CONFIG_MDL || mode == MatmulConfigMode::CONFIG_SPECIALMDL
+                              ? GetMDLConfig()
+                              : GetNormalConfig();
+    ((static_cast<Parts&>(config) = parts), ...);
+    return config;
+}
+inline constexpr MatmulConfig CFG_NORM = GetNormalConfig(), CFG_MDL = GetMDLConfig(), CFG_IBSHARE_NORM = CFG_NORM;
+
+// A tiling that is known when the kernel is compiled. A field of -1 is not.
+struct MatmulApiStaticTiling : TCubeTiling {
+    MatmulConfig cfg = CFG_NORM;
+};
+
+namespace AscendC {
+template <TPosition position, CubeFormat cubeFormat, class Type, bool mayTranspose = false,
+          LayoutMode batchLayout = LayoutMode::NONE, bool isShared = false, TPosition = TPosition::GM>
+struct MatmulType {
+    using T = Type;
+    static constexpr TPosition pos = position;
+    static constexpr CubeFormat format = cubeFormat;
+    static constexpr LayoutMode layout = batchLayout;
+    static constexpr bool isTrans = mayTranspose, ibShare = isShared;
+};
+template <auto copyOut = nullptr, auto copyA = nullptr, auto copyB = nullptr>
+struct MatmulCallBackFunc {
+    static constexpr bool has_any = copyOut != nullptr || copyA != nullptr || copyB != nullptr;
+};
+
+template <class A, class B, class C, class Bias>
+constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, int32_t l1Bytes = 512 * 1024) {
+    MatmulApiStaticTiling t;
+    t.cfg = config, t.baseM = config.basicM, t.baseN = config.basicN, t.baseK = config.basicK;
+    t.singleCoreK = config.singleCoreK ?: 1 << 20;
+    tt::fill_l1(t, tt::bits_of<typename A::T>, tt::bits_of<typename B::T>, l1Bytes);
+    t.M = t.singleCoreM = config.singleCoreM ?: -1, t.N = t.singleCoreN = config.singleCoreN ?: -1;
+    t.Ka = t.Kb = t.singleCoreK = config.singleCoreK ?: -1;
+    return t;
+}
+}  // namespace AscendC

@@ -1,0 +1,304 @@
+// The cube core's side of Matmul: base tiles of a product, each over all of K.
+#pragma once
+#include "tiletime/basic/cube.h"
+#include "tiletime/basic/queues.h"
+#include "tiletime/matmul/config.h"
+
+namespace AscendC::detail {
+// Some base tiles of one product, and where they go. It is also the message that a client posts.
+struct Job {
+    enum Flag : uint16_t {
+        TRANSPOSES_A = 1,
+        TRANSPOSES_B = 2,
+        ACCUMULATES = 4,
+        // The tiles lie one after another, each with its own width as its pitch.
+        IS_SEQUENTIAL = 8,
+        SCALES_BY_COLUMN = 16,
+        USES_HF32 = 32,
+        ROUNDS_AWAY = 64,
+        // The client waits for each tile, or for the last.
+        REPORTS_EACH = 128,
+        REPORTS_END = 256,
+        BYPASSES_A = 512,
+        BYPASSES_B = 1024,
+    };
+    long object = 0, a = 0, b = 0, bias = 0, scale = 0, c = 0;
+    // The whole shapes, which are pitches, and this core's part.
+    int32_t whole_m = 0, whole_n = 0, whole_ka = 0, whole_kb = 0, whole_c = 0, m = 0, n = 0, k = 0;
+    int32_t first = 0, count = 0;
+    uint16_t flags = 0, atomic = 0;
+    uint32_t unused = 0;
+};
+struct JobWords {
+    long of[sizeof(Job) / 8];
+};
+
+// Every object of a core uses the same part of L1 and L0C, one at a time.
+static long matmul_start = -1, matmul_objects, matmul_owner;
+
+// A flag that a pipe has set, and that another has yet to wait for.
+struct Pending {
+    uint16_t flag = 0;
+    void set(long from, long to) { flag = signal(from, to); }
+    void await() {
+        if (flag) receive(std::exchange(flag, 0));
+    }
+};
+
+// One operand's blocks in L1. A copy brings a group of them along K. Groups stay where all that is used
+// again has room, and else two slots alternate.
+template <class Type, bool is_a>
+struct Operand {
+    using T = typename Type::T;
+    static constexpr long C0 = 256 / tt::bits_of<T>, SQUARE = tt::most(C0, 16);
+    long start, slot_bytes, slots, group_k;
+    // The first group in L1 and how many follow it, if groups stay.
+    long held_from = 0, held = 0;
+    bool stays = false, turn = false;
+    Pending released[2];
+    // The group that is being read.
+    long at, pitch;
+
+    long place(long address, long base, long base_k, long step, long depth) {
+        group_k = base_k * step, slots = tt::most(depth / step, 1), start = address;
+        slot_bytes = tt::bytes_of<T>(tt::round_up(base, SQUARE) * tt::round_up(group_k, SQUARE));
+        return address + slots * slot_bytes;
+    }
+    void drain() { released[0].await(), released[1].await(); }
+    void begin(long tiles, long k, bool advances) {
+        held = 0, stays = tt::ceil_div(k, group_k) * (advances ? tiles : 1) <= slots;
+        if (!stays) tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
+    }
+
+    // Makes the group at `k0` of the tile `index` current. The tile has `outer` rows or columns from `first`.
+    void fetch(tt::Located source, long whole_outer, long whole_k, bool is_k_major, long index, long first, long outer,
+               long k0, long k) {
+        const long groups = tt::ceil_div(k, group_k), number = index * groups + k0 / group_k,
+                   depth = tt::least(group_k, k - k0);
+        const long rows = is_k_major ? depth : outer, cols = is_k_major ? outer : depth;
+        const long row = is_k_major ? k0 : first, col = is_k_major ? first : k0;
+        pitch = tt::round_up(rows, is_k_major ? SQUARE : 16);
+        if (stays) {
+            const bool is_held = number >= held_from && number < held_from + held;
+            if (!is_held && (held == 0 || number != held_from + held || (k0 == 0 && held + groups > slots))) {
+                tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
+                held_from = number, held = 0;
+            }
+            at = start + (number - held_from) * slot_bytes;
+            if (is_held) return;
+            ++held;
+        } else {
+            turn = slots > 1 && !turn;
+            at = start + turn * slot_bytes;
+            turn ? released[1].await() : released[0].await();
+        }
+        const tt::Located l1{tt::bare(tt::Space::L1, at), tt::Space::L1};
+        if constexpr (Type::format == CubeFormat::NZ) {
+            const long height = tt::round_up(is_k_major ? whole_k : whole_outer, 16), copied = tt::round_up(rows, 16);
+            tt::copy_bursts(l1, source + (col / C0 * height + row) * tt::BLOCK, tt::ceil_div(cols, C0), copied,
+                            height - copied, pitch - copied);
+        } else {
+            const long width = is_k_major ? whole_outer : whole_k;
+            tt::move(tt::nd2nz{.dtype = tt::moved_as<T>,
+                               .rows = rows,
+                               .cols = tt::bytes_of<T>(cols) / sizeof(T),
+                               .src_stride = tt::bytes_of<T>(width),
+                               .pitch = pitch,
+                               .bypass_l2 = source.bypasses_l2},
+                     l1, source + tt::bytes_of<T>(row * width + col));
+        }
+        tt::order(tt::Pipe::Mte2, tt::Pipe::Mte1);
+    }
+    void release() {
+        if (!stays)
+            turn ? released[1].set(tt::Pipe::Mte1, tt::Pipe::Mte2) : released[0].set(tt::Pipe::Mte1, tt::Pipe::Mte2);
+    }
+
+    // Loads `k` values from `offset` in the current group. The 910B's L0A has its fractals row by row.
+    void load(long address, bool is_k_major, long offset, long outer, long k) const {
+        constexpr long space = is_a ? tt::Space::L0a : tt::Space::L0b;
+        const long high = tt::ceil_div(outer, 16), deep = tt::ceil_div(is_k_major ? tt::round_up(k, SQUARE) : k, C0);
+        const bool by_rows = is_a && !tt::is_950;
+        tt::move(
+            tt::load_tile{.dtype = tt::dtype_of<T>,
+                          .down = is_k_major ? tt::round_up(k, SQUARE) / 16 : high,
+                          .across = is_k_major ? tt::round_up(outer, SQUARE) / C0 : deep,
+                          .src_pitch = pitch / 16,
+                          .dst_pitch = by_rows ? 1 : high,
+                          .transpose = is_k_major,
+                          .dst_row_step = by_rows ? deep : 1},
+            {tt::bare(space, address), space},
+            {tt::bare(tt::Space::L1, at + (is_k_major ? offset : offset / C0 * pitch) * tt::BLOCK), tt::Space::L1});
+    }
+};
+
+template <class A, class B, class C, class Bias>
+class Engine {
+    using Sum = std::conditional_t<std::is_same_v<typename A::T, int8_t> || std::is_same_v<typename A::T, int4b_t>,
+                                   int32_t, float>;
+    using Result = typename C::T;
+    static constexpr bool MAY_SCALE =
+        !std::is_same_v<Result, Sum> && (std::is_same_v<Sum, int32_t> || sizeof(Result) == 1);
+    static constexpr long HALF_OF_L0 = 32 * 1024;
+    Operand<A, true> a;
+    Operand<B, false> b;
+    long number = 0, extras = 0, bias_from = -1, bias_room = 0;
+    bool l0_turn = false, sum_turn = false, was_whole = false;
+    Pending sum_read[2];
+
+    long load_bias(const Job& job, long col, long n) {
+        using T = typename Bias::T;
+        const tt::Located l1{tt::bare(tt::Space::L1, extras), tt::Space::L1},
+            table{tt::bare(tt::Space::Bt, 0), tt::Space::Bt};
+        if (bias_from < 0 || col < bias_from || col + n > bias_from + bias_room) {
+            tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
+            const long count = tt::least(bias_room, job.n - col);
+            tt::move(
+                tt::nd2nz{
+                    .dtype = tt::dtype_of<T>, .rows = 1, .cols = count, .src_stride = count * sizeof(T), .pitch = 1},
+                l1, {{job.bias + col * sizeof(T)}, tt::Space::Gm});
+            tt::order(tt::Pipe::Mte2, tt::Pipe::Mte1);
+            bias_from = col;
+        }
+        tt::order(tt::Pipe::M, tt::Pipe::Mte1);
+        tt::copy_rows({.bytes = tt::round_up(n, 16) * sizeof(T), .dtype = tt::dtype_of<T>, .widen = sizeof(T) == 2},
+                      table, l1 + (col - bias_from) * sizeof(T));
+        return table.pointer;
+    }
+
+    void write(const Job& job, long c, tt::Located sums, long pitch, long row, long col, long m, long n, long unit_flag,
+               const MatmulConfig& config) {
+        using Layout = tt::FixpipeLayout;
+        constexpr long size = sizeof(Result);
+        const bool is_sequential = job.flags & Job::IS_SEQUENTIAL, by_column = job.flags & Job::SCALES_BY_COLUMN;
+        tt::fixpipe op{
+            .m = m, .n = n, .src_pitch = pitch, .relu = config.enableRelu, .scale = job.scale, .unit_flag = unit_flag};
+        if constexpr (C::format == CubeFormat::NZ) {
+            const long strip = config.isEnableChannelSplit ? 8 : tt::most(16, 32 / size),
+                       height = is_sequential ? m : job.whole_m;
+            op.layout = config.isEnableChannelSplit ? Layout::NzSplit : Layout::Nz,
+            op.dst_stride = height * strip * size;
+            c += is_sequential ? 0 : (col * height + row * strip) * size;
+        } else if constexpr (C::format == CubeFormat::COLUMN_MAJOR) {
+            op.layout = Layout::Dn, op.dst_stride = (is_sequential ? m : job.whole_m) * size;
+            c += is_sequential ? 0 : col * op.dst_stride + row * size;
+        } else {
+            op.dst_stride = (is_sequential ? n : job.whole_c ?: job.whole_n) * size;
+            if (C::format == CubeFormat::ND_ALIGN) op.dst_stride = tt::round_up(op.dst_stride, tt::BLOCK);
+            c += is_sequential ? 0 : row * op.dst_stride + col * size;
+        }
+        if (MAY_SCALE && by_column) {
+            const tt::Located l1{tt::bare(tt::Space::L1, extras + bias_room * sizeof(typename Bias::T)), tt::Space::L1};
+            tt::order(tt::Pipe::Fix, tt::Pipe::Mte2);
+            tt::move(tt::nd2nz{.dtype = tt::DType::U32, .rows = 1, .cols = 2 * n, .src_stride = 8 * n, .pitch = 1}, l1,
+                     {{job.scale + 8 * col}, tt::Space::Gm});
+            tt::order(tt::Pipe::Mte2, tt::Pipe::Fix);
+            op.scales = load_scales(l1, n);
+        }
+        tt::drain(PIPE_FIX);
+        const long mode = tt::mode::atomic;
+        if (job.atomic) tt::mode::atomic = job.atomic;
+        tt::carry_out<Result, Sum>(op, {{c}, tt::Space::Gm}, sums, !MAY_SCALE ? NoQuant : by_column ? VDEQF16 : DEQF16);
+        tt::mode::atomic = mode;
+    }
+
+  public:
+    void place(const TCubeTiling& t, const MatmulConfig& config) {
+        __tt_work(180);
+        if (matmul_start < 0 || cursors[tt::Space::L1] == 0) matmul_start = cursors[tt::Space::L1];
+        const long step_a = config.doMultiDataLoad ? tt::most(t.stepKa, 1) : 1,
+                   step_b = config.doMultiDataLoad ? tt::most(t.stepKb, 1) : 1;
+        extras =
+            b.place(a.place(matmul_start, t.baseM, t.baseK, step_a, t.depthA1), t.baseN, t.baseK, step_b, t.depthB1);
+        const long scales = MAY_SCALE ? 8 * t.baseN : 0, left = 512 * 1024 - extras - scales;
+        bias_room = tt::round_up(t.baseN, 16) * (left >= 16 * t.baseN ? 4 : 1);
+        cursors[tt::Space::L1] = tt::most(cursors[tt::Space::L1], extras + (t.isBias ? bias_room * 4 : 0) + scales);
+        number = ++matmul_objects;
+    }
+    void end() {
+        a.drain(), b.drain();
+        sum_read[0].await(), sum_read[1].await();
+    }
+
+    // `report` is called when a tile has been written and the client waits for it.
+    template <class Report>
+    void run(const Job& job, const TCubeTiling& t, const MatmulConfig& config, bool continues, Report report) {
+        const long base_m = t.baseM, base_n = t.baseN, base_k = t.baseK;
+        const long down = tt::ceil_div(job.m, base_m), across = tt::ceil_div(job.n, base_n);
+        const bool n_first = config.iterateOrder == IterateOrder::UNDEF ? t.iterateOrder == 1
+                                                                        : config.iterateOrder == IterateOrder::ORDER_N;
+        const bool a_is_k_major = bool(job.flags & Job::TRANSPOSES_A) != (A::format == CubeFormat::COLUMN_MAJOR);
+        const bool b_is_k_major = !(job.flags & Job::TRANSPOSES_B) != (B::format == CubeFormat::COLUMN_MAJOR);
+        const bool l0_alternates = tt::bytes_of<typename A::T>(tt::most(base_m, base_n) * base_k) <= HALF_OF_L0;
+        const bool uses_unit_flag =
+            config.enUnitFlag && job.c && !(job.flags & Job::ACCUMULATES) && C::format == CubeFormat::ND && !MAY_SCALE;
+        if (matmul_owner && matmul_owner != number) tt::drain(PIPE_ALL);
+        if (!continues || matmul_owner != number) {
+            a.drain(), b.drain();
+            a.begin(down, job.k, !n_first), b.begin(across, job.k, n_first);
+            bias_from = -1;
+        }
+        matmul_owner = number;
+        tt::mode::hf32 = job.flags & Job::USES_HF32, tt::mode::hf32_ties_away = job.flags & Job::ROUNDS_AWAY;
+
+        for (long tile = job.first; tile < job.first + job.count; ++tile) {
+            const long i = n_first ? tile / across : tile % down, j = n_first ? tile % across : tile / down;
+            const long m = tt::least(base_m, job.m - i * base_m), n = tt::least(base_n, job.n - j * base_n);
+            // A transposed load moves whole squares, so the product takes their further rows or columns too.
+            const long rows = a_is_k_major && a.SQUARE > 16 && tt::is_950 ? tt::round_up(m, a.SQUARE) : m;
+            const long cols = b_is_k_major && b.SQUARE > 16 ? tt::round_up(n, b.SQUARE) : n;
+            if (!(job.flags & Job::ACCUMULATES)) sum_turn = t.dbL0C == 2 && !sum_turn;
+            const tt::Located sums{tt::bare(tt::Space::L0c, sum_turn * (TOTAL_L0C_SIZE / 2)), tt::Space::L0c};
+            // The unit flag guards L0C only between tiles of one shape.
+            const bool is_whole = uses_unit_flag && rows == base_m && cols == base_n && n == cols && m == rows;
+            sum_turn ? sum_read[1].await() : sum_read[0].await();
+            if (!is_whole && was_whole) tt::order(tt::Pipe::Fix, tt::Pipe::M);
+            was_whole = is_whole;
+            const long bias = job.bias && !(job.flags & Job::ACCUMULATES) ? load_bias(job, j * base_n, n) : 0;
+            for (long k0 = 0; k0 < job.k; k0 += base_k) {
+                __tt_work(115);
+                const long k = tt::least(base_k, job.k - k0), in_a = k0 % a.group_k, in_b = k0 % b.group_k;
+                const bool is_last = k0 + k == job.k;
+                if (in_a == 0)
+                    a.fetch({{job.a}, tt::Space::Gm, bool(job.flags & Job::BYPASSES_A)}, job.whole_m, job.whole_ka,
+                            a_is_k_major, i, i * base_m, m, k0, job.k);
+                if (in_b == 0)
+                    b.fetch({{job.b}, tt::Space::Gm, bool(job.flags & Job::BYPASSES_B)}, job.whole_n, job.whole_kb,
+                            b_is_k_major, j, j * base_n, n, k0, job.k);
+                l0_turn = l0_alternates && !l0_turn;
+                const long l0 = l0_turn * HALF_OF_L0;
+                WaitFlag<HardEvent::M_MTE1>(l0_turn);
+                a.load(l0, a_is_k_major, in_a, rows, k);
+                b.load(l0, b_is_k_major, in_b, cols, k);
+                if (is_last || in_a + k == a.group_k) a.release();
+                if (is_last || in_b + k == b.group_k) b.release();
+                tt::order(tt::Pipe::Mte1, tt::Pipe::M);
+                const bool starts = k0 == 0 && !(job.flags & Job::ACCUMULATES);
+                tt::multiply<typename A::T, typename B::T>({.m = rows,
+                                                            .k = k,
+                                                            .n = cols,
+                                                            .clear = starts && !bias,
+                                                            .bias = starts ? bias : 0,
+                                                            .unit_flag = !is_whole ? tt::UnitFlag::Off
+                                                                         : is_last ? tt::UnitFlag::Flip
+                                                                                   : tt::UnitFlag::Keep},
+                                                           sums, tt::bare(tt::Space::L0a, l0),
+                                                           tt::bare(tt::Space::L0b, l0), a_is_k_major);
+                if (tt::ceil_div(rows, 16) * tt::ceil_div(cols, 16) < 10) tt::drain(PIPE_M);
+                SetFlag<HardEvent::M_MTE1>(l0_turn);
+            }
+            if (!job.c) continue;
+            __tt_work(config.doMultiDataLoad ? 36 : 8);
+            if (!is_whole) tt::order(tt::Pipe::M, tt::Pipe::Fix);
+            const long skipped =
+                job.flags & Job::IS_SEQUENTIAL ? (tile - job.first) * base_m * base_n * sizeof(Result) : 0;
+            write(job, job.c + skipped, sums, tt::round_up(rows, 16), i * base_m, j * base_n, m, n,
+                  is_whole ? tt::UnitFlag::Flip : tt::UnitFlag::Off, config);
+            if (!is_whole)
+                sum_turn ? sum_read[1].set(tt::Pipe::Fix, tt::Pipe::M) : sum_read[0].set(tt::Pipe::Fix, tt::Pipe::M);
+            if (job.flags & Job::REPORTS_EACH) report();
+        }
+        if (job.flags & Job::REPORTS_END) report();
+    }
+};
+}  // namespace AscendC::detail

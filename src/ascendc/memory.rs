@@ -1,0 +1,205 @@
+//! The global memory of a program with a `main()`.
+//!
+//! Allocation `n` is tensor `n` of every launch, and its device address is the pointer to that tensor.
+//! So an address works wherever the host puts it: in an argument, a struct or a table.
+
+use std::ops::Range;
+
+use tiletime_frontends::ascendc::allocation;
+use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
+use tiletime_isa::{DType, Region, Tensor, TensorRole};
+use tiletime_sim::Undefined;
+
+use super::{Built, ParameterKind, Request, Signature};
+use crate::{Chip, Error, Options, Run, Storage, View};
+
+/// Copies up to this size are searched for device addresses.
+const TABLE_BYTES: usize = 1 << 20;
+
+struct Allocation {
+    /// Where the host made it, which names it unless a parameter does.
+    origin: String,
+    storage: Storage,
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    allocations: Vec<Option<Allocation>>,
+    has_tables: bool,
+}
+
+/// What a launch has besides its kernel and its arguments.
+pub(super) struct Configuration {
+    pub grid: [u32; 3],
+    pub threads: Option<[u32; 3]>,
+    pub tiling_key: u64,
+    pub auto_sync: bool,
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+impl Memory {
+    /// The device address of a new allocation, unless there is no room.
+    pub fn allocate(&mut self, bytes: u64, origin: String, chip: &Chip) -> Option<u64> {
+        let taken: u64 = self.allocations.iter().flatten().map(|it| it.storage.bytes.size()).sum();
+        // The number of a freed allocation is not used again at once, so that its use is found.
+        let index = match self.allocations.len() < REGIONS / 256 {
+            true => self.allocations.len(),
+            false => {
+                self.allocations.iter().position(Option::is_none).unwrap_or(self.allocations.len())
+            }
+        };
+        if bytes > TENSOR_BYTES || taken + bytes > chip.global.hbm_capacity || index >= REGIONS / 2
+        {
+            return None;
+        }
+        Vec::<u8>::new().try_reserve_exact(bytes as usize).ok()?;
+        self.allocations.resize_with(self.allocations.len().max(index + 1), || None);
+        let storage = Storage {
+            undefined: Some(Undefined::all(bytes)),
+            ..Storage::new(vec![0; bytes as usize])
+        };
+        self.allocations[index] = Some(Allocation { origin, storage });
+        Some(Region::Tensor(index as u16).pointer() as u64)
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<(), String> {
+        match allocation(address, self.allocations.len()) {
+            Some((index, 0)) if self.allocations[usize::from(index)].take().is_some() => Ok(()),
+            _ => Err("frees an address that no allocation starts at, or frees it twice".into()),
+        }
+    }
+
+    /// The allocation and the range in it of so many bytes at a device address.
+    fn locate(
+        &mut self,
+        address: u64,
+        bytes: u64,
+    ) -> Result<(&mut Allocation, Range<usize>), String> {
+        let (index, offset) = allocation(address, self.allocations.len())
+            .ok_or("copies at an address that is in no allocation")?;
+        let found = self.allocations[usize::from(index)]
+            .as_mut()
+            .ok_or("copies at an address that was freed")?;
+        let (size, origin) = (found.storage.bytes.size(), &found.origin);
+        match u64::try_from(offset).is_ok_and(|offset| offset.saturating_add(bytes) <= size) {
+            true => Ok((found, offset as usize..offset as usize + bytes as usize)),
+            false => Err(format!(
+                "copies {bytes} bytes at byte {offset} of the {size} that {origin} allocated"
+            )),
+        }
+    }
+
+    pub fn read(&mut self, address: u64, bytes: u64) -> Result<&[u8], String> {
+        self.locate(address, bytes).map(|(found, range)| &found.storage.bytes.as_bytes()[range])
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), String> {
+        let count = self.allocations.len();
+        self.has_tables |=
+            bytes.len() <= TABLE_BYTES && words(bytes).any(|it| allocation(it, count).is_some());
+        let (found, range) = self.locate(address, bytes.len() as u64)?;
+        found.storage.unknown &= (range.len() as u64) < found.storage.bytes.size();
+        found
+            .storage
+            .undefined
+            .iter_mut()
+            .for_each(|it| it.define(range.start as u64..range.end as u64));
+        found.storage.bytes.as_bytes_mut()[range].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Copies within global memory. What was unknown stays so.
+    pub fn copy(&mut self, to: u64, from: u64, bytes: u64) -> Result<(), String> {
+        let (data, unknown) =
+            (self.read(from, bytes)?.to_vec(), self.locate(from, bytes)?.0.storage.unknown);
+        self.write(to, &data)?;
+        self.locate(to, bytes).map(|(found, _)| found.storage.unknown |= unknown)
+    }
+
+    /// The allocations as a kernel's tensors, each named by the first parameter that points into it.
+    fn tensors(&self, kernel: &Signature, arguments: &[Vec<u8>]) -> Vec<Tensor> {
+        let unnamed = |(index, it): (usize, &Option<Allocation>)| {
+            let name = it
+                .as_ref()
+                .map_or("freed allocation".into(), |it| format!("allocation of {}", it.origin));
+            let shape = Some(vec![it.as_ref().map_or(0, |it| it.storage.bytes.size()).into()]);
+            Tensor {
+                name: format!("{name} #{index}"),
+                dtype: DType::U8,
+                shape,
+                role: TensorRole::Argument,
+            }
+        };
+        let mut tensors: Vec<Tensor> = self.allocations.iter().enumerate().map(unnamed).collect();
+        let pointers = kernel
+            .parameters
+            .iter()
+            .zip(arguments)
+            .filter(|(it, _)| it.kind == ParameterKind::Pointer);
+        for (parameter, bytes) in pointers.rev() {
+            if let Some((index, _)) = words(bytes).find_map(|word| allocation(word, tensors.len()))
+            {
+                let is_freed = self.allocations[usize::from(index)].is_none();
+                tensors[usize::from(index)].name =
+                    parameter.name.clone() + if is_freed { " (freed)" } else { "" };
+            }
+        }
+        tensors
+    }
+
+    pub fn launch(
+        &mut self,
+        built: &Built,
+        (kernel, arguments): (&Signature, &[Vec<u8>]),
+        Configuration { grid, threads, tiling_key, auto_sync }: Configuration,
+        chip: &Chip,
+        options: &Options,
+    ) -> Result<Run, Error> {
+        let started = std::time::Instant::now();
+        let tensors = &self.tensors(kernel, arguments);
+        let known = self.allocations.iter().map(|it| it.as_ref().filter(|it| !it.storage.unknown));
+        let contents = &Vec::from_iter(known.map(|it| Some(it?.storage.bytes.as_bytes())));
+        let (symbol, has_tables) = (&kernel.symbol, self.has_tables);
+        let request = Request {
+            symbol,
+            grid,
+            threads,
+            arguments,
+            tensors,
+            contents,
+            has_tables,
+            tiling_key,
+            auto_sync,
+        };
+        let lowered = match built.lower(&request, chip) {
+            Err(Error::Unsupported(what)) => return Ok(Run::unsupported(&kernel.name, chip, what)),
+            lowered => lowered?,
+        };
+        let lowering = started.elapsed();
+        let mut launch = lowered.launch();
+        for (slot, tensor) in self.allocations.iter_mut().zip(lowered.tensors()) {
+            let empty = Storage::new(Vec::new());
+            let storage = match slot {
+                Some(found) => std::mem::replace(&mut found.storage, empty),
+                None => empty,
+            };
+            let (bytes, storage) = (storage.bytes.size(), launch.add_storage(storage));
+            let shape = vec![bytes * 8 / u64::from(tensor.dtype.bits())];
+            launch.view(
+                &tensor.name,
+                View { storage, offset: 0, bytes, dtype: tensor.dtype, shape },
+            )?;
+        }
+        let mut run = launch.run(chip, options)?;
+        run.host_seconds += lowering.as_secs_f64();
+        for (slot, storage) in self.allocations.iter_mut().zip(launch.into_storages()) {
+            if let Some(found) = slot {
+                found.storage = storage;
+            }
+        }
+        Ok(run)
+    }
+}

@@ -1,0 +1,199 @@
+//! Turns the tokens of Ascend C that are not C++ into some that are. Every line keeps its number.
+//!
+//! | From | To |
+//! |---|---|
+//! | `k<<<config>>>(arguments)` | `k(arguments), ::tiletime::launch(config)` |
+//! | `[aicore]` | Nothing |
+//! | A local array in an on-chip memory | The same, but `static` |
+//! | `__tt_begin(statements)` | Those statements, at the start of the next function's body |
+//! | `__tt_stub()` | The next function's body without its statements |
+//! | `__tt_scope()` | A `;` after the next function's body, which is a lambda's |
+//!
+//! The last three come from our own macros for keywords such as `__global__`.
+
+use super::tokens::{Token, split};
+
+/// A file's text as C++, and what its kernels say of themselves.
+pub(super) struct Rewritten {
+    pub text: String,
+    pub has_kernels: bool,
+    /// Whether a kernel may need a cube core.
+    pub needs_cube: bool,
+}
+
+struct Rewriter<'t> {
+    tokens: Vec<Token<'t>>,
+    /// What each token becomes, if it changes.
+    changed: Vec<Option<String>>,
+}
+
+pub(super) fn rewrite(text: &str) -> Rewritten {
+    let tokens = split(text);
+    let mut rewriter = Rewriter { changed: vec![None; tokens.len()], tokens };
+    let (mut stubs, mut for_vectors) = (Vec::new(), Vec::new());
+    for at in 0..rewriter.tokens.len() {
+        match rewriter.text(at) {
+            "<" => _ = rewriter.launch(at),
+            "[" => _ = rewriter.qualifier(at),
+            "address_space" => _ = rewriter.array(at),
+            "__tt_stub" => stubs.extend(rewriter.mark(at)),
+            "__tt_begin" | "__tt_scope" => _ = rewriter.mark(at),
+            "__tt_cores" if rewriter.reads(at, &["__tt_cores", "(", "-", "1", ",", "0"]) => {
+                for_vectors.push(at)
+            }
+            _ => {}
+        }
+    }
+    let mut needs_cube = false;
+    for &(open, close) in &stubs {
+        let start =
+            (0..open).rev().find(|&at| [";", "}"].contains(&rewriter.kept(at))).unwrap_or(0);
+        needs_cube |= !for_vectors.iter().any(|at| (start..close).contains(at));
+        (open..close).for_each(|at| rewriter.set(at, ""));
+        rewriter.set(open, "{ __tt_kernel();");
+    }
+    let parts = rewriter
+        .tokens
+        .iter()
+        .enumerate()
+        .flat_map(|(at, token)| [token.before, rewriter.kept(at)]);
+    Rewritten { text: parts.collect(), has_kernels: !stubs.is_empty(), needs_cube }
+}
+
+impl<'t> Rewriter<'t> {
+    fn text(&self, at: usize) -> &'t str {
+        self.tokens.get(at).map_or("", |token| token.text)
+    }
+
+    fn kept(&self, at: usize) -> &str {
+        self.changed[at].as_deref().unwrap_or(self.text(at))
+    }
+
+    fn set(&mut self, at: usize, text: &str) {
+        self.changed[at] = Some(text.to_owned());
+    }
+
+    fn reads(&self, at: usize, texts: &[&str]) -> bool {
+        (at..).zip(texts).all(|(at, text)| self.text(at) == *text)
+    }
+
+    /// The first token from `start` on that is outside any further brackets, and that `is_it` accepts.
+    fn find(&self, start: usize, is_it: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut depth = 0usize;
+        for at in start..self.tokens.len() {
+            match self.text(at) {
+                _ if depth == 0 && is_it(at) => return Some(at),
+                "(" | "[" | "{" => depth += 1,
+                ")" | "]" | "}" => depth = depth.checked_sub(1)?,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn closing(&self, open: usize) -> Option<usize> {
+        self.find(open + 1, |at| [")", "]", "}"].contains(&self.text(at)))
+    }
+
+    /// Removes some tokens, and returns them on one line.
+    fn cut(&mut self, tokens: std::ops::Range<usize>) -> String {
+        let gap = |at: usize| if self.tokens[at].before.is_empty() { "" } else { " " };
+        let text = tokens.clone().flat_map(|at| [gap(at), self.text(at)]).collect();
+        tokens.for_each(|at| self.set(at, ""));
+        text
+    }
+
+    fn launch(&mut self, at: usize) -> Option<()> {
+        if !self.reads(at, &["<", "<", "<"]) || self.text(at.wrapping_sub(1)) == "operator" {
+            return None;
+        }
+        let end =
+            self.find(at + 3, |it| self.reads(it, &[">", ">", ">", "("]) || self.text(it) == ";")?;
+        let close = self.closing(end + 3).filter(|_| self.text(end) == ">")?;
+        let config = self.cut(at + 3..end);
+        (at..end + 3).for_each(|it| self.set(it, ""));
+        self.set(close, &format!("), ::tiletime::launch({config})"));
+        Some(())
+    }
+
+    fn qualifier(&mut self, at: usize) -> Option<String> {
+        let forms: [&[&str]; 3] = [
+            &["[", "aicore", "]"],
+            &["[", "aicore", ",", "host", "]"],
+            &["[", "host", ",", "aicore", "]"],
+        ];
+        let form = forms.into_iter().find(|form| self.reads(at, form))?;
+        Some(self.cut(at..at + form.len()))
+    }
+
+    /// `at` is inside `__attribute__((address_space(N)))`.
+    fn array(&mut self, at: usize) -> Option<()> {
+        let start = (0..at).rev().find(|&it| [";", "{", "}"].contains(&self.text(it)))? + 1;
+        let end = self.find(start, |it| {
+            [";", "*", "&", "=", "{", "typedef", "using", "extern", "static", "template"]
+                .contains(&self.text(it))
+        })?;
+        let is_outside_brackets = self.find(start, |it| it + 3 >= at) == Some(at - 3);
+        let first = format!("static {}", self.text(start));
+        (is_outside_brackets && self.text(end) == ";" && self.text(end - 1) == "]")
+            .then(|| self.set(start, &first))
+    }
+
+    /// Carries out a mark, and returns the braces of the body that follows, if one does.
+    fn mark(&mut self, at: usize) -> Option<(usize, usize)> {
+        let end = self.closing(at + 1)?;
+        let statements = self.cut(at + 2..end);
+        self.cut(at..end + 1);
+        let open = self
+            .find(end + 1, |it| ["{", ";"].contains(&self.text(it)))
+            .filter(|&it| self.text(it) == "{")?;
+        let close = self.closing(open)?;
+        self.set(open, &format!("{}{statements}", self.kept(open)));
+        if self.text(at) == "__tt_scope" {
+            self.set(close, "};");
+        }
+        Some((open, close))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UB: &str = "__attribute__((address_space(1)))";
+
+    #[test]
+    fn extensions_become_cpp_on_their_own_lines() {
+        let cases = [
+            (
+                "k<T<int>><<<f(a >> 1),\n0>>>(x);",
+                "k<T<int>>\n(x), ::tiletime::launch(f(a >> 1), 0);",
+            ),
+            ("inline [aicore] void f();", "inline  void f();"),
+            ("__tt_begin(a();) void f(S s = {}) { b(); }", " void f(S s = {}) {a(); b(); }"),
+            ("__tt_begin(a();) void f(); void g() {}", " void f(); void g() {}"),
+            ("__tt_stub() void k() {\nb({1}); }", " void k() { __tt_kernel();\n }"),
+            ("[&]() __tt_scope() { b(); } c();", "[&]()  { b(); }; c();"),
+            (&format!("{{ {UB} float t[8]; }}"), &format!("{{ static {UB} float t[8]; }}")),
+        ];
+        cases.into_iter().for_each(|(text, wanted)| assert_eq!(rewrite(text).text, wanted));
+    }
+
+    #[test]
+    fn plain_cpp_is_left_alone() {
+        let texts = [
+            "s = \"k<<<1>>>(x)\"; c = '\"'; r = R\"x(\" k<<<1>>>(y) )x\"; n = 1'000;",
+            "friend S operator<<<>(S, T); f(v<v<v<int>>>(1));",
+            &format!("{{ {UB} float* t[8]; x = (({UB} T*)p)[1]; extern {UB} T rest[]; }}"),
+            "# 1 \"/usr/include/a.h\" 1 3\nk<<<1>>>(x); don't\n# 2 \"main.asc\" 2\nint é;",
+        ];
+        texts.into_iter().for_each(|text| assert_eq!(rewrite(text).text, text));
+    }
+
+    #[test]
+    fn a_cube_core_is_needed_unless_every_kernel_declines_it() {
+        let vector = "__tt_stub() __tt_begin(__tt_cores(-1, 0, 1);) void v() {}";
+        assert!(!rewrite(vector).needs_cube);
+        assert!(rewrite(&format!("{vector} __tt_stub() void any() {{}}")).needs_cube);
+    }
+}
