@@ -268,6 +268,9 @@ pub struct Cube {
     pub scaled_alignment: BTreeMap<DType, u64>,
     /// The most elements that the fixpipe takes from L0C in a cycle, for each destination.
     pub fixpipe_elements_per_cycle: f64,
+    /// Whether the width of its HF32 is unpublished, so that a launch which uses it says so.
+    #[serde(default)]
+    pub assumes_hf32: bool,
     /// What its instructions, and the moves that feed it, can encode.
     pub limits: OperandLimits,
 }

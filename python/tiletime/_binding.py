@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,9 @@ import numpy as np
 
 from . import _allocations, _arrays, _copies, _native, _undefined, _unknown
 from ._arrays import HostArray
+
+MARGIN = 4 << 20
+"""How far outside a view its allocation can be read. Each launch pays for the undefined bytes within it."""
 
 
 @dataclass
@@ -33,6 +37,14 @@ class Storage:
         first = next(iter(self.arrays.values()))
         start = first.bounds[0] if self.copy else self.address
         return _allocations.of(first.owner).number, max(start - _undefined.extent(first.owner)[0], 0)
+
+    def allocated(self) -> tuple[int, int]:
+        """The bounds of its allocation, which are empty if an array that is not dense hides them."""
+        owner = next(iter(self.arrays.values())).owner
+        if isinstance(owner, np.ndarray) and not owner.flags.forc:
+            return 0, 0
+        start, length = _undefined.extent(owner)
+        return start, start + length
 
     def read_undefined(self) -> None:
         if self.copy:
@@ -89,6 +101,7 @@ class Binding:
         direct = [item for item in arrays.items() if not any(item[0] in group for group in groups)]
         for name, array in sorted(direct, key=lambda item: item[1].bounds):
             self._lend(name, array)
+        self._add_margins()
         for group in groups:
             self._stand_in(group, has_shape)
         self._order_storages(list(has_shape))
@@ -115,6 +128,19 @@ class Binding:
         storage = self.storages[-1]
         storage.length = max(storage.length, end - storage.address)
         self._add(name, array, len(self.storages) - 1, start - storage.address, end - start)
+
+    def _add_margins(self) -> None:
+        """Extend each storage over the nearby bytes of its allocation that no other has, for reads that stray there."""
+        heads, floor = [], 0
+        for storage, later in itertools.zip_longest(self.storages, self.storages[1:]):
+            start, end = storage.address, storage.address + storage.length
+            low, high = storage.allocated()
+            if storage.length and low <= start and end <= high:
+                start = max(low, floor, start - MARGIN)
+                end = min(high, later.address if later else high, end + MARGIN)
+            heads.append(storage.address - start)
+            storage.address, storage.length, floor = start, end - start, end
+        self.views = [replace(view, offset=view.offset + heads[view.storage]) for view in self.views]
 
     def _stand_in(self, group: dict[str, HostArray], has_shape: Mapping[str, bool]) -> None:
         """Arrays that share elements share one copy, where a dense layout allows it."""

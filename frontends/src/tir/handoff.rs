@@ -21,6 +21,9 @@ pub(super) struct Kernel {
     /// The options that the kernel passes to CANN's compiler.
     #[serde(default)]
     pub compile_flags: Vec<String>,
+    /// The outputs of its PrimFunc that no device function takes.
+    #[serde(default)]
+    pub unused_outputs: Vec<String>,
     pub files: Vec<String>,
     pub vars: Vec<Var>,
     pub params: Vec<VarIndex>,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::{
-    Buffer, Builder, CoreKind, CoreProgram, DType, Expr, Program, Region, Reserve, Site, SiteId,
-    Space, Stmt, Tensor, TensorRole, Unsupported,
+    Buffer, Builder, Code, CoreKind, CoreProgram, DType, Expr, Finding, Program, Region, Reserve,
+    Site, SiteId, Space, Stmt, Tensor, TensorRole, Unsupported,
 };
 
 use super::handoff::{self, Kernel, Lane, Line, RegionKind, StmtKind, Type, VarIndex};
@@ -64,6 +64,11 @@ pub(super) fn lower(kernel: &Kernel) -> Result<Program> {
         site: SiteId::NONE,
     };
     lowerer.move_to(kernel.site)?;
+    for name in &kernel.unused_outputs {
+        let finding = Finding::warning(Code::Uninit, format!("no core writes the output `{name}`"));
+        let finding = finding.at(lowerer.out.program().site(lowerer.site), "has no store to it");
+        lowerer.out.report(finding);
+    }
     kernel.params.iter().try_for_each(|&param| lowerer.declare_param(param))?;
     kernel.buffers.iter().try_for_each(|buffer| lowerer.declare_buffer(buffer))?;
     for &(kind, count) in cores(&kernel.body) {

@@ -111,6 +111,8 @@ impl<'k> Lowerer<'k> {
             for (at, value) in (0..width).zip(init.iter().cycle()) {
                 self.out.assign(local.place(at.into()), value);
             }
+        } else {
+            self.out.leave_undefined(var);
         }
         self.define(alloc.var, Binding::Local(local));
         Ok(())

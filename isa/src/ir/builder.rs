@@ -146,8 +146,14 @@ impl Builder {
 
     /// Declares a variable, or an array of `len` of them.
     pub fn variable(&mut self, name: &str, class: Class, len: Option<u32>) -> VarId {
-        self.program.variables.push(Variable { name: name.to_owned(), class, len });
+        let undefined = !matches!(class, Class::Scalar(_));
+        self.program.variables.push(Variable { name: name.to_owned(), class, len, undefined });
         VarId(self.program.variables.len() as u32 - 1)
+    }
+
+    /// Lets a scalar variable start undefined, rather than at zero.
+    pub fn leave_undefined(&mut self, var: VarId) {
+        self.program.variables[var.0 as usize].undefined = true;
     }
 
     /// Appends a statement to the open body.

@@ -71,7 +71,7 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The reserved parts of memories that the kernel's compiler was told to leave to it.
     pub unreserved: BTreeSet<Reserve>,
-    /// Every variable. Each core has its own copy, and all start at zero.
+    /// Every variable. Each core has its own copy.
     pub variables: Vec<Variable>,
     /// The code of a block, one entry for each kind of core that it occupies.
     pub cores: Vec<CoreProgram>,
@@ -265,6 +265,8 @@ pub struct Variable {
     pub class: Class,
     /// The number of elements, for an array.
     pub len: Option<u32>,
+    /// Whether it starts undefined, as every register does. Other variables start at zero.
+    pub undefined: bool,
 }
 
 /// The code that one kind of core runs in each block.

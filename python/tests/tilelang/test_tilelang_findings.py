@@ -1,5 +1,6 @@
 """What the checks make of the code that TileLang writes itself, and of its compiler's options."""
 
+import contextlib
 import linecache
 
 import numpy as np
@@ -117,3 +118,57 @@ def test_undefined_rows_keep_their_place_in_a_scatter_to_nz(given, stored):
     np.testing.assert_array_equal(first_blocks(12), x[:, :lanes].astype(stored).ravel())
     with pytest.raises(tiletime.KernelFault, match="undefined data from `dense` reaches the output `y`"):
         first_blocks(13)
+
+
+@pytest.mark.parametrize("clears", [False, True])
+def test_a_fragment_starts_undefined(clears):
+    @T.prim_func
+    def kernel(x: T.Tensor((4, 128), F32), y: T.Tensor((128,), F32)):
+        with T.Kernel(1):
+            rows, total = T.alloc_shared((4, 128), F32), T.alloc_shared((128,), F32)
+            T.copy(x, rows)
+            with T.SimtVF(threads=64):
+                sums = T.alloc_fragment((128,), F32)
+                if clears:
+                    T.clear(sums)
+                for row in T.serial(4):
+                    for at in T.Parallel(128):
+                        sums[at] += rows[row, at]
+                T.copy(sums, total)
+            T.copy(total, y)
+
+    compiled, y = tilelang.compile(kernel), np.zeros(128, np.float32)
+    with contextlib.nullcontext() if clears else pytest.raises(tiletime.KernelFault, match="data from `sums` reaches"):
+        compiled(X, y)
+    assert np.array_equal(y, X.sum(axis=0)) == clears
+
+
+def test_split_k_into_an_output_that_nothing_cleared():
+    @T.prim_func
+    def split(a: T.Tensor((32, 256), "float16"), c: T.Tensor((32, 32), F32)):
+        with T.Kernel(4) as part:
+            tile, total = T.alloc_l1((32, 64), "float16"), T.alloc_l0c((32, 32), F32)
+            T.copy(a[0, part * 64], tile)
+            T.gemm(tile, tile, total, transpose_B=True, clear_accum=True)
+            T.set_atomic("add", F32)
+            T.copy(total, c)
+            T.set_atomic_none()
+
+    with pytest.raises(tiletime.KernelFault, match="the output `c` is updated, but starts undefined"):
+        tilelang.compile(split, out_idx=-1)(np.ones((32, 256), np.float16))
+
+
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_kernel_that_writes_none_of_its_output(npu, has_store):
+    @T.prim_func
+    def idle(x: T.Tensor((4, 128), F32), count: T.int32, y: T.Tensor((4, 128), F32)):
+        with T.Kernel(1):
+            tile = T.alloc_shared((4, 128), F32)
+            T.copy(x, tile)
+            if has_store:
+                for _ in T.serial(count):
+                    T.copy(tile, y)
+
+    tilelang.compile(idle, out_idx=-1)(X, 0)
+    ((severity, message),) = [(found.severity, found.message) for found in npu.runs[-1].findings]
+    assert severity == "warning" and "no core writes" in message and "`y`" in message

@@ -16,6 +16,7 @@ from tilelang.jit.adapter.base import BaseKernelAdapter
 from .. import _addresses, _launch
 from .._errors import UnsupportedError
 from . import cache, capacity
+from .compiler import Lowered
 from .host import Host
 from .signature import Signature
 from .sites import Json, user_location
@@ -31,6 +32,22 @@ def _makes_pointers(node: Json) -> bool:
         case list() | dict():
             return any(map(_makes_pointers, node.values() if isinstance(node, dict) else node))
     return False
+
+
+def _mentions(node: Json, var: int) -> bool:
+    if isinstance(node, dict):
+        return var in (node.get("var"), node.get("base")) or _mentions(list(node.values()), var)
+    return isinstance(node, list) and any(_mentions(child, var) for child in node)
+
+
+def _with_unused_outputs(lowered: Lowered, outputs: list[int]) -> dict[str, str]:
+    """The hand-offs, of which the first names the outputs that the compiler has dropped as no statement uses them."""
+    params, handoffs = [lowered.host["params"][at] for at in outputs], dict(lowered.kernels)
+    unused = [param["name"] for param in params if not _mentions(lowered.host["body"], param["var"])]
+    if unused and handoffs:
+        first = next(iter(handoffs))
+        handoffs[first] = json.dumps(json.loads(handoffs[first]) | {"unused_outputs": unused})
+    return handoffs
 
 
 def _config(kernel: Any) -> dict[str, Any]:
@@ -83,10 +100,11 @@ class SimulatorAdapter(BaseKernelAdapter):  # type: ignore[misc]  # TileLang has
             if "pto" in kernel.target.keys:
                 raise UnsupportedError('target="pto", unlike target="ascend",', user_location(get_prim_func_span(func)))
             self.lowered = cache.lower(func, kernel.backend_context, _config(kernel))
-        self._launchers = {symbol: _DeviceFunction(text).launch for symbol, text in self.lowered.kernels.items()}
         _, outputs = prepare_tvm_ffi_callee_allocated_outputs(func, out_idx)
         super().__init__(None, extrac_params(func), outputs)
         self._signature = Signature(self._name, self.lowered.host["params"], self.result_idx)
+        handoffs = _with_unused_outputs(self.lowered, self.result_idx)
+        self._launchers = {symbol: _DeviceFunction(text).launch for symbol, text in handoffs.items()}
 
     def _convert_torch_func(self) -> Callable[..., Any]:
         return lambda *arguments: self._call(arguments)

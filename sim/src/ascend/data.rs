@@ -52,14 +52,15 @@ pub(super) fn run(
     let (port, scratch) = (&mut block.state.port(pipe, site, values), &mut block.scratch.family);
     let mut action = Timed::Work(*cost);
     if let Some(locations) = locate(port, footprint) {
-        let is_excused =
-            port.checks() && checks::instruction(port, &mut block.parts.scales, work, &locations);
+        let doubts = port
+            .checks()
+            .then(|| checks::instruction(port, &mut block.parts.scales, work, &locations));
         if values {
             commit(port, footprint, &locations)?;
         }
         let read = port.worst_input(instr, footprint, checks::element_type);
-        if port.checks() {
-            taint::follow(port, instr, footprint, (taint, is_excused), &mut scratch.taints);
+        if let Some(doubts) = doubts {
+            taint::follow(port, instr, footprint, (taint, doubts), &mut scratch.taints);
         }
         if values {
             match (instr.group(), &work.vector) {

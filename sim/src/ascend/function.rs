@@ -58,6 +58,7 @@ pub(super) fn run(
             registers()
                 .zip(taints)
                 .for_each(|(register, &taints)| frame.set_taints(register, taints));
+            port.taint_unset(&function.code, frame);
             match function.kind {
                 VectorKind::Simd => simd::run(function, frame, port, &mut scratch.simd),
                 VectorKind::Simt(shape) => {

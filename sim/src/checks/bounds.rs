@@ -1,7 +1,7 @@
 //! `out-of-bounds` and `alignment`: the rules about where an access lies.
 
 use tiletime_isa::instr::Access;
-use tiletime_isa::{Address, Code, Finding, Region, SiteId, Space};
+use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space};
 
 use super::Cause;
 use crate::checks::Port;
@@ -11,16 +11,21 @@ use crate::world::Location;
 #[inline]
 pub(super) fn locate(port: &mut Port<'_, '_>, access: &Access, site: SiteId) -> Option<Location> {
     let location = port.memories.locate(access.address, access.pattern.span());
-    if location.is_none() {
-        leaves_memory(port, access, site);
-    }
-    location
+    location.or_else(|| leaves_memory(port, access, site))
 }
 
-/// Reports that `access` leaves its memory or tensor.
+/// Reports that `access` leaves its memory or tensor. A read that stays in the tensor's allocation
+/// gets what is there, as a view is only a pointer on a card; so its location is returned.
 #[cold]
-pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+pub(crate) fn leaves_memory(
+    port: &mut Port<'_, '_>,
+    access: &Access,
+    site: SiteId,
+) -> Option<Location> {
     let Address { space, region, .. } = access.address;
+    let location = port.memories.locate_in_allocation(access.address, access.pattern.span());
+    let location = location.filter(|_| !access.kind.writes());
+    let severity = if location.is_some() { Severity::Warning } else { Severity::Error };
     match port.memories.limit(access.address) {
         Some(_) if space.is_partitioned() => {
             port.report(Cause::new(Code::OutOfBounds, site), |plan| {
@@ -31,13 +36,18 @@ pub(crate) fn leaves_memory(port: &mut Port<'_, '_>, access: &Access, site: Site
                 )
             })
         }
-        Some(limit) if space == Space::Gm => report_outside(port, access, region, 0..limit, site),
-        Some(limit) => report_outside(port, access, Region::Memory(space), 0..limit, site),
+        Some(limit) if space == Space::Gm => {
+            report_outside(port, access, (region, 0..limit), severity, site)
+        }
+        Some(limit) => {
+            report_outside(port, access, (Region::Memory(space), 0..limit), severity, site)
+        }
         None => port.report(Cause::new(Code::Illegal, site), |plan| {
             let message = format!("{} has no {space}", plan.chip.name);
             Finding::error(Code::Illegal, message).at(plan.program.site(site), "used here")
         }),
     }
+    location
 }
 
 /// Holds `access` to the buffer that its pointer came from, which owns all of its last block.
@@ -52,7 +62,7 @@ pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64
     if (at as u64) < extent.start
         || (end > extent.end() && end > extent.end().next_multiple_of(block))
     {
-        report_outside(port, access, region, extent.start..extent.end(), site);
+        report_outside(port, access, (region, extent.start..extent.end()), Severity::Error, site);
     }
 }
 
@@ -60,30 +70,37 @@ pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64
 fn report_outside(
     port: &mut Port<'_, '_>,
     access: &Access,
-    region: Region,
-    valid: std::ops::Range<u64>,
+    (region, valid): (Region, std::ops::Range<u64>),
+    severity: Severity,
     site: SiteId,
 ) {
     let (block, pipe) = (port.actor.block, port.actor.pipe);
-    port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
-        let (name, size) = (plan.regions.name(region), valid.end - valid.start);
-        let first = i128::from(access.address.at) - i128::from(valid.start);
-        let end = first + i128::from(access.pattern.span());
-        let reach = if first < 0 {
-            format!("starts {} bytes before {name}", -first)
-        } else {
-            format!("runs {} bytes past the end of {name}", end - i128::from(size))
-        };
-        let mut finding =
-            Finding::error(Code::OutOfBounds, format!("this {} {reach}", access.kind))
-                .at(plan.program.site(site), format!("covers bytes {first}..{end} of {size}"))
-                .note(format!("in block {block}, on {}", plan.pipes[pipe]));
-        if region != access.address.region {
-            finding =
-                finding.note(format!("it starts at {}", plan.regions.describe(access.address)));
-        }
-        finding
-    });
+    port.report(
+        Cause::new(Code::OutOfBounds, site).in_region(region).at_severity(severity),
+        |plan| {
+            let (name, size) = (plan.regions.name(region), valid.end - valid.start);
+            let first = i128::from(access.address.at) - i128::from(valid.start);
+            let end = first + i128::from(access.pattern.span());
+            let reach = if first < 0 {
+                format!("starts {} bytes before {name}", -first)
+            } else {
+                format!("runs {} bytes past the end of {name}", end - i128::from(size))
+            };
+            let mut finding =
+                Finding::new(Code::OutOfBounds, severity, format!("this {} {reach}", access.kind))
+                    .at(plan.program.site(site), format!("covers bytes {first}..{end} of {size}"))
+                    .note(format!("in block {block}, on {}", plan.pipes[pipe]));
+            if severity == Severity::Warning {
+                finding = finding
+                    .note(format!("it stays inside the allocation of which {name} is a view"));
+            }
+            if region != access.address.region {
+                finding =
+                    finding.note(format!("it starts at {}", plan.regions.describe(access.address)));
+            }
+            finding
+        },
+    );
 }
 
 /// Holds the start of every run of `access` to a multiple of `alignment`.

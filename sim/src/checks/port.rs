@@ -80,8 +80,8 @@ impl<'a> Port<'a, '_> {
             return self.require_known(kind, at, site);
         }
         let access = Access { kind, address: at, pattern: Pattern::run(len as u64) };
-        bounds::leaves_memory(self, &access, site);
-        Err(Halt)
+        bounds::leaves_memory(self, &access, site).ok_or(Halt)?;
+        self.require_known(kind, at, site)
     }
 
     /// Refuses to let data that an earlier launch left uncomputed control this one.
@@ -125,6 +125,24 @@ impl<'a> Port<'a, '_> {
     #[inline]
     pub fn load(&mut self, dtype: DType, at: Address, site: SiteId) -> Result<u64, Halt> {
         Ok(num::load(dtype, self.read(at, dtype.bytes_for(1) as usize, site)?, 0))
+    }
+
+    /// One element and its taints. A stray load is reported, and gives 0 so that the launch can go on:
+    /// kernels load what lies before a tensor, and then select something else.
+    #[inline]
+    pub fn load_scalar(
+        &mut self,
+        dtype: DType,
+        at: Address,
+        site: SiteId,
+    ) -> Result<[u64; 2], Halt> {
+        let len = dtype.bytes_for(1);
+        let access = Access { kind: AccessKind::Read, address: at, pattern: Pattern::run(len) };
+        if !self.memories.reserve(at, len) && bounds::leaves_memory(self, &access, site).is_none() {
+            return Ok([0, 0]);
+        }
+        self.require_known(access.kind, at, site)?;
+        Ok([num::load(dtype, self.memories.read(at), 0), self.load_taints(dtype, at, site)])
     }
 
     /// Writes one element of memory, if values matter.

@@ -25,7 +25,7 @@ pub(crate) struct Shadow {
     pub(super) cached: CachedLines,
     pub validity: Validity,
     pub(super) tiles: Vec<Tile>,
-    pub(super) outputs: Outputs,
+    pub outputs: Outputs,
 }
 
 impl Default for Shadow {

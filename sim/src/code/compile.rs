@@ -6,21 +6,23 @@ use std::sync::Arc;
 use tiletime_isa::simd::{SimdArg, SimdStmt};
 use tiletime_isa::{
     Action, BinaryOp, Builtin, Class, CompareOp, DType, Expr, Named, Node, Place, PrintPart,
-    Program, SiteId, Stmt, VarId, VectorFunction,
+    Program, SiteId, Stmt, VarId, VectorFunction, num,
 };
 
 use super::lets::{assigned, lets};
 use super::scopes::{Block, Pending, Scopes, Value, close_jumps};
 use super::{
-    AtomicCode, Code, Effect, Function, Op, Printed, Reg, SimdCode, SimdOperand, Slot,
+    AtomicCode, Code, Effect, Function, Op, Printed, Reg, SimdCode, SimdOperand, Slot, Unset,
     builtin_register,
 };
+use crate::lanes::taint::GARBAGE;
 
 /// The code of each entry of `program.cores`.
 pub(crate) fn compile(program: &Program) -> Vec<Code> {
     let mut functions = 0;
     let core = |body| {
-        let mut compiler = Compiler::new(program, body, functions);
+        let unset = super::unset::find(program, body);
+        let mut compiler = Compiler::new(program, body, &unset, functions);
         compiler.block(body);
         functions = compiler.functions;
         let read = |(index, var)| Some((compiler.homes.get(&var)?.register, index));
@@ -40,6 +42,7 @@ struct Compiler<'p> {
     versions: u32,
     constants: HashMap<u64, Reg>,
     lets: BTreeSet<VarId>,
+    unset: &'p BTreeMap<VarId, SiteId>,
     /// The values of the `lets` met so far.
     named: HashMap<VarId, Value>,
     /// The first register of every other variable met so far.
@@ -47,7 +50,12 @@ struct Compiler<'p> {
 }
 
 impl<'p> Compiler<'p> {
-    fn new(program: &'p Program, body: &[Stmt], functions: usize) -> Self {
+    fn new(
+        program: &'p Program,
+        body: &[Stmt],
+        unset: &'p BTreeMap<VarId, SiteId>,
+        functions: usize,
+    ) -> Self {
         Compiler {
             program,
             code: Code { registers: vec![0; Builtin::ALL.len()], ..Code::default() },
@@ -57,6 +65,7 @@ impl<'p> Compiler<'p> {
             versions: 0,
             constants: HashMap::new(),
             lets: lets(body),
+            unset,
             named: HashMap::new(),
             homes: BTreeMap::new(),
         }
@@ -81,6 +90,9 @@ impl<'p> Compiler<'p> {
     }
 
     fn effect(&mut self, effect: Effect) {
+        if let Effect::Simd(simd) = &effect {
+            self.code.assumptions.extend(simd.op.assumption(simd.dtype).map(|it| (it, self.site)));
+        }
         self.emit(Op::Effect(self.code.effects.len() as u32));
         self.code.effects.push(effect);
     }
@@ -100,7 +112,7 @@ impl<'p> Compiler<'p> {
     }
 
     fn home(&mut self, var: VarId) -> Value {
-        let (declared, code) = (self.program.variable(var), &mut self.code);
+        let (declared, code, unset) = (self.program.variable(var), &mut self.code, self.unset);
         *self.homes.entry(var).or_insert_with(|| {
             let len = declared.len.unwrap_or(1);
             let bump = |count: &mut u32| std::mem::replace(count, *count + len);
@@ -109,6 +121,14 @@ impl<'p> Compiler<'p> {
                 Class::Vector => bump(&mut code.vector_registers),
                 Class::Mask => bump(&mut code.mask_registers),
             };
+            if let Some(&site) = unset.get(&var) {
+                let (class, registers) = (declared.class, register..register + len);
+                if let Class::Scalar(dtype) = class {
+                    let garbage = num::wrap(dtype, u64::from_le_bytes([GARBAGE; 8]));
+                    code.registers[register as usize..][..len as usize].fill(garbage);
+                }
+                code.unset.push(Unset { var, class, registers, site });
+            }
             Value { register, version: 1, depth: 0, constant: None }
         })
     }
@@ -391,7 +411,7 @@ impl<'p> Compiler<'p> {
     }
 
     fn vector_function(&mut self, function: &VectorFunction) {
-        let mut inner = Compiler::new(self.program, &function.body, 0);
+        let mut inner = Compiler::new(self.program, &function.body, self.unset, 0);
         inner.site = self.site;
         inner.block(&function.body);
         let launch = [Builtin::Block, Builtin::Blocks, Builtin::SubBlock].map(builtin_register);
@@ -401,6 +421,7 @@ impl<'p> Compiler<'p> {
             let is_parameter = || self.program.scalars.iter().any(|scalar| scalar.var == var);
             let is_ours = self.named.contains_key(&var) || self.homes.contains_key(&var);
             if matches!(declared.class, Class::Scalar(_)) && (is_ours || is_parameter()) {
+                inner.code.unset.retain(|unset| unset.var != var);
                 let first =
                     self.named.get(&var).copied().unwrap_or_else(|| self.home(var)).register;
                 captures

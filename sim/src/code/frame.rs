@@ -11,6 +11,8 @@ pub(crate) struct Frame {
     pub registers: Vec<u64>,
     /// The taints of undefined data in each register; empty until there are any.
     pub taints: Vec<u64>,
+    /// Whether the variables that start undefined have yet to get their taints.
+    pub has_unset: bool,
     /// The position of the next op.
     pub pc: usize,
     /// The arithmetic operations and branches run so far.
@@ -57,6 +59,7 @@ impl Frame {
     pub fn restart(&mut self, code: &Code) {
         self.registers.clone_from(&code.registers);
         self.taints.clear();
+        self.has_unset = !code.unset.is_empty();
         (self.pc, self.operations, self.turned) = (0, 0, None);
     }
 

@@ -9,6 +9,7 @@ mod lets;
 mod loops;
 mod scopes;
 pub(crate) mod taint;
+mod unset;
 
 pub(crate) use compile::{compile, divides_integers, needs_guard};
 pub(crate) use frame::{Frame, Stop, Trap};
@@ -17,8 +18,8 @@ pub(crate) use taint::Sink;
 use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::simd::SimdOp;
 use tiletime_isa::{
-    AtomicOp, BinaryOp, Builtin, Caching, CompareOp, DType, Fence, Named, SiteId, UnaryOp,
-    VectorKind, WarpOp,
+    AtomicOp, BinaryOp, Builtin, Caching, Class, CompareOp, DType, Fence, Named, SiteId, UnaryOp,
+    VarId, VectorKind, WarpOp,
 };
 
 /// An index into the scalar registers.
@@ -29,6 +30,17 @@ pub(crate) fn builtin_register(builtin: Builtin) -> Reg {
     builtin.index() as Reg
 }
 
+/// A variable that may be read while it is undefined.
+#[derive(Debug)]
+pub(crate) struct Unset {
+    pub var: VarId,
+    pub class: Class,
+    /// Its registers, among those of its class.
+    pub registers: std::ops::Range<u32>,
+    /// The first line that may read it so.
+    pub site: SiteId,
+}
+
 /// The code of a core or of a vector function.
 #[derive(Debug, Default)]
 pub(crate) struct Code {
@@ -36,10 +48,14 @@ pub(crate) struct Code {
     /// The source line of each op.
     pub sites: Vec<SiteId>,
     pub effects: Vec<Effect>,
-    /// The scalar registers at the start: constants, and zero in the rest.
+    /// The scalar registers at the start: constants, garbage in those of `unset`, and zero in the rest.
     pub registers: Vec<u64>,
     /// The register of each scalar parameter that the code reads, with the parameter's index.
     pub parameters: Vec<(Reg, usize)>,
+    /// The variables that start undefined, and that the code may read before it sets them.
+    pub unset: Vec<Unset>,
+    /// What its operations on registers assume, and where.
+    pub assumptions: Vec<(&'static str, SiteId)>,
     pub vector_registers: u32,
     pub mask_registers: u32,
     /// Whether only its `spend` statements take time.

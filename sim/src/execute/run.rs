@@ -131,8 +131,10 @@ fn take_storages(
         if plan.is_written(index) && storage.undefined.is_some() {
             // A launch that follows no data may have filled any of it.
             let is_followed = plan.options.checks && plan.options.values;
-            storage.undefined =
-                is_followed.then(|| shadow.validity.undefined(storage.bytes.size())).flatten();
+            let lasts = |taint| shadow.outputs.lasts(taint);
+            storage.undefined = is_followed
+                .then(|| shadow.validity.undefined(storage.bytes.size(), lasts))
+                .flatten();
         }
         report_outputs(plan, index, &mut shadow, phase == Phase::Finished, log);
         storages.push(storage);

@@ -24,6 +24,19 @@ pub fn width(dtype: DType) -> usize {
     dtype.bits().div_ceil(8) as usize
 }
 
+/// What an atomic update makes of two elements. A NaN wins a maximum or minimum, and +0 is above -0.
+pub fn combine(op: tiletime_isa::BinaryOp, dtype: DType, old: u64, new: u64) -> u64 {
+    use tiletime_isa::BinaryOp::{Max, Min};
+    if !dtype.is_float() || !matches!(op, Max | Min) {
+        return tiletime_isa::eval::binary(op, dtype, old, new).unwrap_or(old);
+    }
+    let [a, b] = [old, new].map(|bits| num::decode(dtype, bits));
+    if a.is_nan() || b.is_nan() {
+        return constant(dtype, f64::NAN);
+    }
+    if a.total_cmp(&b).is_lt() == (op == Max) { new } else { old }
+}
+
 /// The bits of `value` as a lane. An infinity becomes the end of an integer type's range.
 pub fn constant(dtype: DType, value: f64) -> u64 {
     num::encode(dtype, value, Rounding::NearestEven, Overflow::Ieee)

@@ -17,6 +17,7 @@ impl Feed for Code {
     ) -> Result<Action, Halt> {
         let (frame, before) = (&mut unit.frame, unit.fuel);
         let operations = frame.operations;
+        port.taint_unset(self, frame);
         let stop = frame.run(self, &mut unit.fuel);
         if self.states_its_work {
             let spent = match stop {
@@ -114,8 +115,9 @@ impl Feed for Code {
         port.values = port.plan.needs_values(at.region);
         match self.effects[effect as usize] {
             Effect::Load { dst, .. } => {
-                frame.set(dst, port.load(dtype, at, site)?);
-                frame.set_taints(dst, port.load_taints(dtype, at, site));
+                let [bits, taints] = port.load_scalar(dtype, at, site)?;
+                frame.set(dst, bits);
+                frame.set_taints(dst, taints);
             }
             Effect::Store { value, .. } => {
                 port.store(dtype, at, frame.get(value), site)?;

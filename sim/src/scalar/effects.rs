@@ -1,7 +1,7 @@
 //! The effects that a scalar unit and the threads of a vector function carry out alike.
 
 use tiletime_isa::{
-    Address, AtomicOp, BinaryOp, DType, Finding, Region, Report, Severity, SiteId, eval, num,
+    Address, AtomicOp, BinaryOp, DType, Finding, Region, Report, Severity, SiteId, num,
 };
 
 use crate::checks::{Cause, Halt, Port};
@@ -18,7 +18,7 @@ pub(crate) fn update(
 ) -> Result<u64, Halt> {
     let (dtype, value) = (atomic.dtype, register(atomic.value));
     let old = port.load(dtype, at, site)?;
-    let combined = |op| eval::binary(op, dtype, old, value).unwrap_or(old);
+    let combined = |op| crate::lanes::combine(op, dtype, old, value);
     let new = match atomic.op {
         AtomicOp::Add => combined(BinaryOp::Add),
         AtomicOp::Max => combined(BinaryOp::Max),

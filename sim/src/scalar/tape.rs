@@ -62,7 +62,10 @@ impl Feed for Replay<'_> {
         &ScalarAccess { kind, dtype, site, .. }: &ScalarAccess,
         at: Address,
     ) -> Result<(), Halt> {
-        port.reach(kind, at, dtype.bytes_for(1) as usize, site)
+        match kind.writes() {
+            true => port.reach(kind, at, dtype.bytes_for(1) as usize, site),
+            false => port.load_scalar(dtype, at, site).map(drop),
+        }
     }
 
     /// A replay has no data, so these are the next that were recorded for the pipe.

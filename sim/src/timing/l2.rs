@@ -54,8 +54,8 @@ pub(super) struct Traffic {
 }
 
 impl Tags {
-    /// The cache at the launch of a kernel, over storages of the given sizes. It holds all of them if
-    /// the launch is `warm`, and else the parts that are `cached`, as if they had just been read in order.
+    /// The cache at the launch of a kernel, over storages of the given sizes. It holds the parts
+    /// that are `cached`, as if they had just been read in order; if it is `warm`, by this very kernel.
     pub fn new(
         global: &Global,
         storages: impl Iterator<Item = u64>,
@@ -73,16 +73,11 @@ impl Tags {
             first_own: 1,
             held: 0,
         };
-        if warm {
-            (0..).zip(sectors).for_each(|(storage, count)| cache.warm(storage, 0..count));
-        } else if !cached.is_empty() {
-            for part in cached.iter().filter(|part| part.storage < sectors.len()) {
-                let end = part.offset.saturating_add(part.bytes).div_ceil(1 << sector_shift);
-                cache.warm(
-                    part.storage,
-                    part.offset >> sector_shift..end.min(sectors[part.storage]),
-                );
-            }
+        for part in cached.iter().filter(|part| part.storage < sectors.len()) {
+            let end = part.offset.saturating_add(part.bytes).div_ceil(1 << sector_shift);
+            cache.warm(part.storage, part.offset >> sector_shift..end.min(sectors[part.storage]));
+        }
+        if !warm && !cached.is_empty() {
             cache.generations.push_back(Generation::default());
             cache.first_own = cache.newest();
         }

@@ -36,7 +36,8 @@ impl Timing {
         plan.blueprint.spawn::<P>(chip, &mut world);
 
         let sizes = inputs.storages.iter().map(|storage| storage.bytes.size());
-        let tags = Tags::new(&chip.global, sizes, plan.options.warm, &inputs.warmth.cached);
+        let cached = if plan.options.warm { &plan.regions.views } else { &inputs.warmth.cached };
+        let tags = Tags::new(&chip.global, sizes, plan.options.warm, cached);
         attach(&mut world, |l2: &L2| (tags, Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip)));
         attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
 

@@ -36,7 +36,7 @@ pub(crate) struct Allocation(pub usize);
 /// What a memory holds.
 #[derive(Component)]
 pub(crate) enum Contents {
-    /// It grows as it is touched, and reads as zero where a block has not written it. So what a
+    /// It grows as it is touched, and holds garbage where a block has not written it. So what a
     /// block sees does not depend on which block had the core before.
     OnChip { bytes: Vec<u8>, peak: u64 },
     /// An allocation of the caller's.

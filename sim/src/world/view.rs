@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use tiletime_isa::{Address, Named, PARTITION_PITCH, Region, Space, TensorView};
 
 use super::{Contents, Memory};
+use crate::lanes::taint::GARBAGE;
 
 /// The most copies of one kind of memory in a block.
 const MAX_COPIES: usize = 4;
@@ -157,6 +158,14 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
         Some(Location { memory, offset: base + at.at as u64 })
     }
 
+    /// Where `span` bytes from `at` lie, if they are all inside the allocation of their tensor.
+    pub fn locate_in_allocation(&self, at: Address, span: u64) -> Option<Location> {
+        let (memory, base, _) = self.window(at).filter(|_| at.space == Space::Gm)?;
+        let offset = base.checked_add_signed(at.at)?;
+        let is_inside = offset.checked_add(span)? <= self.memories[memory].spec.capacity;
+        is_inside.then_some(Location { memory, offset })
+    }
+
     /// Backs `span` bytes from `location` with host memory.
     #[inline]
     pub fn commit(&mut self, location: Location, span: u64) {
@@ -169,7 +178,7 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
                 // The host maps zeroed pages as they are touched, and most of the pitch never is.
                 *bytes = vec![0; spec.limit as usize];
             } else {
-                bytes.resize(end.next_multiple_of(4096), 0);
+                bytes.resize(end.next_multiple_of(4096), GARBAGE);
             }
         }
     }
@@ -208,7 +217,7 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     #[inline]
     fn reserved(&self, at: Address) -> (usize, usize) {
         let (memory, base, _) = self.window(at).expect("the address has been reserved");
-        (memory, (base + at.at as u64) as usize)
+        (memory, base.wrapping_add_signed(at.at) as usize)
     }
 }
 

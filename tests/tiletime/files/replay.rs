@@ -20,7 +20,13 @@ pub fn run_and_replay(launch: &mut Launch, chip: &Chip) -> Checked<Run> {
     same("the replay's pipes", &again.pipes, &run.pipes)?;
     same("the replay's instructions", &again.instructions, &run.instructions)?;
     same("what the replay does not model", &again.unsupported, &run.unsupported)?;
-    same("the replay's assumptions", &again.assumptions, &run.assumptions)?;
+    // A replay has no values, so it relies on less.
+    let stated = &recording.head.program.assumptions;
+    same(
+        "the replay's first assumptions",
+        &again.assumptions.get(..stated.len()),
+        &run.assumptions.get(..stated.len()),
+    )?;
     same("the replay's findings", &by_address(&again), &by_address(&run))?;
     if run.cycles.is_some() {
         same("the replay's recording", &read(&paths[1])?[0], &*recording)?;

@@ -92,6 +92,10 @@ fn functions_of_one_input() {
         let ((name, types, value), sizes) = (b.pick(table), b.shape());
         let dtype = b.pick(types);
         (b.tolerance, b.spills) = (if dtype == F16 { 2e-3 } else { 3e-7 }, name == "vnot");
+        if matches!(name, "vrec" | "vrsqrt") {
+            // The 910B's estimates are good to 8 bits.
+            b.tolerance = 1.0 / 256.0;
+        }
         let (src, dst) = (Source::new(b, dtype, &sizes, SMALL, false), b.tile(dtype, &sizes));
         run_elementwise(b, name, &[src], &dst, |a| value(a[0]));
     });
@@ -160,7 +164,8 @@ fn comparisons() {
     ];
     check(|b| {
         let ((mode, holds), dtype, sizes) = (b.pick(table), b.pick(NUMBERS), b.shape());
-        let values = [SMALL, &[f64::NAN]].concat();
+        // On the 910B's vector unit a NaN is not unequal to anything, which a file test pins.
+        let values = [SMALL, if mode == "ne" { &[] } else { &[f64::NAN] }].concat();
         let sources = [false, true]
             .map(|may_be_scalar| Source::new(b, dtype, &sizes, &values, may_be_scalar));
         let to = b.pick(&[Bool, Bool, Bool, I8]);

@@ -144,6 +144,27 @@ impl FromStr for SimdOp {
     }
 }
 
+impl SimdOp {
+    /// What its result on lanes of `dtype` rests on, where the manuals are silent or disagree.
+    pub fn assumption(self, dtype: DType) -> Option<&'static str> {
+        Some(match self {
+            SimdOp::Arrange(Arrange::RampDown) => {
+                "`vci.down` ends at its scalar, as Huawei's manual says and TileLang's does not"
+            }
+            SimdOp::Binary(LaneBinary::Shl) if dtype.is_signed_integer() => {
+                "a signed `vshl` shifts into the sign bit, as C does"
+            }
+            SimdOp::Binary(LaneBinary::Div) if dtype.is_integer() => {
+                "an integer `vdiv` by zero gives all ones"
+            }
+            SimdOp::Wide(Wide::SubCarrying) => {
+                "the bit that `vsubcs` takes in is a carry, not a borrow"
+            }
+            _ => return None,
+        })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

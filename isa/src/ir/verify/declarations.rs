@@ -36,7 +36,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn scalar(&self, scalar: &Scalar, names: &mut HashSet<&'a str>) -> Checked {
-        let Variable { name, class, len } = self.variable(scalar.var)?;
+        let Variable { name, class, len, .. } = self.variable(scalar.var)?;
         let (Class::Scalar(dtype), None) = (*class, len) else {
             return Err(format!("parameter `{name}` must be a single scalar"));
         };

@@ -59,7 +59,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn holds(&self, place: &Place, wanted: Class) -> Checked {
-        let Variable { name, class, len } = self.variable(place.var)?;
+        let Variable { name, class, len, .. } = self.variable(place.var)?;
         ensure!(*class == wanted, "`{name}` is {class}, but {wanted} is needed here");
         match (len, &place.index) {
             (None, None) => Ok(()),

@@ -160,7 +160,11 @@ impl<'a> Parser<'a> {
             let fault = self.cursor.token.span().fault("a `var` starts at zero");
             return Err(fault.help("`let` declares a variable and gives it a value"));
         }
-        self.new_variable(name, class, len).map(drop)
+        let var = self.new_variable(name, class, len)?;
+        if self.cursor.eat("undefined") {
+            self.builder.leave_undefined(var);
+        }
+        Ok(())
     }
 
     fn next_count(&mut self) -> Parsed<u32> {

@@ -152,6 +152,9 @@ impl<'a> Printer<'a> {
             Class::Mask => self.push(": mask"),
         }
         variable.len.iter().for_each(|len| emit!(self, "[{len}]"));
+        if variable.undefined && matches!(variable.class, Class::Scalar(_)) {
+            self.push(" undefined");
+        }
     }
 
     fn array_type(&mut self, dtype: DType, shape: Option<&[Expr]>) {

@@ -8,6 +8,7 @@
 mod cube;
 mod limits;
 mod moves;
+mod unsettled;
 mod vector;
 
 use std::fmt::Arguments;

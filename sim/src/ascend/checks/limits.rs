@@ -1,4 +1,4 @@
-//! Operands that break a rule of the chip's manual. The launch goes on as if the chip allowed them.
+//! Operands that break a rule of the chip's manual, or whose effect it leaves open. The launch goes on.
 
 use tiletime_isa::instr::Instr;
 use tiletime_isa::{Finding, Severity};
@@ -8,6 +8,9 @@ use crate::checks::{Cause, Port};
 
 #[inline]
 pub(super) fn check(port: &mut Port<'_, '_>, instr: &Instr) {
+    if let Some(message) = port.chip().assumption(instr) {
+        port.assume(message, port.site);
+    }
     let Err(breach) = port.chip().check_operands(instr) else { return };
     let (Breach { code, severity, problem, help }, site) = (*breach, port.site);
     port.report(Cause::new(code, site).at_severity(severity), |plan| {

@@ -16,13 +16,22 @@ use super::prepared::Prepared;
 use crate::checks::{Port, check_order, check_places, record};
 use crate::world::Location;
 
-/// Checks an instruction whose accesses lie in their memories. True if it reads a tile in the wrong form.
+/// What the checks have learnt about the data that an instruction reads.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Doubts {
+    /// Whether a finding already accounts for it.
+    pub is_excused: bool,
+    /// For each operand of an mmad, the row from which its MX scales were not loaded.
+    pub unscaled: [Option<u32>; 2],
+}
+
+/// Checks an instruction whose accesses lie in their memories.
 pub(super) fn instruction(
     port: &mut Port<'_, '_>,
     slots: &mut scales::Slots<'_>,
     work: &Prepared,
     locations: &[Location],
-) -> bool {
+) -> Doubts {
     let Prepared { instr, footprint, vector, is_well_formed, .. } = work;
     if !is_well_formed.load(Relaxed) {
         let earlier = port.log.findings.reports;
@@ -40,23 +49,23 @@ pub(super) fn instruction(
         _ => {}
     }
     check_order(port, footprint, locations);
-    let mut is_misread = false;
+    let mut doubts = Doubts::default();
     for (access, &location) in footprint.iter().zip(locations) {
         if let Instr::Mmad(mmad) = instr {
             cube::check_chain(port, mmad, access, location);
         }
         record(port, access, location, port.site);
-        is_misread |= layout::note(port, instr, access, location);
+        doubts.is_excused |= layout::note(port, instr, access, location);
     }
     match instr {
         Instr::Mmad(mmad) if !footprint.is_empty() => {
             cube::check_alignment(port, mmad);
-            scales::check_use(port, slots, mmad);
+            scales::check_use(port, slots, mmad, &mut doubts);
         }
         Instr::LoadScales(load) => scales::record_load(port, slots, load),
         _ => {}
     }
-    is_misread
+    doubts
 }
 
 /// For `--trap-nan`, the type of one access of an instruction that computes; `None` for any other.

@@ -3,9 +3,10 @@
 //! Slots are sticky: only another scale load changes them, so new data under old scales is legal.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::{BLOCK_BYTES, FRACTAL_BYTES, LoadScales, Mmad};
-use tiletime_isa::{Address, Code, DType, Finding, Region, SiteId};
+use tiletime_isa::instr::{BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, LoadScales, Mmad};
+use tiletime_isa::{Address, Code, DType, Finding, Region, Severity, SiteId};
 
+use super::Doubts;
 use crate::ascend::hardware::Part;
 use crate::checks::Cause;
 use crate::checks::Port;
@@ -73,7 +74,12 @@ pub(super) fn record_load(port: &mut Port<'_, '_>, slots: &mut Slots<'_>, load: 
     }
 }
 
-pub(super) fn check_use(port: &mut Port<'_, '_>, slots: &mut Slots<'_>, mmad: &Mmad) {
+pub(super) fn check_use(
+    port: &mut Port<'_, '_>,
+    slots: &mut Slots<'_>,
+    mmad: &Mmad,
+    doubts: &mut Doubts,
+) {
     if !mmad.scaled {
         return;
     }
@@ -88,16 +94,27 @@ pub(super) fn check_use(port: &mut Port<'_, '_>, slots: &mut Slots<'_>, mmad: &M
         });
     }
     let [high, _, wide] = mmad.fractals();
-    for (tile, dtype, groups) in [(mmad.a, mmad.a_type, high), (mmad.b, mmad.b_type, wide)] {
+    let sides = [(mmad.a, mmad.a_type, high), (mmad.b, mmad.b_type, wide)];
+    for (side, (tile, dtype, groups)) in sides.into_iter().enumerate() {
         let operand = Operand { tile, dtype, groups, units: mmad.scale_units() };
         let count = groups * operand.units;
         let Some(loads) = units(port, slots, tile, count) else { continue };
-        if let Some(mismatch) =
-            (0..count).find_map(|unit| operand.mismatch(unit, loads[unit as usize]))
-        {
-            let cause = Cause::new(Code::MxScale, site).in_region(tile.region);
-            port.report(cause, |plan| operand.describe(plan, site, &mismatch));
+        let found = |unit| Some((unit, operand.mismatch(unit, loads[unit as usize])?));
+        let Some((unit, mismatch)) = (0..count).find_map(found) else { continue };
+        // Later rows may be those past the end of a matrix, which no output takes.
+        let row = unit / operand.units * FRACTAL_ROWS;
+        if row > 0 && port.tracks() {
+            doubts.unscaled[side] = Some(row as u32);
+            continue;
         }
+        let severity = if row > 0 { Severity::Warning } else { Severity::Error };
+        let cause = Cause::new(Code::MxScale, site).in_region(tile.region).at_severity(severity);
+        port.report(cause, |plan| {
+            let mut finding = operand.describe(plan, site, &mismatch);
+            finding.severity = severity;
+            finding
+        });
+        doubts.is_excused = true;
     }
 }
 

@@ -1,7 +1,7 @@
 //! The rules of vector instructions that their footprints do not show.
 
 use tiletime_isa::instr::{
-    Access, Footprint, Instr, Shape, Stream, VectorBinaryOp, VectorGather, VectorWork,
+    Access, AccessKind, Footprint, Instr, Shape, Stream, VectorBinaryOp, VectorGather, VectorWork,
 };
 use tiletime_isa::{Code, DType, Finding, Pattern};
 
@@ -93,6 +93,15 @@ pub(super) fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work
             else {
                 return;
             };
+            if !offset.is_multiple_of(item) {
+                let (address, pattern) = (gather.src.offset(offset as i64), Pattern::run(1));
+                bounds::aligned(
+                    port,
+                    &Access { kind: AccessKind::Read, address, pattern },
+                    item,
+                    site,
+                );
+            }
             if offset + item <= gather.bytes {
                 continue;
             }

@@ -75,24 +75,9 @@ pub fn first_lanes(count: usize, width: usize) -> Mask {
 
 /// The lanes of a fixed pattern.
 pub fn pattern(pattern: LanePattern, width: usize) -> Mask {
-    use LanePattern::*;
-    let every = |step: usize| Mask::from_vector(&Vector::from_fn(|at| u8::from(at % step == 0)));
-    let count = match pattern {
-        Every3 => return every(3 * width),
-        Every4 => return every(4 * width),
-        All => BYTES,
-        None => 0,
-        First1 => 1,
-        First2 => 2,
-        First3 => 3,
-        First4 => 4,
-        First8 => 8,
-        First16 => 16,
-        First32 => 32,
-        First64 => 64,
-        First128 => 128,
-        Half => BYTES / width / 2,
-        Quarter => BYTES / width / 4,
+    let Some(count) = pattern.leading(BYTES / width) else {
+        let step = width * if pattern == LanePattern::Every3 { 3 } else { 4 };
+        return Mask::from_vector(&Vector::from_fn(|at| u8::from(at % step == 0)));
     };
     first_lanes(count, width)
 }

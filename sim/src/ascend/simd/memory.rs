@@ -13,8 +13,6 @@ use crate::lanes::register::{BLOCK, BYTES, Mask, Vector};
 use crate::lanes::slots::{self, Slot};
 use crate::lanes::{self};
 
-const BLOCKS: usize = BYTES / BLOCK;
-
 /// Where a statement's pointer leads.
 #[derive(Clone, Copy)]
 struct Target {
@@ -50,23 +48,6 @@ struct Stored {
 impl Stored {
     fn map(&self, arrange: impl Fn(&Vector) -> Vector) -> Stored {
         Stored { bytes: arrange(&self.bytes), taints: self.taints.as_ref().map(arrange), ..*self }
-    }
-}
-
-/// The bytes that a contiguous load reads.
-#[inline(always)]
-fn span(op: Load, width: usize) -> usize {
-    match op {
-        Load::Broadcast => width,
-        Load::ElementToBlock => BLOCKS * width,
-        Load::BroadcastBlock | Load::Mask => BLOCK,
-        Load::MaskUpsample => BLOCK / 2,
-        Load::MaskDownsample => 2 * BLOCK,
-        Load::MaskLanes => BLOCK / width,
-        Load::Unpack4 => BYTES / 4,
-        Load::Upsample | Load::Unpack => BYTES / 2,
-        Load::Downsample | Load::Deinterleave => 2 * BYTES,
-        Load::Whole | Load::Unaligned | Load::Strided | Load::Gather | Load::GatherBlocks => BYTES,
     }
 }
 
@@ -119,7 +100,7 @@ impl Executor<'_, '_, '_> {
     #[inline(always)]
     pub(super) fn load(&mut self, op: Load, operation: &Operation<'_>) -> Result<(), Halt> {
         let width = lanes::width(operation.code.dtype);
-        let span = span(op, width);
+        let span = op.span(width);
         let alignment = match op {
             Load::Unaligned | Load::Gather => width,
             Load::MaskLanes => 1,
@@ -339,11 +320,7 @@ impl Executor<'_, '_, '_> {
             }
             Store::Mask | Store::MaskPack | Store::MaskLanes => {
                 let register = operation.args[1] as usize;
-                let len = match op {
-                    Store::Mask => BLOCK,
-                    Store::MaskLanes => BLOCK / width,
-                    _ => BLOCK / 2,
-                };
+                let len = op.span(width);
                 let packed = |bits: Mask| {
                     let bits = match op {
                         Store::Mask => bits,
@@ -451,8 +428,12 @@ impl Executor<'_, '_, '_> {
         origin: Origin,
     ) -> Result<[u64; 2], Halt> {
         let target = self.scalar_target(Read, dtype, pointer, origin)?;
-        let bits = self.port.load(dtype, target.at, origin.site)?;
-        Ok([bits, self.port.load_taints(dtype, target.at, origin.site)])
+        let [bits, taints] = self.port.load_scalar(dtype, target.at, origin.site)?;
+        let (mut taints, len) = (taints.to_le_bytes(), lanes::width(dtype));
+        if self.tracks && self.stores.meet(target.at, len) {
+            self.stores.taint_overtaken(self.port, target.place(), &[], &mut taints[..len]);
+        }
+        Ok([bits, u64::from_le_bytes(taints)])
     }
 
     pub(super) fn store_scalar(
@@ -464,7 +445,15 @@ impl Executor<'_, '_, '_> {
     ) -> Result<(), Halt> {
         let target = self.scalar_target(Write, dtype, pointer, origin)?;
         self.port.store(dtype, target.at, bits, origin.site)?;
-        self.port.store_taints(dtype, target.at, taints, origin.site);
+        if self.tracks {
+            // No register load is held back by a scalar's register.
+            self.follow_store(
+                target.place(),
+                lanes::width(dtype),
+                usize::MAX,
+                Some(&taints.to_le_bytes()),
+            );
+        }
         Ok(())
     }
 

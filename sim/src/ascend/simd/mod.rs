@@ -144,6 +144,7 @@ pub(super) fn run(
         stores,
         draft: None,
     };
+    executor.begin(code);
     let known = studied.calls.find(pipe, frame).filter(|_| !executor.port.traps_nan());
     let ((time, work), operations) = match known {
         Some(Known::Unrolled(unrolled)) if unrolled.applies(executor.port) => {

@@ -1,6 +1,7 @@
 //! Follows undefined data through the registers of a SIMD function. A second set of registers holds
 //! the taints, and operations that only move lanes are carried out on it as they are.
 
+use tiletime_isa::Class;
 use tiletime_isa::simd::{Arrange, Load, MaskOp, Reduce, SimdOp};
 
 use super::{Operation, Registers, arrange};
@@ -37,6 +38,21 @@ impl Taints {
             self.shadow.masks.splice(.., std::iter::repeat_n(Mask::NONE, masks));
             self.vectors.splice(.., std::iter::repeat_n(0, vectors));
             self.masks.splice(.., std::iter::repeat_n(0, masks));
+        }
+    }
+
+    /// Makes the whole of a vector or mask register undefined, unless `taint` is 0.
+    pub fn set(&mut self, class: Class, number: usize, taint: Taint) {
+        if taint == 0 {
+            return;
+        }
+        self.wake();
+        match class {
+            Class::Mask => (self.shadow.masks[number], self.masks[number]) = (Mask::ALL, taint),
+            _ => {
+                (self.shadow.vectors[number], self.vectors[number]) =
+                    (Vector([taint; BYTES]), taint)
+            }
         }
     }
 

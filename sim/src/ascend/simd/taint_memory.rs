@@ -1,7 +1,9 @@
 //! Carries taints between a SIMD function's registers and UB.
 
+use crate::code::Code;
+use crate::lanes::taint::GARBAGE;
 use tiletime_isa::simd::{Load, SimdOp};
-use tiletime_isa::{Address, SiteId};
+use tiletime_isa::{Address, Class, SiteId};
 
 use super::{Executor, Operation};
 use crate::checks::uninit::Origin;
@@ -13,6 +15,25 @@ use crate::lanes::taint::Taint;
 use crate::lanes::taint::vector as lanes;
 
 impl Executor<'_, '_, '_> {
+    /// Gives garbage and taints to the registers that may be read before they are set, and lists what
+    /// the function's operations assume.
+    pub(super) fn begin(&mut self, code: &Code) {
+        for unset in &code.unset {
+            let taint = if self.tracks { self.port.unset_taint(unset) } else { 0 };
+            for register in unset.registers.clone().map(|register| register as usize) {
+                match unset.class {
+                    Class::Vector if self.port.values => {
+                        self.registers.vectors[register] = Vector([GARBAGE; BYTES])
+                    }
+                    Class::Mask => self.registers.masks[register] = Mask::ALL,
+                    _ => continue,
+                }
+                self.taints.set(unset.class, register, taint);
+            }
+        }
+        code.assumptions.iter().for_each(|&(message, site)| self.port.assume(message, site));
+    }
+
     /// Follows an operation that is about to be carried out, once some register is tainted.
     #[inline(never)]
     pub(super) fn follow(&mut self, operation: &Operation<'_>, frame: &Frame) {

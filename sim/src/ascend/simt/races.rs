@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use tiletime_isa::instr::AccessKind;
-use tiletime_isa::{Address, AtomicOp, Code, DType, Finding, SiteId};
+use tiletime_isa::{Address, AtomicOp, Code, DType, Finding, Region, SiteId};
 use tiletime_models::simt::Simt;
 
 use super::Run;
@@ -19,6 +19,8 @@ use crate::world::Location;
 
 /// The elements in one page of the table.
 const PAGE: usize = 1 << 10;
+/// Only elements of one width are compared.
+const MIXED_WIDTHS: &str = "threads that use elements of different widths share no bytes";
 /// The most pages that are kept for the next function.
 const MOST_KEPT: usize = 1 << 9;
 /// The most spans that are listed between two barriers.
@@ -56,6 +58,9 @@ pub(super) struct History {
     pages: BTreeMap<(Location, u64), usize>,
     elements: Vec<Element>,
     statements: Vec<Statement>,
+    /// Each buffer or tensor that was reached since all the threads met: the width of the elements,
+    /// and whether they were written.
+    widths: Vec<(Region, u64, bool)>,
     step: u32,
     /// The last step before all the threads met, and before those of each warp did.
     all_met: u32,
@@ -74,6 +79,7 @@ impl History {
     }
 
     pub fn meet_all(&mut self) {
+        self.widths.clear();
         (self.all_met, self.is_by_element) = (self.step, false);
         self.claims.clear();
         self.proven.clear();
@@ -187,6 +193,16 @@ impl Run<'_, '_, '_> {
             return None;
         }
         let (history, width) = (&mut *self.history, dtype.bytes_for(1));
+        let used = (self.spans[0].at.region, width, kind.writes());
+        if !history.widths.contains(&used) {
+            let clashes = |&(region, other, wrote): &(Region, u64, bool)| {
+                region == used.0 && other != width && (wrote || used.2)
+            };
+            if history.widths.iter().any(clashes) {
+                self.port.assume(MIXED_WIDTHS, site);
+            }
+            history.widths.push(used);
+        }
         let (touch, earlier) =
             (history.begin((site, kind, self.port.atomic)), history.proven.len());
         let mut first_thread = active.first();

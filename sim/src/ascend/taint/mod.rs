@@ -3,9 +3,11 @@
 mod mmad;
 mod vector;
 
+use super::checks::Doubts;
 use tiletime_isa::instr::{
     Access, AccessKind, Bits, BurstCopy, Class, Fill, Fixpipe, Group, Img2Col, Instr, Reduce,
 };
+use tiletime_isa::instr::{RECORD_BYTES, SORT_LANES, VectorSort};
 use tiletime_isa::{Address, DType, Space};
 
 use super::values;
@@ -50,14 +52,18 @@ impl Memories for Staged {
     }
 }
 
+/// Taints are kept for whole bytes.
+const PART_OF_A_BYTE: &str =
+    "of a byte whose bits are partly undefined, only the defined bits are used";
+
 /// Follows an instruction that is about to be carried out. `scalar` is the taint of the number that
-/// it carries, and `is_excused` says that a finding already accounts for what it reads.
+/// it carries.
 #[inline]
 pub(crate) fn follow(
     port: &mut Port<'_, '_>,
     instr: &Instr,
     footprint: &[Access],
-    (scalar, is_excused): (Taint, bool),
+    (scalar, Doubts { is_excused, unscaled }): (Taint, Doubts),
     scratch: &mut Scratch,
 ) {
     if let Instr::Mmad(op) = instr
@@ -68,9 +74,16 @@ pub(crate) fn follow(
     let is_input = |access: &&Access| matches!(access.kind, AccessKind::Read | AccessKind::Update);
     let is_plain = is_excused
         || !port.tracks()
-        || (scalar == 0 && footprint.iter().filter(is_input).all(|it| port.is_all_defined(it)));
-    if is_plain || footprint.is_empty() || !follow_tainted(port, instr, footprint, scalar, scratch)
-    {
+        || (scalar == 0
+            && unscaled == [None; 2]
+            && footprint.iter().filter(is_input).all(|it| port.is_all_defined(it)));
+    let is_followed = !is_plain
+        && !footprint.is_empty()
+        && match instr {
+            Instr::Mmad(op) => mmad::follow(port, op, footprint, unscaled, scratch),
+            _ => follow_tainted(port, instr, footprint, scalar, scratch),
+        };
+    if !is_followed {
         // Even without values, it is known which parts of the accumulator have been started.
         for access in footprint.iter().filter(|access| access.kind.writes()) {
             if access.kind != AccessKind::Atomic
@@ -108,7 +121,12 @@ fn follow_tainted(
             let plain = Fixpipe { scale: Bits(0), scales: None, atomic: Reduce::None, ..*op };
             (Fixpipe { src_type, dst_type, ..plain }.into(), dst_type)
         }
-        Instr::Mmad(op) => return mmad::follow(port, op, footprint, scratch),
+        Instr::BurstCopy(op) => return follow_widening(port, op, footprint, &mut scratch.staged),
+        Instr::VectorSort(op) => return follow_sort(port, op, &mut scratch.staged.src),
+        Instr::VectorMerge(op) => {
+            let records = u64::from(op.count) * RECORD_BYTES;
+            return mix(port, &[(op.src, records)], (op.dst, records), &mut scratch.staged.src);
+        }
         _ => {
             return match instr.group() {
                 Group::Vector(op) if instr.class() != Class::Opaque => {
@@ -119,14 +137,77 @@ fn follow_tainted(
             };
         }
     };
-    follow_move(port, &on_taints, footprint, dtype, scratch);
+    let scales = match instr {
+        Instr::Fixpipe(op) => scale_taints(port, op, scalar),
+        _ => Vec::new(),
+    };
+    follow_move(port, (&on_taints, &scales), footprint, dtype, scratch);
     true
 }
 
-/// Carries out a move of elements of `dtype` on taints.
+/// For each column of a fixpipe, the taint of its scale. `scalar` is that of the scale of all.
+fn scale_taints(port: &mut Port<'_, '_>, op: &Fixpipe, scalar: Taint) -> Vec<Taint> {
+    let mut words = vec![scalar; 8 * op.n as usize];
+    op.scales.iter().for_each(|&scales| port.read_taints(scales, &mut words, port.site));
+    words.chunks(8).map(lanes::any).collect()
+}
+
+/// A copy that writes each element as an fp32.
+fn follow_widening(
+    port: &mut Port<'_, '_>,
+    op: &BurstCopy,
+    footprint: &[Access],
+    staged: &mut Staged,
+) -> bool {
+    let [src, dst] = footprint else { return false };
+    let mut elements = Vec::new();
+    for_each_run(src, &mut staged.src, src.address.at, |at, run| {
+        port.read_taints(at, run, port.site);
+        elements.extend(run.chunks(op.dtype.bytes_for(1) as usize).map(lanes::any));
+    });
+    let mut widened = elements.into_iter().flat_map(|taint| [taint; 4]);
+    for_each_run(dst, staged.dst(dst.address), dst.address.at, |at, run| {
+        run.fill_with(|| widened.next().unwrap_or(0));
+        port.write_taints(at, run, false, port.site);
+    });
+    true
+}
+
+/// One undefined value can move all the others of its repeat.
+fn follow_sort(port: &mut Port<'_, '_>, op: &VectorSort, taints: &mut Vec<Taint>) -> bool {
+    for first in (0..op.count).step_by(SORT_LANES as usize) {
+        let count = u64::from(SORT_LANES.min(op.count - first));
+        let part =
+            |at: Address, size: u64| (at.offset((u64::from(first) * size) as i64), count * size);
+        let sources = [part(op.src, op.dtype.bytes_for(1)), part(op.indices, 4)];
+        mix(port, &sources, part(op.dst, RECORD_BYTES), taints);
+    }
+    true
+}
+
+/// Makes all of a result undefined if any byte of its sources is. Each is an address and a length.
+fn mix(
+    port: &mut Port<'_, '_>,
+    sources: &[(Address, u64)],
+    (dst, bytes): (Address, u64),
+    taints: &mut Vec<Taint>,
+) -> bool {
+    let mut taint = 0;
+    for &(at, bytes) in sources {
+        taints.resize(bytes as usize, 0);
+        port.read_taints(at, taints, port.site);
+        taint = lanes::any(taints).max(taint);
+    }
+    taints.clear();
+    taints.resize(bytes as usize, taint);
+    port.write_taints(dst, taints, false, port.site);
+    true
+}
+
+/// Carries out a move of elements of `dtype` on taints. `scales` are those of a fixpipe's columns.
 fn follow_move(
     port: &mut Port<'_, '_>,
-    instr: &Instr,
+    (instr, scales): (&Instr, &[Taint]),
     footprint: &[Access],
     dtype: DType,
     Scratch { staged, values, .. }: &mut Scratch,
@@ -138,11 +219,13 @@ fn follow_move(
             if dtype.bits() == 4 {
                 taint = taint.max(lanes::any(run));
                 run.iter_mut().for_each(|byte| *byte = if *byte == 0 { 0 } else { u8::MAX });
-            } else if matches!(instr, Instr::Fixpipe(_)) {
-                run.as_chunks_mut()
-                    .0
-                    .iter_mut()
-                    .for_each(|word| *word = [lanes::any(word), 0, 0, 0]);
+            } else if let Instr::Fixpipe(op) = instr {
+                let (first, strip) =
+                    ((at.at - op.src.at) as usize / 4, op.src_pitch.max(1) as usize * 16);
+                for (word, index) in run.as_chunks_mut().0.iter_mut().zip(first..) {
+                    let scale = scales.get(index / strip * 16 + index % 16).copied().unwrap_or(0);
+                    *word = [lanes::any(word).max(scale), 0, 0, 0];
+                }
             }
         });
     }
@@ -156,6 +239,9 @@ fn follow_move(
             match dtype.bits() {
                 // A byte of two values counts as defined if either is.
                 4 => {
+                    if run.iter().any(|byte| ![0, u8::MAX].contains(byte)) {
+                        port.assume(PART_OF_A_BYTE, port.site);
+                    }
                     run.iter_mut().for_each(|byte| *byte = if *byte == u8::MAX { taint } else { 0 })
                 }
                 bits => lanes::spread_over(run, bits as usize / 8),

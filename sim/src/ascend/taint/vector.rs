@@ -60,10 +60,14 @@ pub(super) fn follow(
             dtype: work.dtype,
             scalar,
             total: 0,
+            splits_a_byte: false,
         };
         for repeat in 0..walk.repeats {
             let result = run.repeat(instr, repeat);
             run.taints.store(&work.streams[0], repeat, &result);
+        }
+        if run.splits_a_byte {
+            port.assume(super::PART_OF_A_BYTE, port.site);
         }
     }
     for access in footprint.iter().filter(|access| access.kind.writes()) {
@@ -79,6 +83,8 @@ struct Run<'a> {
     scalar: Taint,
     /// The taint of a fold of all the repeats so far.
     total: Taint,
+    /// Whether a comparison has put defined and undefined results into one byte.
+    splits_a_byte: bool,
 }
 
 impl Run<'_> {
@@ -140,7 +146,9 @@ impl Run<'_> {
                 let (either, mut bytes) =
                     (lanes::unary(op.dtype, lanes::either(&taints(1), &taints(2))), Vector::ZERO);
                 for (byte, group) in bytes.0.iter_mut().zip(either.0.chunks(8 * width(op.dtype))) {
-                    *byte = if group.contains(&0) { 0 } else { group[0] };
+                    let is_mixed = group.contains(&0);
+                    self.splits_a_byte |= is_mixed && lanes::any(group) != 0;
+                    *byte = if is_mixed { 0 } else { lanes::any(group) };
                 }
                 bytes
             }

@@ -94,8 +94,9 @@ pub(super) fn store(reduce: Reduce, dtype: DType, new: &[u8], old: &mut [u8]) {
 
 fn combine(op: BinaryOp, dtype: DType, new: &[u8], old: &mut [u8]) {
     for i in 0..new.len() * 8 / dtype.bits() as usize {
-        let bits = eval::binary(op, dtype, num::load(dtype, old, i), num::load(dtype, new, i));
-        num::store(dtype, old, i, bits.expect("only a division has no result"));
+        let bits =
+            crate::lanes::combine(op, dtype, num::load(dtype, old, i), num::load(dtype, new, i));
+        num::store(dtype, old, i, bits);
     }
 }
 

@@ -15,11 +15,13 @@ mod outputs;
 mod staging;
 mod validity;
 
+use crate::code::{Code, Frame, Unset};
+use crate::lanes::taint::spread;
 pub(crate) use origins::{Origin, Origins, Why};
 pub(crate) use outputs::{Outputs, report_outputs};
 pub(crate) use staging::{commit, define_results, follow_opaque, for_each_run, stage};
 use tiletime_isa::instr::{Access, BLOCK_BYTES, FRACTAL_ROWS};
-use tiletime_isa::{Address, CoreKind, DType, Pattern, Severity, SiteId, Space};
+use tiletime_isa::{Address, Class, CoreKind, DType, Pattern, Severity, SiteId, Space};
 pub(crate) use validity::{Lack, Owner, Validity, tainted_bits};
 
 use crate::checks::Port;
@@ -140,6 +142,26 @@ impl Port<'_, '_> {
         shadow.outputs.note_undefined(at.region, start..start + len, site);
     }
 
+    /// The taint of a variable that nothing has set.
+    pub fn unset_taint(&mut self, &Unset { var, site, .. }: &Unset) -> Taint {
+        let nowhere = Address::in_memory(Space::Ub, 0);
+        self.origins.taint(Origin { site, at: nowhere, why: Why::Unset(var) })
+    }
+
+    /// Taints the scalar variables of `code` that start undefined, before its first op has run.
+    #[inline]
+    pub fn taint_unset(&mut self, code: &Code, frame: &mut Frame) {
+        if !std::mem::take(&mut frame.has_unset) || !self.tracks() {
+            return;
+        }
+        for unset in &code.unset {
+            if let Class::Scalar(dtype) = unset.class {
+                let taints = spread(dtype, self.unset_taint(unset).into());
+                unset.registers.clone().for_each(|register| frame.set_taints(register, taints));
+            }
+        }
+    }
+
     /// The taints of one element of memory, if taints are followed.
     #[inline]
     pub fn load_taints(&mut self, dtype: DType, at: Address, site: SiteId) -> u64 {
@@ -189,6 +211,7 @@ impl Port<'_, '_> {
             }
         };
         let (blame, block) = (self.origins.blame(taint), self.actor.block);
+        let Some(severity) = blame.severity(severity) else { return };
         self.report(blame.cause(severity), |plan| {
             let label = (site, format!("{label} depends on it"));
             blame.finding(plan, severity, what, label).note(format!("in block {block}"))

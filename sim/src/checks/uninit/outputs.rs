@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tiletime_isa::instr::Access;
-use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space};
+use tiletime_isa::{Address, Code, Finding, Region, Severity, SiteId, Space, Tensor};
 
 use super::validity::{Lack, Owner};
 use super::{Origins, Validity};
@@ -42,6 +42,11 @@ impl Outputs {
         }
     }
 
+    /// Whether bytes with this taint are an error in a later launch that uses them.
+    pub fn lasts(&self, taint: Taint) -> bool {
+        self.origins.blame(taint).severity(Severity::Error) == Some(Severity::Error)
+    }
+
     pub(super) fn note_undefined(&mut self, region: Region, range: Range<u64>, site: SiteId) {
         match self.undefined.iter_mut().find(|known| (known.0, known.1) == (region, site)) {
             Some((.., bounds)) => {
@@ -59,6 +64,8 @@ struct Output<'a> {
     index: usize,
     /// Whether it started undefined, so that what is not written is garbage.
     is_fresh: bool,
+    /// Whether any part of it did.
+    has_undefined: bool,
 }
 
 /// Reports on one global allocation once the launch is over.
@@ -83,10 +90,10 @@ pub(crate) fn report_outputs(
     for output in tensors.filter_map(|region| Output::new(plan, region)) {
         let store = outputs.stores.iter().find(|(region, ..)| *region == output.region);
         let (site, updates) = store.map_or((SiteId::NONE, false), |&(_, site, it)| (site, it));
-        if output.is_fresh && updates {
+        if output.has_undefined && updates {
             output.report_unstarted(validity, &outputs.written, site, log);
         }
-        if store.is_some() || (output.is_fresh && plan.options.checks && plan.options.values) {
+        if store.is_some() || (output.is_expected() && plan.options.checks && plan.options.values) {
             output.report_unwritten(&mut outputs.written, site, updates, log);
         }
     }
@@ -97,8 +104,29 @@ impl<'a> Output<'a> {
         let Region::Tensor(index) = region else { return None };
         let index = usize::from(index);
         let role = plan.program.tensors[index].role;
-        let is_fresh = role.starts_undefined();
-        role.is_callers().then_some(Output { plan, region, index, is_fresh })
+        let view = plan.regions.views[index];
+        let undefined = match &plan.undefined[view.storage] {
+            Some(undefined) => undefined.count(view.offset..view.offset + view.bytes),
+            None => view.bytes * u64::from(role.starts_undefined()),
+        };
+        // An undefined tensor that the kernel reads is scratch space, or an input whose use is judged.
+        let is_fresh =
+            role.starts_undefined() || (undefined == view.bytes && !plan.flow.is_read(region));
+        let has_undefined = undefined > 0;
+        role.is_callers().then_some(Output { plan, region, index, is_fresh, has_undefined })
+    }
+
+    /// Whether the launch looks meant to fill it. Kernels also take empty tensors in the place of
+    /// outputs that an option has turned off, and then write others.
+    fn is_expected(&self) -> bool {
+        let Plan { program, flow, .. } = self.plan;
+        let is_callers_result = |(tensor, index): (&Tensor, u16)| {
+            tensor.role.is_callers() && flow.is_written(Region::Tensor(index))
+        };
+        self.is_fresh
+            && (program.tensors[self.index].role.starts_undefined()
+                || flow.is_written(self.region)
+                || !program.tensors.iter().zip(0..=u16::MAX).any(is_callers_result))
     }
 
     /// The address of a byte of the allocation.
@@ -135,6 +163,7 @@ impl<'a> Output<'a> {
             let blame = origins.blame(taint);
             let may_be_meant = *is_scratch || blame.is_padding_moved_at(site);
             let severity = if may_be_meant { Severity::Warning } else { Severity::Error };
+            let Some(severity) = blame.severity(severity) else { continue };
             log.findings.report(blame.cause(severity), || {
                 let label = format!("stores it to {}", plan.regions.describe(self.address(first)));
                 let finding = blame

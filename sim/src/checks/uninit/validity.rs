@@ -10,7 +10,8 @@ use tiletime_isa::{Pattern, Region, SiteId};
 
 use super::origins::Why;
 use crate::checks::Bits;
-use crate::lanes::taint::Taint;
+use crate::lanes::taint::vector::any;
+use crate::lanes::taint::{FULL, Taint};
 use crate::launch::Undefined;
 
 /// The buffer through which bytes are reached, if one is. Anyone may read what no buffer wrote.
@@ -118,9 +119,14 @@ impl Validity {
         validity
     }
 
-    /// Which of an allocation's `size` bytes are undefined now.
-    pub fn undefined(&self, size: u64) -> Option<Undefined> {
+    /// Which of an allocation's `size` bytes are undefined now, but for taints that do not last.
+    pub fn undefined(&self, size: u64, lasts: impl Fn(Taint) -> bool) -> Option<Undefined> {
         let mut bits = self.undefined.to_bitvec();
+        for (block, &taint) in bits.chunks_mut(BLOCK_BYTES as usize).zip(&self.taints) {
+            if taint != 0 && !lasts(taint) {
+                block.fill(false);
+            }
+        }
         bits.resize(size as usize, self.starts_undefined);
         Undefined::of_bits(bits)
     }
@@ -246,8 +252,10 @@ impl Validity {
                 self.undefined.block(block) & if merges { u32::MAX } else { !bits_of(&part) };
             self.undefined.set_block(block, kept | tainted);
             if tainted != 0 {
-                self.taints[block] =
-                    renumber(taints[(tainted >> (part.start % BLOCK_BYTES)).ilog2() as usize]);
+                // The block has one taint, which must not become faint while a full one stays.
+                let (old, new) = (self.taints[block], renumber(any(taints)));
+                let stays = kept != 0 && old & FULL > new & FULL;
+                self.taints[block] = if stays { old } else { new };
             }
         }
     }

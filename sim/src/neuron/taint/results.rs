@@ -219,7 +219,7 @@ fn by_class(port: &mut Port<'_, '_>, instr: &Instr) -> Option<(View, Vec<Taint>)
     Some((dst, taints))
 }
 
-/// The taints of a matmul. A product is defined if either factor is a defined zero.
+/// The taints of a matmul. A product with a defined zero has only a faint one.
 fn product(port: &mut Port<'_, '_>, op: &NcMatmul, adds: &Adds) -> Vec<Taint> {
     // For each column: the partitions in which it is undefined, those in which it may be other than
     // zero, and its taint.
@@ -235,8 +235,9 @@ fn product(port: &mut Port<'_, '_>, op: &NcMatmul, adds: &Adds) -> Vec<Taint> {
         }
         columns
     });
-    let spoils =
-        |a: &(u128, u128, Taint), b: &(u128, u128, Taint)| if a.0 & b.1 != 0 { a.2 } else { 0 };
+    let spoils = |a: &(u128, u128, Taint), b: &(u128, u128, Taint)| {
+        if a.0 & b.1 != 0 { a.2 } else { rules::masked(DType::F32, a.2) }
+    };
     let mut taints: Vec<Taint> = left
         .iter()
         .flat_map(|a| right.iter().map(move |b| spoils(a, b).max(spoils(b, a))))

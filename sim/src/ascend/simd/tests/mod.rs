@@ -117,7 +117,7 @@ impl Given {
         let body = format!(
             "let a = vld.u8 m[0]; let b = vld.u8 m[256]; let c = vld.u8 m[512]; let r = vmov.u8 c
             let j = pld.u8 m[768]; let k = pld.u8 m[800]; let l = pld.u8 m[832]
-            var s: vector; var p: mask; var q: mask
+            let s = vdup.u8 0; let p = pset.none.u8; let q = pset.none.u8
             {statement}
             vst.u8 m[0], r; vst.u8 m[256], s; pst.u8 m[512], p; pst.u8 m[544], q"
         );

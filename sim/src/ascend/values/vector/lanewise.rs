@@ -6,9 +6,9 @@ use tiletime_isa::instr::{
 };
 use tiletime_isa::num::{self, Overflow};
 use tiletime_isa::simd::{Conversion, LaneBinary, LaneUnary};
-use tiletime_isa::{DType, Rounding};
+use tiletime_isa::{CompareOp, DType, Rounding};
 
-use super::{Ub, register_mask};
+use super::{Ub, estimate, register_mask};
 use crate::lanes::convert::convert_packed;
 use crate::lanes::float::Subnormals::Kept;
 use crate::lanes::register::Vector;
@@ -23,8 +23,8 @@ pub fn unary(op: &VectorUnary, ub: &mut Ub<'_>, streams: &[Stream]) {
         Not => Some(LaneUnary::Not),
         Exp => Some(LaneUnary::Exp),
         Ln => Some(LaneUnary::Ln),
-        Sqrt | Rsqrt => Some(LaneUnary::Sqrt),
-        Rec | Copy => None,
+        Sqrt => Some(LaneUnary::Sqrt),
+        Rsqrt | Rec | Copy => None,
     };
     for repeat in ub.repeats() {
         let mut result = ub.load(&streams[1], repeat);
@@ -32,16 +32,27 @@ pub fn unary(op: &VectorUnary, ub: &mut Ub<'_>, streams: &[Stream]) {
             result = lanes::unary_with(Kept, function, op.dtype, &result);
         }
         if matches!(op.op, Rsqrt | Rec) {
-            result = reciprocal(op.dtype, result);
+            let function =
+                if op.op == Rec { estimate::reciprocal } else { estimate::reciprocal_root };
+            result = estimated(function, op.dtype, result);
         }
         ub.store(&streams[0], repeat, &result);
     }
 }
 
 #[inline(never)]
-fn reciprocal(dtype: DType, values: Vector) -> Vector {
-    let ones = Vector::splat(lanes::constant(dtype, 1.0), lanes::width(dtype));
-    lanes::binary_with(Kept, LaneBinary::Div, dtype, &ones, &values)
+fn estimated(function: fn(f64) -> f64, dtype: DType, mut values: Vector) -> Vector {
+    for lane in 0..values.0.len() / lanes::width(dtype) {
+        let value = num::decode(dtype, num::load(dtype, &values.0, lane));
+        num::store(dtype, &mut values.0, lane, lanes::constant(dtype, function(value)));
+    }
+    values
+}
+
+/// `a * b + c`. In the manual's tables the product overflows before it is added, so it is not fused.
+#[inline(always)]
+fn multiply_add(dtype: DType, [a, b, c]: [&Vector; 3]) -> Vector {
+    lanes::binary(LaneBinary::Add, dtype, &lanes::binary(LaneBinary::Mul, dtype, a, b), c)
 }
 
 /// The function of two lanes behind any operation but a multiply-add.
@@ -71,7 +82,7 @@ pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
             Some(function) => lanes::binary_with(Kept, function, op.dtype, &a, &b),
             None => {
                 let old = ub.load(&streams[0], repeat);
-                lanes::fma(op.dtype, if op.op == Mla { [&a, &b, &old] } else { [&a, &old, &b] })
+                multiply_add(op.dtype, if op.op == Mla { [&a, &b, &old] } else { [&a, &old, &b] })
             }
         };
         if matches!(op.op, AddRelu | SubRelu | MaddRelu) {
@@ -114,7 +125,7 @@ pub fn scalar(op: &VectorScalar, ub: &mut Ub<'_>, streams: &[Stream]) {
         }
         let result = match function {
             Some(function) => lanes::binary(function, to, &a, &value),
-            None => lanes::fma(to, [&a, &value, &ub.load(&streams[0], repeat)]),
+            None => multiply_add(to, [&a, &value, &ub.load(&streams[0], repeat)]),
         };
         ub.store(&streams[0], repeat, &result);
     }
@@ -132,6 +143,8 @@ pub fn convert(op: &VectorConvert, ub: &mut Ub<'_>, streams: &[Stream]) {
     for repeat in ub.repeats() {
         let source = ub.load(&streams[1], repeat);
         let result = if from == to && from.bits() >= 16 {
+            // The manual's table of `Cast` has -0 become +0, as adding +0 makes it.
+            let source = lanes::binary(LaneBinary::Add, from, &source, &Vector::ZERO);
             float::round(rounding, from, &source)
         } else {
             convert_packed(conversion, from, &source, ub.walk.lanes as usize)
@@ -145,7 +158,13 @@ pub fn compare(op: &VectorCompare, ub: &mut Ub<'_>, streams: &[Stream]) {
     let value = Vector::splat(op.value.0, width);
     for repeat in ub.repeats() {
         let b = streams.get(2).map_or(value, |b| ub.load(b, repeat));
-        let holds = lanes::compare(op.relation, op.dtype, &ub.load(&streams[1], repeat), &b);
+        let a = ub.load(&streams[1], repeat);
+        let compare = |relation| lanes::compare(relation, op.dtype, &a, &b);
+        let holds = match op.relation {
+            // The manual's table of `Compare`: no relation holds of a NaN, not even this one.
+            CompareOp::Ne => compare(CompareOp::Lt) | compare(CompareOp::Gt),
+            relation => compare(relation),
+        };
         let lanes = (0..ub.walk.lanes as usize).rev();
         let bits = lanes.fold(0, |bits, lane| bits << 1 | u128::from(holds.bit(lane * width)));
         let bits = bits & ub.walk.mask_of(repeat);

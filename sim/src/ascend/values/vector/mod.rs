@@ -2,6 +2,7 @@
 //! so that both chips compute a lane in the same way.
 
 mod arrange;
+mod estimate;
 mod lanewise;
 mod math;
 mod reduce;
