@@ -68,6 +68,23 @@ def test_the_page_zooms_links_and_keeps_names_as_text(page, run, tmp_path):
     assert page.evaluate(background) != light
 
 
+def test_the_timeline_says_what_work_waited_for_and_quotes_its_line(page, tmp_path):
+    ordered = RACY.replace("    copy y,", "    set_flag MTE2, MTE3, 0; wait_flag MTE2, MTE3, 0\n    copy y,")
+    with tiletime.device(timeline=True) as npu:
+        tiletime.parse_kernel(ordered)(np.ones(64, np.float32), np.ones(64, np.float32))
+    path = tmp_path / "report.html"
+    path.write_text(npu.runs[0].report(), encoding="utf-8")
+    page.goto(path.as_uri())
+    page.wait_for_selector("body[data-launch]")
+    canvas = page.locator("#tracks canvas")
+    end_of_path = {"x": canvas.bounding_box()["width"] - 20, "y": 28}
+    canvas.hover(position=end_of_path)
+    tip = page.inner_text("#tip")
+    assert "cycles of the critical path" in tip and "cycles for vector 0 MTE2" in tip
+    canvas.click(position=end_of_path)
+    assert "copy y," in page.inner_text("#chosen")
+
+
 def test_a_notebook_shows_it_inline(page, run, tmp_path):
     path = tmp_path / "notebook.html"
     path.write_text('<meta charset="utf-8">' + run._repr_html_(), encoding="utf-8")

@@ -111,6 +111,8 @@ fn rate_lines(run: &Run) -> impl Iterator<Item = String> {
         let (unit, size) = if name == "cube" { ("TFLOP/s", 1e12) } else { ("GB/s", 1e9) };
         let (achieved, peak) = (rate.per_second, rate.peak_per_second);
         let detail = format!("{:.1} of {:.0} {unit}", achieved / size, peak / size);
+        let is_tensor = name == "cube" && run.pipes.keys().any(|pipe| pipe.ends_with("tensor"));
+        let name = if is_tensor { "tensor" } else { name };
         gauge(&format!("{name} rate"), achieved as u64, peak as u64, &detail)
     })
 }

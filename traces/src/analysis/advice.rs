@@ -121,7 +121,7 @@ impl Analyzer {
             advice.push(Advice { message, site: self.site(account.site).cloned(), cycles: after });
         }
         advice.sort_by_key(|advice| advice.cycles.unwrap_or(u64::MAX));
-        advice.extend(uneven_load(analysis).map(|message| Advice {
+        advice.extend(uneven_load(analysis).filter(|_| run.blocks > 1).map(|message| Advice {
             message,
             site: None,
             cycles: None,

@@ -57,10 +57,10 @@ function surface(canvas, height) {
   return [pen, width];
 }
 
-/** Draws text that is cut to `room` pixels. */
-function label(pen, text, x, y, room) {
+/** Draws text that is cut to `room` pixels, and then `suffix`. */
+function label(pen, text, x, y, room, suffix = "") {
   const letters = Math.floor(room / 6);
-  if (letters >= 4) pen.fillText(text.length > letters ? `${text.slice(0, letters - 1)}…` : text, x, y, room);
+  if (letters >= 4) pen.fillText((text.length > letters ? `${text.slice(0, letters - 1)}…` : text) + suffix, x, y, room + 6 * suffix.length);
 }
 
 /** The columns of a table that the report's writer packed. */
@@ -150,15 +150,26 @@ async function loadTimeline(stored) {
     Object.assign(track, { work: new Series(events, track.work), waits: new Series(events, track.waits), path: new Series(path, track.path) });
   }
   const siteOf = (id) => stored.sites[events.site[id] - 1];
-  const describe = (id) => {
-    const [track, site, set] = [tracks[events.track[id]], siteOf(id), events.set[id]];
-    const sender = set && tracks[events.track[id - set]];
+  const senderOf = (id) => {
+    const track = events.set[id] && tracks[events.track[id - events.set[id]]];
+    return track && `${track.core} ${track.pipe}`;
+  };
+  /** What held up some work: the wait or the work of its pipe that ended as it began. */
+  const heldBy = (id) => {
+    const { waits, work } = tracks[events.track[id]];
+    const wait = waits.near(events.from[id] - 0.5, 1);
+    if (wait === undefined) return work.near(events.from[id] - 0.5, 0) === undefined ? "" : "follows the work before it on its pipe";
+    const cause = senderOf(wait) ? `for ${senderOf(wait)}` : `(${stored.names[events.name[wait]]})`;
+    return `waited ${count(events.to[wait] - events.from[wait])} cycles ${cause}`;
+  };
+  const describe = (id, span = `${count(events.to[id] - events.from[id])} cycles from ${count(events.from[id])}`) => {
+    const [track, site, sender] = [tracks[events.track[id]], siteOf(id), senderOf(id)];
     return [
       `${stored.names[events.name[id]]}${site ? ` at ${shortSite(site)}` : ""}`,
       `${track.core} ${track.pipe}, block ${events.block[id]}`,
-      `${count(events.to[id] - events.from[id])} cycles from ${count(events.from[id])}`,
+      span,
       events.bytes[id] && size(events.bytes[id]),
-      sender && `waits for ${sender.core} ${sender.pipe}`,
+      events.role[id] === WORK ? heldBy(id) : sender && `waits for ${sender}`,
     ].filter(Boolean).join("\n");
   };
   return { ...stored, events, path, touches, lives, tracks, end, siteOf, describe };

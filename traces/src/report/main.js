@@ -30,6 +30,7 @@ const page = {
     const { run, sources, timeline } = launches[index];
     const data = timeline && (await loadTimeline(timeline));
     Object.assign(this, { views: [], selected: null, end: data?.end ?? 1, view: [0, data?.end ?? 1] });
+    $("#chosen").replaceChildren();
     document.title = `${run.kernel} · tiletime`;
     $("#kernel").textContent = run.kernel;
     const chip = run.unmeasured ? `${run.chip} (unmeasured)` : run.chip;
@@ -69,6 +70,9 @@ const page = {
     this.selected = site;
     this.lines.get(siteKey(site))?.classList.add("selected");
     this.scrollToLine(site);
+    // The source panel may be below the fold, so the timeline quotes the line too.
+    const text = this.lines.get(siteKey(site))?.lastElementChild.textContent ?? "";
+    $("#chosen").replaceChildren(...(site ? [link(this, site), " ", text.trim()] : []));
     if (reveal) this.lines.get(siteKey(site))?.scrollIntoView({ block: "nearest" });
     this.redraw();
   },

@@ -1,7 +1,20 @@
 
 // A map of each memory of the chosen core, and of the cores that share its blocks.
 
-const [MAP_HEIGHT, MOST_BOXES] = [96, 6000];
+const [MAP_HEIGHT, LABEL_HEIGHT, MOST_BOXES] = [96, 12, 6000];
+
+/** Cuts a map into bands as high as a label, each with the buffers at its middle. Equal neighbours are joined. */
+function bands({ buffers, top }) {
+  const all = [];
+  for (let y = 0; y < MAP_HEIGHT; y += LABEL_HEIGHT) {
+    const address = (top * (y + LABEL_HEIGHT / 2)) / MAP_HEIGHT;
+    const here = buffers.filter(({ start, bytes }) => start <= address && address < start + bytes);
+    const last = all.at(-1);
+    if (last?.buffers.length === here.length && here.every((it, at) => it === last.buffers[at])) last.height += LABEL_HEIGHT;
+    else all.push({ y, height: LABEL_HEIGHT, buffers: here });
+  }
+  return all;
+}
 
 class MemoryView {
   constructor(page, data, run) {
@@ -38,6 +51,7 @@ class MemoryView {
     const { page, data } = this;
     map.buffers = data.buffers.filter((buffer) => buffer.space === map.space);
     map.top = map.buffers.reduce((top, buffer) => Math.max(top, buffer.start + buffer.bytes), map.top);
+    map.bands = bands(map);
     const under = ({ offsetX, offsetY }) => {
       const scale = timeScale(page.view, map.canvas.clientWidth);
       const [time, address] = [scale.time(offsetX), (map.top * (offsetY - 18)) / MAP_HEIGHT];
@@ -67,7 +81,7 @@ class MemoryView {
   draw() {
     const { data: { events, touches, lives, tracks, siteOf }, page: { colours, view, selected } } = this;
     for (const map of this.maps) {
-      const [pen, width] = surface(map.canvas, MAP_HEIGHT + 18);
+      const [pen, width] = surface(map.canvas, MAP_HEIGHT + 34);
       const scale = timeScale(view, width);
       const y = (address) => 18 + (MAP_HEIGHT * address) / map.top;
       const capacity = this.run.memories[map.space]?.capacity_bytes;
@@ -75,6 +89,11 @@ class MemoryView {
       pen.fillText(`${map.space} of ${map.owner}: ${size(map.top)}${capacity ? ` of ${size(capacity)}` : ""}`, 0, 8);
       pen.fillStyle = colours.page;
       pen.fillRect(GUTTER, 18, width, MAP_HEIGHT);
+      pen.fillStyle = colours.muted;
+      for (const time of ticks(scale)) {
+        pen.fillRect(Math.round(scale.x(time)), 18 + MAP_HEIGHT, 1, 4);
+        pen.fillText(count(time), scale.x(time) + 3, MAP_HEIGHT + 27);
+      }
       // Past so many boxes an even sample looks the same. A step that is prime avoids the beat of a loop.
       const boxes = (table, rows, span, paint) => {
         const shown = rows.filter((row) => span(row, "to") >= scale.from && span(row, "from") <= scale.to);
@@ -95,15 +114,18 @@ class MemoryView {
         pen.fillStyle = colours[hue(tracks[events.track[id]].kind)];
       });
       pen.globalAlpha = 1;
-      let free = 0;
-      for (const buffer of map.buffers.toSorted((a, b) => a.start - b.start)) {
-        pen.fillStyle = colours.wait;
-        pen.fillRect(0, y(buffer.start), GUTTER - 4, 0.5);
-        pen.fillStyle = colours.muted;
-        if (y(buffer.start) < free || y(buffer.start) > MAP_HEIGHT + 8) continue;
-        label(pen, buffer.name, 0, y(buffer.start) + 7, GUTTER - 8);
-        free = y(buffer.start) + 11;
-      }
+      this.drawNames(pen, map);
+    }
+  }
+
+  drawNames(pen, map) {
+    pen.fillStyle = this.page.colours.muted;
+    // Triton's matmul library, for one, fills L0A and L0B at bare addresses.
+    if (!map.buffers.length) return label(pen, "no named buffers", 0, 18 + MAP_HEIGHT / 2, GUTTER - 8);
+    for (const { y, height, buffers } of map.bands.filter((band) => band.buffers.length)) {
+      const others = buffers.length > 1 ? ` +${buffers.length - 1}` : "";
+      label(pen, buffers[0].name, 0, 18 + y + height / 2, GUTTER - 10 - 6 * others.length, others);
+      pen.fillRect(GUTTER - 5, 19 + y, 1, height - 2);
     }
   }
 }

@@ -12,6 +12,9 @@ const prose = (text) => text.split("`").map((part, at) => (at % 2 ? make("code",
 const link = (page, site) => site && make("button", { className: "link", onclick: () => page.select(site, true) }, shortSite(site));
 const tipped = (text) => ({ onpointermove: (move) => showTip(move, text), onpointerleave: (leave) => showTip(leave, "") });
 
+/** What a chip calls the unit or memory that the results list as `name`. */
+const rateName = (run, name) => (name === "cube" && Object.keys(run.pipes).some((pipe) => pipe.endsWith("tensor")) ? "tensor" : name);
+
 function overview(page, run) {
   const analysis = run.analysis;
   const verdict = analysis?.verdict ?? `this launch has no timing; its status is ${run.status}`;
@@ -22,7 +25,7 @@ function overview(page, run) {
     run.time_us !== null && [run.warm || run.warm_code ? "with warm launch" : "with launch", `${run.time_us.toFixed(2)} µs`],
     run.time_us_range && ["expected on a card", `${run.time_us_range.map((us) => us.toFixed(2)).join(" to ")} µs`],
     ["instructions", count(run.instructions)],
-    ...Object.entries(analysis?.rates ?? {}).map(([name, it]) => [`of ${name} peak`, percent(it.per_second / it.peak_per_second)]),
+    ...Object.entries(analysis?.rates ?? {}).map(([name, it]) => [`of ${rateName(run, name)} peak`, percent(it.per_second / it.peak_per_second)]),
     analysis?.bank_conflict_cycles && ["bank conflict cycles", count(analysis.bank_conflict_cycles)],
   ];
   $("#figures").replaceChildren(...figures.filter(Boolean).map(([name, value]) => make("div", {}, make("dd", {}, value), make("dt", {}, name))));
@@ -38,7 +41,7 @@ function findings(page, run) {
   ];
   fill("#findings", all.filter(Boolean).map((it) => make("div", { className: "finding" },
     make("span", { className: `badge ${it.severity}` }, it.code), prose(it.message),
-    it.sites.map((site) => make("p", {}, link(page, site), " ", site.label)),
+    it.sites.map((site) => make("p", {}, link(page, site), " ", prose(site.label ?? ""))),
     [...it.notes, it.count > 1 && `this happened ${count(it.count)} times`, it.help && `help: ${it.help}`]
       .filter(Boolean).map((note) => make("p", {}, prose(note))))));
 }
@@ -47,7 +50,10 @@ function source(page, run, sources) {
   const stats = new Map(run.analysis?.lines.map((line) => [siteKey(line), line]));
   const found = new Set(run.findings.flatMap((finding) => finding.sites.map(siteKey)));
   page.lines = new Map();
-  fill("#source", Object.entries(sources).map(([file, lines]) => make("div", {},
+  // A vendor's trace names dozens of headers that are not at hand, and that take no time.
+  const matters = (key) => stats.get(key)?.critical_cycles >= run.cycles / 100 || found.has(key);
+  const isWorthShowing = ([file, lines]) => Object.entries(lines).some(([line, text]) => text || matters(siteKey({ file, line })));
+  fill("#source", Object.entries(sources).filter(isWorthShowing).map(([file, lines]) => make("div", {},
     make("div", { className: "file code" }, file),
     Object.entries(lines).map(([number, text], at) => {
       const site = { file, line: +number };
@@ -109,7 +115,7 @@ function roofline(run) {
   const gauges = Object.entries(run.analysis?.rates ?? {}).map(([name, it]) => {
     const [unit, per] = name === "cube" ? ["TFLOP/s", 1e12] : ["GB/s", 1e9];
     const share = it.per_second / it.peak_per_second;
-    return make("div", { className: "row", style: "grid-template-columns: 44px 1fr 190px" }, make("span", {}, name),
+    return make("div", { className: "row", style: "grid-template-columns: 44px 1fr 190px" }, make("span", {}, rateName(run, name)),
       make("div", { className: "bar" }, make("span", { style: `width: ${100 * share}%; background: var(--${colours[name]})` })),
       make("span", {}, `${(+(it.per_second / per).toPrecision(3)).toLocaleString("en-US")} of ${count(it.peak_per_second / per)} ${unit}`));
   });

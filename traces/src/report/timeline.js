@@ -11,6 +11,15 @@ function timeScale([from, to], width) {
   return { from, to, width, perPixel, x, time: (x) => from + (x - GUTTER) * perPixel };
 }
 
+/** The round times at which an axis is marked. */
+function ticks({ from, to, perPixel }) {
+  const steps = [1, 2, 5, 10].map((by) => by * 10 ** Math.floor(Math.log10(90 * perPixel)));
+  const step = Math.max(1, steps.find((it) => it >= 90 * perPixel));
+  const times = [];
+  for (let time = Math.ceil(from / step) * step; time < to; time += step) times.push(time);
+  return times;
+}
+
 function drawSeries(pen, scale, series, y, height, paint, name) {
   const [first, last] = [series.find(scale.from), series.find(scale.to)];
   const { from, to } = series.table;
@@ -68,8 +77,7 @@ class TimelineView {
       canvas.setPointerCapture(down.pointerId);
     };
     canvas.onpointermove = (move) => {
-      const id = drag ? undefined : this.eventAt(move);
-      showTip(move, id === undefined ? "" : data.describe(id));
+      showTip(move, drag ? "" : this.tipAt(move));
       if (!drag) return;
       page.pan((drag.x - move.clientX) * this.scale.perPixel);
       drag = { x: move.clientX, moved: drag.moved + Math.abs(drag.x - move.clientX) };
@@ -98,6 +106,15 @@ class TimelineView {
     return track?.work.near(...where) ?? track?.waits.near(...where);
   }
 
+  tipAt(pointer) {
+    const id = this.eventAt(pointer);
+    if (id === undefined) return "";
+    if (pointer.offsetY >= AXIS) return this.data.describe(id);
+    // A bar of the path spans a whole instruction, while the instruction's own bar ends where the next one begins.
+    const [{ from, to }, at] = [this.data.path, this.path.near(this.scale.time(pointer.offsetX), 2 * this.scale.perPixel)];
+    return this.data.describe(id, `${count(to[at] - from[at])} cycles of the critical path, from ${count(from[at])}`);
+  }
+
   showCore(core) {
     this.box.scrollTop = ROW * this.rows.findIndex((track) => track.core === core);
   }
@@ -119,11 +136,8 @@ class TimelineView {
     const [pen, width] = surface(this.canvas, this.height);
     const scale = this.scale;
     const top = (row) => AXIS + row * ROW - this.box.scrollTop;
-    const step = [1, 2, 5, 10].map((by) => by * 10 ** Math.floor(Math.log10(90 * scale.perPixel))).find((it) => it >= 90 * scale.perPixel);
-    const ticks = [];
-    for (let time = Math.ceil(scale.from / Math.max(step, 1)) * Math.max(step, 1); time < scale.to; time += Math.max(step, 1)) ticks.push(time);
     pen.fillStyle = colours.rule;
-    ticks.forEach((time) => pen.fillRect(Math.round(scale.x(time)), 0, 1, this.height));
+    ticks(scale).forEach((time) => pen.fillRect(Math.round(scale.x(time)), 0, 1, this.height));
     const firstRow = Math.floor(this.box.scrollTop / ROW);
     const shown = this.rows.slice(firstRow, firstRow + Math.ceil(this.height / ROW));
     shown.forEach((track, at) => {
@@ -139,7 +153,7 @@ class TimelineView {
     pen.fillStyle = colours.card;
     pen.fillRect(0, 0, width, AXIS);
     pen.fillStyle = colours.muted;
-    ticks.forEach((time) => pen.fillText(count(time), scale.x(time) + 2, 8));
+    ticks(scale).forEach((time) => pen.fillText(count(time), scale.x(time) + 2, 8));
     pen.fillText("cycles", 0, 8);
     pen.fillStyle = colours.critical;
     pen.fillText("critical path", 0, 29);
