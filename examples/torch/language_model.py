@@ -39,7 +39,7 @@ def load(options):
         config = transformers.LlamaConfig(vocab_size=256, num_hidden_layers=2, eos_token_id=None, **sizes)
         return transformers.LlamaForCausalLM(config).eval(), torch.randint(256, (1, 8)), str
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
-    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
+    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32, use_kernels=False)
     return model, tokenizer(options.prompt, return_tensors="pt").input_ids, tokenizer.decode
 
 

@@ -81,8 +81,9 @@ def test_torchs_empty_tensors_are_undefined_on_the_card():
         partly = torch.empty(8, device="npu")
         partly[:5] = 0
         made = [torch.empty(8, device="npu"), torch.empty_like(x), x.new_empty(8), x.new_empty_strided([8], [1])]
-        for tensor in [*made, partly, partly.clone()]:
+        for tensor in [*made, partly, partly.clone(), torch.empty(8).npu(), x.new_empty(0).resize_(8)]:
             with pytest.raises(tiletime.KernelFault, match="uninit"):
                 branch(tensor)
+        assert branch(torch.empty(8).uniform_().npu()).findings == []
         for tensor in [made[0].zero_(), made[1].copy_(torch.ones(8)), torch.neg(x, out=made[2]), torch.rand_like(x)]:
             assert branch(tensor).findings == []

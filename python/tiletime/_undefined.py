@@ -38,6 +38,11 @@ def _garbage(owner: object) -> _native.Garbage | None:
     return allocation.garbage
 
 
+def holds_garbage(owner: object) -> bool:
+    address, length = extent(owner)
+    return read(owner, address, length) is not None
+
+
 def read(owner: object, address: int, length: int) -> bytes | None:
     """The mask of some bytes of an allocation."""
     garbage = _garbage(owner)

@@ -2,6 +2,8 @@
 
 `"xla"` and `"neuron"` mean the card once NKI is imported, and `"cuda"` after `transfer_to_npu`. Scripts for Trainium
 test the type of a tensor's device, so they are told the name by which they last asked for the card.
+
+Scripts also make their outputs with `torch.empty(n).npu()`, so empty tensors on the CPU start undefined too.
 """
 
 from __future__ import annotations
@@ -14,10 +16,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from . import aliases
+from . import aliases, memory
 from .memory import CARD
 
 _TAKE_A_DEVICE = (torch.device, torch.Tensor.to, torch._C._nn._parse_to)
+_ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 _GET_DEVICE = torch.Tensor.device.__get__
 
 
@@ -47,11 +50,14 @@ class _Rewriting(TorchFunctionMode):  # type: ignore[misc]  # torch's types are 
         kwargs = kwargs or {}
         if kwargs.get("pin_memory"):
             kwargs = kwargs | {"pin_memory": False}
-        if not aliases:
+        if not aliases and func not in _ALLOCATORS:
             return func(*args, **kwargs)
         if "device" in kwargs:
             kwargs = kwargs | {"device": self._resolve(kwargs["device"])}
         result = func(*(map(self._resolve, args) if func in _TAKE_A_DEVICE else args), **kwargs)
+        is_new = func in _ALLOCATORS and type(result) is torch.Tensor and kwargs.get("out") is None
+        if is_new and result.is_cpu and torch._C._has_storage(result) and not torch.compiler.is_compiling():
+            return memory.leave_undefined(result)
         if self.shown and (func == _GET_DEVICE or func is torch.device) and result.type == CARD.type:
             # Torch's own code picks its routines by the device, so it is told the truth.
             asker = sys._getframe(1).f_globals.get("__name__", "")

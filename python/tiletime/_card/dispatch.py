@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from .. import _arrays, _unknown
+from .. import _arrays, _undefined, _unknown
 from . import estimates, memory, numerics
 from .memory import CARD
 
@@ -103,6 +103,7 @@ class _Operator:
 
     def _compute(self, given: dict[str, Any], positional: int) -> Any:
         aliases: dict[int, Any] = {}
+        grows_from_nothing = self._base == "resize_" and not given["self"].untyped_storage().nbytes()
         hosted = [(name, self._for_host(name, value, given, aliases)) for name, value in given.items()]
         made = numerics.call(self._op, [value for _, value in hosted[:positional]], dict(hosted[positional:]))
         written = list(tensors_in([value for name, value in hosted if name in self._written]))
@@ -116,8 +117,12 @@ class _Operator:
             return host if stays_on_host or any(host is other for other in written) else memory.on_card(host)
 
         result = map_tensors(for_caller, made)
-        if self._base in _ALLOCATORS:
+        if self._base in _ALLOCATORS or grows_from_nothing:
             return memory.leave_undefined(result)
+        if self._base == "_to_copy" and _undefined.holds_garbage(given["self"].untyped_storage()):
+            # What was undefined still holds the pattern after the copy, and so stays undefined.
+            memory.leave_undefined(result)
+            made.copy_(hosted[0][1])
         inputs = list(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
         outputs = list(tensors_in([value for name, value in given.items() if name in self._written] or [result]))
         pass_on_unknown(inputs, outputs)

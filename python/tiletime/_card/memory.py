@@ -63,6 +63,6 @@ def on_card(host: Any) -> Any:
 
 
 def leave_undefined(tensor: Any) -> Any:
-    """Have a new tensor on the card hold garbage, which no kernel may use."""
+    """Have a new tensor hold garbage, which no kernel may use."""
     _undefined.begin(tensor.untyped_storage(), tensor.dtype in (torch.float16, torch.bfloat16))
     return tensor
