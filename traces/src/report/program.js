@@ -18,12 +18,12 @@ function showProgram(page, { launches, steps, totals }) {
   canvas.onpointerleave = (leave) => showTip(leave, "");
   canvas.onclick = (click) => stepAt(click)?.launch != null && page.open(stepAt(click).launch);
   const draw = () => {
-    const context = surface(canvas, 44);
-    const x = (time) => (time / whole) * canvas.clientWidth;
+    const [pen, across] = surface(canvas, 44);
+    const x = (time) => (time / whole) * across;
     steps.forEach((step, at) => {
       const width = x(step.time_us);
-      context.fillStyle = page.colours[TIMED[step.timed][1]];
-      context.fillRect(x(ends[at]) - width, step.timed === "simulated" ? 0 : 24, width > 3 ? width - 1 : width, 20);
+      pen.fillStyle = page.colours[TIMED[step.timed][1]];
+      pen.fillRect(x(ends[at]) - width, step.timed === "simulated" ? 0 : 24, width > 3 ? width - 1 : width, 20);
     });
   };
   page.views = [{ draw }];
