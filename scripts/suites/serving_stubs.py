@@ -28,6 +28,13 @@ class _Absent(type):
     def __call__(cls, *_arguments: object, **_options: object) -> Any:
         pytest.skip(f"needs the serving framework's `{cls.__name__}`", allow_module_level=True)
 
+    def __getattr__(cls, name: str) -> Any:
+        return _supplied(name)
+
+
+def _register(op_name: str, op_func: object, **_options: object) -> None:
+    setattr(sys.modules["torch"].ops.vllm, op_name, op_func)
+
 
 def _supplied(name: str) -> Any:
     import triton
@@ -41,7 +48,7 @@ def _supplied(name: str) -> Any:
         "cdiv": triton.cdiv,
         "next_power_of_2": triton.next_power_of_2,
         "enable_custom_op": lambda: False,
-        "direct_register_custom_op": lambda *_arguments, **_options: None,
+        "direct_register_custom_op": _register,
     }
     if name.startswith("__"):
         raise AttributeError(name)
@@ -62,6 +69,12 @@ class _Stubs:
             module.__path__ = [str(Path(folder).resolve())]
         else:
             vars(module)["__getattr__"] = _supplied
+
+
+def pytest_collection_finish() -> None:
+    """vllm-ascend's own `ops/__init__.py` would have imported these, which register themselves."""
+    for file in sorted(Path("vllm_ascend/ops/triton/linearnorm").glob("split_*.py")):
+        importlib.import_module(".".join(file.with_suffix("").parts))
 
 
 sys.meta_path.insert(0, _Stubs())

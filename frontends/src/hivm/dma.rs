@@ -173,7 +173,10 @@ impl Lowerer<'_> {
         }
         let is_aligned = self.keep(whole_blocks(job.start()));
         let pads_little = below(bytes_of(&job.dst, &job.left), block + 1);
-        let in_rows = all([job.has_dense_rows(), job.steps_by_blocks(last), pads_little]);
+        // A row of one element is dense at any stride, but its padding is not.
+        let pads_densely = any([equal(&job.left, 0), equal(&job.dst.strides[last], 1)]);
+        let in_rows =
+            all([job.has_dense_rows(), job.steps_by_blocks(last), pads_little, pads_densely]);
         self.branch(in_rows, |lowerer, in_rows| {
             if !in_rows {
                 return lowerer.scattered(job, &is_aligned);

@@ -91,6 +91,8 @@ impl<'m> Lowerer<'m> {
             "mmadL1" => self.mmad(),
             "mmadmxL1" => self.scaled_mmad(),
             "load_scale" => self.load_scale(),
+            "Conv1dL1" | "Conv2dL1" => self.convolution(name == "Conv1dL1"),
+            "nchw2nc1hwc0" | "nchw2c1hwnc0" => self.load_planes(name == "nchw2nc1hwc0"),
             "fixpipe" => self.fixpipe(),
             "custom" => match self.required("name", Op::text)? {
                 name if name.starts_with("__builtin_") => self.simt(name),

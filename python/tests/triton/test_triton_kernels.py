@@ -173,3 +173,31 @@ def test_an_atomic_add_of_a_product_in_a_mixed_kernel(each_npu):
     out = np.ones((16, 16), np.float32)
     accumulate[(1,)](*np.ones((2, 16, 16), np.float32), out)
     np.testing.assert_array_equal(out, 33)
+
+
+def test_one_element_after_a_masked_start_in_a_column(npu):
+    @triton.jit
+    def column(src, out, first, stride):
+        row = tl.arange(0, 8)
+        held = tl.load(src + row * stride, mask=row >= first, other=0.0)
+        tl.store(out + row[:, None] * 8 + row[None, :], held[:, None] + row[None, :])
+
+    src, out = np.arange(24, dtype=np.float32), np.zeros((8, 8), np.float32)
+    column[(1,)](src, out, 7, 3)
+    np.testing.assert_array_equal(out, np.add.outer([0] * 7 + [21], np.arange(8)))
+
+
+def test_a_running_maximum_passes_over_nan():
+    @triton.jit
+    def larger(a, b):
+        return tl.maximum(a, b)
+
+    @triton.jit
+    def running(src, out):
+        lane = tl.arange(0, 8)
+        tl.store(out + lane, tl.associative_scan(tl.load(src + lane), 0, larger))
+
+    src, out = np.float32([1, np.nan, 0, 3, np.nan, 2, 5, 4]), np.zeros(8, np.float32)
+    with tiletime.device("ascend950pr"):
+        running[(1,)](src, out)
+    np.testing.assert_array_equal(out, np.fmax.accumulate(src))

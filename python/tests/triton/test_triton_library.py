@@ -1,4 +1,4 @@
-"""What the compiler leaves to its libraries: `libdevice`, scaled multiplies, and the 950's SIMT functions."""
+"""What the compiler leaves to its libraries: `libdevice`, scaled multiplies, convolutions, and the 950's SIMT functions."""
 
 import math
 
@@ -112,3 +112,32 @@ def test_device_print_in_hexadecimal(npu):
 
     show[(1,)](np.array([1.0, -2.0], np.float16))
     assert npu.runs[0].printed == ["bits: 0x3c00 0xc000"]
+
+
+@triton.jit
+def whole(pointer, SHAPE: tl.constexpr, COUNT: tl.constexpr):
+    return tl.reshape(tl.load(pointer + tl.arange(0, COUNT)), SHAPE)
+
+
+@triton.jit
+def convolved(image, filters, out, ROWS: tl.constexpr, GROUPS: tl.constexpr):
+    if ROWS == 1:
+        x, w = whole(image, (2, 32, 8), 512), whole(filters, (32, 32 // GROUPS, 3), 3072 // GROUPS)
+        result = al.conv1d(x, w, None, stride=2, padding=1, dilation=1, groups=GROUPS)
+    else:
+        x, w = whole(image, (2, 32, 8, 8), 4096), whole(filters, (32, 32 // GROUPS, 3, 3), 9216 // GROUPS)
+        result = al.conv2d(x, w, None, stride=2, padding=1, dilation=1, groups=GROUPS)
+    tl.store(out + tl.arange(0, result.numel), tl.reshape(result, (result.numel,)))
+
+
+@pytest.mark.parametrize(("rows", "groups"), [(1, 1), (8, 2)])
+def test_convolutions_match_numpy(each_npu, rows, groups):
+    random, taps = np.random.default_rng(0), min(rows, 3)
+    image = random.integers(-3, 4, (2, groups, 32 // groups, rows, 8)).astype(np.float16)
+    filters = random.integers(-3, 4, (groups, 32 // groups, 32 // groups, taps, 3)).astype(np.float16)
+    padded = np.pad(image, [(0, 0)] * 3 + [(taps // 2, taps // 2), (1, 1)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (taps, 3), (3, 4))[:, :, :, ::2, ::2]
+    expected = np.einsum("ngchwij,gocij->ngohw", np.float32(patches), np.float32(filters))
+    out = np.zeros(expected.shape, np.float16)
+    convolved[(1,)](image, filters, out, rows, groups)
+    np.testing.assert_array_equal(out, expected)

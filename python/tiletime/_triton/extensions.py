@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import sys
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import triton.language as tl
-from triton.compiler import ASTSource, code_generator
+from triton.compiler import ASTSource, code_generator, make_backend
 from triton.extension.buffer.language import core, semantic
 from triton.language.extra.cann import extension as al
+from triton.runtime import driver
 
 from .._patches import Patch
 
@@ -80,9 +82,22 @@ def _taking_constants(initialise: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
+def _completing_options(initialise: Callable[..., None]) -> Callable[..., None]:
+    def wrapper(generator: Any, *arguments: Any, options: Any, **named: Any) -> None:
+        """The page on `al.scope` passes an object with fewer options than the front end reads."""
+        if not hasattr(options, "sanitize_overflow"):
+            defaults = make_backend(driver.active.get_current_target()).parse_options({})
+            given = {name: getattr(options, name) for name in dir(options) if not name.startswith("_")}
+            options = types.SimpleNamespace(**vars(defaults) | given)
+        initialise(generator, *arguments, options=options, **named)
+
+    return wrapper
+
+
 def patches() -> Iterator[Patch]:
     dispatch = code_generator.WITH_DISPATCH
     yield code_generator, "WITH_DISPATCH", dispatch | {al.scope: _checked_scope(dispatch[al.scope])}
+    yield code_generator.CodeGenerator, "__init__", _completing_options(code_generator.CodeGenerator.__init__)
     yield semantic, "to_buffer", _checked_to_buffer(semantic.to_buffer)
     yield core, "check_subview", _checked_subview(core.check_subview)
     yield ASTSource, "__init__", _taking_constants(ASTSource.__init__)

@@ -166,16 +166,15 @@ pub(super) fn scan(e: &mut Emitter<'_>, op: &TileOp, fold: BinaryOp) -> Read<()>
     let dst = op.view(&op.operands, 1)?;
     let mut src = op.matching(&op.view(&op.operands, 0)?, &dst, &[])?;
     require_defined(op, Function::Binary(fold), dst.dtype)?;
-    if op.int("propagate_nan") == Some(0) && dst.dtype.is_float() {
-        return op.unsupported("that passes over NaN");
-    }
+    let skips_nan = op.int("propagate_nan") == Some(0) && dst.dtype.is_float();
     let axes = op.axes("cum_dims", &dst)?;
     op.require(!axes.is_empty(), "`cum_dims`")?;
     for (index, axis) in axes.into_iter().enumerate() {
         let directed =
             |view: &View| if op.is_set("reverse") { view.reversed(axis) } else { view.clone() };
         e.when((index > 0).into(), Emitter::barrier);
-        e.scan(fold, &directed(&dst), &directed(&src), axis);
+        let scan = if skips_nan { Emitter::scan_past_nan } else { Emitter::scan };
+        scan(e, fold, &directed(&dst), &directed(&src), axis);
         src = dst.clone();
     }
     Ok(())

@@ -5,7 +5,7 @@ use tiletime_isa::{Action, BinaryOp, DType, Expr};
 
 use super::elementwise::Input;
 use super::emit::Emitter;
-use super::function::{Function, combine};
+use super::function::{Function, combine, is_nan, number};
 use super::int::Int;
 use super::reduce::neutral;
 use super::view::{Temp, View, bits, per_block};
@@ -85,6 +85,25 @@ impl Emitter<'_> {
             let (before, here) = ([index.clone()], [index + 1]);
             e.barrier();
             e.map_binary(op, &dst.at(&here), [&dst.at(&before), &src.at(&here)], &Temp::none());
+        });
+    }
+
+    /// A running maximum or minimum that a NaN leaves as it is.
+    pub fn scan_past_nan(&mut self, op: BinaryOp, dst: &View, src: &View, axis: usize) {
+        self.builder.assume("a scan that passes over NaN runs on the scalar unit");
+        let last = src.rank() - 1;
+        let [dst, src] = [dst, src].map(|view| view.axis_moved(axis, last));
+        self.on_scalar_unit(|e| {
+            e.for_each(&src.sizes()[..last], |e, at| {
+                let (place, so_far) = e.accumulator(number(src.dtype, f64::NAN));
+                e.repeat(&src.last().size, |e, col| {
+                    let at = [at, &[col]].concat();
+                    let next = e.load(&src.at(&at));
+                    let folded = is_nan(&so_far).select(&next, so_far.clone().binary(op, &next));
+                    e.builder.assign(place, is_nan(&next).select(&so_far, folded));
+                    e.store(&dst.at(&at), so_far);
+                });
+            });
         });
     }
 

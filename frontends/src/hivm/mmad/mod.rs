@@ -1,6 +1,7 @@
 //! `mmadL1` and `mmadmxL1`: a multiply from L1, in slices along K that take turns in the halves of
 //! L0A and L0B.
 
+mod convolution;
 mod scales;
 mod slice;
 
