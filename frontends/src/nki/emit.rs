@@ -60,8 +60,10 @@ impl<'a> Emitter<'a> {
     pub fn new(recording: &'a Recording, chip: &'a Chip, slots: &'a Slots) -> Self {
         let mut builder = Builder::new(&recording.name);
         let sites = recording.sites.iter().map(|site| builder.site_id(site.clone())).collect();
-        (0..recording.registers)
-            .for_each(|_| _ = builder.variable("r", Class::Scalar(DType::I64), None));
+        for _ in 0..recording.registers {
+            let register = builder.variable("r", Class::Scalar(DType::I64), None);
+            builder.leave_undefined(register);
+        }
         let engines = Engines::new(recording, chip);
         let (hbm, spills, names, bases, loops, started) = Default::default();
         Emitter {

@@ -255,3 +255,12 @@ def test_address_arithmetic_keeps_every_bit():
 def test_logical_not_flips_one_bit():
     x = np.array([[0, 1, 2]], np.uint8)
     np.testing.assert_array_equal(launch(lambda x: nl.logical_not(nl.load(x)), x)[0], x ^ 1)
+
+
+def test_a_register_starts_undefined():
+    def body(value):
+        x = tile()
+        return nl.copy(x.ap([[16, 32], [1, 4]], scalar_offset=nisa.register_alloc(value), indirect_dim=1))
+
+    assert faults(lambda: body(2)) == []
+    assert "error[uninit]" in faults(lambda: body(None))

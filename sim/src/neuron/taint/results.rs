@@ -154,16 +154,20 @@ fn by_partition(port: &mut Port<'_, '_>, dst: View, src: View) -> (View, Vec<Tai
     (dst, stretch(rows, dst.elements()))
 }
 
-/// A taint is carried along the partition, until a defined zero multiplies it.
+/// A taint is carried along the partition, and is faint once a defined zero has multiplied it.
 fn scan(port: &mut Port<'_, '_>, op: &TensorScan) -> Vec<Taint> {
     let (factors, len) = (values::numbers(port.memories, op.data0), op.dst.row_len());
     let initial = Operand::new(port, op.initial, op.dst).taints;
     let mut taints = read(port, op.data1);
     for (at, first) in read(port, op.data0).into_iter().enumerate() {
         let carried = if at % len == 0 { initial[at] } else { taints[at - 1] };
-        let is_cut = op.op0 == Alu::Bypass || (op.op0 == Alu::Multiply && factors[at] == 0.0);
+        let carried = match op.op0 {
+            Alu::Bypass => 0,
+            Alu::Multiply if factors[at] == 0.0 => rules::masked(DType::F32, carried),
+            _ => carried,
+        };
         let second = if op.op1 == Alu::Bypass { 0 } else { taints[at] };
-        taints[at] = first.max(second).max(if is_cut { 0 } else { carried });
+        taints[at] = first.max(second).max(carried);
     }
     taints
 }
