@@ -26,7 +26,7 @@ def test_an_operator_takes_tiling_data_and_a_key(chip):
         assert kernel(x, y, None, tiling=tiling, tiling_key=1).findings == []
         np.testing.assert_allclose(y, x / 2 / x.sum(1, keepdims=True), rtol=1e-6)
         with pytest.raises(tiletime.KernelFault, match=r"out-of-bounds(?s:.*)`x`"):
-            kernel(x[:6], y, None, tiling)
+            kernel(x[:6].copy(), y, None, tiling)
         with pytest.raises(TypeError, match="needs `tiling`"):
             kernel(x, y, None)
 
