@@ -1,4 +1,4 @@
-"""What the compiler leaves to its libraries: `libdevice`, scaled multiplies, convolutions, and the 950's SIMT functions."""
+"""What the compiler leaves to its libraries: `libdevice`, scaled dots, convolutions and SIMT functions."""
 
 import math
 
