@@ -6,8 +6,7 @@ import triton.language as tl
 import triton.language.extra.cann.extension as al
 from triton._C.libtriton import ir
 from triton._C.libtriton.ascend import ir as ascend_ir
-from triton.compiler import ASTSource
-from triton.compiler.code_generator import ast_to_ttir
+from triton.compiler import ASTSource, code_generator
 
 
 class Options:
@@ -27,7 +26,8 @@ def test_the_front_end_alone_gives_scopes(npu):
     source, context = ASTSource(nested, {"src": "*fp32", "out": "*fp32", "count": "i32"}, {"TILE": 256}), ir.context()
     ir.load_dialects(context)
     ascend_ir.load_dialects(context)
-    assert str(ast_to_ttir(nested, source, context, Options(), {}, {})).count("scope.scope") == 2
+    module = code_generator.ast_to_ttir(nested, source, context, Options(), {}, {})
+    assert str(module).count("scope.scope") == 2
 
 
 @triton.jit

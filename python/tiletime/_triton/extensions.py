@@ -82,14 +82,14 @@ def _taking_constants(initialise: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def _completing_options(initialise: Callable[..., None]) -> Callable[..., None]:
-    def wrapper(generator: Any, *arguments: Any, options: Any, **named: Any) -> None:
+def _completing_options(translate: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(fn: Any, src: Any, context: Any, options: Any, *rest: Any, **named: Any) -> Any:
         """The page on `al.scope` passes an object with fewer options than the front end reads."""
         if not hasattr(options, "sanitize_overflow"):
             defaults = make_backend(driver.active.get_current_target()).parse_options({})
             given = {name: getattr(options, name) for name in dir(options) if not name.startswith("_")}
             options = types.SimpleNamespace(**vars(defaults) | given)
-        initialise(generator, *arguments, options=options, **named)
+        return translate(fn, src, context, options, *rest, **named)
 
     return wrapper
 
@@ -97,7 +97,7 @@ def _completing_options(initialise: Callable[..., None]) -> Callable[..., None]:
 def patches() -> Iterator[Patch]:
     dispatch = code_generator.WITH_DISPATCH
     yield code_generator, "WITH_DISPATCH", dispatch | {al.scope: _checked_scope(dispatch[al.scope])}
-    yield code_generator.CodeGenerator, "__init__", _completing_options(code_generator.CodeGenerator.__init__)
+    yield code_generator, "ast_to_ttir", _completing_options(code_generator.ast_to_ttir)
     yield semantic, "to_buffer", _checked_to_buffer(semantic.to_buffer)
     yield core, "check_subview", _checked_subview(core.check_subview)
     yield ASTSource, "__init__", _taking_constants(ASTSource.__init__)
