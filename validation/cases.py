@@ -53,6 +53,7 @@ class Prediction:
     shares: Mapping[str, float] = field(default_factory=dict)
     """Each mechanism's share of the time."""
     unused_memories: frozenset[str] = frozenset()
+    instructions: int = 0
 
     @property
     def error(self) -> float:

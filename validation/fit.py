@@ -18,6 +18,7 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path, help="the model file to write")
     parser.add_argument("--tune", action="append", default=[], metavar="PATTERN", help=tunable.__doc__)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--longest", type=int, default=100_000, help="learn from no case with more instructions")
     parser.add_argument("--hold-out", action="store_true", help="also leave out each family, and fit the spreads")
     parser.add_argument("--write", action="store_true", help="keep the errors of --hold-out for the report")
     options = parser.parse_args()
@@ -39,9 +40,9 @@ def main() -> None:
         now, spreads = predict(runner, values, cases), {}
         print(f"before: {mean_error(now):.1%}", flush=True)
         for turn in range(options.rounds):
-            responses = Responses.measure(runner, values, now)
+            responses = Responses.measure(runner, values, [it for it in now if it.instructions <= options.longest])
             if options.hold_out and turn == 0:
-                unseen = left_out.predictions(runner, responses)
+                unseen = left_out.predictions(runner, responses, cases)
                 spreads = ranges.spreads(unseen)
                 if options.write:
                     left_out.write(unseen)

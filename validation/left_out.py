@@ -25,13 +25,13 @@ class Unseen:
         return ranges.miss(self.prediction) <= self.spread
 
 
-def predictions(runner: Runner, responses: Responses) -> list[Prediction]:
-    families = grouped(range(len(responses.now)), lambda row: responses.now[row].case.family)
+def predictions(runner: Runner, responses: Responses, cases: Sequence[Case]) -> list[Prediction]:
+    families = grouped(cases, lambda case: case.family)
     if len(families) < 2:
         raise ValidationError("--hold-out needs two families at least")
     unseen = []
-    for family, rows in families.items():
-        own = predict(runner, responses.without(rows).best(), [responses.now[row].case for row in rows])
+    for family, own_cases in families.items():
+        own = predict(runner, responses.without(family).best(), own_cases)
         print(f"{family}, left out: {mean_error(own):.1%}", flush=True)
         unseen += own
     print(f"each family left out in turn: {mean_error(unseen):.1%}")

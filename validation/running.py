@@ -82,7 +82,8 @@ def _prediction(case: Case, chip: str, runs: Sequence[Mapping[str, Any]]) -> Pre
             mechanism_us[part["mechanism"]] += launch_us if is_launch else case.scale * part["time_us"]
         used |= {name for name, use in run["memories"].items() if use["peak_bytes"]}
     shares = {mechanism: us / time_us for mechanism, us in mechanism_us.items()}
-    return Prediction(case, time_us, busy_us, shares, frozenset(runs[0]["memories"]) - used)
+    unused = frozenset(runs[0]["memories"]) - used
+    return Prediction(case, time_us, busy_us, shares, unused, sum(run["instructions"] for run in runs))
 
 
 def roofline(case: Case) -> Prediction:

@@ -108,8 +108,8 @@ class Responses:
             slopes[rows, column] = (_ratios(probed) - _ratios(now)[rows]) / PROBE
         return Responses(values, now, slopes)
 
-    def without(self, rows: Sequence[int]) -> "Responses":
-        kept = [row for row in range(len(self.now)) if row not in rows]
+    def without(self, family: str) -> "Responses":
+        kept = [row for row, each in enumerate(self.now) if each.case.family != family]
         return Responses(self.values, [self.now[row] for row in kept], self.slopes[kept])
 
     def best(self) -> dict[Constant, float]:

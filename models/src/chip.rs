@@ -48,7 +48,7 @@ pub struct Chip {
     pub global: Global,
     /// The scalar unit of every core.
     pub scalar: Scalar,
-    /// That unit's pipeline, which times the machine code in a vendor's trace.
+    /// That unit's pipeline, which times programs and the machine code in a vendor's trace.
     #[serde(default)]
     pub machine: Option<crate::machine::Machine>,
     /// Ascend's matrix unit.
@@ -170,7 +170,10 @@ pub struct Path {
     /// The same for a move that converts from ND to NZ, if that is longer.
     #[serde(default)]
     pub nd2nz_interval: f64,
-    /// The same for requests that go to HBM: its latency over the requests that can be in flight.
+    /// What each 32 bytes that such a move writes add to the time of its requests.
+    #[serde(default)]
+    pub nd2nz_block_interval: f64,
+    /// The least time between requests that go to HBM: its latency over the requests that can be in flight.
     #[serde(default)]
     pub miss_interval: f64,
     /// What each other core that reads the same lines at once adds, for each `request_bytes`.
@@ -191,6 +194,9 @@ pub struct Global {
     /// What the slowest request of a read adds to that when HBM is fully loaded.
     #[serde(default)]
     pub hbm_tail_latency: f64,
+    /// That load is a mean over about so many cycles: long beside a burst, and short beside a kernel.
+    #[serde(default = "hbm_load_window")]
+    pub hbm_load_window: f64,
     /// The size of L2; 0 where there is none.
     #[serde(default)]
     pub l2_capacity: u64,
@@ -217,22 +223,34 @@ pub struct Global {
     /// How many times longer HBM takes for a write that comes between reads, as its bus turns round.
     #[serde(default)]
     pub mixed_write_slowdown: Option<f64>,
+    /// How long a store of less than `request_bytes` holds its line of L2 against others like it.
+    #[serde(default)]
+    pub partial_write_interval: f64,
     /// The bytes of a long move that are served before other cores get a turn.
     pub burst_bytes: u64,
+}
+
+/// That of model files from before the field.
+fn hbm_load_window() -> f64 {
+    4096.0
 }
 
 /// A scalar unit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scalar {
-    /// One arithmetic operation or branch.
-    pub operation: f64,
+    /// One arithmetic operation or branch, at a flat rate. Without it, [`Chip::machine`] prices them.
+    #[serde(default)]
+    pub operation: Option<f64>,
     /// Handing one instruction to a pipe.
     pub dispatch: f64,
-    /// A load or store on chip, or in the data cache.
+    /// An operation on a line of the data cache; at a flat rate, also any load or store that stays on chip.
     pub access: f64,
     /// A load from global memory that misses or bypasses the data cache.
     pub miss: f64,
+    /// A load that misses the data cache and finds its line in L2, if that is shorter.
+    #[serde(default)]
+    pub l2_hit: Option<f64>,
     /// The size of a line of the data cache.
     pub cache_line: u64,
     /// The size of the data cache.

@@ -1,7 +1,7 @@
 //! Which pipe runs a data instruction on a chip, and for how long.
 
 use tiletime_isa::instr::{
-    Access, FixpipeTarget, FractalOrder, Group, Hf32Mode, Instr, Mmad, TileInstr,
+    Access, BLOCK_BYTES, FixpipeTarget, FractalOrder, Group, Hf32Mode, Instr, Mmad, TileInstr,
 };
 use tiletime_isa::{CoreKind, DType, Pipe, Space};
 
@@ -141,11 +141,13 @@ impl Chip {
         let size = largest.filter(|_| aligned || !self.global.splits_unaligned).unwrap_or(smallest);
         let requests = rounded_out(access, size) as f64 / size as f64;
         let hit = path.hit_interval.max(if converts { path.nd2nz_interval } else { 0.0 });
+        let blocks = if converts { access.pattern.bytes().div_ceil(BLOCK_BYTES) } else { 0 };
+        let hits = requests * hit + blocks as f64 * path.nd2nz_block_interval;
         let sectors = self.requested_bytes(access) as f64 / smallest as f64;
         RequestTime {
             same_line: Ticks::from_cycles(sectors * path.same_line_wait),
-            hits: Ticks::from_cycles(requests * hit),
-            misses: Ticks::from_cycles(requests * hit.max(path.miss_interval)),
+            hits: Ticks::from_cycles(hits),
+            misses: Ticks::from_cycles(hits.max(requests * path.miss_interval)),
         }
     }
 

@@ -1,10 +1,13 @@
-//! The time of a scalar unit's machine code.
+//! The time of Ascend's scalar unit, from one table of its pipeline.
 //!
-//! A program's scalar operations cost a flat rate, as their compiler has not scheduled them yet. A
-//! vendor's trace holds the real instructions, which issue in order as their registers become ready.
+//! A vendor's trace holds the real instructions, which [`MachineClock`] issues in order as their registers
+//! become ready. A program's operations have not been scheduled by their compiler yet, so they are priced by
+//! kind: simple ones fill every issue slot, and loads, divisions and the turns of loops stall the unit.
 
 use serde::{Deserialize, Serialize};
+use tiletime_isa::recording::ScalarWork;
 
+use crate::Chip;
 use crate::chip::Scalar;
 
 /// A scalar unit's pipeline. Times are whole cycles, from an issue to that of what depends on it.
@@ -25,6 +28,60 @@ pub struct Machine {
     pub fill: u16,
     /// A branch that is taken.
     pub taken_branch: u16,
+    /// In a program: what a division by a variable adds, as the work beside it hides part of `divide`.
+    #[serde(default)]
+    pub division_stall: f64,
+    /// In a program: the share of a load's time that the work beside it hides.
+    #[serde(default)]
+    pub hidden_load_share: f64,
+}
+
+/// Where one of a program's scalar accesses is served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Served {
+    /// It is a store, for which nothing waits.
+    Store,
+    /// By a memory on the chip.
+    OnChip,
+    /// By the data cache.
+    Cache,
+    /// By L2.
+    L2,
+    /// By HBM.
+    Hbm,
+}
+
+impl Chip {
+    /// The pipeline that prices programs, unless `scalar.operation` sets a flat rate.
+    fn scalar_pipeline(&self) -> Option<&Machine> {
+        self.machine.as_ref().filter(|_| self.scalar.operation.is_none())
+    }
+
+    /// The cycles of a program's arithmetic and branches.
+    #[inline]
+    pub fn scalar_cycles(&self, ScalarWork { operations, turns, divisions }: ScalarWork) -> f64 {
+        let Some(machine) = self.scalar_pipeline() else {
+            return operations as f64 * self.scalar.operation.unwrap_or_default();
+        };
+        operations as f64 / f64::from(machine.issue_width.get())
+            + turns as f64 * f64::from(machine.taken_branch)
+            + divisions as f64 * machine.division_stall
+    }
+
+    /// The cycles of a program's load or store.
+    #[inline]
+    pub fn access_cycles(&self, served: Served) -> f64 {
+        let stall =
+            |machine: &Machine, load: u16| f64::from(load) * (1.0 - machine.hidden_load_share);
+        match (served, self.scalar_pipeline()) {
+            (Served::Hbm, _) => self.scalar.miss,
+            (Served::L2, _) => self.scalar.l2_hit.unwrap_or(self.scalar.miss),
+            (_, None) => self.scalar.access,
+            (Served::Store, Some(_)) => 1.0,
+            (Served::OnChip, Some(machine)) => stall(machine, machine.ub_load),
+            (Served::Cache, Some(machine)) => stall(machine, machine.load),
+        }
+    }
 }
 
 /// Where a load or store goes.

@@ -2,6 +2,7 @@
 
 mod ascend910b;
 mod command;
+mod contention;
 mod files;
 mod fuzzed;
 mod hivm;

@@ -97,6 +97,16 @@ impl Simt {
         Cost { interval: Ticks::from_cycles(cycles), latency: Ticks::ZERO }
     }
 
+    /// The bytes that a function's warps move to and from global memory.
+    pub fn global_bytes(counts: &SimtCounts) -> u64 {
+        let steps = counts.steps.iter();
+        let moves = steps.filter(|(step, _)| matches!(step.op, SimtOp::GmLoad | SimtOp::GmStore));
+        let bytes = |(step, &count): (&SimtStep, &u64)| {
+            count.saturating_mul(u64::from(step.warps) * u64::from(step.bytes) * Simt::WARP as u64)
+        };
+        moves.map(bytes).fold(0, u64::saturating_add)
+    }
+
     /// The threads served in a cycle, and the time from the step to its warp's next.
     fn rates(&self, SimtStep { op, bytes, .. }: SimtStep) -> (f64, f64) {
         let (lanes, bytes) = (&self.lanes_per_cycle, f64::from(bytes));

@@ -14,6 +14,7 @@ const CATALOGUE: &str = include_str!("../../chips/skus.toml");
 const FAMILIES: &[(&str, &str)] = &[
     ("ascend910b", include_str!("../../chips/ascend910b.toml")),
     ("ascend950", include_str!("../../chips/ascend950.toml")),
+    ("ascend950_dt", include_str!("../../chips/ascend950_dt.toml")),
     ("sources", include_str!("../../chips/sources.toml")),
     ("trainium", include_str!("../../chips/trainium.toml")),
 ];

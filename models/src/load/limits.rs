@@ -26,6 +26,8 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("neuron.array.throttle_window", 64.0, 1e9),
     ("neuron.dma.priorities", 1.0, 8.0),
     ("neuron.compiler.reuse_*", 0.0, 1.0),
+    ("machine.hidden_load_share", 0.0, 1.0),
+    ("global.hbm_load_window", 1.0, 1e9),
     ("*_speedup", 1.0, 1e3),
     ("*_slowdown", 1.0, 1e3),
     ("memories.*.capacity", 1.0, 64.0 * MIB),
@@ -89,6 +91,9 @@ fn matches(pattern: &str, path: &str) -> bool {
 pub(super) fn check_structure(chip: &Chip) -> Result<(), (String, String)> {
     check_cores(chip)?;
     check_neuron(chip)?;
+    if chip.scalar.operation.is_none() && chip.machine.is_none() {
+        return Err(("scalar".into(), "it needs `operation`, or the table `[machine]`".into()));
+    }
     for (space, memory) in &chip.memories {
         let fail = |field, cause| Err((format!("memories.{space}{field}"), cause));
         let owner = match memory.owner {

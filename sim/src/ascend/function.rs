@@ -10,13 +10,14 @@ use tiletime_isa::instr::Access;
 use tiletime_isa::recording::{self, Work};
 use tiletime_isa::{Code, SiteId, VectorKind};
 use tiletime_models::simd::{FunctionTime, Simd};
+use tiletime_models::simt::Simt;
 use tiletime_models::{Cost, Ticks};
 
 use super::{Block, simd, simt};
 use crate::checks::{Halt, Port};
 use crate::code::Frame;
 use crate::scalar::{Call, stop_where_recorded};
-use crate::timing::Timed;
+use crate::timing::{Timed, Transfer};
 
 /// What the executors keep from one function to the next, to save allocation and repeated work.
 #[derive(Default)]
@@ -36,6 +37,8 @@ pub(super) struct Spent {
     pub conflicts: Ticks,
     /// Roughly the nanoseconds that a host takes for it, with its values.
     pub effort: u64,
+    /// The bytes that its threads move to and from global memory.
+    pub global_bytes: u64,
 }
 
 pub(super) fn run(
@@ -70,10 +73,16 @@ pub(super) fn run(
     };
     let core = plan.core_id(port.actor.block, plan.pipes[pipe].core);
     port.observers.recorder.iter_mut().for_each(|recorder| recorder.end_function(core));
-    let Spent { cost, conflicts, effort } = ended?;
+    let Spent { cost, conflicts, effort, global_bytes } = ended?;
     block.pacer.spend(effort);
     let (pipes, touches) = (&mut block.state.pipes, &mut block.state.observers.touches);
-    pipes.work(pipe, Timed::Work(cost), Amounts { conflicts, ..Amounts::default() }, &[]);
+    // The threads' addresses are not followed through L2, so all of a cold launch's count as misses.
+    let action = match global_bytes > 0 && !plan.options.warm {
+        true => Timed::Transfer(Box::new(Transfer::past_l2(cost, global_bytes))),
+        false => Timed::Work(cost),
+    };
+    let bytes = u32::try_from(global_bytes).unwrap_or(u32::MAX);
+    pipes.work(pipe, action, Amounts { conflicts, bytes, ..Amounts::default() }, &[]);
     pipes.stream.notes[pipe].back_mut().into_iter().for_each(|note| note.touches.append(touches));
     Ok(())
 }
@@ -99,10 +108,11 @@ fn replay(
         Work::Simd(path) => {
             let simd = simd_unit(port)?;
             let time = times.entry(number).or_insert_with(|| simd.time(path));
-            Spent { cost: time.cost, conflicts: time.conflicts, effort: 0 }
+            Spent { cost: time.cost, conflicts: time.conflicts, ..Spent::default() }
         }
         Work::Simt(counts) => Spent {
             cost: simt::unit(port, counts.threads.into())?.cost(counts),
+            global_bytes: Simt::global_bytes(counts),
             ..Spent::default()
         },
     };

@@ -1,5 +1,7 @@
 //! Runs flat code up to its next effect.
 
+use tiletime_isa::BinaryOp::{Div, FloorDiv, FloorMod, Rem};
+use tiletime_isa::recording::ScalarWork;
 use tiletime_isa::{eval, num};
 
 use super::taint::{self, Flow, Sink};
@@ -16,7 +18,7 @@ pub(crate) struct Frame {
     /// The position of the next op.
     pub pc: usize,
     /// The arithmetic operations and branches run so far.
-    pub operations: u64,
+    pub work: ScalarWork,
     /// The last op of the outermost loop that has turned since this was cleared.
     pub turned: Option<usize>,
 }
@@ -60,7 +62,7 @@ impl Frame {
         self.registers.clone_from(&code.registers);
         self.taints.clear();
         self.has_unset = !code.unset.is_empty();
-        (self.pc, self.operations, self.turned) = (0, 0, None);
+        (self.pc, self.work, self.turned) = Default::default();
     }
 
     #[inline]
@@ -133,7 +135,11 @@ impl Frame {
             if let Op::Effect(effect) = op {
                 return Stop::Effect(effect as usize);
             }
-            self.operations += 1;
+            self.work.operations += 1;
+            // Only constants start as other than zero, and a compiler multiplies by their inverse.
+            if let Op::Binary { op: Div | Rem | FloorDiv | FloorMod, b, .. } = op {
+                self.work.divisions += u64::from(code.registers.get(b as usize) == Some(&0));
+            }
             let by = match self.step(op) {
                 Ok(by) => by,
                 Err(trap) => return Stop::Trap(trap),
@@ -141,6 +147,7 @@ impl Frame {
             let next = self.pc;
             self.pc = next.wrapping_add_signed(by as isize);
             if by < 0 {
+                self.work.turns += 1;
                 self.turned = self.turned.max(Some(next - 1));
                 *fuel = fuel.saturating_sub(1);
                 if *fuel == 0 {

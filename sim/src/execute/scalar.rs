@@ -25,10 +25,11 @@ impl<F: Family> Block<'_, F> {
             {
                 self.pacer.progressed = true;
                 let unit = &mut *self.cores[core];
-                let earlier = unit.frame.operations;
                 let action =
                     feed.next(unit, &mut self.state.scalar_port(core, SiteId::NONE), &mut operands);
-                self.state.record(core, || Entry::Compute(unit.frame.operations - earlier));
+                let work = std::mem::take(&mut unit.frame.work);
+                unit.unsettled += work;
+                self.state.record(core, || Entry::Compute(work));
                 self.act(core, feed, action?, &operands)?;
                 if self.cores[core].fuel == 0 {
                     self.state.record(core, || Entry::Yield);

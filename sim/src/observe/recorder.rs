@@ -72,9 +72,9 @@ impl Recorder {
     pub fn push(&mut self, core: CoreId, entry: Entry) {
         let held = self.held.entry(core).or_default();
         let is_complete = match (&entry, held.back_mut()) {
-            (Entry::Compute(0), _) => return,
-            (Entry::Compute(more), Some((Entry::Compute(operations), _))) => {
-                return *operations += more;
+            (Entry::Compute(work), _) if work.operations == 0 => return,
+            (Entry::Compute(more), Some((Entry::Compute(work), _))) => {
+                return *work += *more;
             }
             (Entry::Issue(issued), _) => {
                 !matches!(issued.opcode, Opcode::WaitWord | Opcode::SetWord)

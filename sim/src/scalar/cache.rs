@@ -1,7 +1,7 @@
 //! A scalar unit's private data cache. It decides time only: values always come from memory.
 
 use tiletime_isa::CoreKind;
-use tiletime_models::chip::Scalar;
+use tiletime_models::Chip;
 
 /// A direct-mapped, write-back cache of global memory.
 #[derive(Default)]
@@ -10,6 +10,7 @@ pub(crate) struct DataCache {
     places: Vec<Option<Line>>,
     place_count: usize,
     line_bytes: u64,
+    l2_fill_bytes: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -20,7 +21,9 @@ struct Line {
 
 impl DataCache {
     /// Empties the cache and sizes it for a core.
-    pub fn reset(&mut self, scalar: &Scalar, kind: CoreKind) {
+    pub fn reset(&mut self, chip: &Chip, kind: CoreKind) {
+        let (scalar, global) = (&chip.scalar, &chip.global);
+        self.l2_fill_bytes = global.l2_fill_bytes.unwrap_or(global.request_bytes);
         let smaller = scalar.cube_cache_capacity.filter(|_| kind == CoreKind::Cube);
         let lines = smaller.unwrap_or(scalar.cache_capacity) / scalar.cache_line;
         (self.place_count, self.line_bytes) = (lines.max(1) as usize, scalar.cache_line);
@@ -33,6 +36,17 @@ impl DataCache {
         let held = place.filter(|line| line.number == number);
         *place = Some(Line { number, changed: writes || held.is_some_and(|line| line.changed) });
         held.is_some()
+    }
+
+    /// Whether it holds another line that L2 fetches together with `pointer`'s, so that L2 has both.
+    pub fn holds_neighbour(&mut self, pointer: u64) -> bool {
+        let (first, own) = (pointer - pointer % self.l2_fill_bytes, pointer / self.line_bytes);
+        (first..first.saturating_add(self.l2_fill_bytes)).step_by(self.line_bytes as usize).any(
+            |at| {
+                let (number, place) = self.place(at);
+                number != own && place.is_some_and(|line| line.number == number)
+            },
+        )
     }
 
     /// Forgets `pointer`'s line, and returns how many lines had to be written back.

@@ -16,7 +16,7 @@ impl Feed for Code {
         out: &mut Operands,
     ) -> Result<Action, Halt> {
         let (frame, before) = (&mut unit.frame, unit.fuel);
-        let operations = frame.operations;
+        let earlier = frame.work;
         port.taint_unset(self, frame);
         let stop = frame.run(self, &mut unit.fuel);
         if self.states_its_work {
@@ -24,7 +24,8 @@ impl Feed for Code {
                 Stop::Effect(effect) if let Effect::Spend(spent) = self.effects[effect] => spent,
                 _ => 0,
             };
-            frame.operations = operations + u64::from(spent);
+            frame.work = earlier;
+            frame.work.operations += u64::from(spent);
         }
         unit.loop_turns += before - unit.fuel;
         let effect = match stop {

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use bevy_ecs::prelude::Component;
 pub(crate) use tape::stop_where_recorded;
 use tiletime_isa::instr::{Geometry, Opcode};
-use tiletime_isa::recording::{self, ScalarAccess};
+use tiletime_isa::recording::{self, ScalarAccess, ScalarWork};
 use tiletime_isa::{Address, AtomicOp, Builtin, Caching, SiteId, Space};
 use tiletime_models::Ticks;
+use tiletime_models::machine::Served;
 
 use self::cache::DataCache;
 use crate::checks::{Halt, Port};
@@ -38,6 +39,8 @@ pub(crate) struct ScalarState {
     /// The pipe on which it last left an instruction waiting. It stalls while that queue is full.
     pub last_queued: Option<usize>,
     pub loop_turns: u64,
+    /// What it has computed since it last settled.
+    pub unsettled: ScalarWork,
     /// The time of its loads and stores since it last settled.
     memory_time: Ticks,
     pub cache: DataCache,
@@ -139,23 +142,33 @@ impl ScalarState {
             .iter()
             .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
         (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
-        self.cache.reset(&plan.chip.scalar, core.kind);
+        self.cache.reset(&plan.chip, core.kind);
     }
 
     /// Charges the unit for one of its own loads or stores.
     pub fn charge_access(&mut self, plan: &Plan, access: &ScalarAccess, space: Space) {
         let &ScalarAccess { kind, pointer, caching, .. } = access;
-        let is_near = space != Space::Gm
-            || (caching == Caching::Cached && self.cache.access(pointer as u64, kind.writes()));
-        let (scalar, waits) = (&plan.chip.scalar, kind.reads() && !is_near);
-        self.memory_time += Ticks::from_cycles(if waits { scalar.miss } else { scalar.access });
+        let is_cached = space == Space::Gm && caching == Caching::Cached;
+        let is_hit = is_cached && self.cache.access(pointer as u64, kind.writes());
+        let served = match () {
+            () if !kind.reads() => Served::Store,
+            () if space != Space::Gm => Served::OnChip,
+            () if is_hit => Served::Cache,
+            () if is_cached
+                && (plan.options.warm || self.cache.holds_neighbour(pointer as u64)) =>
+            {
+                Served::L2
+            }
+            () => Served::Hbm,
+        };
+        self.memory_time += Ticks::from_cycles(plan.chip.access_cycles(served));
     }
 
     /// The time that it has worked since it last settled, with that of `dispatches` more.
     #[inline]
     pub fn settle(&mut self, plan: &Plan, dispatches: u32) -> Ticks {
-        let (scalar, operations) = (&plan.chip.scalar, std::mem::take(&mut self.frame.operations));
-        let cycles = operations as f64 * scalar.operation + f64::from(dispatches) * scalar.dispatch;
+        let work = plan.chip.scalar_cycles(std::mem::take(&mut self.unsettled));
+        let cycles = work + f64::from(dispatches) * plan.chip.scalar.dispatch;
         Ticks::from_cycles(cycles) + std::mem::take(&mut self.memory_time)
     }
 }

@@ -34,8 +34,8 @@ impl Feed for Replay<'_> {
         // A turn ends only where the recorded one did.
         unit.fuel = if tape.skip_yield(position) || entry == Entry::Yield { 0 } else { u64::MAX };
         Ok(match entry {
-            Entry::Compute(operations) => {
-                unit.frame.operations = unit.frame.operations.saturating_add(operations);
+            Entry::Compute(work) => {
+                unit.frame.work += work;
                 Action::None
             }
             Entry::Issue(Issued { opcode, operands, geometries, site }) => {

@@ -16,9 +16,6 @@ use super::world::Slots;
 use super::{Agenda, Due, Journal};
 use crate::plan::SharedPlan;
 
-/// HBM's load is a mean over about so many cycles: long beside a burst, and short beside a kernel.
-const LOAD_WINDOW: f64 = 4096.0;
-
 /// A resource that serves one burst at a time.
 #[derive(Component)]
 pub(crate) struct Bandwidth {
@@ -42,6 +39,8 @@ pub(crate) struct Bus {
     /// The channel for writes, if they have their own.
     write_channel: Option<Bandwidth>,
     loads: Flights,
+    /// Lines of L2 that partial writes hold, each with the time at which it falls free.
+    held_lines: Vec<((usize, u64), Ticks)>,
 }
 
 impl Bandwidth {
@@ -61,9 +60,9 @@ impl Bandwidth {
 
 impl HbmLoad {
     /// Brings the load up to `time`, with `cycles` more of work, and returns it.
-    fn add_load(&mut self, time: Ticks, cycles: f64) -> f64 {
+    fn add_load(&mut self, window: f64, time: Ticks, cycles: f64) -> f64 {
         let passed = (time - self.load_at).cycles();
-        self.load = (self.load * LOAD_WINDOW + cycles) / (LOAD_WINDOW + passed);
+        self.load = (self.load * window + cycles) / (window + passed);
         self.load_at = time;
         self.load.min(1.0)
     }
@@ -72,7 +71,26 @@ impl HbmLoad {
 impl Bus {
     pub fn new(chip: &Chip) -> Bus {
         let channel = |slowdown| Bandwidth::new(chip, chip.global.l2_gb_per_s / slowdown);
-        Bus { write_channel: chip.global.l2_write_slowdown.map(channel), loads: Flights::default() }
+        Bus {
+            write_channel: chip.global.l2_write_slowdown.map(channel),
+            loads: Flights::default(),
+            held_lines: Vec::new(),
+        }
+    }
+
+    /// When a store that reaches L2 at `time` has been merged into its first line. L2 must read a line to
+    /// change a part of it, so such stores take turns.
+    fn merge(&mut self, global: &Global, store: &Transfer, time: Ticks) -> Ticks {
+        if store.pattern.run_bytes() >= global.request_bytes {
+            return time;
+        }
+        let line =
+            (store.storage, store.offset / global.l2_fill_bytes.unwrap_or(global.request_bytes));
+        self.held_lines.retain(|&(_, until)| until > time);
+        let earlier = self.held_lines.iter().position(|&(held, _)| held == line);
+        let start = earlier.map_or(time, |at| self.held_lines.swap_remove(at).1);
+        self.held_lines.push((line, start + Ticks::from_cycles(global.partial_write_interval)));
+        start
     }
 }
 
@@ -130,7 +148,11 @@ impl Shared<'_> {
         let bytes = share(read) + share(written) * slowdown;
         let mut served = self.channels.serve(time, bytes);
         if bytes > 0.0 {
-            self.hbm.add_load(time, bytes * self.channels.cycles_per_byte);
+            self.hbm.add_load(
+                self.global.hbm_load_window,
+                time,
+                bytes * self.channels.cycles_per_byte,
+            );
         }
         if read > 0 {
             self.hbm.reads_until = served;
@@ -164,7 +186,7 @@ impl Shared<'_> {
         let (transfer, global) = (&progress.transfer, self.global);
         let (mut end, mut latency) = (time, transfer.cost.latency);
         if transfer.writes {
-            return (end, latency);
+            return (self.bus.merge(global, transfer, time), latency);
         }
         let loads = &self.bus.loads;
         let (sharers, fetches) = (loads.sharers(core, since), loads.of(core).fetches);
@@ -172,7 +194,7 @@ impl Shared<'_> {
         let awaited = sharers.fetched_at.filter(|_| !fetches);
         if fetches || awaited.is_some() {
             end = end.max(awaited.unwrap_or(time));
-            let load = self.hbm.add_load(time, 0.0);
+            let load = self.hbm.add_load(self.global.hbm_load_window, time, 0.0);
             let tail = Ticks::from_cycles(global.hbm_tail_latency * load * load) - progress.queued;
             latency += Ticks::from_cycles(global.hbm_latency) + tail;
         }

@@ -55,11 +55,10 @@ pub(super) struct Traffic {
 
 impl Tags {
     /// The cache at the launch of a kernel, over storages of the given sizes. It holds the parts
-    /// that are `cached`, as if they had just been read in order; if it is `warm`, by this very kernel.
+    /// that are `cached`, as if they had just been read in order.
     pub fn new(
         global: &Global,
         storages: impl Iterator<Item = u64>,
-        warm: bool,
         cached: &[TensorView],
     ) -> Tags {
         let sector_shift = global.l2_fill_bytes.unwrap_or(global.request_bytes).max(1).ilog2();
@@ -75,20 +74,41 @@ impl Tags {
         };
         for part in cached.iter().filter(|part| part.storage < sectors.len()) {
             let end = part.offset.saturating_add(part.bytes).div_ceil(1 << sector_shift);
-            cache.warm(part.storage, part.offset >> sector_shift..end.min(sectors[part.storage]));
+            cache.warm(
+                part.storage,
+                part.offset >> sector_shift..end.min(sectors[part.storage]),
+                false,
+            );
         }
-        if !warm && !cached.is_empty() {
+        if !cached.is_empty() {
             cache.generations.push_back(Generation::default());
             cache.first_own = cache.newest();
         }
         cache
     }
 
-    /// Reads some sectors of a storage once, in order, unless they have been read.
-    fn warm(&mut self, storage: usize, sectors: Range<u64>) {
+    /// Streams through tensors side by side, each with whether it is written, as an earlier launch of this
+    /// kernel would have. If they do not fit, their ends remain, and writes have yet to be written back.
+    pub fn stream(&mut self, tensors: &[(TensorView, bool)]) {
+        let shift = self.sector_shift;
+        let total: u64 = tensors.iter().map(|(view, _)| (view.bytes >> shift) + 1).sum();
+        let steps = total.div_ceil((self.capacity / GENERATIONS).max(1));
+        for step in 0..steps {
+            for &(TensorView { storage, offset, bytes }, writes) in tensors {
+                let (first, end) = (offset >> shift, (offset + bytes).div_ceil(1 << shift));
+                let share = (end - first).div_ceil(steps);
+                let [from, to] = [step, step + 1].map(|step| (first + step * share).min(end));
+                self.warm(storage, from..to, writes);
+            }
+        }
+    }
+
+    /// Reads or writes some sectors of a storage once, in order, unless they have been touched.
+    fn warm(&mut self, storage: usize, sectors: Range<u64>, writes: bool) {
         let generation = (self.capacity / GENERATIONS).max(1);
         for first in sectors.clone().step_by(generation as usize) {
-            let (last, tag) = ((first + generation).min(sectors.end), self.newest() << 1);
+            let (last, tag) =
+                ((first + generation).min(sectors.end), self.newest() << 1 | u32::from(writes));
             let mut sectors = 0;
             for sector in first..last {
                 let own = &mut self.tags[storage][place(sector)];
@@ -97,7 +117,7 @@ impl Tags {
                 }
             }
             self.held += sectors;
-            self.settle(Generation { sectors, dirty: 0 });
+            self.settle(Generation { sectors, dirty: sectors * u64::from(writes) });
         }
     }
 

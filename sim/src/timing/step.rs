@@ -85,6 +85,15 @@ pub(crate) struct Transfer {
     pub bypass_l2: bool,
 }
 
+impl Transfer {
+    /// Reads of so many bytes from HBM, at addresses that are not known.
+    pub fn past_l2(cost: Cost, bytes: u64) -> Transfer {
+        let (requests, storage, offset, writes) = Default::default();
+        let pattern = Pattern::run(bytes);
+        Transfer { cost, requests, storage, offset, pattern, bytes, writes, bypass_l2: true }
+    }
+}
+
 /// The steps of one block that time has not yet consumed.
 #[derive(Debug, Default)]
 pub(crate) struct Stream {

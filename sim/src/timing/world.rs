@@ -36,8 +36,13 @@ impl Timing {
         plan.blueprint.spawn::<P>(chip, &mut world);
 
         let sizes = inputs.storages.iter().map(|storage| storage.bytes.size());
-        let cached = if plan.options.warm { &plan.regions.views } else { &inputs.warmth.cached };
-        let tags = Tags::new(&chip.global, sizes, plan.options.warm, cached);
+        let cached = if plan.options.warm { &[] } else { &inputs.warmth.cached[..] };
+        let mut tags = Tags::new(&chip.global, sizes, cached);
+        if plan.options.warm {
+            let is_written = |tensor| plan.flow.is_written(tiletime_isa::Region::Tensor(tensor));
+            let tensors = plan.regions.views.iter().copied().zip((0..).map(is_written));
+            tags.stream(&tensors.collect::<Vec<_>>());
+        }
         attach(&mut world, |l2: &L2| (tags, Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip)));
         attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
 

@@ -77,7 +77,8 @@ fn unaligned_rows_take_the_smallest_requests_on_the_910b() {
             "tensor x: u8[512, 1024]
              cube {{ nd2nz L1, x + {offset}, u8, 512, 512, 1024, 512 }}"
         );
-        let expected = path.latency + 512.0 * requests * path.nd2nz_interval;
+        let row = requests * path.nd2nz_interval + 16.0 * path.nd2nz_block_interval;
+        let expected = path.latency + 512.0 * row;
         assert_near(warm_cycles(&chip, &source), expected, 0.01);
     }
 }
@@ -98,7 +99,7 @@ fn loads_of_four(shared: bool, bypass: bool) -> String {
 fn cores_that_read_the_same_lines_take_turns() {
     for (name, on_hits) in [("ascend910b1", 1.0), ("ascend950pr", 0.0)] {
         let mut chip = Chip::load(name).unwrap();
-        chip.global.hbm_tail_latency = 0.0;
+        (chip.global.hbm_tail_latency, chip.global.l2_shares_lines) = (0.0, on_hits == 0.0);
         let lost = |bypass| {
             let time = |shared| warm_cycles(&chip, &loads_of_four(shared, bypass));
             (time(true) - time(false)) / (3.0 * 64.0 * 512.0)
@@ -136,7 +137,8 @@ fn a_loaded_hbm_answers_later() {
 
 #[test]
 fn writes_to_l2_have_their_own_channel_on_the_910b() {
-    let chip = Chip::load("ascend910b1").unwrap();
+    let mut chip = Chip::load("ascend910b1").unwrap();
+    chip.global.l2_write_slowdown = Some(110.0 / 86.0);
     let source = "tensor x: u8[48, 32, 32KiB]
         tensor y: u8[48, 32, 32KiB]
         blocks 48

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use tiletime_isa::instr::{
     Barrier, BarrierAll, CrossMode, Footprint, Instr, Issue, SetCross, SetFlag, WaitCross, WaitFlag,
 };
-use tiletime_isa::recording::{CoreId, Entry, Function, Head, Issued, Recording, Tape, Work};
+use tiletime_isa::recording::{
+    CoreId, Entry, Function, Head, Issued, Recording, ScalarWork, Tape, Work,
+};
 use tiletime_isa::{
     Address, Builder, CoreKind, DType, Pipe, Region, Resolver, Space, Tensor, TensorRole,
     TensorView, Unsupported,
@@ -194,14 +196,15 @@ impl Translation<'_> {
 
         // The engine charges for operations and dispatches. `charged` is how far that has got.
         let (mut tape, mut charged, mut now, mut queued) = (Tape::default(), 0.0, 0, 0);
+        let simple = |operations| ScalarWork { operations, ..ScalarWork::default() };
+        let operation = chip.scalar_cycles(simple(1));
         let mut catch_up = |tape: &mut Tape, now: u64| {
-            let operations = ((now as f64 - charged) / chip.scalar.operation)
-                .round()
-                .clamp(0.0, u32::MAX.into());
-            charged = (charged + operations * chip.scalar.operation).min(now as f64 + 1.0)
-                + chip.scalar.dispatch;
+            let operations =
+                ((now as f64 - charged) / operation).round().clamp(0.0, u32::MAX.into());
+            charged =
+                (charged + operations * operation).min(now as f64 + 1.0) + chip.scalar.dispatch;
             if operations > 0.0 {
-                tape.push(&Entry::Compute(operations as u64));
+                tape.push(&Entry::Compute(simple(operations as u64)));
             }
         };
         let mut calls = code

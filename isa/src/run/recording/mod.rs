@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 pub use tape::Tape;
-pub use work::{Register, SimdPath, SimdStep, SimtCounts, SimtOp, SimtStep, Turn, Work};
+pub use work::{
+    Register, ScalarWork, SimdPath, SimdStep, SimtCounts, SimtOp, SimtStep, Turn, Work,
+};
 
 use crate::instr::{AccessKind, Geometry, Issue, Opcode};
 use crate::{
@@ -78,8 +80,8 @@ pub struct CoreId {
 /// One thing that a scalar unit did.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
-    /// It ran so many arithmetic operations and branches.
-    Compute(u64),
+    /// It ran arithmetic operations and branches.
+    Compute(ScalarWork),
     /// It queued an instruction.
     Issue(Issued),
     /// It read, wrote or atomically updated one element.

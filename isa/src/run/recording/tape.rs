@@ -1,6 +1,6 @@
 //! The entries of one core, packed so that they take far less memory than their text.
 
-use super::{Entry, Function, FunctionAccess, Issued, ScalarAccess};
+use super::{Entry, Function, FunctionAccess, Issued, ScalarAccess, ScalarWork};
 use crate::instr::{Geometry, Opcode};
 use crate::{Named, Pattern, SiteId};
 
@@ -21,7 +21,9 @@ impl Tape {
     /// Appends an entry.
     pub fn push(&mut self, entry: &Entry) {
         match entry {
-            Entry::Compute(operations) => self.put([COMPUTE, *operations]),
+            Entry::Compute(work) => {
+                self.put([COMPUTE, work.operations, work.turns, work.divisions])
+            }
             Entry::Yield => self.put([YIELD]),
             Entry::End => self.put([END]),
             Entry::Indices(queue, indices) => {
@@ -127,7 +129,11 @@ impl Reader<'_> {
 
     fn entry(&mut self) -> Entry {
         match self.number() {
-            COMPUTE => Entry::Compute(self.number()),
+            COMPUTE => Entry::Compute(ScalarWork {
+                operations: self.number(),
+                turns: self.number(),
+                divisions: self.number(),
+            }),
             YIELD => Entry::Yield,
             END => Entry::End,
             INDICES => Entry::Indices(

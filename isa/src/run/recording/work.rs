@@ -126,3 +126,23 @@ pub struct SimtCounts {
     /// How often each step was taken.
     pub steps: BTreeMap<SimtStep, u64>,
 }
+
+/// What a scalar unit computes between two of its effects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScalarWork {
+    /// Its arithmetic operations and branches.
+    pub operations: u64,
+    /// How many of those jump back to the start of a loop.
+    pub turns: u64,
+    /// How many divide by a number that is not a constant.
+    pub divisions: u64,
+}
+
+impl std::ops::AddAssign for ScalarWork {
+    #[inline]
+    fn add_assign(&mut self, more: ScalarWork) {
+        self.operations = self.operations.saturating_add(more.operations);
+        self.turns = self.turns.saturating_add(more.turns);
+        self.divisions = self.divisions.saturating_add(more.divisions);
+    }
+}

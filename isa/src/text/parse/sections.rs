@@ -5,8 +5,8 @@ use super::operations::simd_name;
 use super::recording::Assembly;
 use crate::instr::{AccessKind, Opcode};
 use crate::recording::{
-    CoreId, Entry, Function, FunctionAccess, Issued, Register, ScalarAccess, SimdPath, SimdStep,
-    SimtCounts, SimtStep, Turn, Work,
+    CoreId, Entry, Function, FunctionAccess, Issued, Register, ScalarAccess, ScalarWork, SimdPath,
+    SimdStep, SimtCounts, SimtStep, Turn, Work,
 };
 use crate::simd::{Arrange, MaskOp, SimdOp};
 use crate::text::error::Parsed;
@@ -135,7 +135,7 @@ impl Parser<'_> {
             return issued.map(Entry::Issue).ok_or_else(fault);
         }
         Ok(match (first.text, access_kind(first.text)) {
-            ("compute", _) => Entry::Compute(self.number_in("a count", 0, OPERATION_LIMIT)?),
+            ("compute", _) => Entry::Compute(self.scalar_work()?),
             ("yield", _) => Entry::Yield,
             ("end", _) => Entry::End,
             ("indices", _) => {
@@ -161,6 +161,21 @@ impl Parser<'_> {
                 return Err(fault.suggest(first.text, known.chain(["compute", "function"])));
             }
         })
+    }
+
+    fn scalar_work(&mut self) -> Parsed<ScalarWork> {
+        let operations = self.number_in("a count", 0, OPERATION_LIMIT)?;
+        let mut work = ScalarWork { operations, ..ScalarWork::default() };
+        while self.cursor.comma() {
+            let count = match () {
+                () if self.cursor.eat("turns") => &mut work.turns,
+                () if self.cursor.eat("divisions") => &mut work.divisions,
+                () => return Err(self.cursor.expected("`turns` or `divisions`")),
+            };
+            self.cursor.expect("=")?;
+            *count = self.number_in("a count", 0, OPERATION_LIMIT)?;
+        }
+        Ok(work)
     }
 
     fn recorded_function(&mut self, line: u32, assembly: &mut Assembly) -> Parsed<Function> {

@@ -161,7 +161,14 @@ impl<'a> Printer<'a> {
     fn entry(&mut self, entry: &Entry) {
         self.push("    ");
         match entry {
-            Entry::Compute(operations) => emit!(self, "compute {operations}"),
+            Entry::Compute(work) => {
+                emit!(self, "compute {}", work.operations);
+                for (name, count) in [("turns", work.turns), ("divisions", work.divisions)] {
+                    if count > 0 {
+                        emit!(self, ", {name}={count}");
+                    }
+                }
+            }
             Entry::Yield => self.push("yield"),
             Entry::End => self.push("end"),
             Entry::Indices(queue, indices) => {

@@ -54,7 +54,7 @@ impl Course {
     /// Appends the deciding scalars of a call that is about to start. False if they have no value.
     pub fn identify(&self, frame: &mut Frame, key: &mut Vec<u64>) -> bool {
         let stop = frame.run(&self.prologue, &mut 1);
-        (frame.pc, frame.operations) = (0, 0);
+        (frame.pc, frame.work) = Default::default();
         key.extend(self.registers.iter().map(|&register| frame.get(register)));
         stop == Stop::End
     }

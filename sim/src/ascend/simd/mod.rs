@@ -168,15 +168,16 @@ pub(super) fn run(
                     && !executor.taints.any
                     && frame.taints.is_empty();
                 let draft = executor.draft.filter(|_| is_clean);
-                let finish = |it: Box<Draft>| it.finish(accesses, timed.clone(), frame.operations);
+                let finish =
+                    |it: Box<Draft>| it.finish(accesses, timed.clone(), frame.work.operations);
                 studied.calls.keep(draft.and_then(finish));
             }
-            (timed, frame.operations)
+            (timed, frame.work.operations)
         }
     };
     work.iter().for_each(|work| function::note_work(executor.port, work));
     let effort = 20 * (operations + code.effects.len() as u64);
-    Ok(Spent { cost: time.cost, conflicts: time.conflicts, effort })
+    Ok(Spent { cost: time.cost, conflicts: time.conflicts, effort, global_bytes: 0 })
 }
 
 impl Registers {

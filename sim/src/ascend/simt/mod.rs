@@ -156,8 +156,12 @@ pub(super) fn run(
         std::mem::swap(&mut run.runnable, &mut run.at_barrier);
     }
     let steps = run.counts.steps.iter().map(|(step, &times)| u64::from(step.warps) * times);
-    let spent =
-        Spent { cost: simt.cost(&run.counts), effort: 50 * steps.sum::<u64>(), ..Spent::default() };
+    let spent = Spent {
+        cost: simt.cost(&run.counts),
+        effort: 50 * steps.sum::<u64>(),
+        global_bytes: Simt::global_bytes(&run.counts),
+        ..Spent::default()
+    };
     let work = Work::Simt(run.counts);
     function::note_work(port, &work);
     Ok(spent)
