@@ -4,8 +4,8 @@ use tiletime_isa::named_enum;
 
 use crate::Chip;
 
-/// The spread of a mechanism that no measured kernel exercises. Before their mechanisms were fitted, four
-/// in five of the kernels in `validation/` were within about this of their measurements.
+/// The spread of a mechanism that no measured kernel exercises. It is a guess, of the size of the errors
+/// that release 0.1.0 made on kernels that it had not seen.
 const UNMEASURED: f64 = 0.6;
 
 named_enum! {

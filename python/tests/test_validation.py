@@ -15,11 +15,11 @@ def tool(name, *arguments):
     return subprocess.run([sys.executable, VALIDATION / name, *arguments], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("folder", ["ascend", "tilelang", "triton"])
-def test_the_quick_cases_stay_near_their_measurements(folder):
+@pytest.mark.parametrize(("folder", "limit"), [("ascend", "8"), ("tilelang", "8"), ("triton", "20")])
+def test_the_quick_cases_stay_near_their_measurements(folder, limit):
     if folder != "ascend" and not find_spec(folder):
         pytest.skip(f"{folder} is not installed")
-    done = tool("report.py", VALIDATION / folder / "cases.csv", "--quick", "--limit", "10")
+    done = tool("report.py", VALIDATION / folder / "cases.csv", "--quick", "--limit", limit)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

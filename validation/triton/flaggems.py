@@ -32,12 +32,10 @@ def narrow_copy(dtype: Any, rows: int, columns: int) -> None:
 
 
 def mse_backward(dtype: Any, *shape: int) -> None:
-    os.environ["TRITON_ALL_BLOCKS_PARALLEL"] = "1"
     operator("ops.mse_loss_backward")(*(torch.empty(shape, dtype=dtype, device="npu") for _ in range(3)))
 
 
 def transpose(dtype: Any, *shape: int) -> None:
-    os.environ["TRITON_ALL_BLOCKS_PARALLEL"] = "1"
     operator("ops.t_copy")(torch.empty(shape, dtype=dtype, device="npu"))
 
 

@@ -2,7 +2,6 @@
 
 # Triton would evaluate the annotations of a kernel's arguments.
 # mypy: allow-untyped-decorators, allow-untyped-defs, allow-incomplete-defs
-import os
 import sys
 
 import numpy as np
@@ -22,7 +21,6 @@ def squared_error_slope(weight, guess, truth, out, count, TILE: tl.constexpr) ->
 
 
 def slope(rows: int, columns: int) -> None:
-    os.environ["TRITON_ALL_BLOCKS_PARALLEL"] = "1"
     count = rows * columns
     tensors = [np.zeros(count, np.float16) for _ in range(4)]
     squared_error_slope[(triton.cdiv(count, TILE),)](*tensors, count, TILE=TILE)
