@@ -1,5 +1,7 @@
 //! A short name for all of a chip's constants.
 
+use std::cell::RefCell;
+
 use toml::Value;
 
 use crate::Chip;
@@ -34,9 +36,20 @@ fn sum(path: u64, value: &Value) -> u64 {
 impl Chip {
     /// Sixteen hexadecimal digits that change with any constant, but not with the name.
     pub fn digest(&self) -> String {
+        thread_local! {
+            /// Every run names its model, and comparing two chips is far quicker than hashing one.
+            static LATEST: RefCell<Option<(Chip, u64)>> = const { RefCell::new(None) };
+        }
+        LATEST.with_borrow_mut(|latest| {
+            latest.take_if(|(chip, _)| chip != self);
+            format!("{:016x}", latest.get_or_insert_with(|| (self.clone(), self.hash())).1)
+        })
+    }
+
+    fn hash(&self) -> u64 {
         let mut data = toml::Table::try_from(self).expect("a chip is read from such a table");
         data.retain(|key, _| !matches!(key, "name" | "description"));
-        format!("{:016x}", sum(0xcbf2_9ce4_8422_2325, &Value::Table(data)))
+        sum(0xcbf2_9ce4_8422_2325, &Value::Table(data))
     }
 }
 

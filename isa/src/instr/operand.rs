@@ -33,6 +33,7 @@ impl OperandKind {
     }
 
     /// Whether it can have a [`Geometry`].
+    #[inline]
     pub const fn is_shaped(self) -> bool {
         matches!(self, OperandKind::View | OperandKind::Source | OperandKind::Ramp)
     }

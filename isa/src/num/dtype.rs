@@ -37,6 +37,7 @@ named_enum! {
 
 impl DType {
     /// The width of one element in memory.
+    #[inline]
     pub const fn bits(self) -> u32 {
         use DType::*;
         match self {
@@ -49,6 +50,7 @@ impl DType {
     }
 
     /// The bytes that `count` packed elements take.
+    #[inline]
     pub const fn bytes_for(self, count: u64) -> u64 {
         count.saturating_mul(self.bits() as u64).div_ceil(8)
     }
@@ -66,17 +68,20 @@ impl DType {
     }
 
     /// Whether this is a floating-point format.
+    #[inline]
     pub const fn is_float(self) -> bool {
         !self.is_integer() && !matches!(self, DType::Bool)
     }
 
     /// Whether this is a signed or unsigned integer; `bool` is neither.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         use DType::*;
         self.is_signed_integer() || matches!(self, U8 | U16 | U32 | U64)
     }
 
     /// Whether this is a two's complement integer.
+    #[inline]
     pub const fn is_signed_integer(self) -> bool {
         use DType::*;
         matches!(self, I4 | I8 | I16 | I32 | I64)

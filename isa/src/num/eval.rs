@@ -29,7 +29,7 @@ pub fn unary(op: UnaryOp, dtype: DType, a: u64) -> u64 {
 }
 
 /// `op` of `a` and `b`, or `None` for an integer division by zero.
-#[inline]
+#[inline(always)]
 pub fn binary(op: BinaryOp, dtype: DType, a: u64, b: u64) -> Option<u64> {
     use BinaryOp::*;
     let signed = dtype.is_signed_integer();

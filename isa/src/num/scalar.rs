@@ -62,7 +62,7 @@ pub fn wrap(dtype: DType, bits: u64) -> u64 {
 ///
 /// # Panics
 /// If the element lies outside `bytes`.
-#[inline]
+#[inline(always)]
 pub fn load(dtype: DType, bytes: &[u8], index: usize) -> u64 {
     let bits = match dtype.bits() {
         4 => u64::from(bytes[index / 2] >> (index % 2 * 4)),
@@ -78,7 +78,7 @@ pub fn load(dtype: DType, bytes: &[u8], index: usize) -> u64 {
 ///
 /// # Panics
 /// If the element lies outside `bytes`.
-#[inline]
+#[inline(always)]
 pub fn store(dtype: DType, bytes: &mut [u8], index: usize, bits: u64) {
     match dtype.bits() {
         4 => {

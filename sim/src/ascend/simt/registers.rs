@@ -178,8 +178,8 @@ impl Lanes {
                 specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
             Op::Binary { op, dtype, dst, a, b } => {
-                specialised!(op in BinaryOp [Add Sub Mul Max And Shl Shr], dtype => {
-                    self.map(dst, [a, b], active, |[a, b]| {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Or Shl Shr], dtype => {
+                    self.map(dst, [a, b], active, #[inline(always)] |[a, b]| {
                         let result = eval::binary(op, dtype, a, b);
                         defined &= result.is_some();
                         result.unwrap_or(0)
