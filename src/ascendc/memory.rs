@@ -4,6 +4,7 @@
 //! So an address works wherever the host puts it: in an argument, a struct or a table.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use tiletime_frontends::ascendc::allocation;
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
@@ -11,7 +12,7 @@ use tiletime_isa::{DType, Region, Tensor, TensorRole};
 use tiletime_sim::Undefined;
 
 use super::{Built, ParameterKind, Request, Signature};
-use crate::{Chip, Error, Options, Run, Storage, View};
+use crate::{Card, Chip, Error, Options, Run, Span, Storage, View};
 
 /// Copies up to this size are searched for device addresses.
 const TABLE_BYTES: usize = 1 << 20;
@@ -19,13 +20,18 @@ const TABLE_BYTES: usize = 1 << 20;
 struct Allocation {
     /// Where the host made it, which names it unless a parameter does.
     origin: String,
+    /// Unlike its place in the list, this is never given to another.
+    serial: u64,
     storage: Storage,
 }
 
 #[derive(Default)]
 pub(super) struct Memory {
     allocations: Vec<Option<Allocation>>,
+    allocated: u64,
     has_tables: bool,
+    /// What earlier launches have left warm.
+    card: Mutex<Card>,
 }
 
 /// What a launch has besides its kernel and its arguments.
@@ -61,7 +67,8 @@ impl Memory {
             undefined: Some(Undefined::all(bytes)),
             ..Storage::new(vec![0; bytes as usize])
         };
-        self.allocations[index] = Some(Allocation { origin, storage });
+        self.allocated += 1;
+        self.allocations[index] = Some(Allocation { origin, serial: self.allocated, storage });
         Some(Region::Tensor(index as u16).pointer() as u64)
     }
 
@@ -179,7 +186,7 @@ impl Memory {
             lowered => lowered?,
         };
         let lowering = started.elapsed();
-        let mut launch = lowered.launch();
+        let (mut launch, mut origins) = (lowered.launch(), Vec::new());
         for (slot, tensor) in self.allocations.iter_mut().zip(lowered.tensors()) {
             let empty = Storage::new(Vec::new());
             let storage = match slot {
@@ -187,13 +194,15 @@ impl Memory {
                 None => empty,
             };
             let (bytes, storage) = (storage.bytes.size(), launch.add_storage(storage));
+            let allocation = slot.as_ref().map_or(0, |found| found.serial);
+            origins.push(Span { allocation, start: 0, end: bytes });
             let shape = vec![bytes * 8 / u64::from(tensor.dtype.bits())];
             launch.view(
                 &tensor.name,
                 View { storage, offset: 0, bytes, dtype: tensor.dtype, shape },
             )?;
         }
-        let mut run = launch.run(chip, options)?;
+        let mut run = launch.run_on(&self.card, &origins, chip, options)?;
         run.host_seconds += lowering.as_secs_f64();
         for (slot, storage) in self.allocations.iter_mut().zip(launch.into_storages()) {
             if let Some(found) = slot {

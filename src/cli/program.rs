@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tiletime_traces::Transcript;
+
 use super::{Exit, colour, print, print_error};
 use crate::ascendc::{Built, Clang, Ending, Host, Sources};
 use crate::{Chip, Error, Options, Printer, Run, Verdict};
@@ -67,9 +69,9 @@ impl Arguments {
             define: self.define.clone(),
             standard: self.standard.clone(),
         };
-        let mut runs = Vec::new();
+        let (mut runs, mut transcript) = (Vec::new(), Transcript::default());
         let mut on_run = |run: Run| {
-            print(&Printer::new(colour()).summary(&run));
+            print(&transcript.launch(&mut Printer::new(colour()), run.clone()));
             runs.push(run);
         };
         let seconds = self.host_timeout.unwrap_or(PATIENCE_SECONDS);
@@ -100,9 +102,11 @@ impl Arguments {
             }
             Ending::Refused(error) => {
                 error.to_string().lines().for_each(|line| print_error(&format!("error: {line}")));
+                print(&transcript.close(&Printer::new(colour()), &[]));
                 return Ok((runs, Exit::Usage));
             }
         };
+        print(&transcript.close(&Printer::new(colour()), &[]));
         let exit = Exit::of(&runs, own);
         Ok((runs, exit))
     }

@@ -63,6 +63,23 @@ def test_a_program_of_several_files_and_its_endings(run, tmp_path, monkeypatch):
     assert program("shadowed").text.endswith("shadowed: 124\n")
 
 
+def test_launches_follow_one_another_and_are_totalled(run, tmp_path):
+    (tmp_path / "loop.asc").write_text(
+        """#include "acl/acl.h"
+        #include "kernel_operator.h"
+        __global__ __vector__ void mark(GM_ADDR out) { out[AscendC::GetBlockIdx() * 512] = 1; }
+        int main() {
+            uint8_t* out;
+            aclrtMalloc((void**)&out, 4096, ACL_MEM_MALLOC_HUGE_FIRST);
+            for (int i = 0; i < 7; ++i) mark<<<8, nullptr, nullptr>>>(out);
+        }"""
+    )
+    done = run("loop.asc")
+    assert done.status == 0 and "7 launches" in done.text, done.text
+    first, *later = (it["time_us"] for it in done.runs)
+    assert len(later) == 6 and max(later) < first
+
+
 @pytest.mark.parametrize(
     ("statement", "status", "message"),
     [
