@@ -223,7 +223,7 @@ fn chips_are_listed_and_shown_with_their_sources() {
         line.split_whitespace().collect::<Vec<_>>().join(" ")
     };
     let listed = row(&folder.tiletime("chips").out, "ascend910b4 ");
-    assert!(listed.starts_with("ascend910b4 20 cube + 40 vector 1500 192 KiB 96 MiB 32 GiB"));
+    assert!(listed.starts_with("ascend910b4 20 cube + 40 vector 1650 192 KiB 96 MiB 32 GiB"));
 
     folder.write("mine.toml", "format = 1\nextends = \"ascend950pr\"\ngroups = 3\n");
     let shown = folder.tiletime("chips mine.toml").out;

@@ -55,7 +55,7 @@ fn json_has_the_published_fields() {
     let file: serde_json::Value = serde_json::from_str(&to_json(&[racy_run()])).unwrap();
     let expected = json!({"format": 1, "runs": [{
         "kernel": "vadd", "chip": "ascend950pr", "status": "fault",
-        "cycles": 3300, "time_us": 2.75, "launch_us": 0.75,
+        "cycles": 3300, "time_us": 2.75, "time_us_range": null, "launch_us": 0.75,
         "model": racy_run().model, "version": env!("CARGO_PKG_VERSION"),
         "blocks": 8, "instructions": 56, "host_seconds": 0.004,
         "pipes": {
