@@ -5,6 +5,8 @@
     print(npu.runs[-1])
 
 Importing this package imports no framework, and patches nothing.
+
+PYTEST_DONT_REWRITE: pytest would warn in its workers, which as child processes import this package before it starts.
 """
 
 from ._device import Device, device

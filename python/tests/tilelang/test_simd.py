@@ -117,7 +117,7 @@ def test_division_is_the_long_routine_unless_fast_math_is_on(npu):
         with np.errstate(all="ignore"):
             got = run(body, x, x[1:], pass_configs={"tl.enable_fast_math": fast})
             np.testing.assert_array_equal(got, x[:-1] / x[1:])
-        return npu.runs[-1].cycles
+        return npu.runs[-1].pipes["vector.V"].busy_cycles
 
     precise, fast = cycles(None, False), cycles(None, True)
     assert (cycles("exact", True), cycles("ftz_true", False)) == (precise, fast)
