@@ -99,6 +99,9 @@ def test_failed__as_a_card_raises_nothing():
 def test_passed__as_the_fault_is_expected():
     with pytest.raises(tiletime.KernelFault): launch()
 
+@pytest.mark.xfail(raises=ZeroDivisionError)
+def test_failed__as_another_error_was_expected(): fault(); 1 / 0
+
 @pytest.mark.xfail
 def test_skipped__as_it_is_marked_to_fail(): fault()
 """

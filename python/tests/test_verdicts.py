@@ -70,6 +70,14 @@ def test_a_launch_counts_wherever_it_runs_with_the_commands_options(script, tmp_
     assert (tmp_path / "r.tile").read_text().count("kernel relay") == 1
 
 
+@pytest.mark.parametrize("end", ["os._exit(0)", "os.execv(sys.executable, [sys.executable, '-c', ''])"])
+@pytest.mark.parametrize(("text", "status"), [("SHORT", 1), ("GOOD", 0)])
+def test_an_abrupt_end_keeps_the_verdict(tmp_path, end, text, status):
+    (tmp_path / "s.py").write_text(f"{HEAD}    caught({text}); {end}\n")
+    done = subprocess.run([*COMMAND, "run", "s.py", "--deny", "uninit"], cwd=tmp_path, capture_output=True, timeout=120)
+    assert done.returncode == status, done.stderr
+
+
 def test_a_childs_recording_replays_and_launch_selects_among_all(script, tmp_path):
     done, runs = script(
         "go(GOOD)\nchild('fork', GOOD.replace('relay', 'second')).join()\ngo(GOOD)",

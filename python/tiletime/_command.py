@@ -9,13 +9,14 @@ import signal
 import sys
 import traceback
 import types
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import _device, _frameworks, _native
 from ._errors import KernelFault, UnsupportedError
 from ._session import session
 from ._terminal import Terminal
-from ._verdict import Verdict, ending_of
+from ._verdict import Verdict, ending_of, judge
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def _run_script(path: str, arguments: list[str], chip: str | None, options: _nat
     terminal, process = Terminal(colour), os.getpid()
     with session(chip, options, terminal.show) as npu:
         ending: Verdict | None = Verdict.PASSED
+        _guard_abrupt_ends(npu, terminal)
         for stage in (functools.partial(_execute, path, arguments), _wind_down):
             try:
                 stage()
@@ -75,6 +77,23 @@ def _run_script(path: str, arguments: list[str], chip: str | None, options: _nat
             os._exit(ending != Verdict.PASSED)
     terminal.close(npu._calls, launched=bool(npu.runs))
     return End(ending, [run.to_json() for run in npu.runs], npu._calls, terminal.errno)
+
+
+def _guard_abrupt_ends(npu: _device.Device, terminal: Terminal) -> None:
+    """`os._exit` and `os.exec*` leave no time for a verdict, so a launch that has failed decides the status there."""
+    process, leave = os.getpid(), os._exit
+
+    def guarded(end: Callable[..., object], *arguments: object, **options: object) -> None:
+        if os.getpid() == process:
+            _device.collect()
+            terminal.flush()
+            verdict = judge(npu.runs, None).verdict
+            if verdict != Verdict.PASSED:
+                leave(3 if verdict == Verdict.UNSUPPORTED else 1)
+        end(*arguments, **options)
+
+    for name in ("_exit", "execv", "execve"):
+        setattr(os, name, functools.partial(guarded, getattr(os, name)))
 
 
 def _execute(path: str, arguments: list[str]) -> None:

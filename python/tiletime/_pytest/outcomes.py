@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from .. import _device
+from .._errors import KernelFault
 from .._results import Run
 from .._verdict import Judgement, Verdict, judge
 from .expected import Expectations
@@ -90,7 +91,9 @@ class Outcomes:
         if judgement.verdict == Verdict.PASSED:
             return report
         if hasattr(report, "wasxfail"):
-            if not isinstance(raised, pytest.xfail.Exception):
+            names_its_error = any(marker.kwargs.get("raises") for marker in item.iter_markers("xfail"))
+            is_other_fault = judgement.verdict == Verdict.FAULT and not isinstance(raised, KernelFault)
+            if not (isinstance(raised, pytest.xfail.Exception) or (names_its_error and is_other_fault)):
                 report.outcome = "skipped"  # Its marker says that it fails, and it does.
                 return report
             del report.wasxfail
