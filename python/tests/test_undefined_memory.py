@@ -87,3 +87,16 @@ def test_torchs_empty_tensors_are_undefined_on_the_card():
         assert branch(torch.empty(8).uniform_().npu()).findings == []
         for tensor in [made[0].zero_(), made[1].copy_(torch.ones(8)), torch.neg(x, out=made[2]), torch.rand_like(x)]:
             assert branch(tensor).findings == []
+
+
+@pytest.mark.parametrize("is_cleared", [False, True])
+@pytest.mark.parametrize("operator", ["float", "neg", "cat"])
+def test_what_torch_computes_from_undefined_memory_is_an_assumption(operator, is_cleared):
+    torch = pytest.importorskip("torch")
+    read = tiletime.parse_kernel("tile 1; tensor x: u8; vector { print load(x[0]) }")
+    with tiletime.Device(None, _native.Options(), card=True):
+        x = torch.empty(8, dtype=torch.int16, device="npu")
+        x[: 8 if is_cleared else 4] = 0
+        made = torch.cat([x, x]) if operator == "cat" else getattr(x, operator)()
+        assumed = [it.message for it in read(made.view(torch.uint8)).assumptions]
+    assert any("undefined memory" in message for message in assumed) != is_cleared

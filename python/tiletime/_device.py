@@ -32,6 +32,8 @@ class History:
         self.card = _native.Card()
         self.unknown: set[Any] = set()
         """What `_unknown` remembers of the outputs that they did not compute."""
+        self.computed_on_undefined = False
+        """Whether one of torch's operators has read undefined memory, which is not followed through those."""
 
 
 class Device:

@@ -15,6 +15,7 @@ from ._results import Assumption, Finding, Run, read_run
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
+_NO_GARBAGE_COMPUTED = Assumption("no input depends on what PyTorch has computed from undefined memory", [])
 _NOTHING_DERIVED = Assumption("the host derived no index, size or count from outputs that were not computed", [])
 
 
@@ -111,7 +112,10 @@ def launch(
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
     options, keeper = _device.keeping(options)
     binding = Binding(kernel._native, arguments, options.values)
-    native = kernel._native.assuming([_NOTHING_DERIVED]) if _device.history().unknown else kernel._native
+    history = _device.history()
+    doubts = (_NOTHING_DERIVED, history.unknown), (_NO_GARBAGE_COMPUTED, history.computed_on_undefined)
+    assumed = [assumption for assumption, applies in doubts if applies]
+    native = kernel._native.assuming(assumed) if assumed else kernel._native
     results, fates = native.launch(
         chip,
         binding.storages,

@@ -7,12 +7,12 @@ for any back end, so an operator that a library replaces is also replaced inside
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
 
-from .. import _arrays, _undefined, _unknown
+from .. import _arrays, _device, _undefined, _unknown
 from . import estimates, memory, numerics
 from .memory import CARD
 
@@ -21,6 +21,8 @@ _VIEWS = {"view", "as_strided", "_reshape_alias", "unfold", "view_as_real", "vie
 _ALLOCATORS = {"empty", "empty_strided"}
 _COMPOSED_ELSEWHERE = ("_to_copy", "convolution", "convolution_backward")
 """Torch composes these from pinned memory or from a vendor's library, so they run whole."""
+_MOVE_OR_WRITE_PARTS = ("_to_copy", "resize", "_index_put", "index_copy", "index_fill", "masked_fill", "scatter")
+"""These leave the pattern of undefined memory as it is."""
 _TAKE_HOST_TENSORS = {"_to_copy", "_copy_from", "_ctc_loss", "_ctc_loss_backward"}
 
 
@@ -49,6 +51,13 @@ def pass_on_unknown(inputs: list[Any], outputs: list[Any]) -> None:
     if _unknown.is_about() and any(_unknown.contains(_arrays.describe_bytes(tensor)) for tensor in inputs):
         for tensor in outputs:
             _unknown.remember(_arrays.describe_bytes(tensor))
+
+
+def _note_undefined(inputs: Iterable[Any]) -> None:
+    history = _device.history()
+    for array in () if history.computed_on_undefined else map(_arrays.describe_bytes, inputs):
+        start, end = array.bounds
+        history.computed_on_undefined |= _undefined.read(array.owner, start, end - start) is not None
 
 
 class _Operator:
@@ -104,6 +113,8 @@ class _Operator:
     def _compute(self, given: dict[str, Any], positional: int) -> Any:
         aliases: dict[int, Any] = {}
         grows_from_nothing = self._base == "resize_" and not given["self"].untyped_storage().nbytes()
+        if not self._base.startswith(_MOVE_OR_WRITE_PARTS):
+            _note_undefined(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
         hosted = [(name, self._for_host(name, value, given, aliases)) for name, value in given.items()]
         made = numerics.call(self._op, [value for _, value in hosted[:positional]], dict(hosted[positional:]))
         written = list(tensors_in([value for name, value in hosted if name in self._written]))
@@ -119,6 +130,8 @@ class _Operator:
         result = map_tensors(for_caller, made)
         if self._base in _ALLOCATORS or grows_from_nothing:
             return memory.leave_undefined(result)
+        if self._base == "_to_copy" and result.dtype != given["self"].dtype:
+            _note_undefined([given["self"]])
         if self._base == "_to_copy" and _undefined.holds_garbage(given["self"].untyped_storage()):
             # What was undefined still holds the pattern after the copy, and so stays undefined.
             memory.leave_undefined(result)
