@@ -113,8 +113,9 @@ class _Operator:
     def _compute(self, given: dict[str, Any], positional: int) -> Any:
         aliases: dict[int, Any] = {}
         grows_from_nothing = self._base == "resize_" and not given["self"].untyped_storage().nbytes()
+        inputs = list(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
         if not self._base.startswith(_MOVE_OR_WRITE_PARTS):
-            _note_undefined(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
+            _note_undefined(inputs)
         hosted = [(name, self._for_host(name, value, given, aliases)) for name, value in given.items()]
         made = numerics.call(self._op, [value for _, value in hosted[:positional]], dict(hosted[positional:]))
         written = list(tensors_in([value for name, value in hosted if name in self._written]))
@@ -136,7 +137,6 @@ class _Operator:
             # What was undefined still holds the pattern after the copy, and so stays undefined.
             memory.leave_undefined(result)
             made.copy_(hosted[0][1])
-        inputs = list(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
         outputs = list(tensors_in([value for name, value in given.items() if name in self._written] or [result]))
         pass_on_unknown(inputs, outputs)
         estimates.record_torch(self._op, given, inputs, outputs)
