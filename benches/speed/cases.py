@@ -128,7 +128,7 @@ def strided_add(size: int = 2048) -> Case:
 
 
 def swiglu(style: str, count: int = 1 << 24) -> Case:
-    (gate, up, out), run = normal(3, count), tilelang(f"swiglu_{style}", count)
+    (gate, up, out), run = normal(3, count), tilelang("swiglu", count, style == "simt")
     return Case("ascend950pr", into(out, lambda: run(gate, up, out)), lambda: gate / (1 + np.exp(-gate)) * up)
 
 

@@ -144,7 +144,7 @@ def strided_add(height, width, rows=128, cols=64):
 
 
 @tilelang.jit(target="ascend")
-def swiglu_simd(count, tile=8192, cores=64):
+def swiglu(count, in_threads, tile=8192, cores=64):
     @T.prim_func
     def swiglu(gate: T.Tensor((count,), F32), up: T.Tensor((count,), F32), out: T.Tensor((count,), F32)):
         with T.Kernel(cores) as core:
@@ -154,30 +154,16 @@ def swiglu_simd(count, tile=8192, cores=64):
             for turn in T.Pipelined(count // tile // cores, num_stages=2):
                 T.copy(gate[(turn * cores + core) * tile], gates)
                 T.copy(up[(turn * cores + core) * tile], ups)
-                with T.SimdVF():
-                    for i in range(tile // LANES):
-                        x = T.simd.vld(gates[i * LANES])
-                        silu = T.simd.vdiv(x, T.simd.vadds(T.simd.vexp(T.simd.vmuls(x, -1.0)), 1.0))
-                        T.simd.vsts(results[i * LANES], T.simd.vmul(silu, T.simd.vld(ups[i * LANES])))
-                T.copy(results, out[(turn * cores + core) * tile])
-
-    return swiglu
-
-
-@tilelang.jit(target="ascend")
-def swiglu_simt(count, tile=8192, cores=64):
-    @T.prim_func
-    def swiglu(gate: T.Tensor((count,), F32), up: T.Tensor((count,), F32), out: T.Tensor((count,), F32)):
-        with T.Kernel(cores) as core:
-            gates = T.alloc_shared((tile,), F32)
-            ups = T.alloc_shared((tile,), F32)
-            results = T.alloc_shared((tile,), F32)
-            for turn in T.Pipelined(count // tile // cores, num_stages=2):
-                T.copy(gate[(turn * cores + core) * tile], gates)
-                T.copy(up[(turn * cores + core) * tile], ups)
-                with T.SimtVF(threads=256):
-                    for i in T.Parallel(tile):
-                        results[i] = gates[i] / (1.0 + T.exp(-gates[i])) * ups[i]
+                if in_threads:
+                    with T.SimtVF(threads=256):
+                        for i in T.Parallel(tile):
+                            results[i] = gates[i] / (1.0 + T.exp(-gates[i])) * ups[i]
+                else:
+                    with T.SimdVF():
+                        for i in range(tile // LANES):
+                            x = T.simd.vld(gates[i * LANES])
+                            silu = T.simd.vdiv(x, T.simd.vadds(T.simd.vexp(T.simd.vmuls(x, -1.0)), 1.0))
+                            T.simd.vsts(results[i * LANES], T.simd.vmul(silu, T.simd.vld(ups[i * LANES])))
                 T.copy(results, out[(turn * cores + core) * tile])
 
     return swiglu
