@@ -1,81 +1,27 @@
-//! On-chip buffers. The compiler leaves only their addresses, so names come from how they are used.
+//! On-chip buffers, and tables of constants.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use tiletime_isa::{
-    Buffer, CoreKind, DType, Expr, Node, Program, Region, Space, Tensor, TensorRole,
-};
+use tiletime_isa::{Buffer, CoreKind, DType, Expr, Node, Region, Space, Tensor, TensorRole};
 
 use super::Result;
 use super::fold::{div_ceil, fold, known, product};
 use super::library::Tile;
 use super::lowerer::Lowerer;
-use super::value::{Value, View, element_bits, element_offset};
+use super::value::{element_bits, element_offset};
 use crate::mlir::{Attribute, Op, ValueId};
 
 /// The most elements of a table of constants.
 const MAX_TABLE: i64 = 1 << 20;
 
-/// What the lowering has learnt about each buffer.
+/// The buffers and tables that the text may declare again.
 #[derive(Default)]
 pub(super) struct Buffers {
     /// The cube core's buffers by memory, address and size. The vector cores' code declares those
     /// that they share once more.
     of_cube: BTreeMap<(Space, i64, i64), Region>,
-    /// The tensor that each is first loaded from or stored to.
-    tensors: BTreeMap<Region, Region>,
-    /// Each one's position among the copies that take turns.
-    copies: BTreeMap<Region, usize>,
-    /// The variable of the first op that works on each, which is the op that fills it.
-    variables: BTreeMap<Region, Option<String>>,
-    scratch: BTreeSet<Region>,
     /// The tables of constants in global memory, by symbol.
     tables: BTreeMap<String, Region>,
-}
-
-impl Buffers {
-    pub fn note_copies(&mut self, regions: &[Region]) {
-        if regions.len() > 1 {
-            self.copies.extend(regions.iter().copied().zip(0..));
-        }
-    }
-
-    pub fn note_move(&mut self, a: &View, b: &View) {
-        for (buffers, tensors) in [(a, b), (b, a)] {
-            if let [tensor @ Region::Tensor(_)] = tensors.regions[..] {
-                for &buffer in &buffers.regions {
-                    self.tensors.entry(buffer).or_insert(tensor);
-                }
-            }
-        }
-    }
-
-    pub fn name(&self, program: &mut Program) {
-        let variables: BTreeSet<&String> = self.variables.values().flatten().collect();
-        for (index, buffer) in program.buffers.iter_mut().enumerate() {
-            let region = Region::Buffer(index as u16);
-            buffer.hidden = self.scratch.contains(&region);
-            // The compiler gives all tiles of one type the location of the first. So the name in a
-            // buffer's own location counts only if no op has it, as with a buffer of `bl.alloc`.
-            let is_declared = !buffer.name.is_empty() && !variables.contains(&buffer.name);
-            if buffer.hidden {
-                buffer.name = "scratch".into();
-            } else if !is_declared {
-                let line = program.sites.get(buffer.site.0 as usize).map_or(0, |site| site.line);
-                buffer.name = match (self.variables.get(&region), self.tensors.get(&region)) {
-                    (Some(Some(variable)), _) => variable.clone(),
-                    (_, Some(&Region::Tensor(tensor))) => {
-                        let name = &program.tensors[usize::from(tensor)].name;
-                        format!("{}_tile", name.trim_start_matches("launch."))
-                    }
-                    _ => format!("line{line}_tile"),
-                };
-            }
-            if let Some(copy) = self.copies.get(&region) {
-                buffer.name = format!("{}_copy{copy}", buffer.name);
-            }
-        }
-    }
 }
 
 /// The bytes from a tile's first element to the end of its last.
@@ -85,17 +31,6 @@ pub(super) fn span(tile: &Tile) -> Expr {
 }
 
 impl Lowerer<'_> {
-    /// Names each buffer that the current op is the first to work on after the op's variable.
-    pub fn note_operands(&mut self) {
-        for operand in &self.op.operands {
-            let Some(Value::View(view)) = &self.values[operand.0] else { continue };
-            for &region in &view.regions {
-                let variable = || self.op.location.name().map(str::to_owned);
-                self.buffers.variables.entry(region).or_insert_with(variable);
-            }
-        }
-    }
-
     pub fn pointer_cast(&mut self) -> Result<()> {
         let ([addresses, sizes], memref) = (self.segments()?, self.memref_type(self.result()?)?);
         let &[address] = addresses else {
@@ -125,6 +60,7 @@ impl Lowerer<'_> {
         let buffer = Buffer::new(name, tile.space, address.into(), tile.dtype, tile.sizes);
         let region =
             self.out.add_buffer(Buffer { bytes: bytes.into(), site: self.site(), ..buffer });
+        self.uses.allocations.insert(region, (self.op, self.site()));
         if on_cube {
             self.buffers.of_cube.insert(key, region);
         }
@@ -186,7 +122,7 @@ impl Lowerer<'_> {
     /// Hides the temp buffer of the current op.
     pub fn mark_scratch(&mut self) -> Result<()> {
         if let Some(scratch) = temp_buffer(self.op) {
-            self.buffers.scratch.extend(self.view(scratch)?.regions);
+            self.uses.scratch.extend(self.view(scratch)?.regions);
         }
         Ok(())
     }

@@ -171,7 +171,6 @@ impl<'m> Lowerer<'m> {
         view.regions.extend(&otherwise.regions);
         view.regions.sort();
         view.regions.dedup();
-        self.buffers.note_copies(&view.regions);
         self.give(Value::View(view))
     }
 

@@ -106,7 +106,7 @@ impl Move {
 impl Lowerer<'_> {
     fn plain_move(&mut self, src: ValueId, dst: ValueId) -> Result<Move> {
         let (src, dst) = (self.view(src)?, self.view(dst)?);
-        self.buffers.note_move(&src, &dst);
+        self.uses.note_move(&src, &dst);
         let (src, mut dst) = (src.tile, dst.tile);
         if src.sizes.len() != dst.sizes.len() || src.dtype.bits() != dst.dtype.bits() {
             return Err(self.malformed("has operands of different ranks or element types"));
@@ -286,9 +286,8 @@ impl Lowerer<'_> {
     pub fn nd2nz(&mut self) -> Result<()> {
         let ([src, dst_id], _) = self.leading()?;
         let (src, dst) = (self.view(src)?, self.view(dst_id)?);
-        self.buffers.note_move(&src, &dst);
-        // The op has the line that made its pointers, and its buffer that of the `tl.load`.
-        self.move_to_line_of(&dst);
+        self.uses.note_move(&src, &dst);
+        self.move_to_load_of(&dst);
         let (src, dst) = (src.tile, dst.tile);
         let ([rows, cols], [step, col_step], [panel, _, row, _]) =
             (&src.sizes[..], &src.strides[..], &dst.strides[..])

@@ -53,7 +53,7 @@ pub(super) fn lower(
     let whole = name.strip_suffix("_mix_aic").or(name.strip_suffix("_mix_aiv"));
     let mut program = lowerer.out.finish();
     whole.unwrap_or(name).clone_into(&mut program.name);
-    lowerer.buffers.name(&mut program);
+    lowerer.uses.name_buffers(module, &mut program);
     Ok(program)
 }
 

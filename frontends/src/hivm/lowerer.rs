@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use tiletime_isa::instr::{Issue, Reduce};
 use tiletime_isa::{
-    Action, Builder, Class, CoreKind, DType, Expr, Node, Region, Site, SiteId, Stmt, Unsupported,
-    VarId,
+    Action, Builder, Class, CoreKind, DType, Expr, Node, Site, SiteId, Stmt, Unsupported, VarId,
 };
 use tiletime_models::Chip;
 
 use super::buffers::Buffers;
 use super::fold::{fixed_pointer, fold};
-use super::value::{Value, View};
+use super::names::Uses;
+use super::value::Value;
 use super::{Result, ave, polling};
 use crate::LowerError;
 use crate::mlir::{Attribute, Module, Op, ValueId};
@@ -24,6 +24,7 @@ pub(super) struct Lowerer<'m> {
     pub out: Builder,
     pub values: Vec<Option<Value>>,
     pub buffers: Buffers,
+    pub uses: Uses<'m>,
     pub core: Core,
     /// The vector function that is open, if one is.
     pub function: Option<ave::Function>,
@@ -88,6 +89,7 @@ impl<'m> Lowerer<'m> {
             out: Builder::new(""),
             values: vec![None; module.types.len()],
             buffers: Buffers::default(),
+            uses: Uses::default(),
             core: Core::new(CoreKind::Vector, 1),
             function: None,
             polls: module.root.walk().any(|op| polling::is_polling(module, op)),
@@ -114,16 +116,15 @@ impl<'m> Lowerer<'m> {
             None if self.from_python => return,
             None => self.text_line(),
         };
-        self.site = self.out.site_id(site);
-        self.out.set_site(self.site);
+        let expression = self.module.expression(&op.location).map(|it| it.text.clone());
+        let site = self.out.expression_id(site, expression);
+        self.move_to_site(site);
     }
 
-    /// Attributes what follows to the Python line that made the buffer behind `view`.
-    pub fn move_to_line_of(&mut self, view: &View) {
-        if let Some(&Region::Buffer(index)) = view.regions.first().filter(|_| self.from_python) {
-            self.site = self.out.program().buffers[usize::from(index)].site;
-            self.out.set_site(self.site);
-        }
+    /// Attributes what follows to `site`.
+    pub fn move_to_site(&mut self, site: SiteId) {
+        self.site = site;
+        self.out.set_site(site);
     }
 
     fn text_line(&self) -> Site {

@@ -19,6 +19,7 @@ mod locks;
 mod lowerer;
 mod memref;
 mod mmad;
+mod names;
 mod ops;
 mod polling;
 mod simt;

@@ -20,7 +20,8 @@ impl<'m> Lowerer<'m> {
                 self.unsupported(format!("a kernel of more than {HIVM_OPERATIONS} operations"))
             );
         }
-        if op.name.starts_with("hivm.") || matches!(&*op.name, "func.call" | "memref.store") {
+        if op.name.starts_with("hivm.") || op.name.starts_with("ave.") || op.name == "memref.store"
+        {
             self.note_operands();
         }
         match op.name.split_once('.').unwrap_or_default() {

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use tiletime_isa::Site;
 
+use super::expressions::Expressions;
+
 /// A parsed module.
 #[derive(Debug)]
 pub(crate) struct Module {
@@ -13,6 +15,7 @@ pub(crate) struct Module {
     pub types: Vec<Type>,
     /// The value of the alias `#launch_grid`, if the text defines it.
     pub launch_grid: Option<Attribute>,
+    pub(super) expressions: Expressions,
 }
 
 /// An index into [`Module::types`]. Every use follows its definition.

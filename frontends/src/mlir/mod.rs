@@ -2,6 +2,7 @@
 
 mod affine;
 mod attributes;
+mod expressions;
 mod ir;
 mod operations;
 mod parser;

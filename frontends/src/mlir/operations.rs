@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::parser::{Parser, Result, SyntaxError, lines};
-use super::{Block, Module, Op, Type, ValueId};
+use super::{Block, Module, Op, Type, ValueId, expressions};
 
 const MODULE: &str = "\"builtin.module\"";
 /// The line that the compiler prints before each dump.
@@ -24,7 +24,13 @@ pub(super) fn module(text: &str) -> Result<Module> {
     let mut parser = Parser::new(text, dump, start);
     let root = parser.operation(&mut values)?;
     let launch_grid = parser.alias("#launch_grid")?;
-    parser.lost_location.map_or(Ok(Module { root, types: values.types, launch_grid }), Err)
+    let expressions = match parser.alias("#expressions")? {
+        Some(alias) => expressions::read(&alias),
+        None => Some(BTreeMap::new()),
+    };
+    let expressions = expressions.ok_or_else(|| parser.error("`#expressions` is not valid"))?;
+    let module = Module { root, types: values.types, launch_grid, expressions };
+    parser.lost_location.map_or(Ok(module), Err)
 }
 
 fn no_module(text: &str) -> SyntaxError {

@@ -24,10 +24,11 @@ impl Allocation<'_> {
 
     /// The compiler gives all tiles of one type the location of the first, so the op that fills a
     /// tile says better whose it is.
-    fn label(&self) -> (Option<&Site>, String) {
+    fn label(&self, module: &Module) -> (Option<&Site>, String) {
         let filler = self.first_user.filter(|op| op.location.in_python().is_some());
         let location = &filler.unwrap_or(self.op).location;
-        let subject = match (location.name(), self.is_scratch) {
+        let expression = module.expression(location).map(|it| it.text.as_str());
+        let subject = match (location.name().or(expression), self.is_scratch) {
             (Some(name), false) => format!("`{name}`"),
             (Some(name), true) => format!("scratch space for `{name}`"),
             (None, false) => "a tile of this line".to_owned(),
@@ -74,7 +75,7 @@ impl Overflow {
         let closest = accounts.into_iter().min_by_key(|live| sum(live).abs_diff(needed));
         let live = closest.unwrap_or_default();
         let (listed, others) = live.split_at(live.len().min(MAX_LISTED));
-        for (site, text) in listed.iter().map(|tile| tile.label()) {
+        for (site, text) in listed.iter().filter_map(|tile| Some(tile.label(unplaced?))) {
             finding = finding.at(site.or(self.site.as_ref()), text);
         }
         if !others.is_empty() {

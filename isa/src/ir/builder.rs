@@ -1,7 +1,8 @@
 //! Builds a [`Program`] from Rust.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::program::SiteIndex;
 use crate::instr::Issue;
 use crate::{
     Action, Assumption, Buffer, Class, CoreKind, CoreProgram, DType, Expr, Finding, Place, Program,
@@ -29,7 +30,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Builder {
     program: Program,
-    known_sites: HashMap<Site, SiteId>,
+    known_sites: SiteIndex,
     site: SiteId,
     body: Vec<Stmt>,
 }
@@ -48,10 +49,11 @@ impl Builder {
             variables: Vec::new(),
             cores: Vec::new(),
             sites: Vec::new(),
+            expressions: BTreeMap::new(),
             findings: Vec::new(),
             assumptions: Vec::new(),
         };
-        Builder { program, known_sites: HashMap::new(), site: SiteId::NONE, body: Vec::new() }
+        Builder { program, known_sites: SiteIndex::default(), site: SiteId::NONE, body: Vec::new() }
     }
 
     /// What has been declared so far.
@@ -71,11 +73,12 @@ impl Builder {
 
     /// The id of a source line.
     pub fn site_id(&mut self, site: Site) -> SiteId {
-        let sites = &mut self.program.sites;
-        *self.known_sites.entry(site).or_insert_with_key(|site| {
-            sites.push(site.clone());
-            SiteId(sites.len() as u32 - 1)
-        })
+        self.expression_id(site, None)
+    }
+
+    /// The same for one expression of a line, where its text is known.
+    pub fn expression_id(&mut self, site: Site, expression: Option<String>) -> SiteId {
+        self.known_sites.id(&mut self.program, site, expression)
     }
 
     /// Attributes the statements that follow to `site`, and returns the one in force before.

@@ -1,6 +1,6 @@
 //! A kernel: its parameters, its buffers and the code of each kind of core.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::{Assumption, CoreKind, DType, Expr, Finding, Space, Stmt, VarId};
@@ -77,6 +77,8 @@ pub struct Program {
     pub cores: Vec<CoreProgram>,
     /// The source lines that statements refer to.
     pub sites: Vec<Site>,
+    /// The user's expression at some sites. A line has one site for each of its expressions.
+    pub expressions: BTreeMap<SiteId, String>,
     /// What a front end found wrong while lowering; every launch reports it.
     pub findings: Vec<Finding>,
     /// What a front end assumed while lowering; every launch lists it.
@@ -87,6 +89,11 @@ impl Program {
     /// The source line behind `id`.
     pub fn site(&self, id: SiteId) -> Option<&Site> {
         self.sites.get(id.0 as usize)
+    }
+
+    /// The user's expression behind `id`, where the front end knows it.
+    pub fn expression(&self, id: SiteId) -> Option<&str> {
+        self.expressions.get(&id).map(String::as_str)
     }
 
     /// A copy with no code, for naming things once the code is compiled.
@@ -103,6 +110,7 @@ impl Program {
             variables: self.variables.clone(),
             cores: Vec::new(),
             sites: self.sites.clone(),
+            expressions: self.expressions.clone(),
             findings: self.findings.clone(),
             assumptions: self.assumptions.clone(),
         }
@@ -114,6 +122,28 @@ impl Program {
     /// If the program does not declare it; the verifier rules that out.
     pub fn variable(&self, var: VarId) -> &Variable {
         &self.variables[var.0 as usize]
+    }
+}
+
+/// Gives each line of a program, or each expression of a line, one [`SiteId`].
+#[derive(Debug, Default)]
+pub(crate) struct SiteIndex(HashMap<(Site, Option<String>), SiteId>);
+
+impl SiteIndex {
+    pub fn of(program: &Program) -> SiteIndex {
+        let entry = |(id, site): (SiteId, &Site)| {
+            ((site.clone(), program.expression(id).map(str::to_owned)), id)
+        };
+        SiteIndex((0..).map(SiteId).zip(&program.sites).map(entry).collect())
+    }
+
+    pub fn id(&mut self, program: &mut Program, site: Site, expression: Option<String>) -> SiteId {
+        *self.0.entry((site, expression)).or_insert_with_key(|(site, expression)| {
+            let id = SiteId(program.sites.len() as u32);
+            program.sites.push(site.clone());
+            program.expressions.extend(expression.clone().map(|text| (id, text)));
+            id
+        })
     }
 }
 

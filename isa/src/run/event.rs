@@ -6,6 +6,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{CoreKind, Pipe, Site, SiteId, Space, Ticks};
@@ -19,6 +21,8 @@ pub struct Stage {
     pub names: Vec<String>,
     /// The source lines.
     pub sites: Vec<Site>,
+    /// The user's expression at some of them.
+    pub expressions: BTreeMap<SiteId, String>,
     /// The named ranges of on-chip memory.
     pub buffers: Vec<Extent>,
 }

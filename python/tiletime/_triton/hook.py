@@ -10,7 +10,7 @@ from triton.runtime import Autotuner, JITFunction
 
 from .._launch import recording_refusals
 from .._patches import Patch
-from . import compiling, driver, extensions, toolchain, tuning
+from . import compiling, driver, expressions, extensions, toolchain, tuning
 from .arguments import for_triton
 from .back_end import environment_flags
 from .target import current_chip, default_chip
@@ -63,7 +63,7 @@ def _set_compiled_kernels(kernel: Any, caches: Any) -> None:
 
 def patches() -> Iterator[Patch]:
     """Each attribute to replace, with its new value."""
-    for module in (toolchain, compiling, driver, extensions, tuning):
+    for module in (toolchain, compiling, driver, expressions, extensions, tuning):
         yield from module.patches()
     yield JITFunction, "device_caches", property(_compiled_kernels, _set_compiled_kernels)
     yield JITFunction, "_pack_args", _checking_options(JITFunction._pack_args)

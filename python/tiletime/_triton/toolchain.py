@@ -29,7 +29,7 @@ from triton.runtime import cache
 from .. import _native
 from .._errors import UnsupportedError
 from .._patches import Patch
-from . import back_end, grid, tools
+from . import back_end, expressions, grid, tools
 from .back_end import Binary, CompilerError
 from .importing import VERSION
 from .target import current_chip
@@ -113,10 +113,12 @@ def _run_back_end(
         report = metadata.get("block_batching")
         if report and (decline := classify_vendor_failure(failure, report, options, **kinds)):
             return decline
+        if error.unplaced:
+            error.unplaced += expressions.alias(error.unplaced)
         raise
     made = dataclasses.replace(
         made,
-        hivm=grid.alias(metadata) + made.hivm,
+        hivm=grid.alias(metadata) + made.hivm + expressions.alias(made.hivm),
         emulates_buffers=_current.emulates_buffers,
         makes_pointers="tt.int_to_ptr" in _current.source,
     )

@@ -74,6 +74,12 @@ def _read(pipe: int, is_enough: Callable[[bytearray], bool] = lambda _: False) -
     return data.decode(errors="replace"), in_time
 
 
+def quoted(text: str) -> str:
+    """A string as MLIR prints it."""
+    data = os.fsencode(text).replace(b"\\", b"\\\\")
+    return '"' + "".join(chr(byte) if 32 <= byte < 127 and byte != ord('"') else f"\\{byte:02X}" for byte in data) + '"'
+
+
 def program_path(name: str) -> str:
     return str(folder() / "backends" / "ascend" / "bishengir" / "bin" / name)
 
@@ -105,10 +111,7 @@ def run(
             finally:
                 if stop:
                     process.kill()
-    escaped = "".join(
-        f"\\{byte:02X}" if byte in b'"\\' or not 32 <= byte < 127 else chr(byte) for byte in os.fsencode(file)
-    )
-    log = log.replace(f'"{_INPUT}"', f'"{escaped}"').replace(_INPUT, file)
+    log = log.replace(quoted(_INPUT), quoted(file)).replace(_INPUT, file)
     return Outcome(name, process.returncode if in_time else None, log)
 
 

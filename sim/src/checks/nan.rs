@@ -113,6 +113,8 @@ impl Port<'_, '_> {
         self.report(Cause::new(Code::Nan, SiteId::NONE), |plan| {
             let made = if made == Worst::Nan { "a NaN" } else { "an infinity" };
             let read = if read == Worst::Finite { "finite values" } else { "an infinity" };
+            let expression = plan.program.expression(site);
+            let what = expression.map_or_else(|| what.to_string(), |text| format!("`{text}`"));
             Finding::error(Code::Nan, format!("{what} makes {made} from {read}"))
                 .at(plan.program.site(site), format!("in block {block}, on {}", plan.pipes[pipe]))
                 .note("only the first in a launch is reported")

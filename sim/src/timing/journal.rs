@@ -150,6 +150,7 @@ fn stage(plan: &Plan) -> Stage {
         tracks,
         names: mnemonics.chain(OTHER_NAMES).map(str::to_owned).collect(),
         sites: plan.program.sites.clone(),
+        expressions: plan.program.expressions.clone(),
         buffers: buffers.collect(),
     }
 }

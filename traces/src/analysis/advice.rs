@@ -44,10 +44,15 @@ impl Analyzer {
         }
     }
 
-    /// An account as "`copy` at kernel.py:31".
+    /// An account as "`copy` at kernel.py:31". Work is named by the user's expression, where it is known.
     fn describe(&self, account: &Account) -> String {
         let place = self.site(account.site).map(|site| format!(" at {}", short_site(site)));
-        format!("`{}`{}", self.stage.names[account.name as usize], place.unwrap_or_default())
+        let (name, place) = (&self.stage.names[account.name as usize], place.unwrap_or_default());
+        match self.stage.expressions.get(&account.site) {
+            Some(expression) if account.role == Role::Work => format!("`{expression}`{place}"),
+            Some(expression) => format!("`{name}` for `{expression}`{place}"),
+            None => format!("`{name}`{place}"),
+        }
     }
 
     /// The accounts that pass `filter`: the one with most of the critical path, and their total.

@@ -87,16 +87,19 @@ impl Analyzer {
         let mut parts: BTreeMap<_, u64> = BTreeMap::new();
         for (rank, (account, cycles)) in longest.into_iter().enumerate() {
             let site = self.site(account.site).filter(|_| rank < LINE_LIMIT);
-            let key = (site, account.kind, account.name, self.category(account));
+            let expression = site.and(self.stage.expressions.get(&account.site));
+            let key = (site, expression, account.kind, account.name, self.category(account));
             *parts.entry(key).or_default() += cycles;
         }
-        let parts = parts.into_iter().map(|((site, kind, name, category), cycles)| PathPart {
-            counts_as: category.to_owned(),
-            pipe: self.kinds[kind as usize].clone(),
-            instruction: self.stage.names[name as usize].clone(),
-            site: site.cloned(),
-            cycles,
-        });
+        let parts =
+            parts.into_iter().map(|((site, expression, kind, name, category), cycles)| PathPart {
+                counts_as: category.to_owned(),
+                pipe: self.kinds[kind as usize].clone(),
+                instruction: self.stage.names[name as usize].clone(),
+                site: site.cloned(),
+                expression: expression.cloned(),
+                cycles,
+            });
         let mut parts: Vec<PathPart> = parts.collect();
         parts.sort_by_key(|part| Reverse(part.cycles));
         parts

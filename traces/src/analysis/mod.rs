@@ -63,6 +63,9 @@ pub struct PathPart {
     pub instruction: String,
     /// Its line.
     pub site: Option<Site>,
+    /// The user's expression that it belongs to, where the front end knows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
     /// Its share of the path.
     pub cycles: u64,
     /// What the verdict counts it as: its pipe where it works, else `synchronisation` or `block start`.

@@ -150,6 +150,7 @@ async function loadTimeline(stored) {
     Object.assign(track, { work: new Series(events, track.work), waits: new Series(events, track.waits), path: new Series(path, track.path) });
   }
   const siteOf = (id) => stored.sites[events.site[id] - 1];
+  const expressionOf = (id) => stored.expressions[events.site[id] - 1];
   const senderOf = (id) => {
     const track = events.set[id] && tracks[events.track[id - events.set[id]]];
     return track && `${track.core} ${track.pipe}`;
@@ -165,6 +166,7 @@ async function loadTimeline(stored) {
   const describe = (id, span = `${count(events.to[id] - events.from[id])} cycles from ${count(events.from[id])}`) => {
     const [track, site, sender] = [tracks[events.track[id]], siteOf(id), senderOf(id)];
     return [
+      expressionOf(id),
       `${stored.names[events.name[id]]}${site ? ` at ${shortSite(site)}` : ""}`,
       `${track.core} ${track.pipe}, block ${events.block[id]}`,
       span,
@@ -172,5 +174,5 @@ async function loadTimeline(stored) {
       events.role[id] === WORK ? heldBy(id) : sender && `waits for ${sender}`,
     ].filter(Boolean).join("\n");
   };
-  return { ...stored, events, path, touches, lives, tracks, end, siteOf, describe };
+  return { ...stored, events, path, touches, lives, tracks, end, siteOf, expressionOf, describe };
 }

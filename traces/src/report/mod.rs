@@ -169,6 +169,7 @@ fn encode(timeline: &Timeline) -> io::Result<Value> {
         "tracks": tracks.collect::<Vec<_>>(),
         "names": stage.names,
         "sites": stage.sites,
+        "expressions": stage.expressions,
         "buffers": buffers.collect::<Vec<_>>(),
         "spaces": tiletime_isa::Space::NAMES,
         "leftOut": timeline.left_out,

@@ -94,7 +94,7 @@ function pipes(run) {
 function criticalPath(page, run) {
   fill("#path", (run.analysis?.critical_path ?? []).slice(0, 7).map((part) => make("div", { className: "row" },
     make("span", { style: `color: var(--${hue(part.pipe)})` }, part.pipe),
-    make("span", {}, make("code", {}, part.instruction), " ", link(page, part.site)), make("span", {}, percent(part.cycles / run.cycles)))));
+    make("span", {}, make("code", { title: part.instruction }, part.expression ?? part.instruction), " ", link(page, part.site)), make("span", {}, percent(part.cycles / run.cycles)))));
 }
 
 function cores(page, run) {

@@ -181,7 +181,7 @@ class TimelineView {
     label(pen, track.pipe, 68, y + ROW / 2, GUTTER - 72);
     const name = (id, x, room) => {
       pen.fillStyle = colours.card;
-      label(pen, data.names[data.events.name[id]], x, y + 10.5, room);
+      label(pen, data.expressionOf(id) ?? data.names[data.events.name[id]], x, y + 10.5, room);
     };
     const layers = selected ? [[track, 0.25], [this.selectedOn(track), 1]] : [[track, 1]];
     for (const [{ work, waits }, alpha] of layers) {

@@ -169,6 +169,9 @@ impl Trace<'_> {
             if let Some(site) = sites.get(event.site.0 as usize) {
                 write!(to, ",\"source\":{site}")?;
             }
+            if let Some(expression) = stage.expressions.get(&event.site) {
+                write!(to, ",\"expression\":{}", quoted(expression))?;
+            }
             let Amounts { bytes, hbm_bytes, conflicts, .. } = event.amounts;
             let amounts = [
                 ("bytes", bytes.into()),

@@ -142,7 +142,7 @@ impl Lowerer<'_> {
     /// The 950's loads of an image (`nchw2nc1hwc0`) and of filters (`nchw2c1hwnc0`) into planes.
     pub fn load_planes(&mut self, is_image: bool) -> Result<()> {
         let [src, dst] = self.operands()?;
-        self.buffers.note_move(&self.view(src)?, &self.view(dst)?);
+        self.uses.note_move(&self.view(src)?, &self.view(dst)?);
         let ((src, [count, channels, height, width]), (dst, [_, planes, _, outputs, _])) =
             (self.fixed(src)?, self.fixed(dst)?);
         let (groups, pixels) = (self.groups_of_channels(), height * width);

@@ -28,7 +28,7 @@ impl Lowerer<'_> {
     pub fn load_scale(&mut self) -> Result<()> {
         let ([src, dst], _) = self.leading()?;
         let (src, dst) = (self.view(src)?, self.view(dst)?);
-        self.buffers.note_move(&src, &dst);
+        self.uses.note_move(&src, &dst);
         let (src, dst) = (src.tile, dst.tile);
         let ([rows, groups], [step, _], [panel, unit, _, _]) =
             (&src.sizes[..], &src.strides[..], &dst.strides[..])

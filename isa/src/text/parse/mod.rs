@@ -179,7 +179,15 @@ impl<'a> Parser<'a> {
         Ok(Some(Site { file, line: self.cursor.whole_number("a line number")? }))
     }
 
+    /// The user's expression, which may follow a site as a string.
+    fn source_expression(&mut self) -> Parsed<Option<String>> {
+        (self.cursor.token.kind == Kind::Text).then(|| self.cursor.string()).transpose()
+    }
+
     fn site_id(&mut self, line: u32) -> Parsed<SiteId> {
-        Ok(self.site(line)?.map_or(SiteId::NONE, |site| self.builder.site_id(site)))
+        let is_given = self.cursor.token.text == "@";
+        let Some(site) = self.site(line)? else { return Ok(SiteId::NONE) };
+        let expression = if is_given { self.source_expression()? } else { None };
+        Ok(self.builder.expression_id(site, expression))
     }
 }

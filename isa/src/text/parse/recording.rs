@@ -1,11 +1,11 @@
 //! Reads recordings. A launch may be larger than memory allows for text, so it is read in pieces,
 //! each behind a copy of the launch's declarations.
 
-use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
 use super::Parser;
+use crate::ir::program::SiteIndex;
 use crate::limits::{RECORDED_STORAGE_BYTES, RECORDING_PIECE_BYTES};
 use crate::recording::{Head, Recording};
 use crate::text::ParseError;
@@ -41,19 +41,13 @@ pub struct RecordingReader<R> {
 pub(super) struct Assembly {
     pub recording: Recording,
     pub has_ended: bool,
-    known_sites: HashMap<Site, SiteId>,
+    known_sites: SiteIndex,
     last_named_file: Option<Arc<str>>,
 }
 
 impl Assembly {
-    pub fn site_id(&mut self, site: Option<Site>) -> SiteId {
-        let sites = &mut self.recording.head.program.sites;
-        site.map_or(SiteId::NONE, |site| {
-            *self.known_sites.entry(site).or_insert_with_key(|site| {
-                sites.push(site.clone());
-                SiteId(sites.len() as u32 - 1)
-            })
-        })
+    pub fn site_id(&mut self, site: Site, expression: Option<String>) -> SiteId {
+        self.known_sites.id(&mut self.recording.head.program, site, expression)
     }
 }
 
@@ -215,7 +209,7 @@ impl Parser<'_> {
         if !program.scalars.is_empty() || program.cores.iter().any(|core| !core.body.is_empty()) {
             return Err(keyword.fault("a recording has no parameters, and its cores no code"));
         }
-        let known_sites = program.sites.iter().cloned().zip((0..).map(SiteId)).collect();
+        let known_sites = SiteIndex::of(&program);
         let head = Head { program, views, has_threads, chip, model, version };
         let (works, tapes, ending) = Default::default();
         let recording = Recording { head, works, tapes, ending };

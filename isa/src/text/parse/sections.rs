@@ -75,7 +75,8 @@ impl Parser<'_> {
     }
 
     fn recorded_site(&mut self, line: u32, assembly: &mut Assembly) -> Parsed<SiteId> {
-        Ok(assembly.site_id(self.site(line)?))
+        let Some(site) = self.site(line)? else { return Ok(SiteId::NONE) };
+        Ok(assembly.site_id(site, self.source_expression()?))
     }
 
     fn ending(&mut self, assembly: &mut Assembly) -> Parsed {

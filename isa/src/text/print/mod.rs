@@ -18,7 +18,7 @@ pub use self::recording::RecordingWriter;
 use self::expressions::Literals;
 use self::names::{Names, local_variables, quoted, spelled};
 use super::{FORMAT_VERSION, layout};
-use crate::{Assumption, Buffer, Class, DType, Expr, Finding, Program, Site, VarId};
+use crate::{Assumption, Buffer, Class, DType, Expr, Finding, Program, Site, SiteId, VarId};
 
 /// The text of a program. [`parse`](super::parse()) reads it back as the same program, but for the
 /// numbering of variables and sites.
@@ -93,6 +93,13 @@ impl<'a> Printer<'a> {
             emit!(self, " @ {line}");
         } else {
             emit!(self, " @ {}:{line}", quoted(file, '"'));
+        }
+    }
+
+    fn site_id(&mut self, id: SiteId) {
+        self.site(self.program.site(id));
+        if let Some(expression) = self.program.expression(id) {
+            emit!(self, " {}", quoted(expression, '"'));
         }
     }
 
@@ -185,7 +192,7 @@ impl<'a> Printer<'a> {
             self.push(" scales ");
             self.string(handle);
         }
-        self.site(self.program.site(buffer.site));
+        self.site_id(buffer.site);
         self.push("\n");
     }
 

@@ -178,7 +178,7 @@ impl<'a> Printer<'a> {
             Entry::Issue(issued) => {
                 let issue = self.statement_of(issued);
                 self.issue(&issue);
-                self.site(self.program.site(issued.site));
+                self.site_id(issued.site);
             }
             &Entry::Access(ScalarAccess { kind, dtype, pointer, caching, site }) => {
                 emit!(self, "{} ", access_word(kind));
@@ -188,7 +188,7 @@ impl<'a> Printer<'a> {
                     ", {dtype}{}",
                     if caching == Caching::Cached { "" } else { ", bypass" }
                 );
-                self.site(self.program.site(site));
+                self.site_id(site);
             }
             Entry::Function(function) => self.function(function),
         }
@@ -229,7 +229,7 @@ impl<'a> Printer<'a> {
             Some(work) => emit!(self, "function {work} {{"),
             None => self.push("function unfinished {"),
         }
-        self.site(self.program.site(*site));
+        self.site_id(*site);
         for access in accesses {
             emit!(self, "\n        {} ", access_word(access.kind));
             self.expression(&self.pointer(access.pointer), Literals::Bare);
@@ -240,7 +240,7 @@ impl<'a> Printer<'a> {
             if access.alignment != 1 {
                 emit!(self, ", align={}", access.alignment);
             }
-            self.site(self.program.site(access.site));
+            self.site_id(access.site);
         }
         self.push("\n    }");
     }

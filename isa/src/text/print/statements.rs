@@ -38,7 +38,7 @@ impl Printer<'_> {
             Action::For { .. } | Action::While(..) | Action::If(..) | Action::Vector(_)
         );
         self.push(if opens { " {" } else { "" });
-        self.site(self.program.site(stmt.site));
+        self.site_id(stmt.site);
         if !opens {
             return;
         }

@@ -90,7 +90,8 @@ impl Generator {
     }
 
     fn site(&mut self) -> SiteId {
-        self.source_line().map_or(SiteId::NONE, |site| self.builder.site_id(site))
+        let expression = self.coin().then(|| NAMES[self.below(NAMES.len())].to_owned());
+        self.source_line().map_or(SiteId::NONE, |site| self.builder.expression_id(site, expression))
     }
 
     fn declarations(&mut self) {

@@ -20,6 +20,7 @@ fn canonical(program: &Program) -> String {
         variables,
         cores,
         sites: _,
+        expressions: _,
         findings,
         assumptions,
     } = program;
@@ -31,7 +32,8 @@ fn canonical(program: &Program) -> String {
         let (id, rest) = piece.split_once(')').unwrap();
         let id: u32 = id.parse().unwrap();
         if out.ends_with("Site") {
-            out += &format!("{:?}{rest}", program.site(SiteId(id)));
+            out +=
+                &format!("{:?}{rest}", (program.site(SiteId(id)), program.expression(SiteId(id))));
         } else {
             seen.extend((!seen.contains(&id)).then_some(id));
             let number = seen.iter().position(|seen| *seen == id);

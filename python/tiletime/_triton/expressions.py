@@ -1,0 +1,79 @@
+"""Finds the source text behind each location that Triton gives an op, for the alias that the HIVM front end reads."""
+
+from __future__ import annotations
+
+import ast
+import collections
+import copy
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from triton.compiler.code_generator import CodeGenerator
+
+from .._patches import Patch
+from .tools import quoted
+
+_LOCATION = re.compile(r'("[^"]*"):(\d+):(\d+)')
+_WIDTH = 60
+
+_known: dict[str, dict[tuple[int, int], tuple[int, int, ast.AST]]] = collections.defaultdict(dict)
+"""By quoted file, line and column: the first line of the statement, and the expression with its depth in that."""
+
+
+def _last_operand(node: ast.AST) -> ast.expr | ast.keyword | None:
+    """Triton gives an op the location of the operand that it visited last. It visits keywords before arguments."""
+    match node:
+        case ast.BinOp(right=last) | ast.AugAssign(value=last) | ast.UnaryOp(operand=last) | ast.Subscript(slice=last):
+            return last
+        case ast.Compare(comparators=[*_, last]) | ast.BoolOp(values=[*_, last]) | ast.Call(args=[*_, last]):
+            return last
+        case ast.Call(keywords=keywords, func=function):
+            return keywords[-1] if keywords else function
+    return None
+
+
+def _operations(node: ast.AST, line: int = 0, depth: int = 0) -> Iterator[tuple[ast.AST, int, int]]:
+    """Each node with the line of its statement and its depth in that, inner ones first."""
+    if isinstance(node, ast.stmt):
+        line, depth = node.lineno, 0
+    for child in ast.iter_child_nodes(node):
+        yield from _operations(child, line, depth + 1)
+    yield node, line, depth
+
+
+def _short_text(node: ast.AST) -> str:
+    """A long expression loses its keyword arguments first, and then its end."""
+    if len(text := ast.unparse(node)) <= _WIDTH:
+        return text
+    node = copy.deepcopy(node)
+    for call in ast.walk(node):
+        if isinstance(call, ast.Call) and call.keywords:
+            call.args, call.keywords = [*call.args, ast.Constant(...)], []
+    return textwrap.shorten(ast.unparse(node), _WIDTH, placeholder=" ...")
+
+
+def _noting(visit_function: Callable[[Any, ast.AST], Any]) -> Callable[[Any, ast.AST], Any]:
+    def visit(generator: Any, function: ast.AST) -> Any:
+        known, first = _known[quoted(generator.file_name)], generator.begin_line
+        for node, line, depth in _operations(function):
+            if operand := _last_operand(node):
+                known[first + operand.lineno, operand.col_offset] = first + line, depth, node
+        return visit_function(generator, function)
+
+    return visit
+
+
+def alias(module: str) -> str:
+    """The line that goes after a module: the expression at each of its locations."""
+    entries = []
+    for file, line, column in dict.fromkeys(_LOCATION.findall(module)):
+        if found := _known.get(file, {}).get((int(line), int(column))):
+            statement, depth, node = found
+            entries.append(f"[loc({file}:{line}:{column}), {statement}, {depth}, {quoted(_short_text(node))}]")
+    return f"#expressions = [{', '.join(entries)}]\n" if entries else ""
+
+
+def patches() -> Iterator[Patch]:
+    yield CodeGenerator, "visit_FunctionDef", _noting(CodeGenerator.visit_FunctionDef)
