@@ -1,4 +1,4 @@
-#![doc = include_str!("../docs/rust.md")]
+#![doc = include_str!("../docs/reference/rust.md")]
 
 mod array;
 #[doc(hidden)]

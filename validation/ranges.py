@@ -1,4 +1,4 @@
-"""The spread of each mechanism, from errors on families that were left out of the fit. docs/timing.md has their use."""
+"""The spread of each mechanism, from errors on families that were left out of the fit."""
 
 from collections.abc import Mapping, Sequence
 

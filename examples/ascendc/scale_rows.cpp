@@ -1,5 +1,5 @@
 // An operator's kernel as production code has it: no main(), tiling data in global memory, a tiling key
-// and a type from the build. docs/ascend-c.md launches it from Python.
+// and a type from the build. docs/guide/ascend-c.md launches it from Python.
 #include "kernel_operator.h"
 
 using namespace AscendC;

@@ -1,4 +1,4 @@
-//! What the fuzz targets share. `docs/fuzzing.md` is the manual.
+//! What the fuzz targets share. `docs/internals/fuzzing.md` is the manual.
 
 pub mod mutate;
 pub mod panics;

@@ -1,4 +1,4 @@
-//! The largest inputs that are accepted. `docs/limits.md` states each, and what happens past it.
+//! The largest inputs that are accepted. `docs/reference/limits.md` says what happens past one.
 
 /// Tensors in a program, and likewise buffers.
 pub const REGIONS: usize = 1 << 16;

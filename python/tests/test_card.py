@@ -306,7 +306,7 @@ def test_operators_take_an_estimated_time_that_the_chips_peaks_bound(card, caplo
     assert math.isnan(elapsed_us(x[0].median)) and "`median`, which is not timed" in caplog.text
 
 
-def test_what_an_operator_computes_from_unknown_data_cannot_steer(card):
+def test_what_an_operator_computes_from_unknown_data_cannot_decide_a_branch(card):
     branch = tiletime.parse_kernel("tile 1; tensor x: i64[4]; vector { if load(x[0]) > 0 { print 1 } }")
     x = torch.zeros(4, device="npu")
     with tiletime.device(values=False):

@@ -45,3 +45,11 @@ def test_codes_can_be_allowed_and_denied(tmp_path, options, status, shown):
     (path := tmp_path / "kernel.tile").write_text("tile 1; cube { set_cross block, FIX, 0 }; vector x2 { }")
     done = command("run", path, *options)
     assert (done.returncode, shown in done.stdout) == (status, True), done.stdout + done.stderr
+
+
+def test_an_instruction_is_listed_and_described_with_its_defaults_and_choices():
+    assert {"copy", "mmad", "nc_matmul"} <= {
+        line.split()[0] for line in command("explain", "instructions").stdout.splitlines()
+    }
+    assert re.search(r"^  atomic=none .* One of none, add, max, min\.$", command("explain", "copy").stdout, re.M)
+    assert "did you mean `mmad`?" in command("explain", "mmat").stderr

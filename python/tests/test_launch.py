@@ -98,7 +98,7 @@ def test_outputs_of_a_launch_without_values_stay_unknown_until_rewritten():
 
 
 @pytest.mark.parametrize("copy", [np.copy, lambda y: y[:64].copy(), lambda y: np.tile(y, 2), lambda y: 2 * y])
-def test_the_hosts_copy_of_an_unknown_array_cannot_steer_either(copy):
+def test_the_hosts_copy_of_an_unknown_array_cannot_decide_a_branch(copy):
     relay, branch = tiletime.parse_kernel(RELAY), tiletime.parse_kernel(BRANCH)
     x, y = arrays()
     with tiletime.device(values=False):

@@ -1,4 +1,20 @@
-"""Lends a launch the memory of its arguments, and brings its writes back."""
+"""Lends a launch the memory of its arguments, and brings its writes back.
+
+What the kernel gets depends on the argument:
+
+- Contiguous: The array's own memory. Arguments that overlap share it, so aliasing and its races are real.
+- Strided, for a tensor without a shape: The array's own memory from its first element on. The kernel applies the
+  strides. Negative or big-endian ones raise `ValueError`.
+- Any other layout, or big-endian: A dense copy, which is written back if the kernel writes it. Views that overlap,
+  such as `a[:4, :64]` and `a[1:, :64]`, share one copy.
+- Views that overlap as no dense layout can, or that repeat elements: A copy each. If the kernel writes one, it stays
+  unchanged and the launch raises `ValueError`.
+- Read-only: As for a writable array of its layout. If the kernel writes it, the array stays unchanged and the launch
+  raises `ValueError`.
+- `ml_dtypes.float4_e2m1fn` or `int4`: A packed copy, since these take a byte for each element.
+- `torch.float4_e2m1fn_x2`, or `uint8` for a 4-bit type: Its own memory: two elements in each byte, the even one low.
+- `uint8` for an 8-bit float: Its own memory, as raw codes. This is how to pass `hif8`.
+"""
 
 from __future__ import annotations
 
@@ -175,7 +191,7 @@ class Binding:
             raise ValueError(f"{refusals[0]}; it was left unchanged")
 
     def _note_what_is_known(self, storage: Storage, written: bool, unknown: bool) -> None:
-        # An array that only looks like a copy of unknown data may not steer, but nothing more is held against it.
+        # An array that only looks like a copy of unknown data may not decide an address or branch. That is all.
         is_suspect = any(storage is suspect for suspect in self._suspects)
         if is_suspect and self._values and not written:
             return

@@ -145,7 +145,7 @@ def device(
     """A simulated chip, for a `with` block.
 
     `chip` is a built-in name or the path of a model file. Without one, launches use the chip of the block around this
-    one, or else their framework's default. `values=False` computes only what steers addresses and branches, and leaves
+    one, or else their framework's default. `values=False` computes only what addresses and branches need, and leaves
     outputs untouched. `checks=False` skips the sanitizer. Findings with a code in `allow` are not reported, and those
     with one in `deny` are errors. `needless_sync=True` also looks for barriers and flags that order nothing.
     `timeline` says whether runs keep their events for `Run.report`; by default they do in a notebook. `threads` is the

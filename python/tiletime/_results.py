@@ -1,4 +1,4 @@
-"""The result of a launch. docs/results.md defines each field."""
+"""The result of a launch. docs/reference/results.md defines each field."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class Run:
 
     @property
     def analysis(self) -> dict[str, Any] | None:
-        """Where the cycles went, if the launch finished. docs/analysis.md defines the fields."""
+        """Where the cycles went, if the launch finished. docs/reference/results.md defines the fields."""
         return self.to_dict().get("analysis")
 
     def report(self) -> str:

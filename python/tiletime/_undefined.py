@@ -1,6 +1,10 @@
 """Memory that nothing has filled. That state lasts from launch to launch, until a kernel or the host writes the bytes.
 
 A mask has a bit for each byte, lowest first, which is set if the byte is undefined. None has no bit set.
+
+Undefined bytes hold `FD 7F`, over and over. The host's writes are noticed by the bytes that they change, and a change
+defines its whole aligned word, or its element in a 16-bit float. A launch without values or checks defines all of
+each tensor that it may write.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
 //! Our headers, which travel inside the library and are written to the cache for clang to read.
+//!
+//! To add a call, write it on `tiletime/vector.h`, `moves.h` or `reg/core.h`, and list a new file here.
+//! Refuse a form at compile time with `TILETIME_LACKS`, and a value at run time with `__tt_refuse`.
 
 use std::path::PathBuf;
 

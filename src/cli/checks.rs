@@ -23,7 +23,7 @@ pub(super) struct Arguments {
 }
 
 /// Reads a finding's code.
-pub(super) fn code() -> impl TypedValueParser<Value = Code> {
+fn code() -> impl TypedValueParser<Value = Code> {
     PossibleValuesParser::new(Code::NAMES)
         .try_map(|name| Code::from_name(&name).ok_or("no such code"))
 }

@@ -80,7 +80,7 @@ enum Command {
     Diff(diff::Arguments),
     /// List the built-in chips, or show the constants of one
     Chips(chips::Arguments),
-    /// Say what a finding's code means, with a faulty and a repaired kernel
+    /// Say what a finding's code means, or describe an instruction
     Explain(explain::Arguments),
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Arguments {
     /// A built-in chip or a model file [default: what the kernel is for, else ascend950pr]
     #[arg(long)]
     chip: Option<String>,
-    /// Compute only the values that steer addresses or control flow
+    /// Compute only the values on which addresses or branches depend
     #[arg(long, conflicts_with = "save")]
     timing_only: bool,
     /// Time each launch as a repeat, with its code and tensors in L2

@@ -1,4 +1,4 @@
-//! Past each limit of `docs/limits.md` comes a refusal, within a cap on memory and processor time.
+//! Past each limit of `tiletime_isa::limits` comes a refusal, within a cap on memory and processor time.
 
 use tiletime::isa::limits::{FILE_BYTES, MODEL_FILE_BYTES, STATEMENTS, TENSOR_BYTES};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tiletime_isa::{Assumption, Finding, Outcome, Severity, Space, Status, Unsupported};
 use tiletime_models::Chip;
 
-/// The result of one launch. `docs/results.md` defines each field.
+/// The result of one launch. `docs/reference/results.md` defines each field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {

@@ -1,6 +1,6 @@
 """Launches one of the examples in TileLang's sdist, as its own benchmark does: `FOLDER KERNEL [NAME=NUMBER ...]`.
 
-Only times are wanted, so tensors that steer nothing are left empty.
+Only times are wanted, so tensors on which no address or branch depends are left empty.
 """
 
 import sys

@@ -1,4 +1,9 @@
 //! The kernel's interface: its entry functions, its parameters and what the launch provides.
+//!
+//! A mixed kernel runs its `_mix_aic` function on the cube core of each block, and its `_mix_aiv`
+//! function on both vector cores. A kernel compiled with `--enable-auto-blockify-loop` gets one block
+//! for each core that it strides by. The kernel itself turns a block's index into program ids: X varies
+//! slowest on the 910B and fastest on the 950.
 
 use tiletime_isa::{CoreKind, CoreProgram, DType, Expr, Program, Tensor, TensorRole};
 use tiletime_models::Chip;

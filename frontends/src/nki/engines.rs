@@ -1,6 +1,15 @@
 //! The engines that could run each operation, and what it would cost there.
 //!
 //! The choice never changes a value: where engines compute differently, only one is offered.
+//!
+//! Float copies, and a `tensor_scalar` of one add or multiply, go to Vector or Scalar, whichever is
+//! free first; on Trn1, to Scalar. `power`, `rsqrt` and `tensor_tensor` of 32-bit integers go to
+//! GpSimd. So does address arithmetic, which is exact there: an int32 tile times a whole number, plus
+//! an optional second one. Any other `tensor_scalar` computes in fp32.
+//!
+//! A transfer's descriptors are `hwdge` where it can serve, and else `swdge`. The older API prefers
+//! `swdge`. Transposes, and all transfers under `--disable-dge`, use `none` if their addresses are
+//! fixed. Sync then triggers the loads, and GpSimd the stores.
 
 use std::collections::HashMap;
 

@@ -1,5 +1,6 @@
 //! NKI: from the Python package's recording of a kernel to a program, by the steps that AWS's
-//! compiler takes. None of that compiler's policies is documented; `docs/nki.md` describes ours.
+//! compiler takes. None of that compiler's policies is documented. Each module describes ours,
+//! and their constants are the table `neuron.compiler` of the chip's model.
 //!
 //! For each core in turn:
 //!

@@ -1,4 +1,8 @@
 //! Redundant load elimination: drops loads of data that an earlier load has left on chip.
+//!
+//! A load is dropped if the same bytes are still in a tile that nothing else writes, and the kernel
+//! never writes their source. A tile stays until a quarter of SBUF has been allocated after it; in the
+//! older API, for as long as there is room.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};

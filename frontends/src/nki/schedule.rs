@@ -1,4 +1,8 @@
 //! List scheduling: whenever a stream is free, it takes the most urgent operation that is ready.
+//!
+//! A transfer is as urgent as the first operation that waits for it, within a fixed slack. `depends_on`
+//! and `with_schedule` add a semaphore wait. `no_reorder` keeps the order of issue, and still lets
+//! engines overlap.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -3,6 +3,9 @@
 //! Turns merge if they run the same instructions on operands that move by a fixed step, and no turn
 //! touches what another writes. Each instruction then gets one more axis, which counts the turns, and
 //! each tile that lives within a turn is widened to hold all of them. Inner loops go first.
+//!
+//! A turn must hold only element-wise work, reductions and plain transfers.
+//! `skip_middle_end_transformations` turns this pass off, and `cse` too.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -1,8 +1,12 @@
-//! Number formats with the chip's rounding and saturation. `docs/numerics.md` states the rules.
+//! Number formats with the chip's rounding and saturation. `docs/reference/numerics.md` states the rules.
 //!
 //! A scalar travels as `u64` bits: a signed integer sign-extended, an unsigned one zero-extended, a float as its
 //! own format's bits zero-extended, and a bool as 0 or 1. Every NaN that is written is the format's one positive
 //! quiet NaN, because hosts disagree about the sign and payload of the NaNs that they make.
+//!
+//! Scalar casts follow C, except that a float saturates on its way to an integer. The HF32 mode that
+//! TileLang calls "nearest zero" is `NEAREST_AWAY` in the C API, whose example for
+//! `asc_set_hf32_round_mode` shows a tie going up.
 
 pub(crate) mod dtype;
 pub mod eval;

@@ -1,4 +1,4 @@
-//! The `.tile` text form of a [`Program`](crate::Program). `docs/tile-language.md` is its manual.
+//! The `.tile` text form of a [`Program`](crate::Program). `docs/reference/tile-language.md` is its manual.
 //!
 //! ```
 //! let source = "

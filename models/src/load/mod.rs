@@ -1,8 +1,12 @@
-//! From a chip's name or a model file to a [`Chip`]. `docs/chips.md` describes the format.
+//! From a chip's name or a model file to a [`Chip`]. `docs/reference/chips.md` describes the format.
 //!
 //! A model is a stack of layers, each of which `extends` the one below. The loader knows nothing of
 //! a chip's fields: it merges the layers into one plain table, keeps each value's place and citation
 //! aside under its field path, and leaves the rest to serde.
+//!
+//! A new field needs its struct in `chip.rs`, its values in `models/chips/`, and a `#[serde(default)]`
+//! that keeps the earlier behaviour for stored files. A new SKU is one table in `skus.toml`. A new
+//! family is a file beside it, listed in `layer.rs`.
 
 mod layer;
 mod limits;

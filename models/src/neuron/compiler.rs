@@ -1,4 +1,4 @@
-//! The policies of AWS's NKI compiler, none of which is documented. `docs/nki.md` describes them.
+//! The policies of AWS's NKI compiler, none of which is documented. The NKI front end applies them.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,33 @@
 //! A NeuronCore (AWS Trainium): what each generation allows, and what it costs.
 //!
 //! Times are in cycles of the engine concerned, unless a name ends in `_ns`.
+//!
+//! The mechanisms of time, with those that AWS does not state marked as inferred:
+//!
+//! - Vector, Scalar, GpSimd: An instruction holds its engine for an overhead plus a cost for each
+//!   element of one partition, on that engine's clock, and takes effect somewhat later.
+//! - Fast modes: From Trn2, Vector copies and `tensor_scalar` run 2x within SBUF, and 4x on contiguous
+//!   16-bit floats. Two such inputs run 2x. Strides above 16 bytes cost more.
+//! - Dependence: An instruction that reads what the one before it wrote waits for that to finish, and
+//!   for a semaphore.
+//! - Tables: Scalar loads a table for a function outside the current one. It takes the table that lasts
+//!   longest, and loads it ahead of any wait (inferred).
+//! - Ports: Vector and Scalar take turns on a PSUM bank, and on Trn1 on all of PSUM. Vector and GpSimd
+//!   take turns on SBUF on Trn1, and later when Vector reads more than 4 bytes a cycle (inferred).
+//! - Tensor: A multiply streams a column a cycle, or in fp32 two passes at two cycles. The next
+//!   stationary operand loads meanwhile, but on Trn1 not in fp32 (inferred). Disjoint tiles of the
+//!   array work at once.
+//! - Warm-up: From Trn2 the array starts at half rate. It is warm for a window of 8,192 cycles if it
+//!   worked through most of the one before, or through half of it when already warm (inferred).
+//! - Descriptors: `none` holds the engine briefly, `swdge` holds GpSimd for all of the work, and
+//!   `hwdge` holds its queue's generator, which feeds the DMA engines one transfer at a time
+//!   (inferred).
+//! - DMA engines: Each of 16 serves eight partitions, and takes time for each transfer, for its bytes,
+//!   and for each descriptor built at run time. From Trn2, descriptors that write neighbouring elements
+//!   of HBM one at a time take 100 ns each. Queues take turns in bursts, which `priority` shortens
+//!   (inferred). Both cores share HBM.
+//! - Launch: `launch_us` is the fixed part of the profiler's `total_time`. Under `nki.benchmark`, which
+//!   does not profile, it is `neuron.unprofiled_launch_us`.
 
 mod array;
 mod compiler;

@@ -1,6 +1,16 @@
-"""The commands, snippets and links of the README and docs/. `docs/development.md` has the rules.
+"""The commands, snippets and links of the README and docs/.
 
 `TILETIME_BLESS=1 pytest python/tests/manual` renews the output that the pages show.
+
+A page's listings run in order, in a folder with a copy of `examples/`:
+
+- `sh`: Its `tiletime` commands must succeed.
+- `python`: It must run, after the page's file in `python/tests/manual/given`.
+- `text`, right after one of those: It is their output, and status 1 is allowed. A first line of `...` stands for the
+  summary above the findings, and a last one for all further lines.
+- `json`, or a model file in `toml`: It must load.
+- Any, under `<!-- from FILE -->`: It is an excerpt of that file, with `...` for gaps.
+- Any, under `<!-- not run: WHY -->`: It is not run.
 """
 
 import json
@@ -19,12 +29,14 @@ import tiletime
 
 ROOT = Path(__file__).resolve().parents[3]
 GIVEN = Path(__file__).parent / "given"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(page for page in (ROOT / "docs").rglob("*.md") if page.parent.name != "codes")]
 BLOCK = re.compile(r"(?:^<!-- (?P<note>[^\n]*) -->\n)?^```(?P<language>\w*)\n(?P<body>.*?)^```\n", re.M | re.S)
 COMMAND = re.compile(r"(?:tiletime|cargo run --release --) (.*)")
 LOG_LINE = re.compile(r"^[\d :-]+\[TileLang:.*\n", re.M)
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+each_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: f"{page.parent.name}/{page.stem}".removeprefix(f"{ROOT.name}/")
+)
 
 
 def python(*arguments, may_fail=False):
@@ -115,14 +127,14 @@ def test_links_and_paths_lead_somewhere(page):
         target = page.parent / path if path else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{path}#{anchor}")
-    ours = r"(?<![\w/.-])(?:benches|examples|frontends|isa|models|scripts|sim|traces|validation)/[\w/.*-]*[\w*]"
+    ours = r"(?<![\w/.-])(?:benches|docs|examples|frontends|isa|models|scripts|sim|traces|validation)/[\w/.*-]*[\w*]"
     paths = re.findall(rf"(?:(?<=[ `])(?:python/tiletime|python/tests|tests/files)/[\w/.*-]*\w|{ours})", text)
     assert broken + [path for path in paths if not any(ROOT.glob(path))] == []
 
 
 def test_the_readme_links_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)}" not in readme] == []
 
 
 @pytest.mark.parametrize("command", ["run", "replay", "diff"])
@@ -134,5 +146,10 @@ def test_the_manual_has_every_option(command):
 
 
 def test_the_manual_lists_each_public_name():
-    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "python.md").read_text(encoding="utf-8")
     assert [name for name in tiletime.__all__ if not re.search(rf"`(tiletime\.)?{name}\b", page)] == []
+
+
+def test_the_manual_stays_short():
+    pages = [PAGES[0], *(ROOT / "docs").rglob("*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) <= 25_000

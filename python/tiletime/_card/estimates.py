@@ -1,4 +1,11 @@
-"""Sorts operators into the classes that the chip's model has rates for, and records their estimated times."""
+"""Sorts operators into the classes that the chip's model has rates for, and records their estimated times.
+
+- `elementwise`: Fills, copies, casts, gathers, scatters and plain arithmetic.
+- `function`: Activations and other transcendental functions, by the steps in their formulas.
+- `reduction`: Sums, norms and extremes.
+- `normalisation`: Softmax, and layer, group, batch and RMS norms, by the steps in their formulas.
+- `product`, `attention`: Matrix products and convolutions; attention, with `scaled_dot_product_attention`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,19 @@
-"""Grids of tiles and of blocks: views of a tensor that are indexed by tile. They emit nothing."""
+"""Grids of tiles and of blocks: views of a tensor that are indexed by tile. They emit nothing.
+
+AWS's reference leaves these details open, so they are inferred:
+
+- Storage on chip: R x C tiles of (p, f) take one `(p, R * C * f)` allocation, with tile (i, j) at column `(i * C + j)
+  * f`. Edge tiles keep their whole room. In PSUM, tiles are not padded to banks.
+- `data` of several rows of tiles: In HBM `(p, R, columns)`. On chip the free axes are merged where they can be. The
+  two pair up in one `dma_copy`.
+- `data` that no pattern covers: `ValueError`. Rows of tiles of different heights are the usual cause.
+- A bad index: `IndexError`.
+- A shape of lists, bools or NumPy integers: `TypeError`.
+- An on-chip tile of more than 128 rows: `AssertionError`, where it is allocated.
+- A run-time index: Needs equal, evenly spaced tiles along its coordinate.
+- A grid over an SBUF tensor of more than 128 rows: Gets storage of its own, as from `alloc_tiles`. The tensor itself
+  cannot be used.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""`torch_xla` and `torch_neuronx`, as far as scripts need them to launch kernels. Launches end before they return."""
+"""`torch_xla` and `torch_neuronx`, as far as scripts need them to launch kernels. Launches end before they return.
+
+`xla_device()`, `torch_xla.device()`, "xla" and "neuron" are the stand-in card. There is one process, `mark_step` and
+`sync` do nothing, `torch_neuronx.trace` returns its function, and `nki_op` makes a custom operator.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ def _always(answer: object) -> Callable[..., object]:
 
 
 def _unchanged(function: Any = None, **options: object) -> Any:
-    """A decorator that steers a compiler of graphs."""
+    """A decorator that controls a compiler of graphs."""
     return _unchanged if function is None else function
 
 

@@ -1,4 +1,8 @@
-"""The TileLang front end: the real compiler lowers each kernel, and its launches go to the simulator."""
+"""The TileLang front end: the real compiler lowers each kernel, and its launches go to the simulator.
+
+Each device function is exported as the versioned JSON that `frontends/src/tir/handoff.rs` defines. After a change to
+that format, `python python/tests/tilelang/write_fixtures.py` writes the Rust tests' hand-offs anew.
+"""
 
 from __future__ import annotations
 

@@ -96,8 +96,9 @@ impl<'a> Port<'a, '_> {
             return Ok(());
         }
         let name = self.plan.regions.name(at.region);
-        let what =
-            format!("steering by {name}, whose values an earlier timing-only launch left unknown,");
+        let what = format!(
+            "an address or branch that depends on {name}, whose values an earlier timing-only launch left unknown,"
+        );
         Err(self.unsupported(&what, site))
     }
 

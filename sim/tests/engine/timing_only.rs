@@ -5,7 +5,7 @@ use tiletime_isa::Status;
 use crate::{Rig, ascend950};
 
 /// The number of tiles copied comes from `counts`, by way of UB and a vector function.
-const STEERED: &str = "
+const DATA_DEPENDENT: &str = "
     tensor counts: i32[64]
     tensor x: i32[16, 256]
     tensor y: i32[16, 256]
@@ -24,17 +24,17 @@ const STEERED: &str = "
         }
     }";
 
-fn steered(count: i64) -> Rig {
-    let mut rig = Rig::new(STEERED);
+fn counted(count: i64) -> Rig {
+    let mut rig = Rig::new(DATA_DEPENDENT);
     rig.set(0, [count]);
     rig.set(1, 1..=4096);
     rig
 }
 
 #[test]
-fn data_that_steers_is_computed_and_outputs_are_not() {
+fn data_that_branches_need_is_computed_and_outputs_are_not() {
     let chip = ascend950();
-    let (mut with, mut without) = (steered(3), steered(3));
+    let (mut with, mut without) = (counted(3), counted(3));
     let mut full = with.run_clean(&chip, true);
     // Only a run with values lists the part of the output that is left unwritten.
     full.findings.retain(|finding| finding.code != tiletime_isa::Code::Uninit);
@@ -44,12 +44,12 @@ fn data_that_steers_is_computed_and_outputs_are_not() {
     let unknown =
         |rig: &Rig| rig.inputs.storages.iter().map(|storage| storage.unknown).collect::<Vec<_>>();
     assert_eq!((unknown(&with), unknown(&without)), (vec![false; 3], vec![false, false, true]));
-    assert!(steered(1).run_clean(&chip, false).cycles < steered(3).run_clean(&chip, false).cycles);
+    assert!(counted(1).run_clean(&chip, false).cycles < counted(3).run_clean(&chip, false).cycles);
 }
 
 #[test]
-fn unknown_data_may_flow_but_not_steer() {
-    let (chip, mut rig) = (ascend950(), steered(3));
+fn unknown_data_may_flow_but_not_reach_a_branch() {
+    let (chip, mut rig) = (ascend950(), counted(3));
     rig.inputs.storages[1].unknown = true;
     rig.run_clean(&chip, false);
     rig.inputs.storages[0].unknown = true;
@@ -59,7 +59,7 @@ fn unknown_data_may_flow_but_not_steer() {
 }
 
 #[test]
-fn a_tensor_that_is_written_and_then_steers_stays_untouched() {
+fn a_tensor_that_is_written_and_then_reaches_a_branch_stays_untouched() {
     let mut rig = Rig::new(
         "tensor n: i64[1]\nvector { store n[0], 5, bypass; for i in 0..load(n[0], bypass) { barrier V } }",
     );

@@ -1,6 +1,32 @@
 //! File tests: each `.tile` file in `tests/files/` and `examples/` says in `#~` comments what
 //! running it gives.
-//! `docs/file-tests.md` describes the comments.
+//!
+//! `TILETIME_FILES=race/` runs the files whose path contains that text. The comments are:
+//!
+//! - `#~ chip ascend910b1`: The chip; `ascend950pr` if not given.
+//! - `#~ arg N = 100`: The value of an integer parameter.
+//! - `#~ error race`: A finding of this severity and code points at this line. Every line that a
+//!   finding points at must be marked, so a file without marks must run clean. Advice about elements
+//!   that no core writes counts only in a file that marks some advice.
+//! - `#~ assumes TEXT`: An assumption whose message contains the text has this line among its sites. If
+//!   one is marked, all must be.
+//! - `#~ needs values`: Its findings depend on data or on single threads, so a replay is not held to
+//!   them.
+//! - `#~ malformed TEXT`: The file is refused at this line, with a message that contains the text.
+//! - `#~ status unsupported`: The status, where the marks do not imply it.
+//! - `#~ cycles 500..600`: Bounds on the launch's cycles, both included.
+//! - `#~ busy cube.M 512..540`: Bounds on a pipe's busy cycles.
+//! - `#~ prints TEXT`: The next printed line. If one is given, all must be.
+//! - `#~ output y = FORMULA within 1e-6`: Each element of a tensor of one or two dimensions, to an
+//!   absolute tolerance that is 0 if not given. Above 4,096 elements an even sample is compared.
+//!
+//! Tensors start with seeded random data. A formula is evaluated in `f64`, with `i` and `j` as the
+//! element's indices. It has numbers, the `arg` names, `+ - * / % == <`, `c ? a : b`, `max(a, b)`,
+//! `exp(a)` and `sum(k, COUNT, TERM)`. `x(i, j)` is an element of `x` **before** the launch, and its
+//! indices are rounded down.
+//!
+//! A file with findings has their full text beside it, as `NAME.txt`, which `TILETIME_BLESS=1`
+//! rewrites. That text comes from the simulator, so it guards the wording only.
 
 mod expected;
 mod formula;

@@ -2,6 +2,8 @@
 //! oracle confirms that it ordered nothing.
 //!
 //! The kernels are the recordings in the folder `$TILETIME_RECORDINGS`, or else some file tests.
+//!
+//! To fill that folder, run scripts with `--record FOLDER/NAME.tile`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Where the cycles of a launch went. `docs/analysis.md` defines each figure.
+//! Where the cycles of a launch went. `docs/reference/results.md` defines each figure.
 
 mod advice;
 mod analyzer;

@@ -3,6 +3,16 @@
 //! The launch's time is divided among the mechanisms on its critical path. The chip's model gives each
 //! mechanism's spread, which is how far off it was on measured kernels that the fit had not seen. The
 //! spreads are added in proportion, as errors of one launch's mechanisms are seldom independent.
+//!
+//! - `launch`, `block_start`: `launch_us`, and the start of each block.
+//! - `scalar`, `sync`: The scalar unit's work; waits and barriers.
+//! - `matmul`: The cube unit, or Trainium's Tensor engine.
+//! - `vector`, `simd`, `simt`, `gpsimd`: Vector instructions, or Trainium's Vector and Scalar engines;
+//!   the two kinds of vector function; GpSimd.
+//! - `l2`, `hbm`: Transfers, by the share of their bytes that each serves. All of Trainium's DMA is
+//!   `hbm`.
+//! - `short_rows`: Transfers whose rows fill under half of what they request.
+//! - `local_moves`: Moves between on-chip memories.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Traces and profiles from Huawei's and AWS's tools. `docs/replay.md` is the manual.
+//! Traces and profiles from Huawei's and AWS's tools. `docs/reference/replay.md` is the manual.
 //!
 //! [`find`] says what a path holds, and [`Source::read`] reads it. AWS's files give a
 //! [`NeuronProfile`]; the other modules here are Ascend's. A [`Trace`] keeps each core's code

@@ -1,4 +1,9 @@
 //! Turns a trace's code into a recording that the engine can time. Nothing here sees a recorded time.
+//!
+//! Order comes from the 950's `ID`s, or from following addresses and jumps. Only `trace.json` holds no
+//! true targets of jumps, which are then taken from the order of the starts. `MOVEMASK` and
+//! `MOV_SPR_XN` are scalar instructions that do not hold their pipe. A wait whose partner core is not
+//! in the trace is no wait, so the prediction is then a lower bound.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -3,7 +3,41 @@
 //! [`expand`] takes an op as MLIR's generic form states it, so its caller need not know any of them.
 //! `arithmetic` and `movement` turn its operands into views, and the other modules emit for those.
 //! Each tries the vector unit, under a condition that folds where shapes are known, and otherwise
-//! loops on the scalar unit, as the library does. `docs/ascend910b.md` lists the outcomes.
+//! loops on the scalar unit, as the library does. On the 910B:
+//!
+//! - Elementwise: One instruction for a tile without gaps; else repeats down or along the rows. A
+//!   column is first spread with `vbrcb`, and a scalar with `vector_dup` where there is no scalar form.
+//!   `vxor` takes four instructions. On the scalar unit: 64-bit and 8-bit arithmetic, integer division,
+//!   `vpow`, shifts by a tile, trigonometry.
+//! - `vcmp`, `vsel`: One instruction a row. A select also passes its bits' address through the scalar
+//!   unit. On the scalar unit: integer orderings, 64-bit types, conditions held in bytes.
+//! - `vcast`: One conversion; from `i1` a select; between 8-bit and wider integers a few steps through
+//!   fp16. On the scalar unit: other pairs.
+//! - `vbrc`, `copy`, `vpad`, `vconcat`: `vector_dup`, burst copies, or `vbrcb` and `vcopy`. On the
+//!   scalar unit: one read a row for 8-bit and 64-bit columns.
+//! - `vreduce`: Halves the axis, with a barrier at each level, then `vcadd`, `vcmax` or `vcmin`. On the
+//!   scalar unit: the last block of each row for integers and products; several separate axes.
+//! - `vreduce` with an index: Floats along the last axis, first of equals. On the scalar unit: the
+//!   rest.
+//! - `vcumsum`, `vcumprod`: One instruction and a barrier for each step. On the scalar unit: along the
+//!   last axis.
+//! - `varange`: Doubles a first block. On the scalar unit: that block; two dimensions or more.
+//! - `vtranspose`: `vnchwconv` for each strip of 16 rows; burst copies if the last axis stays. On the
+//!   scalar unit: 64-bit elements.
+//! - `vflip`: Burst copies. On the scalar unit: along the last axis.
+//! - `vgather`, `vgathermask`, `vinterleave`, `vdeinterleave`, `vmulextended`: `vgather` or
+//!   `vreducev2`, for 16-bit and 32-bit types. On the scalar unit: other widths.
+//! - `vsort`: `vbitsort`, then `vmrgsort4`. On the scalar unit: never; unaligned rows fail an
+//!   assertion.
+//!
+//! The vendor's library has vector forms of a few of those scalar cases, which therefore take too long
+//! here: `vpow`, 64-bit transposes and selects, and indexed extremes across rows.
+//!
+//! On the 950 the compiler makes its own vector functions of most ops. For those that remain,
+//! elementwise work, copies of any stride, sums, extremes, running folds along a row and 32-bit gathers
+//! become one SIMD function each, and the other ops are built from those. These functions are our own,
+//! not modelled on the vendor's library for that chip. Casts, comparisons, selects and indexed extremes
+//! use the scalar unit there.
 
 mod arithmetic;
 mod call;

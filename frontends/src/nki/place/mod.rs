@@ -1,4 +1,12 @@
 //! Gives the tensors of SBUF and PSUM their addresses, and spills what does not fit.
+//!
+//! A tensor lives from its first use to its last, and starts at partition 0. In PSUM it has its banks
+//! to itself. Tensors with `address=` stay where they are, and the others keep clear of them while they
+//! live.
+//!
+//! The tensors that are needed last leave PSUM for SBUF, or SBUF for HBM, by instructions that cost
+//! time like any other. After the first time, only the bytes that changed are written. A sum that a
+//! matmul will still add to cannot leave PSUM. Rotation shrinks before anything spills.
 
 mod arena;
 mod faults;

@@ -1,4 +1,4 @@
-//! The instructions of a NeuronCore (AWS Trainium), after `nki.isa`. See `docs/trainium.md`.
+//! The instructions of a NeuronCore (AWS Trainium), after `nki.isa`. See `docs/reference/trainium.md`.
 //!
 //! Each names its engine. The engines are ordered by semaphores alone: [`SemInc`], the `semaphore`
 //! of a transfer, and [`SemWait`]. Registers are the program's variables, and pipe `S` stands for

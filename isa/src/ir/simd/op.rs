@@ -1,4 +1,4 @@
-//! The operations. `docs/vector-functions.md` lists them with their operands.
+//! The operations. `docs/reference/vector-functions.md` lists them with their operands.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,7 +1,12 @@
 //! Recordings: what each core of a launch executed, with no control flow and no data.
 //!
 //! The engine runs a [`Recording`] as it runs a [`Program`], but each scalar unit follows its own
-//! [`Tape`]. [`text`](crate::text) reads and writes them, and `docs/replay.md` is the manual.
+//! [`Tape`]. [`text`](crate::text) reads and writes them, and `docs/reference/replay.md` is the manual.
+//!
+//! A replay has no values and no sizes of allocations. So it checks no gather's offsets, and does not
+//! warn of scalar atomics that mix operators. It takes two unordered writes of the same bytes for an
+//! error, and likewise a read past the last view of an allocation. Races within a vector function are
+//! repeated as they were found.
 
 mod tape;
 mod work;

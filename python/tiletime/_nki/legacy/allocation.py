@@ -110,7 +110,7 @@ psum = SimpleNamespace(alloc=_by_function(PSUM), mod_alloc=_psum_modulo, auto_al
 
 
 def compiler_option(func: Callable[..., Any] | None = None, **options: object) -> Any:
-    """A decorator that steers a pass of AWS's compiler which has no counterpart here."""
+    """A decorator that controls a pass of AWS's compiler which has no counterpart here."""
     return func or compiler_option
 
 

@@ -1,4 +1,4 @@
-//! Runs SIMD functions. `docs/vector-functions.md` states the rules.
+//! Runs SIMD functions. `docs/reference/ascend.md` states the rules.
 //!
 //! One walk over the code computes the lanes, gathers each statement's accesses for the checks, and
 //! notes the path taken, from which alone the time follows. Calls that repeat an earlier one's course

@@ -1,4 +1,12 @@
 //! The way out of L0C. Each line of the result is gathered, scaled, rectified, converted and stored.
+//!
+//! A scaled result of 8 bits or fewer is rounded, clamped from -256 to 255, offset, and clamped to its
+//! type. The bits of the scale word are:
+//!
+//! - 31:13: The multiplier: an `f32` without its low 13 bits.
+//! - 36, 35:32: If bit 36 is set, an `i32` is first shifted right by the field plus 1 and clamped to
+//!   `i16`.
+//! - 45:37: The signed offset.
 
 use std::ops::Range;
 

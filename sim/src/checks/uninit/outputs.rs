@@ -2,6 +2,14 @@
 //!
 //! Both are judged at the end, as a tensor may be scratch space, and a later store may put right an
 //! earlier one.
+//!
+//! - Undefined data: `error`; `warning` if the kernel read it back, as it would from scratch space, or
+//!   if it is the padding between the panels of an NZ tile that is copied out whole.
+//! - Atomic updates of bytes that started undefined: `error`.
+//! - Ranges that no core wrote: `warning` if the tensor started undefined and is not read, or is
+//!   packed, never read and over three quarters written; else `advice`.
+//! - An undefined tensor that nothing writes: `warning`, unless the kernel has no store to it and has
+//!   other outputs.
 
 use std::ops::Range;
 

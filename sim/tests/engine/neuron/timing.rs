@@ -1,4 +1,4 @@
-//! Expected times are those of hardware traces and of the vendor's formulas, as docs/trainium.md cites them.
+//! Expected times are those of hardware traces and of the vendor's formulas, as `models/chips/` cites them.
 
 use super::*;
 

@@ -3,6 +3,9 @@
 //! The profiler's total time covers the runtime's barriers around a kernel. A [`NeuronProfile`] keeps that
 //! total as the run's `time_us`, and counts as `cycles` only the kernel's own part, so that both figures
 //! mean what they do in a run of ours.
+//!
+//! Version 4 of the trace has no usable times of packets, so a wait for a transfer counts as `signal`
+//! there. The fields of the JSON summary follow AWS's manual, and are not tested against a real export.
 
 mod events;
 mod ntff;
