@@ -128,6 +128,11 @@ macro_rules! instruction_set {
         pub enum $members<'a> {
             $(#[doc = concat!("A [`", stringify!($name), "`].")] $name(&'a $name),)+
         }
+
+        impl $members<'_> {
+            /// The opcodes of the group.
+            pub const OPCODES: &'static [Opcode] = &[$(Opcode::$name),+];
+        }
     };
     (@members $(#[doc = $doc:literal])+ $members:ident { $($name:ident,)+ } $common:path) => {
         instruction_set!(@members $(#[doc = $doc])+ $members { $($name,)+ });

@@ -164,6 +164,11 @@ fn check_neuron(chip: &Chip) -> Result<(), (String, String)> {
             return Err((path, "there is no such instruction".into()));
         }
     }
+    if let Some((pipe, name)) = neuron.missing_rate() {
+        let cause =
+            format!("needs a rate for `{name}`, which generation {} has", neuron.generation);
+        return Err((format!("neuron.engines.{pipe}.element"), cause));
+    }
     Ok(())
 }
 

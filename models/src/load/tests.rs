@@ -152,3 +152,9 @@ fn every_sku_agrees_with_the_vendors_table() {
         }
     }
 }
+
+#[test]
+fn a_neuron_core_needs_a_rate_for_each_instruction_of_its_generation() {
+    let error = load("format = 1\nextends = \"trn1\"\nneuron.generation = 3\n").unwrap_err();
+    assert!(error.cause.contains("needs a rate for `range_select`"), "{error}");
+}

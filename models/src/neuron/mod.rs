@@ -34,6 +34,7 @@ mod compiler;
 mod dma;
 mod lanes;
 mod rules;
+mod units;
 
 use std::collections::BTreeMap;
 
