@@ -39,6 +39,8 @@ named_enum! {
         LeftShift = "left_shift",
         /// Logical, also on signed types.
         RightShift = "right_shift",
+        /// An exclusive or with 1, of values that must be 0 or 1.
+        LogicalNot = "logical_not",
     }
 }
 
@@ -46,7 +48,10 @@ impl Alu {
     /// Whether it works on bits rather than on fp32 values.
     pub const fn is_bitwise(self) -> bool {
         use Alu::*;
-        matches!(self, Invert | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift)
+        matches!(
+            self,
+            Invert | LogicalNot | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift
+        )
     }
 
     /// Whether it is one of the six comparisons.

@@ -54,8 +54,9 @@ const ONE_BYTE: &[DType] = &[I8, U8, Bool, E4m3, E4m3Inf, E5m2, E8m0];
 const I32_MIN: i64 = i32::MIN as i64;
 const I32_MAX: i64 = i32::MAX as i64;
 
-const BITWISE: &[Alu] = &[Invert, BitwiseAnd, BitwiseOr, BitwiseXor, LeftShift, RightShift];
-const UNARY: &[Alu] = &[Abs, Square, Relu, Rsqrt, Reciprocal, Invert];
+const BITWISE: &[Alu] =
+    &[Invert, LogicalNot, BitwiseAnd, BitwiseOr, BitwiseXor, LeftShift, RightShift];
+const UNARY: &[Alu] = &[Abs, Square, Relu, Rsqrt, Reciprocal, Invert, LogicalNot];
 const MAGNITUDES: &[Alu] = &[AbsMax, AbsMin];
 const NEW_IN_V4: &[Alu] = &[AbsMax, AbsMin, Square, Relu];
 const BOUNDS: &[Alu] = &[Equal, Less, LessEqual, Greater, GreaterEqual];

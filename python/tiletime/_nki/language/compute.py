@@ -10,7 +10,7 @@ from .. import isa, operators
 from ..dtypes import ITEMSIZE, PSUM, is_integer
 from ..errors import NkiValidationError
 from ..isa.elementwise import reduced_shape
-from ..isa.emit import tile
+from ..isa.emit import emit, tile
 from ..rules import assume, warn_not_compiled
 from ..shapes import Shape
 from ..tensor import NkiTensor
@@ -154,7 +154,7 @@ def _flip(dst: NkiTensor, name: str, x: NkiTensor) -> None:
         assume("`logical_not` of floats, which AWS defines only for 0 and 1, compares them with 0")
         unary(dst, name, x)
     elif dst.dtype == x.dtype:
-        isa.tensor_scalar(dst, x, "bitwise_xor", 1)
+        emit("tensor_scalar", None, dst=tile(dst), data=tile(x), op0=name)
     else:
         _flip(flipped := _temporary(x, x.dtype), name, x)
         isa.tensor_copy(dst, flipped)

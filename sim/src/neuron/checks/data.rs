@@ -11,6 +11,9 @@ use crate::checks::{Port, scatter};
 use crate::neuron::taint;
 use crate::neuron::values::{self, Adds, Moves, Tile};
 
+/// The whole numbers below this are exact in fp32.
+const EXACT_IN_F32: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
+
 /// Checks an instruction whose values are about to be computed.
 pub(crate) fn check_inputs(port: &mut Port<'_, '_>, instr: &Instr) {
     if let Some(moves) = Moves::of(instr).filter(|_| port.checks()) {
@@ -20,6 +23,8 @@ pub(crate) fn check_inputs(port: &mut Port<'_, '_>, instr: &Instr) {
         _ if !port.tracks() => {}
         Instr::Activation(op) if op.engine == Pipe::Scalar => input_range(port, instr, op),
         Instr::NcMatmul(op) if op.onezero => ones_and_zeros(port, op),
+        Instr::TensorScalar(op) => truth_values(port, op.op0, &[op.data]),
+        Instr::TensorTensor(op) => truth_values(port, op.op, &[op.data1, op.data2]),
         Instr::SequenceBounds(op) => segment_ids(port, op),
         Instr::Random(_) | Instr::Dropout(_) => port.assume(
             "random numbers have the chip's distribution, and are not its stream",
@@ -32,8 +37,18 @@ pub(crate) fn check_inputs(port: &mut Port<'_, '_>, instr: &Instr) {
     }
 }
 
-/// Notes a NaN that `maximum` or `minimum` has just passed on.
+/// Notes the results of an instruction that no document settles.
 pub(crate) fn check_results(port: &mut Port<'_, '_>, instr: &Instr) {
+    if let Instr::TensorScalar(op) = instr
+        && (op.engine, op.data.dtype(), op.dst.dtype()) == (Pipe::GpSimd, DType::I32, DType::I32)
+        && port.tracks()
+        && first_defined(port, op.dst, |x| x.abs() >= EXACT_IN_F32).is_some()
+    {
+        port.assume(
+            "AWS's compiler gives this int32 arithmetic to GpSimd, which is exact",
+            port.site,
+        );
+    }
     let compares = |ops: &[Alu]| {
         ops.iter().any(|op| matches!(op, Alu::Maximum | Alu::Minimum | Alu::AbsMax | Alu::AbsMin))
     };
@@ -97,6 +112,24 @@ fn ones_and_zeros(port: &mut Port<'_, '_>, op: &NcMatmul) {
             finding("an operand is promised to hold only ones and zeros, and neither does".into())
                 .help("leave `is_stationary_onezero` and `is_moving_onezero` out")
         });
+    }
+}
+
+/// `nki.language` wants only 0 and 1 under its logical operators.
+fn truth_values(port: &mut Port<'_, '_>, op: Alu, inputs: &[View]) {
+    if !matches!(op, Alu::LogicalNot | Alu::LogicalAnd | Alu::LogicalOr | Alu::LogicalXor) {
+        return;
+    }
+    match inputs.iter().find_map(|&view| first_defined(port, view, |x| x != 0.0 && x != 1.0)) {
+        Some(x) if op == Alu::LogicalNot => {
+            warn(port, Code::Illegal, &format!("gets {x}"), |finding| {
+                finding("`logical_not` is valid only for 0 and 1".into())
+                    .note("it is an exclusive or with 1, so any other number stays true")
+                    .help("use `nl.equal(x, 0)`")
+            })
+        }
+        Some(_) => port.assume("a logical operator takes any number but 0 as true", port.site),
+        None => {}
     }
 }
 

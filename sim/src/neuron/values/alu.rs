@@ -115,6 +115,7 @@ impl Operate for u32 {
     fn apply(op: Alu, a: u32, b: u32) -> u32 {
         let op = match op {
             Alu::Invert => return !a,
+            Alu::LogicalNot => return a ^ 1,
             Alu::BitwiseAnd => BinaryOp::And,
             Alu::BitwiseOr => BinaryOp::Or,
             Alu::BitwiseXor => BinaryOp::Xor,
