@@ -11,6 +11,7 @@ pub mod neuron;
 mod operators;
 mod spread;
 
+pub use ascend::rules::{Breach, Update};
 pub use ascend::{simd, simt, vector};
 pub use chip::{Chip, Owner};
 pub use cost::{Cost, NotOnChip, Placement, RequestTime};

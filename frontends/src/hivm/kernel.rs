@@ -31,6 +31,7 @@ pub(super) fn lower(
     options: &Options,
 ) -> Result<Program> {
     let mut lowerer = Lowerer::new(module, file, chip);
+    lowerer.out.vet();
     let entries = lowerer.entries()?;
     lowerer.check_chip()?;
     let (_, first) = entries[0];

@@ -46,6 +46,7 @@ impl Builder {
             scalars: Vec::new(),
             buffers: Vec::new(),
             unreserved: BTreeSet::new(),
+            vetted: false,
             variables: Vec::new(),
             cores: Vec::new(),
             sites: Vec::new(),
@@ -138,6 +139,11 @@ impl Builder {
     /// Lets buffers take a part of a memory that is usually reserved.
     pub fn unreserve(&mut self, reserve: crate::Reserve) {
         self.program.unreserved.insert(reserve);
+    }
+
+    /// Marks the code as the output of the vendor's back end: see [`Program::vetted`].
+    pub fn vet(&mut self) {
+        self.program.vetted = true;
     }
 
     /// Declares a scalar parameter and returns its variable.

@@ -71,6 +71,9 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The reserved parts of memories that the kernel's compiler was told to leave to it.
     pub unreserved: BTreeSet<Reserve>,
+    /// Whether the vendor's back end emitted the code. Its signals may then come from any pipe, and its
+    /// atomics stand for library routines that take any type.
+    pub vetted: bool,
     /// Every variable. Each core has its own copy.
     pub variables: Vec<Variable>,
     /// The code of a block, one entry for each kind of core that it occupies.
@@ -107,6 +110,7 @@ impl Program {
             scalars: self.scalars.clone(),
             buffers: self.buffers.clone(),
             unreserved: self.unreserved.clone(),
+            vetted: self.vetted,
             variables: self.variables.clone(),
             cores: Vec::new(),
             sites: self.sites.clone(),

@@ -13,6 +13,7 @@ mod findings;
 mod history;
 mod log;
 mod nan;
+pub(crate) mod operands;
 mod partitions;
 mod port;
 mod race;

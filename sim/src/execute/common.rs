@@ -6,7 +6,7 @@ use tiletime_models::{Cost, Ticks};
 
 use super::block::Work;
 use super::{Block, Family, Scope, words};
-use crate::checks::{self, Halt};
+use crate::checks::{self, Halt, operands};
 use crate::timing::Timed;
 use crate::world::{Location, Signal};
 
@@ -34,7 +34,12 @@ impl<F: Family> Block<'_, F> {
         site: SiteId,
     ) -> Result<(), Halt> {
         let (pipe, work) = match instr {
-            ScalarInstr::Barrier(op) => (op.pipe, CommonWork::Barrier),
+            ScalarInstr::Barrier(op) => {
+                if op.pipe == Pipe::S {
+                    operands::check_sync(&mut self.state.scalar_port(core, site), op.clone());
+                }
+                (op.pipe, CommonWork::Barrier)
+            }
             ScalarInstr::BarrierAll(_) => (Pipe::S, CommonWork::BarrierAll),
             ScalarInstr::DataBarrier(_) => (Pipe::S, CommonWork::Barrier),
             ScalarInstr::CleanCache(op) => {

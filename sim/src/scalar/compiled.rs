@@ -5,6 +5,7 @@ use tiletime_isa::recording::ScalarAccess;
 use tiletime_isa::{Address, Caching, Code as Fault, VectorKind};
 
 use super::{Action, Call, Feed, Operands, ScalarState, effects};
+use crate::checks::operands;
 use crate::checks::{Halt, Port};
 use crate::code::{AtomicCode, Code, Effect, Op, Sink, Stop};
 
@@ -126,6 +127,7 @@ impl Feed for Code {
                 port.after_writes();
             }
             Effect::Atomic(ref atomic) => {
+                operands::check_update(port, atomic, (at.space, false), site);
                 let old = effects::update(port, atomic, at, |from| frame.get(from), site)?;
                 let taints =
                     effects::update_taints(port, atomic, at, frame.taints(atomic.value), site);

@@ -70,7 +70,7 @@ fn warps_exchange_among_their_active_threads() {
 
 #[test]
 fn atomics_go_lowest_thread_first() {
-    let body = "if t == 0 { store shared[0], 0 }; sync_threads; let old = atomic.add shared[0], t; store out[t], old";
+    let body = "if t == 0 { store out[0], 0 }; sync_threads; let old = atomic.add out[0], t; sync_threads; store out[t], old";
     assert_eq!(results(body), each_thread(|t| t * (t - 1) / 2));
 }
 

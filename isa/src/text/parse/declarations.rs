@@ -14,8 +14,8 @@ use crate::{
     PARTITION_PITCH, Space, Tensor, TensorRole, VarId, limits,
 };
 
-const KEYWORDS: [&str; 8] =
-    ["param", "const", "var", "buffer", "unreserved", "blocks", "finding", "assumption"];
+const KEYWORDS: [&str; 9] =
+    ["param", "const", "var", "buffer", "unreserved", "vetted", "blocks", "finding", "assumption"];
 const BUFFER_OPTIONS: [&str; 5] = ["copies", "at", "bytes", "hidden", "scales"];
 
 /// Constants and shapes are copied to where they are used, which must not grow without bound.
@@ -52,6 +52,11 @@ impl<'a> Parser<'a> {
             "unreserved" => {
                 self.cursor.take();
                 self.cursor.named("a reserve").map(|reserve| self.builder.unreserve(reserve))
+            }
+            "vetted" => {
+                self.cursor.take();
+                self.builder.vet();
+                Ok(())
             }
             "blocks" => self.blocks(),
             "finding" => self.finding().map(|finding| self.builder.report(finding)),

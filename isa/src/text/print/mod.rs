@@ -136,6 +136,7 @@ impl<'a> Printer<'a> {
         }
         program.buffers.iter().for_each(|buffer| self.buffer(buffer));
         program.unreserved.iter().for_each(|reserve| emit!(self, "unreserved {reserve}\n"));
+        self.push(if program.vetted { "vetted\n" } else { "" });
         for (var, is_local) in (0..).map(VarId).zip(local_variables(program)) {
             if !is_local && !self.is_declared(var) {
                 self.variable("var", var);

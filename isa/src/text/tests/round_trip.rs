@@ -17,6 +17,7 @@ fn canonical(program: &Program) -> String {
         scalars,
         buffers,
         unreserved,
+        vetted,
         variables,
         cores,
         sites: _,
@@ -24,7 +25,7 @@ fn canonical(program: &Program) -> String {
         findings,
         assumptions,
     } = program;
-    let reported = (unreserved, findings, assumptions);
+    let reported = (unreserved, vetted, findings, assumptions);
     let debug = format!("{:?}", (name, blocks, tensors, tables, scalars, buffers, cores, reported));
     let mut pieces = debug.split("Id(");
     let (mut out, mut seen) = (pieces.next().unwrap().to_owned(), Vec::new());

@@ -44,6 +44,8 @@ pub struct OperandLimits {
     pub fixpipe_types: BTreeMap<DType, BTreeSet<DType>>,
     /// Whether a fixpipe into L1 can write rows, or leave its sums unconverted.
     pub any_fixpipe_into_l1: bool,
+    /// Whether the scalar unit can update global memory atomically.
+    pub scalar_atomics: bool,
 }
 
 impl Default for OperandLimits {
@@ -66,6 +68,7 @@ impl Default for OperandLimits {
             fixpipe_rows: 8192,
             fixpipe_types: BTreeMap::new(),
             any_fixpipe_into_l1: true,
+            scalar_atomics: true,
         }
     }
 }

@@ -8,12 +8,14 @@
 mod cube;
 mod limits;
 mod moves;
+mod scalar;
 mod unsettled;
 mod vector;
 
 use std::fmt::Arguments;
 
 pub use limits::OperandLimits;
+pub use scalar::Update;
 use tiletime_isa::instr::Instr;
 use tiletime_isa::{Address, Code, DType, Severity};
 
@@ -55,8 +57,16 @@ impl Chip {
             Instr::VectorReduce(op) => vector::reduce(op),
             Instr::VectorSpread(op) => vector::spread(op),
             Instr::VectorMerge(op) => vector::merge(op, limits),
+            Instr::Barrier(op) => scalar::barrier(op),
+            Instr::SetCross(op) => scalar::set_cross(op),
             _ => Ok(()),
         }
+    }
+
+    /// Holds an atomic of a scalar unit or a thread to Ascend's rules.
+    #[inline]
+    pub fn check_update(&self, update: Update) -> Result<(), Box<Breach>> {
+        self.cube.as_ref().map_or(Ok(()), |cube| scalar::update(update, &cube.limits))
     }
 }
 

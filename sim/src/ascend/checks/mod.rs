@@ -2,7 +2,6 @@
 
 mod cube;
 mod layout;
-mod limits;
 mod scales;
 mod vector;
 
@@ -13,7 +12,7 @@ use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
 use tiletime_isa::{DType, Space};
 
 use super::prepared::Prepared;
-use crate::checks::{Port, check_order, check_places, record};
+use crate::checks::{Port, check_order, check_places, operands, record};
 use crate::world::Location;
 
 /// What the checks have learnt about the data that an instruction reads.
@@ -35,7 +34,7 @@ pub(super) fn instruction(
     let Prepared { instr, footprint, vector, is_well_formed, .. } = work;
     if !is_well_formed.load(Relaxed) {
         let earlier = port.log.findings.reports;
-        limits::check(port, instr);
+        operands::check(port, instr);
         vector.iter().for_each(|work| vector::check(port, instr, work));
         // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
         check_places(port, footprint, locations, vector.is_none());

@@ -8,6 +8,7 @@ use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space, num};
 use super::Run;
 use super::threads::Threads;
 use crate::checks::Halt;
+use crate::checks::operands;
 use crate::code::{AtomicCode, Reg, Sink};
 use crate::scalar::effects;
 
@@ -134,6 +135,9 @@ impl Run<'_, '_, '_> {
     ) -> Result<(), Halt> {
         self.port.atomic = Some(atomic.op);
         self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)?;
+        if let Some((_, first)) = each_thread(active, self.spans).next() {
+            operands::check_update(self.port, atomic, (first.space, true), site);
+        }
         for (thread, at) in each_thread(active, self.spans) {
             let old = effects::update(
                 self.port,

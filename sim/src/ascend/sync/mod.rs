@@ -17,7 +17,7 @@ use tiletime_models::Ticks;
 pub(crate) use unit_flags::FullBits;
 
 use super::{Block, Work};
-use crate::checks::Halt;
+use crate::checks::{Halt, operands};
 use crate::execute::{Awaited, BlockState, Scope};
 use crate::world::Signal;
 
@@ -104,6 +104,9 @@ pub(super) fn issue(
         }
         FlagInstr::SetCross(op) => {
             let id = cross::counter_id(state, parts.counters.0, core, (op.mode, op.id), site)?;
+            if op.pipe == Pipe::S {
+                operands::check_sync(&mut state.scalar_port(core, site), op.clone());
+            }
             (state.pipe(core, op.pipe, site)?, SyncWork::SetCross { mode: op.mode, id })
         }
         FlagInstr::WaitCross(op) => {
