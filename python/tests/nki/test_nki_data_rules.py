@@ -257,6 +257,25 @@ def test_logical_not_flips_one_bit():
     np.testing.assert_array_equal(launch(lambda x: nl.logical_not(nl.load(x)), x)[0], x ^ 1)
 
 
+@pytest.mark.parametrize(("value", "is_valid"), [(0, True), (1, True), (2, False), (-1, False)])
+def test_logical_not_wants_a_truth_value(value, is_valid):
+    found = faults(lambda: nl.logical_not(tile(value, "int32")))
+    assert ("warning[illegal]" in found) != is_valid
+
+
+@pytest.mark.parametrize("memory", ["sbuf", "psum", "private_hbm"])
+def test_memory_that_nothing_wrote_holds_no_zeros(memory):
+    @nki.jit
+    def kernel(out):
+        left = blank(buffer=getattr(nl, memory))
+        nl.store(out, made(nisa.dma_copy if memory == "private_hbm" else nisa.tensor_copy, left))
+
+    out = np.zeros(SHAPE, np.float32)
+    with tiletime.device("trn2", allow=["uninit"]):
+        kernel(out)
+    assert out.all()
+
+
 def test_a_register_starts_undefined():
     def body(value):
         x = tile()

@@ -83,7 +83,7 @@ impl Plan {
             }
             None => return invalid("the number of blocks divides by zero".to_owned()),
         };
-        let regions = Regions::new(program, inputs)?;
+        let regions = Regions::new(program, inputs, options.values)?;
         let (mut cores, mut pipes, mut slots_per_group) = (Vec::new(), 0, u8::MAX);
         for (code, core) in program.cores.iter().enumerate() {
             let (count, kind, name) = (core.count, core.kind, &chip.name);

@@ -5,7 +5,12 @@ use std::ops::Range;
 use tiletime_isa::limits::TENSOR_BYTES;
 use tiletime_isa::{Address, DType, Expr, PARTITION_PITCH, Program, Region, Resolver, Space};
 
+use crate::lanes::taint::GARBAGE;
 use crate::launch::{Inputs, LaunchError, Storage, TensorView};
+
+/// How much of a launch's workspaces is filled with garbage. The rest is undefined too, but holds zeros, so
+/// that a vast workspace of which little is used takes no memory.
+const GARBAGE_BYTES: u64 = 256 << 20;
 
 /// A tensor or buffer with its extent worked out.
 #[derive(Clone, Debug)]
@@ -91,7 +96,11 @@ pub(crate) struct Regions {
 
 impl Regions {
     /// Works out every extent, and adds a storage to `inputs` for each workspace.
-    pub fn new(program: &Program, inputs: &mut Inputs) -> Result<Regions, LaunchError> {
+    pub fn new(
+        program: &Program,
+        inputs: &mut Inputs,
+        values: bool,
+    ) -> Result<Regions, LaunchError> {
         let scalars = inputs.scalars.clone();
         let number = |expr: &Expr, what: &str, name: &str| {
             let value = program.evaluate(expr, &|index| scalars.get(index).copied());
@@ -129,6 +138,10 @@ impl Regions {
                         )));
                     };
                     let contents = storage.bytes.as_bytes_mut();
+                    if values && tensor.role.starts_undefined() {
+                        let room = GARBAGE_BYTES.saturating_sub(workspace_bytes - bytes);
+                        contents[..bytes.min(room) as usize].fill(GARBAGE);
+                    }
                     let table = program.tables.get(&(index as u16)).map_or(&[][..], Vec::as_slice);
                     let too_long =
                         || LaunchError::Invalid(format!("`{name}` cannot hold its bytes"));

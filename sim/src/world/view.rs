@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use tiletime_isa::{Address, Named, PARTITION_PITCH, Region, Space, TensorView};
 
+use super::memory::fill_stripes;
 use super::{Contents, Memory};
 use crate::lanes::taint::GARBAGE;
 
@@ -171,15 +172,14 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     pub fn commit(&mut self, location: Location, span: u64) {
         let end = (location.offset + span) as usize;
         let MemoryRef { spec, contents, .. } = &mut self.memories[location.memory];
-        if let Held::Exclusive(Contents::OnChip { bytes, .. }) = contents
-            && bytes.len() < end
-        {
-            if spec.space.is_partitioned() {
-                // The host maps zeroed pages as they are touched, and most of the pitch never is.
-                *bytes = vec![0; spec.limit as usize];
-            } else {
-                bytes.resize(end.next_multiple_of(4096), GARBAGE);
+        let Held::Exclusive(Contents::OnChip { bytes, stripes, .. }) = contents else { return };
+        if spec.space.is_partitioned() {
+            if bytes.is_empty() {
+                (*bytes, *stripes) = (vec![0; spec.limit as usize], 0);
             }
+            fill_stripes(bytes, stripes, location.offset..end as u64);
+        } else if bytes.len() < end {
+            bytes.resize(end.next_multiple_of(4096), GARBAGE);
         }
     }
 
