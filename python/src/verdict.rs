@@ -16,6 +16,15 @@ pub enum Verdict {
     Fault,
 }
 
+#[pymethods]
+impl Verdict {
+    /// The command's exit status for it.
+    #[getter]
+    fn status(&self) -> i32 {
+        tiletime::cli::Exit::from(tiletime::Verdict::from(*self)) as i32
+    }
+}
+
 macro_rules! conversions {
     ($($variant:ident),+) => {
         impl From<Verdict> for tiletime::Verdict {

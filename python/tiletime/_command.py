@@ -87,9 +87,8 @@ def _guard_abrupt_ends(npu: _device.Device, terminal: Terminal) -> None:
         if os.getpid() == process:
             _device.collect()
             terminal.flush()
-            verdict = judge(npu.runs, None).verdict
-            if verdict != Verdict.PASSED:
-                leave(3 if verdict == Verdict.UNSUPPORTED else 1)
+            if status := judge(npu.runs, None).verdict.status:
+                leave(status)
         end(*arguments, **options)
 
     for name in ("_exit", "execv", "execve"):

@@ -44,14 +44,20 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-impl Exit {
-    /// The status of a program that made `runs`, and by itself came to `ending`.
-    fn of(runs: &[Run], ending: Verdict) -> Exit {
-        match Verdict::of(runs, ending).0 {
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        match verdict {
             Verdict::Passed => Exit::Success,
             Verdict::Unsupported => Exit::Unsupported,
             Verdict::NotCompiled | Verdict::Failed | Verdict::Fault => Exit::Fault,
         }
+    }
+}
+
+impl Exit {
+    /// The status of a program that made `runs`, and by itself came to `ending`.
+    fn of(runs: &[Run], ending: Verdict) -> Exit {
+        Verdict::of(runs, ending).0.into()
     }
 
     /// The status with this number; any other number is a failure.
