@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use tiletime_frontends::triton::NamedBuffer;
-use tiletime_isa::{Code, Finding, Space};
+use tiletime_isa::capacity::{Capacity, Tile, at_peak, total};
+use tiletime_isa::{Finding, Space};
 use tiletime_traces::BufferStats;
 
 use crate::{Chip, Error, Run};
@@ -19,40 +20,31 @@ pub(crate) struct NamedBuffers {
 impl NamedBuffers {
     /// Also gives a finding for each memory that cannot hold the buffers that live together.
     pub fn new(buffers: &[NamedBuffer], chip: &Chip) -> Result<(Self, Vec<Finding>), Error> {
-        let (mut named, mut overflows) = (NamedBuffers::default(), BTreeMap::new());
+        let (mut named, mut lives) = (NamedBuffers::default(), BTreeMap::<_, Vec<_>>::new());
         for buffer in buffers {
-            let NamedBuffer { name, space, .. } = buffer;
+            let NamedBuffer { name, space, site, life, .. } = buffer;
             let lacking = || Error::Argument(format!("{} has no {space} for `{name}`", chip.name));
-            let memory = chip.memories.get(space).ok_or_else(lacking)?;
-            let padded = |of: &NamedBuffer| {
-                of.bytes.checked_next_multiple_of(memory.alignment).unwrap_or(u64::MAX)
-            };
-            let beside =
-                |of: &&NamedBuffer| of.space == *space && of.life.contains(buffer.life.start());
-            let live: Vec<_> = buffers.iter().filter(beside).map(|of| (of, padded(of))).collect();
-            let needed = live.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
-            let (peak, _) = named.peaks.entry(*space).or_insert((0, memory.capacity));
-            if needed > memory.capacity.max(*peak) {
-                let message = format!(
-                    "{space} needs {needed} bytes, and {} has {}",
-                    chip.name, memory.capacity
-                );
-                let help = format!("free {} bytes: use smaller buffers", needed - memory.capacity);
-                let label = |finding: Finding, (of, bytes): &(&NamedBuffer, u64)| {
-                    finding.at(of.site.as_ref(), format!("`{}` takes {bytes} bytes", of.name))
-                };
-                let finding =
-                    live.iter().rev().fold(Finding::error(Code::Capacity, message), label);
-                overflows.insert(*space, finding.help(help));
-            }
-            *peak = needed.max(*peak);
+            let alignment = chip.memories.get(space).ok_or_else(lacking)?.alignment;
+            let bytes = buffer.bytes.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
+            let tile = Tile { name: format!("`{name}`"), site: site.clone(), bytes, copies: 1 };
+            let life = *life.start()..life.end().saturating_add(1);
+            lives.entry(*space).or_default().push((tile, life));
             let note = buffer.folded.then_some("folded away by the compiler");
             let stats = BufferStats::new(name, *space, buffer.bytes, note);
             if !named.buffers.contains(&stats) {
                 named.buffers.push(stats);
             }
         }
-        Ok((named, overflows.into_values().collect()))
+        let mut overflows = Vec::new();
+        for (space, tiles) in lives {
+            let (mut live, bytes) = (at_peak(&tiles), chip.memories[&space].capacity);
+            // Of equal buffers, the last is the one that did not fit.
+            live.reverse();
+            named.peaks.insert(space, (total(&live), bytes));
+            overflows
+                .extend(Capacity { space, bytes, owner: &chip.name }.judge(total(&live), &live));
+        }
+        Ok((named, overflows))
     }
 
     pub fn add_to(&self, run: &mut Run) {

@@ -42,5 +42,5 @@ pub use run::outcome::{MemoryUse, Outcome, PipeUse, Status};
 pub use run::time::Ticks;
 pub use run::warmth::Warmth;
 pub use run::what_if::WhatIf;
-pub use run::{event, recording};
+pub use run::{capacity, event, recording};
 pub use suggest::nearest_name;

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tiletime::isa::capacity::{Capacity, Tile};
 use tiletime::isa::{Assumption, Named, Site};
 
 /// The fields of `tiletime.Site`.
@@ -18,17 +19,6 @@ impl SiteArgument {
     }
 }
 
-/// The fields of `tiletime.Finding`.
-#[derive(FromPyObject)]
-pub struct FindingArgument {
-    code: String,
-    severity: String,
-    message: String,
-    sites: Vec<SiteArgument>,
-    notes: Vec<String>,
-    help: Option<String>,
-}
-
 /// The fields of `tiletime.Assumption`.
 #[derive(FromPyObject)]
 pub struct AssumptionArgument {
@@ -42,16 +32,31 @@ impl From<AssumptionArgument> for Assumption {
     }
 }
 
+/// The fields of `tiletime._launch.Overflow`.
+#[derive(FromPyObject)]
+pub struct OverflowArgument {
+    memory: String,
+    needed: u64,
+    available: u64,
+    tiles: Vec<(SiteArgument, u64)>,
+}
+
+impl OverflowArgument {
+    pub fn finding(&self) -> PyResult<tiletime::Finding> {
+        let tile = |(at, bytes): &(SiteArgument, u64)| Tile {
+            name: at.label.clone(),
+            site: Some(at.site()),
+            bytes: *bytes,
+            copies: 1,
+        };
+        let tiles: Vec<_> = self.tiles.iter().map(tile).collect();
+        let memory =
+            Capacity { space: named(&self.memory)?, bytes: self.available, owner: "the compiler" };
+        Ok(memory.judge(self.needed, &tiles).unwrap_or_else(|| memory.unplaceable(&tiles)))
+    }
+}
+
 pub fn named<T: Named>(name: &str) -> PyResult<T> {
     let known = || PyValueError::new_err(format!("`{name}` is none of {}", T::NAMES.join(", ")));
     T::from_name(name).ok_or_else(known)
-}
-
-pub fn findings(given: Vec<FindingArgument>) -> PyResult<Vec<tiletime::Finding>> {
-    let convert = |FindingArgument { code, severity, message, sites, notes, help }| {
-        let mut finding = tiletime::Finding::new(named(&code)?, named(&severity)?, message);
-        (finding.notes, finding.help) = (notes, help);
-        Ok(sites.iter().fold(finding, |finding, at| finding.at(Some(&at.site()), &at.label)))
-    };
-    given.into_iter().map(convert).collect()
 }

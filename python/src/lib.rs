@@ -86,15 +86,15 @@ impl Chip {
     }
 
     /// The results of a launch that the framework's compiler refused.
-    #[pyo3(signature = (kernel, message, findings=vec![]))]
+    #[pyo3(signature = (kernel, message, overflow=None))]
     fn not_compiled(
         &self,
         kernel: &str,
         message: &str,
-        findings: Vec<annotations::FindingArgument>,
+        overflow: Option<annotations::OverflowArgument>,
     ) -> PyResult<String> {
         let mut run = Run::not_compiled(kernel, &self.0, message);
-        run.findings = annotations::findings(findings)?;
+        run.findings.extend(overflow.map(|it| it.finding()).transpose()?);
         Ok(tiletime::to_json(&[run]))
     }
 

@@ -1,6 +1,7 @@
 //! What running a program yields: findings, an outcome, timed events and recordings.
 
 pub(crate) mod assumption;
+pub mod capacity;
 pub mod event;
 pub(crate) mod finding;
 pub(crate) mod outcome;

@@ -221,6 +221,29 @@ def test_what_cannot_fit_is_a_capacity_error(npu):
         assert run.findings[0].sites[0].file == __file__
 
 
+def test_a_kernel_that_cannot_be_placed_is_not_blamed_for_its_outputs(npu):
+    @nki.jit
+    def kernel(x):
+        out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        nl.store(out, nl.zeros((128, 60_000), nl.float32)[:, :128])
+        return out
+
+    assert codes(fault_of(kernel, np.ones((128, 128), np.float32))) == ["capacity"]
+
+
+def test_tiles_of_half_the_partitions_can_lie_above_one_another(npu):
+    @nki.jit
+    def kernel(x):
+        for half in x[0:64], x[64:128]:
+            nisa.tensor_scalar(doubled := nl.ndarray(half.shape, x.dtype), nl.load(half), nl.multiply, 2.0)
+            nl.store(half, doubled)
+
+    x = np.arange(128, dtype=np.float32).repeat(30_000).reshape(128, -1)
+    kernel(x)
+    assert (x == 2 * np.arange(128)[:, None]).all()
+    assert codes(npu.runs[0]) == [] and "partitions 64 to 127" in npu.runs[0].assumptions[0].message
+
+
 def test_automatic_tiles_keep_clear_of_those_placed_by_hand_which_may_take_turns(npu):
     @nki.jit
     def kernel(x):

@@ -180,7 +180,7 @@ def test_oversized_tile_is_a_capacity_finding(npu):
         fresh()[(1,)](*np.zeros((2, 8), np.float32), 8, 2.0, TILE=65536)
     (finding,) = fault.value.run.findings
     assert (npu.runs, fault.value.run.status, finding.code) == ([fault.value.run], "not-compiled", "capacity")
-    assert finding.message == f"UB needs {65536 * 4} bytes, and {192 * 1024} are available"
+    assert finding.message == f"UB needs {65536 * 4} bytes, and the compiler has {192 * 1024}"
 
 
 def test_an_unknown_option_counts_as_not_compiled(npu):

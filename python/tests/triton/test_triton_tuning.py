@@ -34,7 +34,8 @@ def test_the_fastest_wins_and_each_dropped_config_is_explained(npu, caplog):
     np.testing.assert_array_equal(out, 2)
     assert caplog.messages == [
         "tiletime: autotuning `double` dropped TILE=4: too narrow",
-        "tiletime: autotuning `double` dropped TILE=65536: capacity: UB needs 262144 bytes, and 196608 are available",
+        "tiletime: autotuning `double` dropped TILE=65536: "
+        "capacity: UB needs 262144 bytes, and the compiler has 196608",
     ]
 
 

@@ -1,35 +1,33 @@
 //! `capacity`: buffers that do not fit their memory.
 
-use tiletime_isa::{Buffer, Code, Finding, Space};
+use tiletime_isa::capacity::{Capacity, judge_partitions};
+use tiletime_isa::{Buffer, Finding, Space};
 
-use crate::plan::Extent;
-use crate::plan::Plan;
+use crate::plan::{Extent, Plan};
 
 /// One finding for each memory that the program's buffers overflow.
 pub(crate) fn overflows(plan: &Plan) -> impl Iterator<Item = Finding> {
     let mut memories: Vec<_> = plan.memories.iter().filter(|memory| memory.sub == 0).collect();
     // A result tile that is too large makes its operands too large as well, so it comes first.
     memories.sort_by_key(|memory| !matches!(memory.space, Space::L0c | Space::Psum));
+    let buffers = plan.program.buffers.iter().zip(&plan.regions.buffers);
+    let partitions = buffers.filter_map(|(buffer, extent)| {
+        let named = (buffer.name.as_str(), plan.program.site(buffer.site));
+        judge_partitions(extent.space, named, extent.partitions())
+    });
     memories
         .into_iter()
         .filter_map(|memory| overflow(plan, memory.space, memory.capacity))
-        .chain(super::partitions::overflowing_partitions(plan))
+        .chain(partitions)
 }
 
 fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
     let needed = plan.planned_bytes(space);
-    if needed <= capacity {
-        return None;
-    }
+    let memory = Capacity { space, bytes: capacity, owner: &plan.chip.name };
+    let mut finding = memory.judge(needed, &[])?;
     let declared = plan.program.buffers.iter().zip(&plan.regions.buffers);
     let mut buffers: Vec<_> = declared.filter(|(buffer, _)| buffer.space == space).collect();
     buffers.sort_by_key(|(_, extent)| extent.columns().start);
-    let each_partition = if space.is_partitioned() { " in a partition" } else { "" };
-    let message = format!(
-        "{space} needs {needed} bytes{each_partition}, and {} has {capacity}",
-        plan.chip.name
-    );
-    let mut finding = Finding::error(Code::Capacity, message);
     for (buffer, extent) in buffers.iter().filter(|(_, extent)| extent.columns().end > capacity) {
         let text = format!("`{}` ends at byte {}", buffer.name, extent.columns().end);
         finding = finding.at(plan.program.site(buffer.site), text);
@@ -40,7 +38,7 @@ fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
             finding.note(format!("SIMT functions take {reserved} further bytes as their cache"));
     }
     let alignment = plan.chip.memories[&space].alignment.max(1);
-    let live = at_peak(&buffers);
+    let live = sharing_no_bytes(&buffers);
     finding.notes.push("live at the peak:".into());
     finding.notes.extend(table(&live));
     if live.len() < buffers.len() {
@@ -51,20 +49,21 @@ fn overflow(plan: &Plan, space: Space, capacity: u64) -> Option<Finding> {
     let excess = needed - capacity;
     let largest =
         live.iter().max_by_key(|(_, extent)| extent.bytes).filter(|(_, it)| it.bytes > excess);
-    let shrunk = largest.map_or(String::new(), |(buffer, extent)| {
+    if let (Some(help), Some((buffer, extent))) = (&mut finding.help, largest) {
         let each =
             (extent.bytes - excess) / u64::from(buffer.copies.max(1)) / alignment * alignment;
         let elements = each * 8 / u64::from(extent.dtype.bits());
-        format!("; `{}` would fit with {elements} elements{each_partition}", extent.name)
-    });
-    Some(finding.help(format!("free {excess} bytes: use smaller tiles or fewer stages{shrunk}")))
+        *help +=
+            &format!("; `{}` would fit with {elements} elements{}", extent.name, memory.unit());
+    }
+    Some(finding)
 }
 
 type Placed<'a> = (&'a Buffer, &'a Extent);
 
 /// Of buffers in the order of their addresses, those that share no byte and together take the most.
 /// A planner lets buffers share bytes only if they are never live together.
-fn at_peak<'a>(buffers: &[Placed<'a>]) -> Vec<Placed<'a>> {
+fn sharing_no_bytes<'a>(buffers: &[Placed<'a>]) -> Vec<Placed<'a>> {
     let columns = |at: usize| buffers[at].1.columns();
     let next = |at: usize| {
         (at + 1).max(buffers.partition_point(|(_, it)| it.columns().start < columns(at).end))

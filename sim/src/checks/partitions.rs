@@ -1,13 +1,11 @@
-//! `out-of-bounds` and `capacity` in memories with partitions.
+//! `out-of-bounds` in memories with partitions.
 
 use std::ops::Range;
 
 use tiletime_isa::instr::Access;
-use tiletime_isa::{Code, Finding, PARTITION_PITCH, PARTITIONS, Region, SiteId};
+use tiletime_isa::{Code, Finding, PARTITION_PITCH, PARTITIONS, SiteId};
 
-use crate::checks::Cause;
-use crate::checks::Port;
-use crate::plan::Plan;
+use crate::checks::{Cause, Port};
 
 /// The partitions that an access spans, and the bytes that it spans in each.
 pub(crate) fn rectangle(access: &Access) -> [Range<u64>; 2] {
@@ -42,20 +40,4 @@ pub(super) fn inside_columns(port: &mut Port<'_, '_>, access: &Access, site: Sit
             .at(plan.program.site(site), format!("covers {}", show(&used)))
             .note(format!("{name} has {}", show(&valid)))
     });
-}
-
-/// One finding for each buffer that reaches past the last partition.
-pub(super) fn overflowing_partitions(plan: &Plan) -> impl Iterator<Item = Finding> {
-    let buffers = plan.program.buffers.iter().zip(&plan.regions.buffers).zip(0..=u16::MAX);
-    buffers.filter_map(|((buffer, extent), index)| {
-        let rows = extent.partitions();
-        (extent.space.is_partitioned() && rows.end > PARTITIONS as u64).then(|| {
-            let (name, space) = (plan.regions.name(Region::Buffer(index)), extent.space);
-            Finding::error(
-                Code::Capacity,
-                format!("{name} needs partitions {rows:?}, and {space} has {PARTITIONS}"),
-            )
-            .at(plan.program.site(buffer.site), "allocated here")
-        })
-    })
 }

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tiletime_isa::instr::neuron::PARTITIONS;
+use tiletime_isa::capacity::{Tile, judge_partitions};
 use tiletime_isa::{Code, Finding, Space};
 
 use super::Memory;
 use super::plan::{Move, Step};
 use crate::nki::liveness::Liveness;
-use crate::nki::recording::{Op, Recording, TensorId};
+use crate::nki::recording::{Kind, Op, Recording, TensorId};
 
 /// The most kinds of tensor that a finding lists.
 const LISTED: usize = 6;
@@ -21,25 +21,17 @@ pub(in crate::nki) fn check_manual(
 ) -> Result<(), Box<Finding>> {
     for kind in &recording.kinds {
         let memory = memories.iter().find(|memory| memory.space == kind.space);
-        let (Some((partition, byte)), Some(&Memory { space, capacity, .. })) =
-            (kind.address, memory)
-        else {
-            continue;
-        };
-        let (name, end, rows) = (&kind.name, byte as u64 + kind.bytes, partition + kind.rows());
-        let message = if end > capacity {
-            format!(
-                "`{name}` is placed to end at byte {end} of each partition, and {space} has {capacity}"
-            )
-        } else if rows > PARTITIONS as i64 {
-            format!("`{name}` is placed to end at partition {rows}, and {space} has {PARTITIONS}")
-        } else {
-            continue;
-        };
-        let label = format!("takes bytes {byte}..{end} of partitions {partition}..{rows}");
-        return Err(Box::new(
-            Finding::error(Code::Capacity, message).at(recording.site(kind.site), label),
-        ));
+        let (Some((partition, byte)), Some(memory)) = (kind.address, memory) else { continue };
+        let (name, site, end) = (&kind.name, recording.site(kind.site), byte as u64 + kind.bytes);
+        let past_the_end =
+            |finding: Finding| finding.at(site, format!("`{name}` ends at byte {end}"));
+        let partitions = partition as u64..(partition + kind.rows()) as u64;
+        let fault = memory.size().judge(end, &[]).map(past_the_end);
+        if let Some(fault) =
+            fault.or_else(|| judge_partitions(kind.space, (name, site), partitions))
+        {
+            return Err(Box::new(fault));
+        }
     }
     Ok(())
 }
@@ -52,55 +44,46 @@ fn by_kind(recording: &Recording, tensors: impl Iterator<Item = TensorId>) -> Ve
     });
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|&(kind, count)| Reverse(recording.kinds[kind].bytes.saturating_mul(count)));
-    counts.truncate(LISTED);
     counts
 }
 
-fn live_at(recording: &Recording, liveness: &Liveness, time: usize) -> Vec<String> {
-    let is_live = |tensor: &TensorId| {
-        (liveness.of(*tensor).first..=liveness.of(*tensor).last).contains(&time)
+fn live_at(liveness: &Liveness, time: usize) -> impl Iterator<Item = TensorId> {
+    let is_live = move |&tensor: &TensorId| {
+        (liveness.of(tensor).first..=liveness.of(tensor).last).contains(&time)
     };
-    let row = |(kind, count): (usize, u64)| {
-        let kind = &recording.kinds[kind];
-        format!("{count} x `{}` is live, at {} bytes a partition each", kind.name, kind.bytes)
-    };
-    by_kind(recording, liveness.by_start.iter().copied().filter(is_live))
-        .into_iter()
-        .map(row)
-        .collect()
+    liveness.by_start.iter().copied().filter(is_live)
 }
 
+/// The error for an operation whose operands found no room beside the tensors that cannot be spilled.
 pub(super) fn no_room(
     recording: &Recording,
     liveness: &Liveness,
     memory: Memory,
     (op, time): (&Op, usize),
-    tensor: TensorId,
 ) -> Box<Finding> {
-    let (kind, Memory { space, capacity, alignment }) = (recording.kind(tensor), memory);
-    let (name, bytes) = (&kind.name, kind.bytes);
-    let (message, help) = if bytes > capacity {
-        let message =
-            format!("`{name}` needs {bytes} bytes in each partition, and {space} has {capacity}");
-        (message, "split it into smaller tiles")
-    } else if space == Space::Psum {
-        let message = format!(
-            "PSUM has no bank left for `{name}`: all {} hold sums that are still open",
-            capacity / alignment
-        );
-        (message, "finish each sum and copy it out before starting more")
-    } else {
-        let message = format!(
-            "{space} has no room for the {bytes} bytes a partition of `{name}` beside what must be there with it; it has {capacity}"
-        );
-        (message, "use smaller tiles")
+    let is_open_sum = |tensor| liveness.of(tensor).accumulates_until > time;
+    let must_stay = |&tensor: &TensorId| {
+        op.operands.iter().any(|operand| operand.tensor == tensor)
+            || recording.kind(tensor).address.is_some()
+            || is_open_sum(tensor)
+            || liveness.of(tensor).first == time
     };
-    let mut finding = Finding::error(Code::Capacity, message)
-        .at(recording.site(kind.site), format!("`{name}` is allocated here"))
-        .at(recording.site(op.site).filter(|_| op.site != kind.site), "and needed here")
-        .help(help);
-    finding.notes = live_at(recording, liveness, time);
-    Box::new(finding)
+    let tile = |(kind, copies): (usize, u64)| {
+        let kind = &recording.kinds[kind];
+        let (name, site) = (format!("`{}`", kind.name), recording.site(kind.site).cloned());
+        Tile { name, site, bytes: memory.footprint(kind), copies }
+    };
+    let staying = by_kind(recording, live_at(liveness, time).filter(must_stay));
+    let tiles: Vec<_> = staying.into_iter().map(tile).collect();
+    let (finding, site) = (memory.size().unplaceable(&tiles), recording.site(op.site));
+    let is_new = tiles.iter().all(|tile| tile.site.as_ref() != site);
+    let finding = finding.at(site.filter(|_| is_new), "they are needed together here");
+    Box::new(match live_at(liveness, time).filter(|&tensor| is_open_sum(tensor)).count() {
+        0 | 1 => finding,
+        sums => finding
+            .note(format!("{sums} sums are open, each in banks of its own, and cannot be spilled"))
+            .help("finish each sum and copy it out before starting more"),
+    })
 }
 
 /// The warning for a plan that saves anything.
@@ -132,7 +115,8 @@ pub(super) fn spill(
             "up to {peak} bytes a partition are live at once, and {space} has {capacity}{scattered}"
         ))
         .help("use smaller blocks, or finish with each tile before making the next");
-    for (kind, count) in by_kind(recording, saves.map(|step| step.tensor)) {
+    for (kind, count) in by_kind(recording, saves.map(|step| step.tensor)).into_iter().take(LISTED)
+    {
         let (kind, times) = (
             &recording.kinds[kind],
             if count == 1 { "once".into() } else { format!("{count} times") },
@@ -140,6 +124,10 @@ pub(super) fn spill(
         finding =
             finding.at(recording.site(kind.site), format!("`{}` is spilled {times}", kind.name));
     }
-    finding.notes.extend(live_at(recording, liveness, time));
+    for (kind, count) in by_kind(recording, live_at(liveness, time)).into_iter().take(LISTED) {
+        let Kind { name, bytes, .. } = &recording.kinds[kind];
+        finding =
+            finding.note(format!("{count} x `{name}` is live, at {bytes} bytes a partition each"));
+    }
     Some(finding)
 }

@@ -12,12 +12,14 @@ mod arena;
 mod faults;
 mod fills;
 mod plan;
+mod upper_half;
 
 use std::collections::HashMap;
 
 pub(super) use faults::check_manual;
 use plan::{Move, Planner, Policy, Step};
 use smallvec::smallvec;
+use tiletime_isa::capacity::Capacity;
 use tiletime_isa::instr::{Geometry, Opcode};
 use tiletime_isa::{DType, Finding, Space};
 use tiletime_models::Chip;
@@ -28,19 +30,29 @@ use super::template::Template;
 
 /// An on-chip memory. Sizes are those in each partition.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Memory {
+pub(super) struct Memory<'a> {
     pub space: Space,
     pub capacity: u64,
     alignment: u64,
+    chip: &'a str,
 }
 
-impl Memory {
+impl Memory<'_> {
     /// A tensor in PSUM has its banks to itself.
-    pub fn of(chip: &Chip, space: Space) -> Option<Memory> {
+    pub fn of(chip: &Chip, space: Space) -> Option<Memory<'_>> {
         let (neuron, memory) = (chip.neuron.as_ref()?, chip.memories.get(&space)?);
         let alignment =
             if space == Space::Psum { neuron.psum_bank_bytes } else { memory.alignment };
-        Some(Memory { space, capacity: memory.capacity, alignment: alignment.max(1) })
+        Some(Memory {
+            space,
+            capacity: memory.capacity,
+            alignment: alignment.max(1),
+            chip: &chip.name,
+        })
+    }
+
+    fn size(&self) -> Capacity<'_> {
+        Capacity { space: self.space, bytes: self.capacity, owner: self.chip }
     }
 
     fn footprint(&self, kind: &Kind) -> u64 {
@@ -90,12 +102,32 @@ pub(super) fn place(
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Op>, Box<Finding>> {
     let liveness = Liveness::new(recording, ops, memory.space);
+    let steps = loop {
+        match plan(recording, &liveness, memory, ops) {
+            Ok(steps) => break steps,
+            Err(time) if upper_half::lift(recording, &liveness, memory, ops, time) => {}
+            Err(time) => {
+                return Err(faults::no_room(recording, &liveness, memory, (&ops[time], time)));
+            }
+        }
+    };
+    findings.extend(faults::spill(recording, &liveness, memory, &steps));
+    Ok(Rewriter::new(recording, memory.space, slots).rewrite(ops, &steps, &liveness))
+}
+
+/// The moves of the best policy, or else the time of an operation that finds no room under any.
+fn plan(
+    recording: &Recording,
+    liveness: &Liveness,
+    memory: Memory,
+    ops: &[Op],
+) -> Result<Vec<Step>, usize> {
     let (peak, _) = liveness.peak(|tensor| {
         let kind = recording.kind(tensor);
         if kind.address.is_none() { memory.footprint(kind) } else { 0 }
     });
     let plan = |quarters, evicts_to_rotate| {
-        Planner::new(recording, &liveness, memory, Policy { quarters, evicts_to_rotate }).plan(ops)
+        Planner::new(recording, liveness, memory, Policy { quarters, evicts_to_rotate }).plan(ops)
     };
     // Rotation scatters the tensors, so with less of it they may fit where they did not.
     let shares: &[usize] = if peak <= memory.capacity { &[4, 2, 1, 0] } else { &[] };
@@ -103,16 +135,7 @@ pub(super) fn place(
     let fitting = shares
         .iter()
         .find_map(|&quarters| plan(quarters, false).ok().filter(|steps| !spills(steps)));
-    let steps = match fitting {
-        Some(steps) => steps,
-        None => plan(2, memory.space == Space::Sbuf).or_else(|_| plan(0, false)).map_err(
-            |(time, tensor)| {
-                faults::no_room(recording, &liveness, memory, (&ops[time], time), tensor)
-            },
-        )?,
-    };
-    findings.extend(faults::spill(recording, &liveness, memory, &steps));
-    Ok(Rewriter::new(recording, memory.space, slots).rewrite(ops, &steps, &liveness))
+    fitting.map_or_else(|| plan(2, memory.space == Space::Sbuf).or_else(|_| plan(0, false)), Ok)
 }
 
 /// Carries a plan out.

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use tiletime_isa::Space;
 use tiletime_models::neuron::Compiler;
 
 use super::Memory;
@@ -73,10 +74,11 @@ struct State {
 pub(super) struct Planner<'a> {
     recording: &'a Recording,
     liveness: &'a Liveness,
-    memory: Memory,
+    memory: Memory<'a>,
     policy: Policy,
-    /// The bytes that the kernel placed by hand, each with the first and last time that they live.
-    manual: BTreeMap<(u64, u64), (usize, usize)>,
+    /// The first partition and the bytes of what has an address already, each with the first and last
+    /// time that it lives.
+    manual: BTreeMap<(i64, (u64, u64)), (usize, usize)>,
     arena: Arena,
     pools: Vec<Pool>,
     states: Vec<State>,
@@ -90,7 +92,7 @@ impl<'a> Planner<'a> {
     pub fn new(
         recording: &'a Recording,
         liveness: &'a Liveness,
-        memory: Memory,
+        memory: Memory<'a>,
         policy: Policy,
     ) -> Self {
         let (mut pools, mut manual) =
@@ -102,9 +104,10 @@ impl<'a> Planner<'a> {
             pools[index].quota = pools[index].quota.max(live[index]);
             pools[index].pending += usize::from(begins);
             let kind = recording.kind(tensor);
-            if let Some((_, byte)) = kind.address {
+            if let Some((partition, byte)) = kind.address {
                 let bytes = (byte as u64, byte as u64 + kind.bytes);
-                let (_, last) = manual.entry(bytes).or_insert((range.first, range.last));
+                let (_, last) =
+                    manual.entry((partition, bytes)).or_insert((range.first, range.last));
                 *last = range.last.max(*last);
             }
         });
@@ -133,7 +136,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The moves, or else the time at which a tensor found no room.
-    pub fn plan(mut self, ops: &[Op]) -> Result<Vec<Step>, (usize, TensorId)> {
+    pub fn plan(mut self, ops: &[Op]) -> Result<Vec<Step>, usize> {
         let (recording, liveness, space) = (self.recording, self.liveness, self.memory.space);
         let automatic = |tensor: &TensorId| recording.kind(*tensor).is_automatic_in(space);
         let mut by_start = liveness.by_start.iter().copied().filter(automatic).peekable();
@@ -147,7 +150,7 @@ impl<'a> Planner<'a> {
             while let Some(begun) = by_start.next_if(|&tensor| liveness.of(tensor).first == now) {
                 self.pool(begun).pending -= 1;
                 if matches!(action, Action::Loop(_)) {
-                    self.bring(begun).ok_or((now, begun))?;
+                    self.bring(begun).ok_or(now)?;
                 }
             }
             match action {
@@ -176,7 +179,7 @@ impl<'a> Planner<'a> {
         self.steps.push(Step { time: self.now, tensor, action });
     }
 
-    fn bring_pinned(&mut self) -> Result<(), (usize, TensorId)> {
+    fn bring_pinned(&mut self) -> Result<(), usize> {
         if (0..self.pinned.len()).all(|at| self.bring(self.pinned[at]).is_some()) {
             return Ok(());
         }
@@ -197,7 +200,7 @@ impl<'a> Planner<'a> {
                     &self.reserved(tensor),
                     weight,
                 );
-                self.take(tensor, start.ok_or((self.now, tensor))?);
+                self.take(tensor, start.ok_or(self.now)?);
             }
         }
         Ok(())
@@ -207,14 +210,16 @@ impl<'a> Planner<'a> {
         self.memory.footprint(self.recording.kind(tensor))
     }
 
-    /// The bytes placed by hand that live at some time with `tensor`.
+    /// The bytes with an address already that live at some time with `tensor`. A tensor in PSUM keeps clear
+    /// of them even in other partitions.
     fn reserved(&self, tensor: TensorId) -> Vec<(u64, u64)> {
-        let range = self.liveness.of(tensor);
-        let meeting = self
-            .manual
-            .iter()
-            .filter(|(_, (first, last))| *first <= range.last && *last >= range.first);
-        meeting.map(|(&bytes, _)| bytes).collect()
+        let (range, rows) = (self.liveness.of(tensor), self.recording.kind(tensor).rows());
+        let meeting = self.manual.iter().filter(|((partition, _), (first, last))| {
+            (*partition < rows || self.memory.space == Space::Psum)
+                && *first <= range.last
+                && *last >= range.first
+        });
+        meeting.map(|(&(_, bytes), _)| bytes).collect()
     }
 
     /// Gives `tensor` a place, unless it has one or there is none.

@@ -92,8 +92,8 @@ pub(crate) fn report_outputs(
         }
     }
     // After an error, gaps are more likely its effect than a fault of their own.
-    let is_sound =
-        finished && log.findings.list.iter().all(|found| found.severity != Severity::Error);
+    let mut findings = plan.program.findings.iter().chain(&log.findings.list);
+    let is_sound = finished && findings.all(|found| found.severity != Severity::Error);
     let tensors = plan.tensors_in(storage).filter(|_| is_sound);
     for output in tensors.filter_map(|region| Output::new(plan, region)) {
         let store = outputs.stores.iter().find(|(region, ..)| *region == output.region);
