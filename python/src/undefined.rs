@@ -23,7 +23,7 @@ pub struct Garbage {
     memory: Lent,
     /// A bit for each byte that is defined.
     defined: Vec<u64>,
-    /// What the undefined bytes hold, once a launch has left something other than the pattern there.
+    /// What the undefined bytes hold, once a launch or an operator has left something other than the pattern there.
     held: Option<Vec<u8>>,
     unit: usize,
 }
@@ -63,19 +63,28 @@ impl Garbage {
 
 #[pymethods]
 impl Garbage {
-    /// Fills an allocation with the pattern. `unit` is 2 or 4.
+    /// Fills an allocation with the pattern, but for its first `kept` bytes. `unit` is 2 or 4.
     #[new]
-    fn new(address: usize, length: usize, unit: usize) -> Garbage {
+    fn new(address: usize, length: usize, unit: usize, kept: usize) -> Garbage {
         let (mut memory, _) = Lent::new(address, length, true);
-        let bytes = memory.as_bytes_mut();
+        let bytes = &mut memory.as_bytes_mut()[kept.min(length)..];
         // Doubling what is filled is fast in a build that is not optimised, too.
-        let mut filled = length.min(PATTERN.len());
-        bytes[..filled].copy_from_slice(&PATTERN[..filled]);
-        while filled < length {
-            bytes.copy_within(..filled.min(length - filled), filled);
+        let mut filled = bytes.len().min(PATTERN.len());
+        bytes[..filled].copy_from_slice(&[PATTERN[kept % 2], PATTERN[1 - kept % 2]][..filled]);
+        while filled < bytes.len() {
+            bytes.copy_within(..filled.min(bytes.len() - filled), filled);
             filled *= 2;
         }
-        Garbage { memory, defined: vec![0; length.div_ceil(CHUNK)], held: None, unit }
+        let mut garbage =
+            Garbage { memory, defined: vec![0; length.div_ceil(CHUNK)], held: None, unit };
+        garbage.chunks(0..kept).for_each(|(chunk, inside)| garbage.defined[chunk] = ones(inside));
+        garbage
+    }
+
+    /// Whether the undefined bytes hold only the pattern, so that no write to them can go unnoticed.
+    #[getter]
+    fn is_fresh(&self) -> bool {
+        self.held.is_none()
     }
 
     /// Notes what the host has written to `length` bytes from `start`. Returns a bit for each of them

@@ -89,14 +89,62 @@ def test_torchs_empty_tensors_are_undefined_on_the_card():
             assert branch(tensor).findings == []
 
 
-@pytest.mark.parametrize("is_cleared", [False, True])
-@pytest.mark.parametrize("operator", ["float", "neg", "cat"])
-def test_what_torch_computes_from_undefined_memory_is_an_assumption(operator, is_cleared):
+def undefined_elements(tensor):
+    """As `x` for each that a kernel may not branch on, and else `.`."""
+    branch = tiletime.parse_kernel("tile 1; tensor x: u8; param at: i32; vector { if load(x[at]) > 0 { print 1 } }")
+    cells, found = tensor.reshape(-1).view(pytest.importorskip("torch").uint8), ""
+    for at in range(0, cells.numel(), tensor.element_size()):
+        try:
+            found += "." if branch(cells, at).assumptions == [] else "?"
+        except tiletime.KernelFault:
+            found += "x"
+    return found
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32", "float16"])
+def test_it_is_followed_through_torchs_operators(dtype):
     torch = pytest.importorskip("torch")
-    read = tiletime.parse_kernel("tile 1; tensor x: u8; vector { print load(x[0]) }")
+    operators = [
+        (lambda x: x.clone(), "..xx"),
+        (lambda x: x.cpu().npu(), "..xx"),
+        (lambda x: x.to(torch.int8), "..xx"),
+        (lambda x: x.view(2, 2).t().contiguous(), ".x.x"),
+        (lambda x: torch.cat([x[1:], x[:1]]), ".xx."),
+        (lambda x: x + x.flip(0), "xxxx"),
+        (lambda x: x == 5, "..xx"),
+        (lambda x: (x == 5).zero_(), "...."),
+        (lambda x: x.view(2, 2) * 3, "..xx"),
+        (lambda x: x.view(2, 2).sum(1), ".x"),
+        (lambda x: x.view(2, 2).min(1).values, ".x"),
+        (lambda x: x.cumsum(0), "..xx"),
+        (lambda x: x[torch.tensor([3, 0])], "x."),
+        (lambda x: torch.where(torch.arange(4).npu() < 3, x, 0), "..x."),
+        (lambda x: torch.ones_like(x).copy_(x[1:3].repeat(2)), ".x.x"),
+        (lambda x: torch.ones_like(x).index_copy_(0, torch.tensor([1]).npu(), x[3:]), ".x.."),
+        (lambda x: x.index_fill_(0, torch.tensor([2]).npu(), 0), "...x"),
+        (lambda x: x.index_add_(0, torch.tensor([2]).npu(), x[:1].clone()), "..xx"),
+        (lambda x: x.add_(1), "..xx"),
+        (lambda x: x.resize_(6), "..xxxx"),
+        (lambda x: x[:2].clone().resize_(4), "..xx"),
+    ]
     with tiletime.Device(None, _native.Options(), card=True):
-        x = torch.empty(8, dtype=torch.int16, device="npu")
-        x[: 8 if is_cleared else 4] = 0
-        made = torch.cat([x, x]) if operator == "cat" else getattr(x, operator)()
-        assumed = [it.message for it in read(made.view(torch.uint8)).assumptions]
-    assert any("undefined memory" in message for message in assumed) != is_cleared
+        for operator, expected in operators:
+            x = torch.empty(4, dtype=getattr(torch, dtype), device="npu")
+            x[:2] = 1
+            assert undefined_elements(operator(x)) == expected, operator
+
+
+def test_what_the_host_relies_on_is_listed_by_later_launches():
+    torch = pytest.importorskip("torch")
+    kernel = tiletime.parse_kernel("tile 1; tensor x: f32; tensor y: f32; vector { print load(x[0]), load(y[0]) }")
+    deeds = {
+        "undefined memory": lambda: torch.empty(1, device="npu").item(),
+        "streams": lambda: torch.npu.set_stream(torch.npu.Stream()),
+    }
+    for words, deed in deeds.items():
+        with tiletime.Device(None, _native.Options(), card=True):
+            x = torch.ones(1, device="npu")
+            assert kernel(x, x).assumptions == []
+            assert "`y`, which is on the CPU" in kernel(x, x.cpu()).assumptions[0].message
+            deed()
+            assert words in kernel(x, x).assumptions[0].message

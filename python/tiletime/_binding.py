@@ -199,7 +199,8 @@ class Binding:
         for array in storage.arrays.values():
             if unknown:
                 _unknown.remember(array)
-            elif storage.unknown:
+                continue
+            if storage.unknown:
                 _unknown.forget(array)
             _unknown.note_contents(array, always=not self._values)
 

@@ -32,8 +32,12 @@ class History:
         self.card = _native.Card()
         self.unknown: set[Any] = set()
         """What `_unknown` remembers of the outputs that they did not compute."""
-        self.computed_on_undefined = False
-        """Whether one of torch's operators has read undefined memory, which is not followed through those."""
+        self.assumed: list[str] = []
+        """What the host's work has relied on. Each later launch lists it."""
+
+    def assume(self, message: str) -> None:
+        if message not in self.assumed:
+            self.assumed.append(message)
 
 
 class Device:

@@ -7,16 +7,15 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from . import _device, _native
 from ._errors import KernelFault, UnsupportedError
-from ._results import Assumption, Finding, Run, read_run
+from ._results import Assumption, Run, Site, read_run
 
 GRID = ("grid.x", "grid.y", "grid.z")
 """The scalar parameters that hold a Triton kernel's grid. Each defaults to 1."""
-_NO_GARBAGE_COMPUTED = Assumption("no input depends on what PyTorch has computed from undefined memory", [])
-_NOTHING_DERIVED = Assumption("the host derived no index, size or count from outputs that were not computed", [])
+_NOTHING_DERIVED = "the host derived no index, size or count from outputs that were not computed"
 
 
 class Kernel:
@@ -112,9 +111,7 @@ def launch(
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
     options, keeper = _device.keeping(options)
     binding = Binding(kernel._native, arguments, options.values)
-    history = _device.history()
-    doubts = (_NOTHING_DERIVED, history.unknown), (_NO_GARBAGE_COMPUTED, history.computed_on_undefined)
-    assumed = [assumption for assumption, applies in doubts if applies]
+    assumed = [Assumption(message, []) for message in _assumed_of_the_host(arguments)]
     native = kernel._native.assuming(assumed) if assumed else kernel._native
     results, fates = native.launch(
         chip,
@@ -137,17 +134,37 @@ def launch(
     return run
 
 
+def _assumed_of_the_host(arguments: Mapping[str, object]) -> Iterator[str]:
+    history = _device.history()
+    yield from history.assumed
+    if history.unknown:
+        yield _NOTHING_DERIVED
+    on_cpu = {name: value.is_cpu for name, value in arguments.items() if hasattr(value, "is_cpu")}
+    if not all(on_cpu.values()):
+        for name in filter(on_cpu.get, on_cpu):
+            yield f"`{name}`, which is on the CPU, is pinned memory that the card can reach"
+
+
+class Overflow(NamedTuple):
+    """A compiler's account of buffers that do not fit a memory, in bytes."""
+
+    memory: str
+    needed: int
+    available: int
+    tiles: list[tuple[Site, int]]
+
+
 @contextlib.contextmanager
 def recording_refusals(
     kernel: str,
     default_chip: str,
     compiling: bool = False,
-    explain: Callable[[Exception], Finding | None] | None = None,
+    explain: Callable[[Exception], Overflow | None] | None = None,
 ) -> Iterator[None]:
     """Record what stops `kernel` before it reaches the engine as a run, and let the exception pass.
 
     That is an `UnsupportedError`, or while `compiling` any exception of the framework's compiler. One that
-    `explain` makes a finding of is raised as a `KernelFault`.
+    `explain` finds an overflow in is raised as a `KernelFault`.
     """
     try:
         yield
@@ -157,12 +174,12 @@ def recording_refusals(
             error.run = read_run(chip.unsupported(kernel, error.what, error.site), {})
             _device.record(error.run)
         elif compiling:
-            finding = explain(error) if explain else None
+            overflow = explain(error) if explain else None
             # A failed check in a compiler's C++ puts its stack before the message.
-            message = str(error).strip().splitlines()[-1] if finding else str(error)
-            run = read_run(chip.not_compiled(kernel, message, [finding] if finding else []), {})
+            message = str(error).strip().splitlines()[-1] if overflow else str(error)
+            run = read_run(chip.not_compiled(kernel, message, overflow), {})
             _device.record(run)
-            if finding:
+            if overflow:
                 raise KernelFault(run) from None
         raise
 

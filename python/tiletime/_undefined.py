@@ -9,6 +9,8 @@ each tensor that it may write.
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,12 +29,12 @@ def extent(owner: Any) -> tuple[int, int]:
     return owner.data_ptr(), owner.nbytes()
 
 
-def begin(owner: object, holds_halves: bool) -> None:
-    """Fill a new allocation with garbage. No one stores that pattern in a 16-bit float, so each of those is judged
-    alone; other elements are judged by aligned words of four bytes."""
+def begin(owner: object, holds_halves: bool, kept: int = 0) -> None:
+    """Fill an allocation with garbage, after its first `kept` bytes. No one stores that pattern in a 16-bit float, so
+    each of those is judged alone; other elements are judged by aligned words of four bytes."""
     allocation = _allocations.of(owner)
     allocation.extent = extent(owner)
-    allocation.garbage = _native.Garbage(*allocation.extent, 2 if holds_halves else 4)
+    allocation.garbage = _native.Garbage(*allocation.extent, 2 if holds_halves else 4, kept)
 
 
 def _garbage(owner: object) -> _native.Garbage | None:
@@ -42,9 +44,27 @@ def _garbage(owner: object) -> _native.Garbage | None:
     return allocation.garbage
 
 
-def holds_garbage(owner: object) -> bool:
+def is_followed(owner: object) -> bool:
+    """Whether an allocation may have undefined bytes."""
+    return _garbage(owner) is not None
+
+
+def is_fresh(owner: object) -> bool:
+    """Whether any write to an allocation's undefined bytes is noticed, as they still hold the pattern."""
+    garbage = _garbage(owner)
+    return not garbage or garbage.is_fresh
+
+
+@contextlib.contextmanager
+def resizing(owner: object, holds_halves: bool = False) -> Iterator[None]:
+    """An allocation that moves meanwhile keeps its undefined bytes, and those that it gains are undefined too."""
+    before = extent(owner)
+    mask = read(owner, *before)
+    yield
     address, length = extent(owner)
-    return read(owner, address, length) is not None
+    if (address, length) != before:
+        begin(owner, holds_halves, before[1])
+        write(owner, address, min(length, before[1]), mask)
 
 
 def read(owner: object, address: int, length: int) -> bytes | None:
@@ -73,6 +93,34 @@ def _spread(array: HostArray) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     flags = _flags(read(array.owner, start, end - start), end - start)
     shape, strides = (*cells.shape, cells.itemsize), (*cells.strides, 1)
     return flags, np.ndarray(shape, np.uint8, flags, array.address - start, strides)
+
+
+def read_elements(array: HostArray) -> NDArray[np.bool_] | None:
+    """Which elements have an undefined byte, if any has."""
+    start, end = array.bounds
+    if (mask := read(array.owner, start, end - start)) is None:
+        return None
+    found: NDArray[np.bool_] = np.asarray(_as_elements(array, _flags(mask, end - start)) != 0)
+    return found if found.any() else None
+
+
+def write_elements(array: HostArray, undefined: NDArray[np.bool_] | None) -> None:
+    """Say which elements are undefined, whatever they hold. `undefined` is broadcast, and None means none."""
+    if not _garbage(array.owner):
+        if undefined is None:
+            return
+        begin(array.owner, array.dtype in ("f16", "bf16"), extent(array.owner)[1])
+    start, end = array.bounds
+    flags = _flags(read(array.owner, start, end - start), end - start)
+    own = _as_elements(array, flags)
+    own[...] = 0 if undefined is None else undefined * own.dtype.type(np.iinfo(own.dtype).max)
+    write(array.owner, start, end - start, _mask(flags))
+
+
+def _as_elements(array: HostArray, flags: NDArray[np.uint8]) -> NDArray[Any]:
+    """The flags of the bytes within an array's bounds, with one number for each of its elements."""
+    cells = array.cells
+    return np.ndarray(cells.shape, cells.dtype, flags, array.address - array.bounds[0], cells.strides)
 
 
 def read_copy(places: list[tuple[HostArray, int]], length: int) -> bytes | None:

@@ -106,6 +106,7 @@ def remember(array: HostArray) -> None:
     values = _Values.of(array)
     # The array may be freed as soon as it is copied.
     _device.history().unknown.add(values)
+    _note(array, values)
     with _lock:
         forget(array)
         _ranges.add(_Range(weakref.ref(array.owner), start, end, samples, values))
@@ -142,8 +143,12 @@ def note_contents(array: HostArray, always: bool) -> None:
     """Remember what a launch has left in an argument, if unknown data is about or `always`. Finding that there again
     is no sign of a copy."""
     if always or _stale_values():
-        seen = _allocations.of(array.owner).seen
-        seen[:] = [*seen[-7:], _Values.of(array)]
+        _note(array, _Values.of(array))
+
+
+def _note(array: HostArray, values: _Values) -> None:
+    seen = _allocations.of(array.owner).seen
+    seen[:] = [*seen[-7:], values]
 
 
 def may_be_copied(arrays: Iterable[HostArray]) -> bool:

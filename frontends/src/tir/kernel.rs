@@ -49,8 +49,12 @@ pub(super) struct Lowerer<'k> {
 
 pub(super) fn lower(kernel: &Kernel) -> Result<Program> {
     let mut out = Builder::new(&kernel.name);
-    let freed = kernel.compile_flags.iter().filter_map(|flag| Reserve::freed_by(flag));
-    freed.for_each(|reserve| out.unreserve(reserve));
+    for flag in &kernel.compile_flags {
+        match Reserve::freed_by(flag) {
+            Some(reserve) => out.unreserve(reserve),
+            None => out.assume(&format!("the compiler's option `{flag}` changes no result")),
+        }
+    }
     let mut lowerer = Lowerer {
         kernel,
         modes: Modes::declare(&mut out, &kernel.body),

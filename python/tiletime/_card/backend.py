@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch.utils import backend_registration
 
+from .. import _undefined
 from .._patches import Patch, Patches
 
 # The other modules make devices of this type as they are imported.
@@ -62,11 +63,16 @@ def _storage_patches() -> Iterator[Patch]:
         if device is None or torch.device(device).type != "npu":
             return base.__new__(kind, *args, **options, **({} if device is None else {"device": device}))
         memory.check_index(device)
-        return memory.storage_for(base.__new__(kind, *args, **options))
+        storage = memory.storage_for(base.__new__(kind, *args, **options))
+        if args and isinstance(args[0], int):
+            _undefined.begin(storage, holds_halves=False)
+        return storage
 
     def resize(storage: Any, size: int) -> Any:
-        base.resize_(getattr(storage, "_host", storage), size)
-        if hasattr(storage, "_host"):
+        if not hasattr(storage, "_host"):
+            return base.resize_(storage, size)
+        with _undefined.resizing(storage):
+            base.resize_(storage._host, size)
             memory.follow(storage)
         return storage
 

@@ -7,13 +7,13 @@ for any back end, so an operator that a library replaces is also replaced inside
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from .. import _arrays, _device, _undefined, _unknown
-from . import estimates, memory, numerics
+from .. import _arrays, _undefined, _unknown
+from . import estimates, memory, numerics, undefined
 from .memory import CARD
 
 _VIEWS = {"view", "as_strided", "_reshape_alias", "unfold", "view_as_real", "view_as_complex", "is_set_to", "set_"}
@@ -21,8 +21,6 @@ _VIEWS = {"view", "as_strided", "_reshape_alias", "unfold", "view_as_real", "vie
 _ALLOCATORS = {"empty", "empty_strided"}
 _COMPOSED_ELSEWHERE = ("_to_copy", "convolution", "convolution_backward")
 """Torch composes these from pinned memory or from a vendor's library, so they run whole."""
-_MOVE_OR_WRITE_PARTS = ("_to_copy", "resize", "_index_put", "index_copy", "index_fill", "masked_fill", "scatter")
-"""These leave the pattern of undefined memory as it is."""
 _TAKE_HOST_TENSORS = {"_to_copy", "_copy_from", "_ctc_loss", "_ctc_loss_backward"}
 
 
@@ -51,13 +49,6 @@ def pass_on_unknown(inputs: list[Any], outputs: list[Any]) -> None:
     if _unknown.is_about() and any(_unknown.contains(_arrays.describe_bytes(tensor)) for tensor in inputs):
         for tensor in outputs:
             _unknown.remember(_arrays.describe_bytes(tensor))
-
-
-def _note_undefined(inputs: Iterable[Any]) -> None:
-    history = _device.history()
-    for array in () if history.computed_on_undefined else map(_arrays.describe_bytes, inputs):
-        start, end = array.bounds
-        history.computed_on_undefined |= _undefined.read(array.owner, start, end - start) is not None
 
 
 class _Operator:
@@ -108,14 +99,40 @@ class _Operator:
         with torch._C.DisableTorchFunction():
             if self._base in _VIEWS and (len(args) > 1 or self._base != "set_"):
                 return self._op.redispatch(memory.CPU_KEYS, *args, **kwargs)
-            return self._compute(dict(zip(self._parameters, args, strict=False)) | kwargs, len(args))
+            given = dict(zip(self._parameters, args, strict=False)) | kwargs
+            if self._base == "resize_":
+                with _undefined.resizing(args[0].untyped_storage(), args[0].dtype in memory.HALVES):
+                    return self._call(given, len(args))
+            if self._base in _ALLOCATORS:
+                return memory.leave_undefined(self._call(given, len(args)))
+            return self._compute(given, len(args))
 
     def _compute(self, given: dict[str, Any], positional: int) -> Any:
-        aliases: dict[int, Any] = {}
-        grows_from_nothing = self._base == "resize_" and not given["self"].untyped_storage().nbytes()
         inputs = list(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
-        if not self._base.startswith(_MOVE_OR_WRITE_PARTS):
-            _note_undefined(inputs)
+        flow = undefined.Flow(self._op, given, inputs, functools.partial(self._trial, given, positional))
+        result = self._call(given, positional)
+        outputs = self._outputs(given, result)
+        flow.mark(outputs)
+        pass_on_unknown(inputs, outputs)
+        estimates.record_torch(self._op, given, inputs, outputs)
+        return result
+
+    def _outputs(self, given: dict[str, Any], result: Any) -> list[Any]:
+        return list(tensors_in([value for name, value in given.items() if name in self._written] or [result]))
+
+    def _trial(self, given: dict[str, Any], positional: int, stand_ins: dict[int, Any]) -> list[Any]:
+        """The outputs of a call that leaves its operands as they are."""
+
+        def operand(name: str, tensor: Any) -> Any:
+            host = stand_ins.get(id(tensor), memory.on_host(tensor) if tensor.device == CARD else tensor)
+            host = host.clone() if name in self._written else host
+            return memory.on_card(host) if tensor.device == CARD else host
+
+        copies = {name: map_tensors(functools.partial(operand, name), value) for name, value in given.items()}
+        return self._outputs(copies, self._call(copies, positional))
+
+    def _call(self, given: dict[str, Any], positional: int) -> Any:
+        aliases: dict[int, Any] = {}
         hosted = [(name, self._for_host(name, value, given, aliases)) for name, value in given.items()]
         made = numerics.call(self._op, [value for _, value in hosted[:positional]], dict(hosted[positional:]))
         written = list(tensors_in([value for name, value in hosted if name in self._written]))
@@ -128,19 +145,7 @@ class _Operator:
                 return aliases[id(host)][1]
             return host if stays_on_host or any(host is other for other in written) else memory.on_card(host)
 
-        result = map_tensors(for_caller, made)
-        if self._base in _ALLOCATORS or grows_from_nothing:
-            return memory.leave_undefined(result)
-        if self._base == "_to_copy" and result.dtype != given["self"].dtype:
-            _note_undefined([given["self"]])
-        if self._base == "_to_copy" and _undefined.holds_garbage(given["self"].untyped_storage()):
-            # What was undefined still holds the pattern after the copy, and so stays undefined.
-            memory.leave_undefined(result)
-            made.copy_(hosted[0][1])
-        outputs = list(tensors_in([value for name, value in given.items() if name in self._written] or [result]))
-        pass_on_unknown(inputs, outputs)
-        estimates.record_torch(self._op, given, inputs, outputs)
-        return result
+        return map_tensors(for_caller, made)
 
     def _overwrites(self, name: str) -> bool:
         is_filled = name == "self" and self._base in estimates.FILLS
@@ -160,7 +165,9 @@ def _keep_up(tensor: Any, host: Any) -> None:
 def _copy(source: Any, destination: Any, non_blocking: bool = False) -> Any:
     with torch._C.DisableTorchFunction():
         to, data = (memory.on_host(it) if it.device == CARD else it for it in (destination, source))
+        mask = undefined.mask_of(source)
         to.copy_(data)
+        undefined.mark(destination, mask)
         pass_on_unknown([source], [destination])
         estimates.record_torch(torch.ops.aten.copy_.default, {}, [source], [destination])
     return destination

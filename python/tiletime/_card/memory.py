@@ -9,6 +9,7 @@ import torch
 from .. import _undefined
 
 CARD = torch.device("npu", 0)
+HALVES = (torch.float16, torch.bfloat16)
 _CPU = torch.device("cpu")
 CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _SET = torch.ops.aten.set_.source_Storage_storage_offset
@@ -64,5 +65,5 @@ def on_card(host: Any) -> Any:
 
 def leave_undefined(tensor: Any) -> Any:
     """Have a new tensor hold garbage, which no kernel may use."""
-    _undefined.begin(tensor.untyped_storage(), tensor.dtype in (torch.float16, torch.bfloat16))
+    _undefined.begin(tensor.untyped_storage(), tensor.dtype in HALVES)
     return tensor

@@ -27,7 +27,7 @@ def set_device(device: object = None) -> None:
 
 
 synchronize = set_device
-set_stream = init = empty_cache = _nothing
+init = empty_cache = _nothing
 reset_peak_memory_stats = reset_max_memory_allocated = set_compile_mode = set_op_timeout_ms = set_option = _nothing
 initial_seed = torch.initial_seed
 utils = types.SimpleNamespace(set_device=set_device, synchronize=synchronize)
@@ -164,12 +164,20 @@ class device(contextlib.AbstractContextManager[None]):
     __enter__ = __exit__ = _nothing
 
 
+def set_stream(which: object) -> None:
+    if which not in (None, _stream):
+        _device.history().assume("events or waits order the work of different streams as it was issued")
+
+
 @contextlib.contextmanager
 def stream(which: object) -> Iterator[None]:
+    set_stream(which)
     yield
 
 
-device_of = stream
+@contextlib.contextmanager
+def device_of(tensor: object) -> Iterator[None]:
+    yield
 
 
 class Event:
@@ -203,6 +211,7 @@ class Stream:
         self.device = _memory.CARD
 
     def __enter__(self) -> Stream:
+        set_stream(self)
         return self
 
     def query(self) -> bool:

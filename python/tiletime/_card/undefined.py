@@ -1,0 +1,94 @@
+"""Follows undefined memory through torch's operators, element by element.
+
+A copy, a cast or an element-wise result is undefined where an operand is. Any other operator runs again with several
+fillings in place of the undefined elements, and the results that change are undefined. So `cat`, `where`, a gather or a
+sum passes on just what it uses, with no rule for each.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .. import _arrays, _device, _undefined
+
+Mask = NDArray[np.bool_] | None
+"""The undefined elements of a tensor, if it has any."""
+
+_FILLINGS = (0x00, 0x7F, 0x80, 0xFF)
+"""As every byte of an element, these make zero, large and small numbers of both signs, and a NaN."""
+_SELECTING = {"where", "masked_fill", "mul", "bitwise_and", "logical_and"}
+"""Element-wise operators in which one operand can decide the result."""
+_WRITING_PARTS = {"_index_put_impl_", "index_copy_", "index_fill_", "masked_fill_", "scatter_", "put_"}
+
+
+def mask_of(tensor: Any) -> Mask:
+    storage = tensor.untyped_storage()
+    return _undefined.read_elements(_arrays.describe_bytes(tensor)) if _undefined.is_followed(storage) else None
+
+
+def mark(tensor: Any, mask: Mask) -> None:
+    """Take the mask of a tensor that has just been written."""
+    if tensor.numel() and (mask is not None or not _undefined.is_fresh(tensor.untyped_storage())):
+        _undefined.write_elements(_arrays.describe_bytes(tensor), mask)
+
+
+def lose_track() -> None:
+    _device.history().assume("no argument depends on what PyTorch has computed from undefined memory")
+
+
+class Flow:
+    """What one call of an operator does with undefined elements. It is made before the call changes any operand."""
+
+    def __init__(self, op: Any, given: dict[str, Any], inputs: list[Any], trial: Callable[..., list[Any]]) -> None:
+        """`trial` repeats the call with stand-ins for some inputs, by `id`, and returns its outputs."""
+        name = op._opname
+        self._masks: list[Mask] = []
+        only_writes = name in _WRITING_PARTS and not given.get("accumulate") and "reduce" not in given
+        # A table that is filled row by row is not searched at each call, as the writes show in its bytes.
+        self._is_exact = not (only_writes and _undefined.is_fresh(given["self"].untyped_storage()))
+        if not self._is_exact and all(mask_of(it) is None for it in inputs if it is not given["self"]):
+            return
+        found = [(tensor, mask) for tensor in inputs if (mask := mask_of(tensor)) is not None]
+        self._is_exact = True
+        if not found:
+            return
+        if name == "_to_copy" or (torch.Tag.pointwise in op.tags and name.rstrip("_") not in _SELECTING):
+            self._masks = [functools.reduce(np.logical_or, (mask for _, mask in found))] * len(op._schema.returns)
+        elif torch.Tag.nondeterministic_seeded not in op.tags:
+            self._masks = _changing(trial, found)
+        if not self._masks:
+            lose_track()
+
+    def mark(self, outputs: list[Any]) -> None:
+        for at, tensor in enumerate(outputs if self._is_exact else ()):
+            mark(tensor, self._masks[at] if at < len(self._masks) else None)
+
+
+def _filled(tensor: Any, mask: NDArray[np.bool_], byte: int) -> Any:
+    filled = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    cells = _arrays.describe_bytes(filled).cells
+    filling = np.full(cells.itemsize, byte & 1 if tensor.dtype == torch.bool else byte, np.uint8).view(cells.dtype)
+    cells[...] = np.where(mask, filling[0], _arrays.describe_bytes(tensor).cells)
+    return filled
+
+
+def _changing(trial: Callable[..., list[Any]], found: Iterable[tuple[Any, NDArray[np.bool_]]]) -> list[Mask]:
+    """The elements of each output that depend on the filling. Empty if the call's course or its shapes do."""
+    try:
+        runs = [trial({id(tensor): _filled(tensor, mask, byte) for tensor, mask in found}) for byte in _FILLINGS]
+    except (RuntimeError, IndexError):
+        return []
+    masks: list[Mask] = []
+    for versions in zip(*runs, strict=True):
+        first, *others = (_arrays.describe_bytes(version).cells for version in versions)
+        if any(other.shape != first.shape for other in others):
+            return []
+        mask = np.asarray(functools.reduce(np.logical_or, (other != first for other in others)))
+        masks.append(mask if mask.any() else None)
+    return masks
