@@ -13,8 +13,10 @@ use tiletime_traces::format_bytes;
 use crate::array::Random;
 use crate::binding::{declared_shape, reinterpret, resolve_scalars};
 use crate::progress::LaunchBar;
+use crate::why::{self, Named};
 use crate::{
-    Array, Bytes, Capture, Card, Chip, Error, Kernel, Number, Options, Run, Span, Storage,
+    Array, Bytes, Capture, Card, Chip, Error, Kernel, Number, Options, Question, Run, Span,
+    Storage, Why,
 };
 
 /// A tensor that lies in a [`Storage`], which other tensors may share.
@@ -30,6 +32,8 @@ pub struct View {
     pub dtype: DType,
     /// Its shape.
     pub shape: Vec<u64>,
+    /// The elements from one index to the next along each axis; empty if it is dense.
+    pub strides: Vec<u64>,
 }
 
 /// The arguments of a launch, bound by name. Running it changes its tensors in place.
@@ -40,6 +44,8 @@ pub struct Launch<'k> {
     inputs: Inputs,
     /// The shape of each tensor that is bound, in the elements that the kernel takes.
     shapes: Vec<Option<Vec<u64>>>,
+    /// Each as its caller gave it.
+    views: Vec<Option<View>>,
     scalars: Vec<Option<u64>>,
     /// What its last run used and left in L2, if it followed other launches.
     left_in_l2: Vec<TensorView>,
@@ -52,6 +58,7 @@ impl<'k> Launch<'k> {
             kernel,
             inputs: Inputs { tensors: vec![None; program.tensors.len()], ..Inputs::default() },
             shapes: vec![None; program.tensors.len()],
+            views: vec![None; program.tensors.len()],
             scalars: vec![None; program.scalars.len()],
             left_in_l2: Vec::new(),
         }
@@ -73,7 +80,7 @@ impl<'k> Launch<'k> {
         let (dtype, shape) = (array.dtype(), array.shape().to_vec());
         let bytes = array.bytes().len() as u64;
         let storage = self.add_storage(Storage::new(array.into_bytes()));
-        self.view(name, View { storage, offset: 0, bytes, dtype, shape })
+        self.view(name, View { storage, offset: 0, bytes, dtype, shape, strides: Vec::new() })
     }
 
     /// Adds an allocation for [`View`]s to lie in, and returns its index.
@@ -87,13 +94,14 @@ impl<'k> Launch<'k> {
     #[doc(hidden)]
     pub fn view(&mut self, name: &str, view: View) -> Result<(), Error> {
         let at = self.kernel.tensor_index(name)?;
-        let View { storage, offset, bytes, dtype, shape } = view;
+        let View { storage, offset, bytes, dtype, ref shape, .. } = view;
         let size = self.inputs.storages.get(storage).map(|of| of.bytes.size());
         if size.is_none_or(|size| offset.saturating_add(bytes) > size) {
             return Err(Error::Argument(format!("`{name}` lies outside its storage")));
         }
-        self.shapes[at] = Some(reinterpret(&self.kernel.program().tensors[at], dtype, &shape)?);
+        self.shapes[at] = Some(reinterpret(&self.kernel.program().tensors[at], dtype, shape)?);
         self.inputs.tensors[at] = Some(TensorView { storage, offset, bytes });
+        self.views[at] = Some(view);
         Ok(())
     }
 
@@ -152,15 +160,17 @@ impl<'k> Launch<'k> {
                     )));
                 }
                 let (bytes, storage) = (random.size(), self.add_storage(Storage::new(random)));
-                self.view(name, View { storage, offset: 0, bytes, dtype, shape })?;
+                self.view(
+                    name,
+                    View { storage, offset: 0, bytes, dtype, shape, strides: Vec::new() },
+                )?;
             }
         }
         Ok(())
     }
 
-    /// Checks the arguments and simulates the launch.
-    pub fn run(&mut self, chip: &Chip, options: &Options) -> Result<Run, Error> {
-        let started = Instant::now();
+    /// Gives every scalar its value, and holds the tensors to their shapes.
+    fn check_arguments(&mut self) -> Result<(), Error> {
         let program = self.kernel.program();
         self.inputs.scalars = resolve_scalars(program, &self.scalars, &self.shapes)?;
         for (tensor, given) in program.tensors.iter().zip(&self.shapes) {
@@ -176,11 +186,41 @@ impl<'k> Launch<'k> {
             };
             return Err(Error::Argument(cause));
         }
+        Ok(())
+    }
+
+    /// Where an element would get its value from if the launch ran now. It changes no tensor.
+    pub fn why(
+        &mut self,
+        chip: &Chip,
+        options: &Options,
+        question: &Question,
+    ) -> Result<Why, Error> {
+        self.check_arguments()?;
+        let program = self.kernel.program();
+        let named = |(tensor, view)| {
+            Named::new(program, &self.inputs.scalars, tensor, Option::as_ref(view))
+        };
+        let tensors =
+            program.tensors.iter().zip(&self.views).map(named).collect::<Result<Vec<_>, _>>()?;
+        let element = question.locate(self.kernel.name(), &tensors)?;
+        let lineage = tiletime_sim::explain(program, chip, &mut self.inputs, options, element)?;
+        Ok(why::describe(&lineage, element, &tensors))
+    }
+
+    /// Checks the arguments and simulates the launch.
+    pub fn run(&mut self, chip: &Chip, options: &Options) -> Result<Run, Error> {
+        self.check_arguments()?;
         let mut engine = tiletime_sim::Options::clone(options);
         let selected = options.capture.as_deref().filter(|it| it.selects(self.kernel.name()));
+        let mut question = options.why.as_deref();
         if options.capture.is_some() && selected.is_none() {
-            engine.record = None;
+            (engine.record, question) = (None, None);
         }
+        let why = question.and_then(|asked| {
+            self.why(chip, options, asked).inspect_err(|cause| asked.note_miss(cause)).ok()
+        });
+        let (started, program) = (Instant::now(), self.kernel.program());
         let analyzer = Arc::new(Mutex::new(selected.map(Capture::analyzer).unwrap_or_default()));
         engine.sink = Some(analyzer.clone());
         if options.shows_progress && engine.watcher.is_none() {
@@ -188,6 +228,7 @@ impl<'k> Launch<'k> {
         }
         let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, &engine)?;
         let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
+        run.why = why;
         run.note_warmth(&self.inputs.warmth, chip);
         self.kernel.annotate(&mut run);
         self.left_in_l2 = self.inputs.left_in_l2.take().unwrap_or_default();

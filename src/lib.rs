@@ -19,6 +19,7 @@ mod progress;
 mod recording;
 #[doc(hidden)]
 pub mod vendor;
+mod why;
 
 pub use array::Array;
 pub use binding::Number;
@@ -31,7 +32,10 @@ pub use recording::{Recorder, Recordings, replay};
 pub use tiletime_isa as isa;
 pub use tiletime_isa::{Assumption, Code, DType, Finding, Severity, Status};
 pub use tiletime_models::Chip;
-pub use tiletime_traces::{Analysis, Printer, Progress, Run, Verdict, from_json, to_json};
+pub use tiletime_traces::{
+    Analysis, Printer, Progress, Run, Verdict, Why, WhyStep, from_json, to_json,
+};
+pub use why::Question;
 // What the Python package needs beyond that.
 #[doc(hidden)]
 pub use {

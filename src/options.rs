@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::Capture;
+use crate::{Capture, Question};
 
 /// What a launch computes, and what is made of it. The engine's options, such as `values` and
 /// `checks`, are reached as fields of this.
@@ -18,6 +18,8 @@ pub struct Options {
     /// Keeps the timelines of the launches that it selects.
     #[doc(hidden)]
     pub capture: Option<Arc<Capture>>,
+    /// An element to trace in each launch that has it, for [`Run::why`](crate::Run::why).
+    pub why: Option<Arc<Question>>,
     /// Whether a long launch shows how far it has got on standard error, if that is a terminal.
     pub shows_progress: bool,
     engine: tiletime_sim::Options,

@@ -38,6 +38,7 @@ pub use num::dtype::{DType, Rounding};
 pub use num::eval;
 pub use run::assumption::Assumption;
 pub use run::finding::{Code, Finding, Label, Severity, Unsupported};
+pub use run::loss::{Loss, LossKind};
 pub use run::outcome::{MemoryUse, Outcome, PipeUse, Status};
 pub use run::time::Ticks;
 pub use run::warmth::Warmth;

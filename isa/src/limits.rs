@@ -52,6 +52,9 @@ pub const LOOP_TURNS: u64 = 1 << 28;
 /// Rows that one instruction moves. With strides of zero, bounds alone set no limit.
 pub const REPETITIONS: u64 = 1 << 24;
 
+/// Operations that `--why` keeps, in the blocks that it follows, which is about 2 GiB.
+pub const TRACED_OPERATIONS: u32 = 1 << 24;
+
 /// Findings of a launch. Further ones are counted with the last of their code.
 pub const FINDINGS: usize = 1000;
 /// Lines that a launch prints.

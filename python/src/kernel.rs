@@ -1,5 +1,6 @@
 //! Kernels and their launches.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +17,7 @@ use crate::annotations;
 use crate::card::{Card, span};
 use crate::memory::Lent;
 use crate::options::Options;
-use crate::{Chip, exception};
+use crate::{Chip, exception, printer};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 const STACK_BYTES: usize = 16 << 20;
@@ -48,6 +49,7 @@ struct ViewArgument {
     length: u64,
     dtype: String,
     shape: Vec<u64>,
+    strides: Vec<u64>,
 }
 
 #[derive(FromPyObject)]
@@ -155,33 +157,8 @@ impl Kernel {
         card: &Card,
         spent_seconds: f64,
     ) -> PyResult<(String, Vec<Fate>)> {
-        let mut launch = self.0.launch();
-        let (mut written, mut origins) = (Vec::new(), Vec::new());
-        for StorageArgument { address, length, writable, unknown, undefined, origin } in storages {
-            let (memory, flag) = Lent::new(address, length, writable);
-            let mut storage = Storage::new(memory);
-            storage.unknown = unknown;
-            storage.undefined = undefined.and_then(|mask| Undefined::of_mask(&mask, length as u64));
-            origins.push(span((origin.0, origin.1, length as u64)));
-            launch.add_storage(storage);
-            written.push(flag);
-        }
-        for ViewArgument { name, storage, offset, length, dtype, shape } in views {
-            let unknown = || PyValueError::new_err(format!("unknown element type `{dtype}`"));
-            let dtype = DType::from_name(&dtype).ok_or_else(unknown)?;
-            let view = View { storage, offset, bytes: length, dtype, shape };
-            launch.view(&name, view).map_err(exception)?;
-        }
-        for (name, value) in scalars {
-            let value = match value {
-                ScalarArgument::Integer(value) => Number::Integer(value),
-                ScalarArgument::Float(value) => Number::Float(value),
-            };
-            launch.scalar(&name, value).map_err(exception)?;
-        }
-        if let Some(blocks) = blocks {
-            launch.blocks(blocks);
-        }
+        let Binding { mut launch, written, origins } =
+            self.bind(storages, views, scalars, blocks)?;
         let cancel = Arc::new(AtomicBool::new(false));
         let mut options = options.0.clone();
         options.cancel = Some(cancel.clone());
@@ -198,6 +175,76 @@ impl Kernel {
         let mut run = run.map_err(exception)?;
         run.host_seconds += spent_seconds;
         Ok((tiletime::to_json(&[run]), fates.collect()))
+    }
+
+    /// Where an element gets its value from in a launch, as JSON and as text. It changes no storage.
+    #[expect(clippy::too_many_arguments, reason = "they are those of a launch")]
+    fn why(
+        &self,
+        py: Python<'_>,
+        chip: &Chip,
+        storages: Vec<StorageArgument>,
+        views: Vec<ViewArgument>,
+        scalars: Vec<(String, ScalarArgument)>,
+        blocks: Option<u64>,
+        element: &str,
+        sources: BTreeMap<String, String>,
+    ) -> PyResult<(String, String)> {
+        let question = element.parse().map_err(exception)?;
+        let mut launch = self.bind(storages, views, scalars, blocks)?.launch;
+        let (cancel, mut options) =
+            (Arc::new(AtomicBool::new(false)), tiletime::Options::default());
+        options.cancel = Some(cancel.clone());
+        let why = interruptibly(py, &cancel, || launch.why(&chip.0, &options, &question))?;
+        let why = why.map_err(exception)?;
+        Ok((why.to_json(), printer(&sources, false).why(&why)))
+    }
+}
+
+/// A launch with its arguments.
+struct Binding<'k> {
+    launch: tiletime::Launch<'k>,
+    /// For each storage: whether the launch has written it, and where it lies on the card.
+    written: Vec<Arc<AtomicBool>>,
+    origins: Vec<tiletime::Span>,
+}
+
+impl Kernel {
+    fn bind(
+        &self,
+        storages: Vec<StorageArgument>,
+        views: Vec<ViewArgument>,
+        scalars: Vec<(String, ScalarArgument)>,
+        blocks: Option<u64>,
+    ) -> PyResult<Binding<'_>> {
+        let mut launch = self.0.launch();
+        let (mut written, mut origins) = (Vec::new(), Vec::new());
+        for StorageArgument { address, length, writable, unknown, undefined, origin } in storages {
+            let (memory, flag) = Lent::new(address, length, writable);
+            let mut storage = Storage::new(memory);
+            storage.unknown = unknown;
+            storage.undefined = undefined.and_then(|mask| Undefined::of_mask(&mask, length as u64));
+            origins.push(span((origin.0, origin.1, length as u64)));
+            launch.add_storage(storage);
+            written.push(flag);
+        }
+        for ViewArgument { name, storage, offset, length, dtype, shape, strides } in views {
+            let unknown = || PyValueError::new_err(format!("unknown element type `{dtype}`"));
+            let dtype = DType::from_name(&dtype).ok_or_else(unknown)?;
+            let view = View { storage, offset, bytes: length, dtype, shape, strides };
+            launch.view(&name, view).map_err(exception)?;
+        }
+        for (name, value) in scalars {
+            let value = match value {
+                ScalarArgument::Integer(value) => Number::Integer(value),
+                ScalarArgument::Float(value) => Number::Float(value),
+            };
+            launch.scalar(&name, value).map_err(exception)?;
+        }
+        if let Some(blocks) = blocks {
+            launch.blocks(blocks);
+        }
+        Ok(Binding { launch, written, origins })
     }
 }
 

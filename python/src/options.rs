@@ -1,6 +1,7 @@
 //! A launch's options, which Python carries from the command or a device to the launch unopened.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -8,7 +9,7 @@ use pyo3::types::PyDict;
 use tiletime::Code;
 use tiletime::isa::Named;
 
-use crate::read_runs;
+use crate::{exception, read_runs};
 
 #[pyclass(frozen, module = "tiletime._native")]
 pub struct Options(pub tiletime::Options);
@@ -47,6 +48,11 @@ impl Options {
                 "deny" => deny = codes(&value.extract::<Vec<String>>()?)?,
                 "needless_sync" => options.needless_sync = value.is_truthy()?,
                 "trap_nan" => options.trap_nan = value.is_truthy()?,
+                "numerics" => options.numerics = value.is_truthy()?,
+                "why" => {
+                    options.why =
+                        Some(Arc::new(value.extract::<String>()?.parse().map_err(exception)?))
+                }
                 "threads" => options.threads = Some(value.extract::<NonZeroUsize>()?),
                 "warm" => (options.warm, options.cold) = (value.is_truthy()?, !value.is_truthy()?),
                 other => return Err(PyValueError::new_err(format!("`{other}` is no option"))),
@@ -69,6 +75,8 @@ impl Options {
         settings.set_item("deny", names(&options.deny))?;
         settings.set_item("needless_sync", options.needless_sync)?;
         settings.set_item("trap_nan", options.trap_nan)?;
+        settings.set_item("numerics", options.numerics)?;
+        settings.set_item("why", options.why.as_ref().map(ToString::to_string))?;
         settings.set_item("threads", options.threads)?;
         settings.set_item("warm", (options.warm || options.cold).then_some(options.warm))?;
         Ok(settings)

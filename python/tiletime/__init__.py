@@ -15,6 +15,7 @@ from ._launch import Kernel, open_kernel, parse_kernel
 from ._native import VERSION
 from ._results import Assumption, BufferUse, Finding, MemoryUse, PipeUse, Run, Site
 from ._sweep import Row, Table, sweep
+from ._why import Why
 
 __version__ = VERSION
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Site",
     "Table",
     "UnsupportedError",
+    "Why",
     "device",
     "open_kernel",
     "parse_kernel",

@@ -92,6 +92,8 @@ class View:
     length: int
     dtype: str
     shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements; empty if it is dense."""
 
 
 class Binding:
@@ -173,7 +175,10 @@ class Binding:
         storage.arrays[name] = array
         storage.writable |= array.cells.flags.writeable
         storage.unknown |= _unknown.contains(array)
-        self.views.append(View(name, at, offset, length, array.dtype, array.shape))
+        cells = array.cells
+        is_dense = storage.copy or cells.flags.c_contiguous
+        strides = () if is_dense else tuple(max(stride, 0) // cells.itemsize for stride in cells.strides)
+        self.views.append(View(name, at, offset, length, array.dtype, array.shape, strides))
 
     def finish(self, fates: Sequence[tuple[bool, bool, bytes | None]]) -> None:
         """Take, for each storage, whether the launch wrote it, whether it is now unknown, and its undefined bytes."""

@@ -61,6 +61,7 @@ class Device:
         self._chip = chip
         self._on_run = on_run
         self._timeline: bool | None = None
+        self._keeps_inputs: bool | None = None
         self._card = card
         self._thread = threading.current_thread() if this_thread_only else None
         self._history = History()
@@ -142,7 +143,9 @@ def device(
     allow: Iterable[str] = (),
     deny: Iterable[str] = (),
     needless_sync: bool | None = None,
+    numerics: bool | None = None,
     timeline: bool | None = None,
+    keep_inputs: bool | None = None,
     threads: int | None = None,
     warm: bool | None = None,
 ) -> Device:
@@ -154,6 +157,8 @@ def device(
     with one in `deny` are errors. `needless_sync=True` also looks for barriers and flags that order nothing.
     `timeline` says whether runs keep their events for `Run.report`; by default they do in a notebook. `threads` is the
     most host threads that a launch uses; by default, one for each core. No result depends on it.
+    `numerics=True` counts what each line loses to overflow and rounding, in `Run.numerics`. `keep_inputs` says whether
+    runs keep a copy of their inputs for `Run.why`; by default recent launches do, up to 2 MiB each.
     Launches follow one another, and the first is cold. `warm=True` times each as a repeat, with its code and tensors in
     L2, and `warm=False` each as the first.
 
@@ -167,11 +172,12 @@ def device(
         allow=_codes(allow),
         deny=_codes(deny),
         needless_sync=needless_sync,
+        numerics=numerics,
         threads=threads,
         warm=warm,
     )
     npu = Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
-    npu._timeline = timeline
+    npu._timeline, npu._keeps_inputs = timeline, keep_inputs
     return npu
 
 
@@ -224,6 +230,11 @@ def current_options() -> _native.Options:
 def chosen_chip() -> _native.Chip | None:
     """That of the innermost device that names one."""
     return next((entered._chip for entered in reversed(_serving()) if entered._chip), None)
+
+
+def keeps_inputs() -> bool | None:
+    """What the innermost device that has an opinion says."""
+    return next((it._keeps_inputs for it in reversed(_serving()) if it._keeps_inputs is not None), None)
 
 
 def settings(default_chip: str) -> tuple[_native.Chip, _native.Options]:

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from . import _device, _native
+from . import _device, _native, _why
 from ._errors import KernelFault, UnsupportedError
 from ._results import Assumption, Run, Site, read_run
 
@@ -113,6 +113,7 @@ def launch(
     binding = Binding(kernel._native, arguments, options.values)
     assumed = [Assumption(message, []) for message in _assumed_of_the_host(arguments)]
     native = kernel._native.assuming(assumed) if assumed else kernel._native
+    inputs = _why.keep(native, chip, binding, blocks, _device.keeps_inputs()) if options.values else None
     results, fates = native.launch(
         chip,
         binding.storages,
@@ -123,7 +124,7 @@ def launch(
         card=_device.history().card,
         spent_seconds=spent_seconds,
     )
-    run = read_run(results, kernel._sources, keeper)
+    run = read_run(results, kernel._sources, keeper, inputs)
     _device.record(run)
     binding.finish(fates)
     __tracebackhide__ = True  # pytest then shows the test's line, and not this function.

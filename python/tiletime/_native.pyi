@@ -108,6 +108,16 @@ class Kernel:
         card: Card,
         spent_seconds: float,
     ) -> tuple[str, list[tuple[bool, bool, bytes | None]]]: ...
+    def why(
+        self,
+        chip: Chip,
+        storages: Sequence[object],
+        views: Sequence[View],
+        scalars: Sequence[tuple[str, float]],
+        blocks: int | None,
+        element: str,
+        sources: dict[str, str],
+    ) -> tuple[str, str]: ...
 
 @final
 class Stages:

@@ -8,7 +8,7 @@ import linecache
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from . import _native
+from . import _native, _why
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,11 @@ class Run:
     _results: str = field(repr=False, compare=False)
     _sources: dict[str, str] = field(repr=False, compare=False)
     _keeper: _native.Keeper | None = field(default=None, repr=False, compare=False)
+    _inputs: _why.Inputs | None = field(default=None, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A timeline stays in its process."""
-        return vars(self) | {"_keeper": None}
+        """A timeline and the kept inputs stay in their process."""
+        return vars(self) | {"_keeper": None, "_inputs": None}
 
     @property
     def unmeasured(self) -> bool:
@@ -109,6 +110,15 @@ class Run:
     def analysis(self) -> dict[str, Any] | None:
         """Where the cycles went, if the launch finished. docs/reference/results.md defines the fields."""
         return self.to_dict().get("analysis")
+
+    @property
+    def numerics(self) -> list[dict[str, Any]] | None:
+        """What each line lost to overflow and rounding, if the device was made with `numerics=True`."""
+        return self.to_dict().get("numerics")
+
+    def why(self, element: str) -> _why.Why:
+        """Trace one element of an output, such as `"y[2,99]"`, back to its inputs. The name is the kernel's own."""
+        return _why.explain(self._inputs, element, self._sources)
 
     def report(self) -> str:
         """The page that `--report` would write. It has a timeline if the device kept one."""
@@ -156,7 +166,9 @@ def read_finding(entry: dict[str, Any]) -> Finding:
     return replace(Finding(**entry), sites=[Site(**at) for at in entry["sites"]])
 
 
-def read_run(results: str, sources: dict[str, str], keeper: _native.Keeper | None = None) -> Run:
+def read_run(
+    results: str, sources: dict[str, str], keeper: _native.Keeper | None = None, inputs: _why.Inputs | None = None
+) -> Run:
     """The run in the text of a results file. `sources` holds the texts of files that are not on disk."""
     (entry,) = json.loads(results)["runs"]
     plain = ("kernel", "chip", "status", "cycles", "time_us", "launch_us", "blocks", "instructions", "host_seconds")
@@ -173,4 +185,5 @@ def read_run(results: str, sources: dict[str, str], keeper: _native.Keeper | Non
         _results=results,
         _sources=sources,
         _keeper=keeper,
+        _inputs=inputs,
     )

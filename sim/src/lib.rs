@@ -26,9 +26,10 @@ mod timing;
 mod world;
 
 pub use launch::{
-    Bytes, Dump, Inputs, Inspection, LaunchError, Options, SharedWriter, Snapshot, Storage,
-    TensorView, Undefined, Watcher,
+    Bytes, Dump, Element, GlobalAccess, Inputs, Inspection, LaunchError, Lineage, Options,
+    SharedWriter, Snapshot, Step, StepKind, Storage, TensorView, Undefined, Value, Watcher,
 };
+use observe::lineage::{self, Tracer};
 use tiletime_isa::{Code, Finding, Outcome, Program, WhatIf};
 use tiletime_models::Chip;
 
@@ -43,9 +44,23 @@ pub fn simulate(
 ) -> Result<Outcome, LaunchError> {
     options.inspection.iter().for_each(|inspection| inspection.begin_launch(program));
     let wants_advice = options.needless_sync || options.deny.contains(&Code::NeedlessSync);
-    let variant = |program: &Program| trial(program, chip, inputs, &options.for_trial());
+    let variant = |program: &Program| trial(program, chip, inputs, &options.for_trial(), &mut None);
     let advice = if wants_advice { observe::needless::search(program, variant)? } else { vec![] };
-    launch(program, chip, inputs, options, advice)
+    let mut tracer = (options.numerics && options.values).then(|| Box::new(Tracer::numerics()));
+    launch(program, chip, inputs, options, advice, &mut tracer)
+}
+
+/// Where an element would get its value from in a launch, from runs that leave `inputs` as they are.
+pub fn explain(
+    program: &Program,
+    chip: &Chip,
+    inputs: &mut Inputs,
+    options: &Options,
+    element: Element,
+) -> Result<Lineage, LaunchError> {
+    let options = Options { values: true, explains: true, ..options.for_trial() };
+    let run = |tracer: &mut _| trial(program, chip, inputs, &options, tracer).map(drop);
+    lineage::explain(program, element, run)
 }
 
 /// The cycles that a launch would take with a change, from a run without values or checks that leaves
@@ -60,7 +75,7 @@ pub fn retime(
 ) -> Option<u64> {
     let edited = (what_if == WhatIf::NoBankConflicts).then(|| chip.without_bank_conflicts());
     let options = Options { checks: false, what_if: Some(what_if), ..options.for_trial() };
-    trial(program, edited.as_ref().unwrap_or(chip), inputs, &options).ok()?.cycles
+    trial(program, edited.as_ref().unwrap_or(chip), inputs, &options, &mut None).ok()?.cycles
 }
 
 /// A run whose only result is its outcome.
@@ -69,10 +84,11 @@ fn trial(
     chip: &Chip,
     inputs: &mut Inputs,
     options: &Options,
+    tracer: &mut Option<Box<Tracer>>,
 ) -> Result<Outcome, LaunchError> {
     let states: Vec<_> =
         inputs.storages.iter().map(|it| (it.unknown, it.undefined.clone())).collect();
-    let outcome = launch(program, chip, inputs, options, Vec::new());
+    let outcome = launch(program, chip, inputs, options, Vec::new(), tracer);
     inputs.storages.iter_mut().zip(states).for_each(|(it, was)| (it.unknown, it.undefined) = was);
     outcome
 }
@@ -84,12 +100,14 @@ fn launch(
     inputs: &mut Inputs,
     options: &Options,
     advice: Vec<Finding>,
+    tracer: &mut Option<Box<Tracer>>,
 ) -> Result<Outcome, LaunchError> {
     let given = inputs.storages.len();
-    let result = match chip.neuron {
-        Some(_) => execute::launch::<neuron::Neuron>(program, chip, inputs, options, advice),
-        None => execute::launch::<ascend::Ascend>(program, chip, inputs, options, advice),
+    let launch = match chip.neuron {
+        Some(_) => execute::launch::<neuron::Neuron>,
+        None => execute::launch::<ascend::Ascend>,
     };
+    let result = launch(program, chip, inputs, options, advice, tracer);
     // The others were the launch's own workspaces.
     inputs.storages.truncate(given);
     result

@@ -199,7 +199,7 @@ impl Memory {
             let shape = vec![bytes * 8 / u64::from(tensor.dtype.bits())];
             launch.view(
                 &tensor.name,
-                View { storage, offset: 0, bytes, dtype: tensor.dtype, shape },
+                View { storage, offset: 0, bytes, dtype: tensor.dtype, shape, strides: Vec::new() },
             )?;
         }
         let mut run = launch.run_on(&self.card, &origins, chip, options)?;

@@ -8,7 +8,7 @@ use tiletime_sim::{Dump, Inspection, Snapshot};
 use super::print_error;
 use crate::array::FileKind;
 use crate::files::Output;
-use crate::{Array, Error, Options};
+use crate::{Array, Error, Options, Question, Run};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Looking inside")]
@@ -20,9 +20,19 @@ pub(super) struct Arguments {
     /// Save an on-chip buffer, untiled, as BUFFER.npy when that line has first finished with it
     #[arg(long, value_name = "BUFFER@FILE:LINE", value_parser = dump, conflicts_with_all = ["timing_only", "no_checks"])]
     dump: Vec<Dump>,
+    /// Trace one element of an output back to its inputs, such as 'y[2,99]'
+    #[arg(long, value_name = "TENSOR[I,J]", value_parser = question, conflicts_with = "timing_only")]
+    why: Option<Arc<Question>>,
+    /// For each source line: results that overflowed or fell to zero, and terms that a sum absorbed
+    #[arg(long, conflicts_with_all = ["timing_only", "no_checks"])]
+    numerics: bool,
     /// Report the first instruction that makes a NaN or an infinity in defined lanes
     #[arg(long, conflicts_with_all = ["timing_only", "no_checks"])]
     trap_nan: bool,
+}
+
+fn question(text: &str) -> Result<Arc<Question>, Error> {
+    text.parse().map(Arc::new)
 }
 
 fn dump(text: &str) -> Result<Dump, &'static str> {
@@ -38,17 +48,20 @@ pub(super) struct Files {
     inspection: Arc<Inspection>,
     emit: Option<PathBuf>,
     dumps: Vec<Output>,
+    why: Option<Arc<Question>>,
 }
 
 impl Arguments {
     pub fn is_empty(&self) -> bool {
-        self.emit.is_none() && self.dump.is_empty() && !self.trap_nan
+        let watches = self.trap_nan || self.numerics || self.why.is_some();
+        self.emit.is_none() && self.dump.is_empty() && !watches
     }
 
     /// Checks that each file can be written, and has launches with `options` feed them.
     pub fn open(&self, options: &mut Options) -> Result<Files, Error> {
         let inspection = Arc::new(Inspection::new(self.emit.is_some(), self.dump.clone()));
-        options.trap_nan = self.trap_nan;
+        (options.trap_nan, options.numerics) = (self.trap_nan, self.numerics);
+        options.why = self.why.clone();
         options.inspection =
             (self.emit.is_some() || !self.dump.is_empty()).then(|| inspection.clone());
         let file = |dump: &Dump| {
@@ -64,12 +77,14 @@ impl Arguments {
             std::path::absolute(path).map_err(|cause| Error::file("write", path, cause))
         };
         let emit = self.emit.as_ref().map(absolute).transpose()?;
-        Ok(Files { inspection, emit, dumps: self.dump.iter().map(file).collect::<Result<_, _>>()? })
+        let dumps = self.dump.iter().map(file).collect::<Result<_, _>>()?;
+        Ok(Files { inspection, emit, dumps, why: self.why.clone() })
     }
 }
 
 impl Files {
-    pub fn write(&self) -> Result<(), Error> {
+    /// Writes the files, and refuses a question that none of `runs` has answered.
+    pub fn write(&self, runs: &[Run]) -> Result<(), Error> {
         for (path, (number, text)) in
             self.emit.iter().cycle().zip((1..).zip(self.inspection.programs()))
         {
@@ -92,6 +107,8 @@ impl Files {
                 )),
             }
         }
-        Ok(())
+        // A kernel that never started has said why.
+        let is_answered = runs.iter().any(|run| run.why.is_some() || run.blocks == 0);
+        self.why.as_ref().filter(|_| !is_answered).map_or(Ok(()), |why| Err(why.unanswered()))
     }
 }

@@ -126,7 +126,7 @@ impl Arguments {
         let returned = end.ending == Some(Verdict::Passed);
         if !end.runs.is_empty() || returned {
             files.write_program(&end.runs, &end.calls)?;
-            inside.write()?;
+            inside.write(&end.runs)?;
         }
         if end.runs.is_empty() && returned {
             print_error(&format!("note: {} launched no kernel", self.file.display()));
@@ -150,7 +150,7 @@ impl Arguments {
             self.program.execute(&self.file, &self.script_arguments, clang, &chip, &options)?;
         if !runs.is_empty() || exit == Exit::Success {
             files.write(&runs)?;
-            inside.write()?;
+            inside.write(&runs)?;
         }
         if runs.is_empty() && exit == Exit::Success {
             print_error(&format!("note: {} launched no kernel", self.file.display()));
@@ -192,8 +192,8 @@ impl Arguments {
         let mut launch = self.tensors.bind(&kernel)?;
         let run = launch.run(chip, &options)?;
         let finished = run.cycles.is_some();
-        let exit = report(run)?;
-        inside.write()?;
+        let exit = report(run.clone())?;
+        inside.write(&[run])?;
         if finished {
             saves.iter().try_for_each(|save| save.write(&launch))?;
         } else if !saves.is_empty() {

@@ -113,7 +113,14 @@ fn a_launch_uses_as_many_threads_as_it_may() {
         let (mut launch, readers, bytes) = (kernel.launch(), Arc::default(), 16 * 8192 * 4);
         let zeros = Witness(vec![0; bytes as usize], Arc::clone(&readers));
         let storage = launch.add_storage(Storage::new(zeros));
-        let view = View { storage, offset: 0, bytes, dtype: DType::F32, shape: vec![16, 8192] };
+        let view = View {
+            storage,
+            offset: 0,
+            bytes,
+            dtype: DType::F32,
+            shape: vec![16, 8192],
+            strides: vec![],
+        };
         launch.view("x", view).unwrap();
         launch.randomize_missing().unwrap();
         launch.run(&Chip::load("ascend950pr").unwrap(), &on_threads(threads)).unwrap();

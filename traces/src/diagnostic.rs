@@ -130,7 +130,7 @@ fn read_source(file: &str) -> String {
 }
 
 /// A path from the working folder, where the file lies below it.
-fn shorten(file: &str) -> String {
+pub(crate) fn shorten(file: &str) -> String {
     let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
     let short = here.and_then(|here| Path::new(file).strip_prefix(here).ok()?.to_str());
     printable(short.unwrap_or(file))

@@ -16,6 +16,7 @@ mod summary;
 mod timeline;
 mod totals;
 mod transcript;
+mod values;
 mod verdict;
 
 pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate, Uncertainty};
@@ -28,6 +29,7 @@ pub use summary::{format_bytes, format_count};
 pub use timeline::{Stretch, Timeline, write_program_trace, write_trace};
 pub use totals::{OperatorCall, Step, Timed, Total, steps, totals};
 pub use transcript::Transcript;
+pub use values::{LineLoss, Why, WhyStep, format_value, json_value};
 pub use verdict::Verdict;
 
 #[cfg(test)]

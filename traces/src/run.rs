@@ -79,6 +79,12 @@ pub struct Run {
     /// For a vendor's trace that was timed again: its times beside the model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<crate::profilers::Comparison>,
+    /// Where the element that was asked about came from.
+    #[serde(flatten)]
+    pub why: Option<crate::Why>,
+    /// What each line lost to overflow and rounding, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub numerics: Option<Vec<crate::LineLoss>>,
     /// The lines that the kernel printed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub printed: Vec<String>,
@@ -169,6 +175,7 @@ impl Run {
             memories: memories.collect(),
             findings: outcome.findings,
             assumptions: outcome.assumptions,
+            numerics: outcome.numerics.map(|losses| losses.into_iter().map(Into::into).collect()),
             printed: outcome.printed,
             unsupported: outcome.unsupported,
             ..Run::unstarted(kernel, chip, outcome.status)
@@ -252,6 +259,8 @@ impl Run {
             findings: Vec::new(),
             assumptions: Vec::new(),
             analysis: None,
+            why: None,
+            numerics: None,
             printed: Vec::new(),
             unsupported: None,
             compiler_error: None,

@@ -36,6 +36,8 @@ impl Printer {
         if findings.len() > MAX_FINDINGS {
             blocks.push(format!("and {} more; --json lists all\n", findings.len() - MAX_FINDINGS));
         }
+        blocks.extend(run.numerics.iter().map(|losses| self.numerics(losses)));
+        blocks.extend(run.why.iter().map(|why| self.why(why)));
         blocks.extend(run.unsupported.iter().map(|what| self.unsupported(what)));
         let said = |text: &String| text.lines().map(|line| printable(line) + "\n").collect();
         blocks.extend(run.compiler_error.iter().map(said));

@@ -28,6 +28,7 @@ fn racy_run() -> Run {
         memories: vec![MemoryUse { space: Space::Ub, peak_bytes: 63488, capacity_bytes: 253952 }],
         findings: vec![race],
         assumptions: vec![],
+        numerics: None,
         printed: vec![],
         unsupported: None,
     };

@@ -18,7 +18,7 @@ pub struct Transcript {
     runs: Vec<Run>,
     /// Each kernel's findings so far. Those with the same code, severity and lines are the same.
     found: BTreeSet<(String, Code, Severity, Vec<Site>)>,
-    /// Each kernel's assumptions and refusals so far.
+    /// Each kernel's assumptions, refusals and kinds of numerical loss so far.
     said: BTreeSet<(String, String)>,
     /// The findings and assumptions that no summary has shown.
     held_back: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// What to print now for a launch. After the first few, that is only what the kernel printed,
-    /// unless the launch failed in a new way.
+    /// unless the launch failed in a new way or has an answer to `--why`.
     pub fn launch(&mut self, printer: &mut Printer, run: Run) -> String {
         let (kernel, mut news, mut is_failure_new) = (&run.kernel, Vec::new(), false);
         let heading = printer.paint(BOLD, &format!("in {}:", printable(kernel)));
@@ -42,12 +42,18 @@ impl Transcript {
                 news.push(format!("{heading} {} {assumed}\n", printer.paint(YELLOW, "assumed:")));
             }
         }
+        for loss in run.numerics.iter().flatten() {
+            let what = format!("{}:{} {} {}", loss.file, loss.line, loss.op, loss.kind);
+            if self.said.insert((kernel.clone(), what)) {
+                news.push(format!("{heading} {}", printer.numerics(std::slice::from_ref(loss))));
+            }
+        }
         if matches!(run.status, Status::Unsupported | Status::NotCompiled) {
             let refusal = run.unsupported.as_ref().map(ToString::to_string);
             let refusal = refusal.or(run.compiler_error.clone()).unwrap_or_default();
             is_failure_new |= self.said.insert((kernel.clone(), refusal));
         }
-        let text = if self.runs.len() < SUMMARIES || is_failure_new {
+        let text = if self.runs.len() < SUMMARIES || is_failure_new || run.why.is_some() {
             printer.summary(&run)
         } else {
             self.held_back.append(&mut news);

@@ -4,6 +4,7 @@ pub(crate) mod assumption;
 pub mod capacity;
 pub mod event;
 pub(crate) mod finding;
+pub(crate) mod loss;
 pub(crate) mod outcome;
 pub mod recording;
 pub(crate) mod time;

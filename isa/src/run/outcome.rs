@@ -1,6 +1,6 @@
 //! What one launch yields, apart from its tensors.
 
-use crate::{Assumption, CoreKind, Finding, Pipe, Space, Unsupported};
+use crate::{Assumption, CoreKind, Finding, Loss, Pipe, Space, Unsupported};
 
 named_enum! {
     /// How a launch ended.
@@ -59,6 +59,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// What it relied on that no document or measurement settles.
     pub assumptions: Vec<Assumption>,
+    /// What its arithmetic lost, if that was asked for.
+    pub numerics: Option<Vec<Loss>>,
     /// The lines that the kernel printed.
     pub printed: Vec<String>,
     /// What stopped it, if the status is [`Status::Unsupported`].

@@ -7,7 +7,7 @@ use tiletime_isa::{Region, SiteId, Space};
 
 use super::prepared::Prepared;
 use super::sync::unit_flags;
-use super::{Block, Work, checks, taint, values};
+use super::{Block, Work, checks, lineage, taint, values};
 use crate::checks::{Halt, commit, locate};
 use crate::execute::Issuer;
 use crate::lanes::taint::Taint;
@@ -64,6 +64,7 @@ pub(super) fn run(
         }
         if values {
             match (instr.group(), &work.vector) {
+                _ if port.is_traced() => lineage::execute(port, work, &mut scratch.values),
                 (Group::Vector(op), Some(work)) => {
                     values::vector::execute(op, work, port.memories, &mut scratch.values.staged)
                 }

@@ -14,8 +14,9 @@ use tiletime_models::simt::Simt;
 use tiletime_models::{Cost, Ticks};
 
 use super::{Block, simd, simt};
-use crate::checks::{Halt, Port};
+use crate::checks::{Halt, Port, no_registers};
 use crate::code::Frame;
+use crate::observe::lineage::scalars;
 use crate::scalar::{Call, stop_where_recorded};
 use crate::timing::{Timed, Transfer};
 
@@ -62,6 +63,14 @@ pub(super) fn run(
                 .zip(taints)
                 .for_each(|(register, &taints)| frame.set_taints(register, taints));
             port.taint_unset(&function.code, frame);
+            if port.is_traced() {
+                let threads =
+                    if let VectorKind::Simt(shape) = function.kind { shape } else { [1; 3] };
+                let threads = threads.into_iter().fold(1, u32::saturating_mul) as u16;
+                let rule =
+                    scalars::start_rule(port.observers.issue, registers().collect(), threads);
+                port.begin_traced(site, &mut no_registers, rule);
+            }
             match function.kind {
                 VectorKind::Simd => simd::run(function, frame, port, &mut scratch.simd),
                 VectorKind::Simt(shape) => {

@@ -22,6 +22,7 @@ mod rewrites;
 pub(crate) mod scatter;
 mod shadow;
 pub(crate) mod tiles;
+mod tracing;
 pub(crate) mod uninit;
 pub(crate) mod unused_loads;
 
@@ -39,6 +40,7 @@ pub(crate) use shadow::Shadow;
 use smallvec::SmallVec;
 use tiletime_isa::instr::Access;
 use tiletime_isa::{Region, SiteId, Space};
+pub(crate) use tracing::no_registers;
 
 use crate::world::{Location, MemoryView};
 
@@ -95,6 +97,9 @@ pub(crate) fn record(port: &mut Port<'_, '_>, access: &Access, location: Locatio
     unused_loads::note(port, access, site);
     if at.space == Space::Gm && access.kind.writes() && port.tracks() {
         port.memories.shadow(location).outputs.note_write(access, location.offset, site);
+    }
+    if let Some(tracer) = port.observers.tracer.as_mut().filter(|_| at.space == Space::Gm) {
+        tracer.note(plan, (port.actor.block, site), access);
     }
     if let Some(inspection) = &plan.options.inspection
         && let (Region::Buffer(_), Some(buffer)) = (at.region, plan.regions.extent(at.region))

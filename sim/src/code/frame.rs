@@ -100,7 +100,7 @@ impl Frame {
     #[inline(always)]
     pub fn run(&mut self, code: &Code, fuel: &mut u64) -> Stop {
         if self.taints.is_empty() {
-            self.run_ops::<false>(code, fuel)
+            self.run_ops::<false>(code, fuel, |_, _| {})
         } else {
             self.run_tainted(code, fuel)
         }
@@ -108,11 +108,26 @@ impl Frame {
 
     #[inline(never)]
     fn run_tainted(&mut self, code: &Code, fuel: &mut u64) -> Stop {
-        self.run_ops::<true>(code, fuel)
+        self.run_watched(code, fuel, |_, _| {})
+    }
+
+    /// The same. `watch` is called before each op with its position, and after it with `None`.
+    pub fn run_watched(
+        &mut self,
+        code: &Code,
+        fuel: &mut u64,
+        watch: impl FnMut(&Frame, Option<usize>),
+    ) -> Stop {
+        self.run_ops::<true>(code, fuel, watch)
     }
 
     #[inline(always)]
-    fn run_ops<const TAINTED: bool>(&mut self, code: &Code, fuel: &mut u64) -> Stop {
+    fn run_ops<const TAINTED: bool>(
+        &mut self,
+        code: &Code,
+        fuel: &mut u64,
+        mut watch: impl FnMut(&Frame, Option<usize>),
+    ) -> Stop {
         while let Some(&op) = code.ops.get(self.pc) {
             if TAINTED {
                 match taint::flow(
@@ -140,10 +155,12 @@ impl Frame {
             if let Op::Binary { op: Div | Rem | FloorDiv | FloorMod, b, .. } = op {
                 self.work.divisions += u64::from(code.registers.get(b as usize) == Some(&0));
             }
+            watch(self, Some(self.pc - 1));
             let by = match self.step(op) {
                 Ok(by) => by,
                 Err(trap) => return Stop::Trap(trap),
             };
+            watch(self, None);
             let next = self.pc;
             self.pc = next.wrapping_add_signed(by as isize);
             if by < 0 {

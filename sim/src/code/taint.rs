@@ -67,12 +67,10 @@ pub(crate) fn flow(
         Op::SetElement { first, len, index, a } => {
             element(first, index, len).map_or(Flow::Nothing, |to| Flow::Into(to, taints(a)))
         }
-        Op::JumpUnless { condition, by } if taints(condition) != 0 => {
-            // The jump of a select lands behind its first side's result, and the jump after that.
-            match ops[(pc + by as usize).saturating_sub(1)] {
-                Op::Chosen { condition: own, .. } if own == condition => Flow::Nothing,
-                _ => Flow::Controls(Sink::Branch, condition),
-            }
+        Op::JumpUnless { condition, .. }
+            if taints(condition) != 0 && !jumps_within_select(ops, pc) =>
+        {
+            Flow::Controls(Sink::Branch, condition)
         }
         Op::LoopNext { counter, step, end, .. } => [counter, step, end]
             .into_iter()
@@ -80,4 +78,12 @@ pub(crate) fn flow(
             .map_or(Flow::Nothing, |bound| Flow::Controls(Sink::Branch, bound)),
         Op::JumpUnless { .. } | Op::Jump { .. } | Op::Effect(_) => Flow::Nothing,
     }
+}
+
+/// Whether the op at `pc` is the jump of a select. That lands behind the result of the select's first
+/// side, and the jump after that result.
+pub(crate) fn jumps_within_select(ops: &[Op], pc: usize) -> bool {
+    let Op::JumpUnless { condition, by } = ops[pc] else { return false };
+    let landing = ops[(pc + by as usize).saturating_sub(1)];
+    matches!(landing, Op::Chosen { condition: own, .. } if own == condition)
 }

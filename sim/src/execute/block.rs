@@ -32,6 +32,8 @@ impl<W: Send + Sync> Default for Queue<W> {
 pub(super) struct Queued<W> {
     pub work: Work<W>,
     pub label: Label,
+    /// The tracer's number for its issue.
+    issue: u32,
     /// What the scalar unit had learned by the time that it dispatched this.
     inherits: Option<Box<Clock>>,
 }
@@ -125,11 +127,12 @@ impl<F: Family> Block<'_, F> {
                     if !self.pacer.admits(self.scope(&head.work)) {
                         return Ok(());
                     }
-                    let Some(Queued { work, label, inherits }) = self.queues[pipe].0.pop_front()
+                    let Some(Queued { work, label, issue, inherits }) =
+                        self.queues[pipe].0.pop_front()
                     else {
                         break;
                     };
-                    self.state.pipes.label = label;
+                    (self.state.pipes.label, self.state.observers.issue) = (label, issue);
                     self.state.pipes.open(pipe, inherits.as_deref());
                     self.run(pipe, work)?;
                     (moved, self.pacer.progressed) = (true, true);
@@ -167,7 +170,8 @@ impl<F: Family> Block<'_, F> {
             return self.run(pipe, work);
         }
         let inherits = self.dispatch(pipe);
-        self.queues[pipe].0.push_back(Queued { work, label: self.state.pipes.label, inherits });
+        let (label, issue) = (self.state.pipes.label, self.state.observers.issue);
+        self.queues[pipe].0.push_back(Queued { work, label, issue, inherits });
         self.cores[self.state.plan.pipes[pipe].core].last_queued = Some(pipe);
         Ok(())
     }

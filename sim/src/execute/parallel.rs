@@ -102,9 +102,9 @@ pub(super) fn run_in_parallel<F: Family>(
         });
     } else {
         for task in &mut tasks {
-            task.observers.recorder = observers.recorder.take();
+            std::mem::swap(observers, &mut task.observers);
             task.run(&plan, &allocations, own);
-            observers.recorder = task.observers.recorder.take();
+            std::mem::swap(observers, &mut task.observers);
         }
     }
 

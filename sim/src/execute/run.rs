@@ -13,18 +13,21 @@ use super::{Family, Phase, Residents, hardware, schedule};
 use crate::checks::uninit::report_outputs;
 use crate::checks::{self, Log, Shadow};
 use crate::launch::{Inputs, LaunchError, Options, Storage};
+use crate::observe::lineage::Tracer;
 use crate::observe::{Observers, Recorder};
 use crate::plan::{Plan, SharedPlan};
 use crate::timing::{Follower, Streams, Timing};
 use crate::world::{Allocation, Chip, Contents, Memory};
 
-/// Runs a program on a chip of the family `F`. Its findings end with `advice`.
+/// Runs a program on a chip of the family `F`. Its findings end with `advice`, and it lends `tracer`
+/// to its operations.
 pub(crate) fn launch<F: Family>(
     program: &Program,
     model: &Model,
     inputs: &mut Inputs,
     options: &Options,
     advice: Vec<Finding>,
+    tracer: &mut Option<Box<Tracer>>,
 ) -> Result<Outcome, LaunchError> {
     let mut world = World::new();
     hardware::register::<F>(&mut world);
@@ -45,7 +48,7 @@ pub(crate) fn launch<F: Family>(
         vacant_slots: (0..plan.slots()).rev().collect(),
         ..Residents::default()
     });
-    world.insert_resource(Observers { recorder, ..Observers::default() });
+    world.insert_resource(Observers { recorder, tracer: tracer.take(), ..Observers::default() });
     world.insert_resource(log);
     world.insert_resource(Streams::default());
     world.insert_resource(plan.clone());
@@ -58,8 +61,9 @@ pub(crate) fn launch<F: Family>(
     let (phase, mut log) = (world.resource::<Residents>().phase, take::<Log>(&mut world));
     let mut timing = take::<Follower>(&mut world).finish();
     let end = timing.finish(plan.blocks).filter(|_| phase == Phase::Finished);
+    let recorder;
+    Observers { recorder, tracer: *tracer, .. } = take(&mut world);
     if let Some(writer) = &mut writer {
-        let recorder = take::<Observers>(&mut world).recorder;
         let ending = Ending { warmth: inputs.warmth.clone(), ..ending(&plan, &log, phase, end) };
         **writer = recorder.map(|recorder| recorder.finish(&ending));
     }
@@ -84,6 +88,7 @@ pub(crate) fn launch<F: Family>(
         memories: memory_use(&mut world, &plan),
         findings,
         assumptions,
+        numerics: tracer.as_mut().and_then(|tracer| tracer.finish(&plan)),
         printed: log.printed,
         unsupported: log.unsupported,
     })
@@ -101,7 +106,7 @@ fn spawn_shared<F: Family>(world: &mut World, plan: &Plan, storages: Vec<Storage
     let allocations = storages.into_iter().enumerate().map(|(index, storage)| {
         let size = storage.bytes.size();
         let memory = Memory { space: Space::Gm, sub: 0, capacity: size, limit: size, alignment: 1 };
-        let contents = match plan.options.values {
+        let contents = match plan.options.values && !plan.options.explains {
             true => Contents::Global(storage),
             false => Contents::Protected { storage, copy: None },
         };

@@ -1,6 +1,6 @@
 //! The loop of a core's scalar unit: it takes each action of its feed, and hands it on.
 
-use tiletime_isa::instr::{Access, Group, Instr, Opcode, OperandKind};
+use tiletime_isa::instr::{Access, Group, Instr, Opcode};
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
 use tiletime_isa::{Address, AtomicOp, Caching, Pattern, Resolver, SiteId, Space};
 
@@ -8,7 +8,7 @@ use super::{Block, Family, Issuer, Scope};
 use crate::checks::{self, Halt};
 use crate::code::Sink;
 use crate::lanes::taint::{Taint, taint_of};
-use crate::scalar::{Action, Feed, Operands, with_feed};
+use crate::scalar::{Action, Feed, Operands, is_number, with_feed};
 use crate::timing::{Label, Timed};
 
 /// The fuel that queueing one instruction uses.
@@ -170,11 +170,7 @@ impl<F: Family> Block<'_, F> {
         let mut carried = 0;
         for ((position, field), &taints) in (0..).zip(opcode.schema().fields).zip(&operands.taints)
         {
-            let is_number = match field.kind {
-                OperandKind::Source => operands.geometries.iter().all(|&(at, _)| at != position),
-                kind => matches!(kind, OperandKind::Bits | OperandKind::Real | OperandKind::Ramp),
-            };
-            if is_number {
+            if is_number(field, position, &operands.geometries) {
                 carried = carried.max(taints);
             } else {
                 self.state.scalar_port(core, site).control(Sink::Address, taints, site);

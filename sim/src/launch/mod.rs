@@ -1,6 +1,7 @@
 //! What goes into a launch, and why one may not start.
 
 mod inspection;
+mod lineage;
 mod storage;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub use inspection::{Dump, Inspection, Snapshot};
+pub use lineage::{Element, GlobalAccess, Lineage, Step, StepKind, Value};
 pub use storage::{Bytes, Storage, Undefined};
 pub use tiletime_isa::TensorView;
 
@@ -86,6 +88,8 @@ pub struct Options {
     pub needless_sync: bool,
     /// Whether to report the first operation that makes a NaN or an infinity in defined lanes.
     pub trap_nan: bool,
+    /// Whether to count, for each line, the results that overflow, fall to zero or absorb a term.
+    pub numerics: bool,
     /// Whether the launch repeats one just before it, and so finds its code and tensors in L2.
     pub warm: bool,
     /// Keeps programs and buffers to be looked at.
@@ -101,6 +105,8 @@ pub struct Options {
     /// Gets the launch's events.
     pub sink: Option<SharedSink>,
     pub(crate) what_if: Option<WhatIf>,
+    /// Whether a tracer follows the launch, which then works on copies of what it writes.
+    pub(crate) explains: bool,
 }
 
 impl Options {
@@ -124,6 +130,7 @@ impl Default for Options {
             deny: vec![],
             needless_sync: false,
             trap_nan: false,
+            numerics: false,
             warm: false,
             inspection: None,
             threads: None,
@@ -132,6 +139,7 @@ impl Default for Options {
             record: None,
             sink: None,
             what_if: None,
+            explains: false,
         }
     }
 }

@@ -8,7 +8,7 @@ use tiletime_models::neuron::{Demand, LaneDemand};
 
 use super::timing::Claim;
 use super::values::{self, Adds, Registers};
-use super::{Block, checks, semaphores, taint};
+use super::{Block, checks, lineage, semaphores, taint};
 use crate::checks::Halt;
 use crate::execute::Pipes;
 use crate::timing::Timed;
@@ -54,6 +54,9 @@ pub(super) fn run(
         }
         engine.iter_mut().for_each(|engine| engine.accumulator.note(port, instr));
         taint::follow(port, instr, &footprint, &adds, engine.as_mut().map(|it| &mut it.taints));
+        if port.is_traced() {
+            lineage::begin(port, instr, &footprint, &adds);
+        }
         match &mut engine {
             _ if !port.values => {}
             Some(engine) => values::execute(instr, port.memories, &mut engine.registers),
@@ -64,6 +67,9 @@ pub(super) fn run(
                 port.memories,
                 &mut block.scratch.family,
             ),
+        }
+        if port.is_traced() {
+            lineage::end(port, instr);
         }
         checks::data::check_results(port, instr);
         port.trap_results(instr, &footprint, checks::element_type, read);

@@ -6,6 +6,7 @@
 mod checks;
 mod compute;
 mod hardware;
+mod lineage;
 mod semaphores;
 mod sendrecv;
 mod taint;

@@ -9,8 +9,8 @@ use tiletime_models::neuron::TransferDemand;
 
 use super::transfer::trigger;
 use super::values::{self, Tile};
-use super::{Block, checks, taint};
-use crate::checks::Halt;
+use super::{Block, checks, lineage, taint};
+use crate::checks::{Halt, no_registers};
 use crate::execute::RemoteSignals;
 use crate::timing::Timed;
 use crate::world::Signal;
@@ -25,6 +25,8 @@ struct Message {
     bytes: Option<Vec<u8>>,
     taints: taint::Sent,
     sent: RemoteSignals,
+    /// The tracer's number for the sending.
+    number: u32,
 }
 
 /// The type, the partitions and the elements in each.
@@ -59,9 +61,11 @@ pub(super) fn send(
         checks::admit(port, instr, &footprint(AccessKind::Read, &op.src))? && port.values;
     let bytes = has_values.then(|| Tile::new(op.src).all_bytes(port.memories));
     let taints = if has_values { taint::Sent::new(port, op) } else { Default::default() };
+    let number = port.next_traced();
+    port.begin_traced(site, &mut no_registers, lineage::send_rule(op.src, number));
     let signal = block.state.pipes.release(queue, Signal::default(), true);
     let sent = [(block.state.pipes.block, signal)].into_iter().collect();
-    let message = Message { form: form(&op.src), bytes, taints, sent };
+    let message = Message { form: form(&op.src), bytes, taints, sent, number };
     let address = (block.state.pipes.block, op.send_to.into(), op.pipe_id);
     block.shared.mail.0.entry(address).or_default().push_back(message);
     Ok(())
@@ -83,7 +87,7 @@ pub(super) fn receive(
     let Instr::SendRecv(op) = instr else { return Ok(()) };
     let (core, sender) = (block.state.plan.pipes[pipe].core, op.recv_from.into());
     let messages = block.shared.mail.0.get_mut(&(sender, block.state.pipes.block, op.pipe_id));
-    let Some(Message { form: sent_form, bytes, taints, sent }) =
+    let Some(Message { form: sent_form, bytes, taints, sent, number }) =
         messages.and_then(VecDeque::pop_front)
     else {
         return Ok(());
@@ -110,7 +114,9 @@ pub(super) fn receive(
         && let Some(bytes) = bytes.filter(|_| port.values)
     {
         taints.arrive(port, op);
+        port.begin_traced(site, &mut no_registers, lineage::receive_rule((**op).clone(), number));
         values::receive(op, bytes, port.memories);
+        port.end_traced(&mut no_registers);
     }
     block.parts.semaphores.1.raise(&mut block.state.pipes, queue, op.semaphore, TRANSFER_INCREMENT);
     Ok(())

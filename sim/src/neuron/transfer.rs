@@ -9,8 +9,8 @@ use tiletime_models::{Cost, Ticks};
 
 use super::timing::Claim;
 use super::values::{self, Held, Pieces};
-use super::{Block, checks, taint};
-use crate::checks::{Halt, scatter};
+use super::{Block, checks, lineage, taint};
+use crate::checks::{Halt, no_registers, scatter};
 use crate::lanes::taint::Taint;
 use crate::timing::Timed;
 use crate::world::Signal;
@@ -92,7 +92,13 @@ pub(super) fn run(
             let mut none = DmaState::default();
             let held = block.parts.dma.as_deref_mut().unwrap_or(&mut none);
             taint::follow_transfer(port, op, [&to, &from], &footprint, &mut held.taints);
+            if port.is_traced() {
+                let pieces = [to.clone(), from.clone()];
+                let rule = lineage::transfer_rule(op.clone(), pieces, held.sums.has(op));
+                port.begin_traced(site, &mut no_registers, rule);
+            }
             values::transfer(op, [&to, &from], port.memories, &mut held.sums);
+            port.end_traced(&mut no_registers);
         }
     }
     block.state.port(queue, site, true).after_writes();

@@ -17,8 +17,9 @@ impl Plan {
     pub fn helpers(&self) -> Option<&ThreadPool> {
         let start = || {
             let options = &self.options;
-            // Recordings and dumps are written as the blocks run.
-            let is_watched = options.record.is_some() || options.inspection.is_some();
+            // Recordings, dumps and traces are made as the blocks run.
+            let is_traced = options.numerics || options.explains;
+            let is_watched = options.record.is_some() || options.inspection.is_some() || is_traced;
             let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok());
             let threads = wanted.filter(|_| !is_watched).map_or(1, NonZeroUsize::get);
             // Each slot can use one thread, and time another.

@@ -2,12 +2,12 @@
 
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::recording::ScalarAccess;
-use tiletime_isa::{Address, Caching, Code as Fault, VectorKind};
+use tiletime_isa::{Address, Caching, Code as Fault, SiteId, VectorKind};
 
-use super::{Action, Call, Feed, Operands, ScalarState, effects};
-use crate::checks::operands;
-use crate::checks::{Halt, Port};
+use super::{Action, Call, Feed, Operands, ScalarState, effects, is_number};
+use crate::checks::{Halt, Port, no_registers, operands};
 use crate::code::{AtomicCode, Code, Effect, Op, Sink, Stop};
+use crate::observe::lineage::scalars;
 
 impl Feed for Code {
     fn next(
@@ -19,7 +19,7 @@ impl Feed for Code {
         let (frame, before) = (&mut unit.frame, unit.fuel);
         let earlier = frame.work;
         port.taint_unset(self, frame);
-        let stop = frame.run(self, &mut unit.fuel);
+        let stop = port.run_code(frame, self, &mut unit.fuel);
         if self.states_its_work {
             let spent = match stop {
                 Stop::Effect(effect) if let Effect::Spend(spent) = self.effects[effect] => spent,
@@ -41,6 +41,9 @@ impl Feed for Code {
         };
         unit.action_pc = frame.pc - 1;
         let (site, is_tainted) = (self.sites[unit.action_pc], !frame.taints.is_empty());
+        if port.is_traced() {
+            trace_issue(port, effect, site);
+        }
         let access = |kind, dtype, register, caching, atomic| {
             let access =
                 ScalarAccess { kind, dtype, pointer: frame.get(register) as i64, caching, site };
@@ -115,7 +118,9 @@ impl Feed for Code {
             unreachable!("an action is an effect")
         };
         port.values = port.plan.needs_values(at.region);
-        match self.effects[effect as usize] {
+        let effect = &self.effects[effect as usize];
+        effects::begin_traced(port, frame, effect, at, site);
+        match *effect {
             Effect::Load { dst, .. } => {
                 let [bits, taints] = port.load_scalar(dtype, at, site)?;
                 frame.set(dst, bits);
@@ -136,6 +141,26 @@ impl Feed for Code {
             }
             _ => unreachable!("no other effect makes an access"),
         }
+        effects::end_traced(port, frame);
         Ok(())
     }
+}
+
+/// Tells the tracer which registers an instruction or a vector function takes, if `effect` is one.
+#[cold]
+fn trace_issue(port: &mut Port<'_, '_>, effect: &Effect, site: SiteId) {
+    let (operands, is_call) = match effect {
+        Effect::Issue { opcode, operands, geometries } => {
+            let fields = (0..).zip(opcode.schema().fields);
+            let are_numbers = fields.map(|(at, field)| is_number(field, at, geometries));
+            (operands.iter().copied().zip(are_numbers).collect(), false)
+        }
+        Effect::Vector(function) => {
+            (function.captures.iter().map(|it| (it.0, true)).collect(), true)
+        }
+        _ => return,
+    };
+    port.observers.issue = port.next_traced();
+    let rule = scalars::issue_rule(port.observers.issue, operands, is_call);
+    port.begin_traced(site, &mut no_registers, rule);
 }

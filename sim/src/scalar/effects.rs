@@ -5,8 +5,10 @@ use tiletime_isa::{
 };
 
 use crate::checks::{Cause, Halt, Port};
-use crate::code::{AtomicCode, Printed, Reg};
+use crate::code::{AtomicCode, Effect, Frame, Printed, Reg};
 use crate::lanes::taint::spread;
+use crate::observe::lineage::Links;
+use crate::observe::lineage::scalars::{self, ElementAccess};
 
 /// Carries out an atomic update at `at`, and returns the old value.
 pub(crate) fn update(
@@ -46,6 +48,27 @@ pub(crate) fn update_taints(
     let kept = if atomic.op == AtomicOp::Exchange { 0 } else { old };
     port.store_taints(atomic.dtype, at, spread(atomic.dtype, kept.max(taints)), site);
     old
+}
+
+/// Announces to the tracer, if there is one, a frame's access to one element.
+#[inline]
+pub(crate) fn begin_traced(
+    port: &mut Port<'_, '_>,
+    frame: &Frame,
+    effect: &Effect,
+    at: Address,
+    site: SiteId,
+) {
+    if let Some(access) = port.is_traced().then(|| ElementAccess::of(effect)).flatten() {
+        let rule = move |links: &mut dyn Links| access.link(links, [(0, at)].into_iter());
+        port.begin_traced(site, &mut |cell| scalars::peek(frame, cell), rule);
+    }
+}
+
+/// Says that the access has been made.
+#[inline]
+pub(crate) fn end_traced(port: &mut Port<'_, '_>, frame: &Frame) {
+    port.end_traced(&mut |cell| scalars::peek(frame, cell));
 }
 
 /// Makes a library's finding about what `pointer` points into.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use bevy_ecs::prelude::Component;
 pub(crate) use tape::stop_where_recorded;
-use tiletime_isa::instr::{Geometry, Opcode};
+use tiletime_isa::instr::{Field, Geometry, Opcode, OperandKind};
 use tiletime_isa::recording::{self, ScalarAccess, ScalarWork};
 use tiletime_isa::{Address, AtomicOp, Builtin, Caching, SiteId, Space};
 use tiletime_models::Ticks;
@@ -85,6 +85,14 @@ pub(crate) struct Operands {
     pub geometries: Vec<(u8, Geometry)>,
     /// Empty if all the values are defined.
     pub taints: Vec<u64>,
+}
+
+/// Whether the operand at `position` is a number that its instruction computes with.
+pub(crate) fn is_number(field: &Field, position: u8, geometries: &[(u8, Geometry)]) -> bool {
+    match field.kind {
+        OperandKind::Source => geometries.iter().all(|&(at, _)| at != position),
+        kind => matches!(kind, OperandKind::Bits | OperandKind::Real | OperandKind::Ramp),
+    }
 }
 
 /// The source of a core's instruction stream.

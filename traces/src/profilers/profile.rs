@@ -52,6 +52,7 @@ pub(super) fn outcome(cycles: Option<u64>, blocks: u64, instructions: u64, busy:
         memories,
         findings,
         assumptions,
+        numerics: None,
         printed,
         unsupported,
     }

@@ -9,6 +9,7 @@ mod compute;
 mod course;
 mod footprints;
 mod invariants;
+pub(super) mod lineage;
 mod memory;
 mod order;
 mod path;
@@ -145,7 +146,8 @@ pub(super) fn run(
         draft: None,
     };
     executor.begin(code);
-    let known = studied.calls.find(pipe, frame).filter(|_| !executor.port.traps_nan());
+    let is_watched = executor.port.traps_nan() || executor.port.is_traced();
+    let known = (!is_watched).then(|| studied.calls.find(pipe, frame)).flatten();
     let ((time, work), operations) = match known {
         Some(Known::Unrolled(unrolled)) if unrolled.applies(executor.port) => {
             executor.repeat(code, unrolled)?;
@@ -208,8 +210,9 @@ impl Executor<'_, '_, '_> {
     #[inline(always)]
     fn walk(&mut self, code: &Code, frame: &mut Frame, states: &mut [State]) -> Result<(), Halt> {
         let (mut fuel, mut turns, mut watch) = (FUNCTION_TURNS, 0, FunctionWatch::default());
+        let is_traced = self.port.is_traced();
         loop {
-            let effect = match frame.run(code, &mut fuel) {
+            let effect = match self.port.run_code(frame, code, &mut fuel) {
                 Stop::Effect(effect) => effect,
                 Stop::End => return Ok(()),
                 Stop::Undefined(sink, taints) => {
@@ -252,7 +255,11 @@ impl Executor<'_, '_, '_> {
                         self.follow(&operation, frame);
                     }
                     self.draft.take_if(|draft| !draft.begin(&operation));
-                    self.execute(&operation)?;
+                    if is_traced {
+                        self.execute_traced(&operation, frame)?;
+                    } else {
+                        self.execute(&operation)?;
+                    }
                 }
                 other => self.scalar_effect(other, frame, origin)?,
             }
@@ -323,6 +330,10 @@ impl Executor<'_, '_, '_> {
         frame: &mut Frame,
         origin: Origin,
     ) -> Result<(), Halt> {
+        if let Effect::Load { pointer, .. } | Effect::Store { pointer, .. } = *effect {
+            let at = self.port.resolve(frame.get(pointer), origin.site)?;
+            effects::begin_traced(self.port, frame, effect, at, origin.site);
+        }
         match *effect {
             Effect::Load { dtype, dst, pointer, .. } => {
                 self.port.control(Sink::Address, frame.taints(pointer), origin.site);
@@ -348,6 +359,7 @@ impl Executor<'_, '_, '_> {
                     .unsupported("this statement inside a SIMD function", origin.site));
             }
         }
+        effects::end_traced(self.port, frame);
         Ok(())
     }
 }

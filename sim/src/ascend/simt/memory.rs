@@ -223,6 +223,7 @@ impl Run<'_, '_, '_> {
             (_, false) => SimtOp::UbStore,
         };
         self.charge(active, op, bytes as u8);
+        self.trace_access(active, site);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@
 mod barrier;
 mod claims;
 mod floats;
+mod lineage;
 mod memory;
 mod races;
 mod registers;
@@ -30,6 +31,7 @@ use super::function::{self, Spent};
 use crate::checks::{Halt, Port};
 use crate::code::Sink;
 use crate::code::{Code, Effect, Frame, Op, builtin_register, next_count};
+use crate::observe::lineage::scalars::ElementAccess;
 use crate::scalar::effects;
 use crate::scalar::endless::{FUNCTION_TURNS, FunctionWatch, Moment};
 
@@ -81,6 +83,8 @@ struct Run<'r, 'a, 'w> {
     at_barrier: Groups,
     turns: Turns,
     counts: SimtCounts,
+    /// The access in progress, if the tracer has yet to be told of it.
+    traced_access: Option<ElementAccess>,
 }
 
 /// The chip's unit for threads, if it can run so many.
@@ -143,6 +147,7 @@ pub(super) fn run(
         at_barrier,
         turns: Turns::default(),
         counts,
+        traced_access: None,
     };
     run.runnable.add(0, Threads::all(threads as usize));
     let mut have_parted = false;
@@ -174,6 +179,9 @@ impl Run<'_, '_, '_> {
             let site = self.code.sites[pc];
             if self.taints.any {
                 self.follow(pc, &active);
+            }
+            if self.port.is_traced() {
+                self.trace_op(pc, &active);
             }
             pc += 1;
             let (by, jumping) = match op {
@@ -210,6 +218,9 @@ impl Run<'_, '_, '_> {
                 ),
                 _ => (0, self.compute(op, &active, site).map(|()| Threads::default())?),
             };
+            if self.port.is_traced() {
+                self.end_traced();
+            }
             if by < 0 && !jumping.is_empty() {
                 self.turn(pc - 1, &jumping, &active)?;
             }

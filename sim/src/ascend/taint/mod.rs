@@ -4,17 +4,15 @@ mod mmad;
 mod vector;
 
 use super::checks::Doubts;
-use tiletime_isa::instr::{
-    Access, AccessKind, Bits, BurstCopy, Class, Fill, Fixpipe, Group, Img2Col, Instr, Reduce,
-};
+use tiletime_isa::instr::{Access, AccessKind, Bits, BurstCopy, Class, Fixpipe, Group, Instr};
 use tiletime_isa::instr::{RECORD_BYTES, SORT_LANES, VectorSort};
 use tiletime_isa::{Address, DType, Space};
 
+use super::staged::{Staged, plain_move};
 use super::values;
 use crate::checks::Port;
 use crate::checks::uninit::{follow_opaque, for_each_run};
 use crate::lanes::taint::{Taint, vector as lanes};
-use crate::world::Memories;
 
 /// Buffers that are reused from one instruction to the next.
 #[derive(Default)]
@@ -22,34 +20,6 @@ pub(crate) struct Scratch {
     staged: Staged,
     values: values::Scratch,
     operands: [mmad::Operand; 2],
-}
-
-/// The taints of a move's source, and of its destination on each of two cores, in the place of their
-/// bytes. Only those of the footprint mean anything.
-#[derive(Default)]
-struct Staged {
-    pub src: Vec<Taint>,
-    dst: [Vec<Taint>; 2],
-}
-
-impl Staged {
-    pub fn dst(&mut self, at: Address) -> &mut Vec<Taint> {
-        &mut self.dst[usize::from(at.sub % 2)]
-    }
-}
-
-impl Memories for Staged {
-    fn read(&self, _: Address) -> &[u8] {
-        &self.src
-    }
-
-    fn write(&mut self, at: Address) -> &mut [u8] {
-        self.dst(at)
-    }
-
-    fn write_and_read(&mut self, dst: Address, _: Address) -> Option<(&mut [u8], &[u8])> {
-        Some((&mut self.dst[usize::from(dst.sub % 2)], &self.src))
-    }
 }
 
 /// Taints are kept for whole bytes.
@@ -105,37 +75,20 @@ fn follow_tainted(
     scratch: &mut Scratch,
 ) -> bool {
     let number = Bits(u64::from_le_bytes([scalar; 8]));
-    let (on_taints, dtype): (Instr, _) = match instr {
-        Instr::BurstCopy(op) if !op.widen => {
-            (BurstCopy { pad_value: number, atomic: Reduce::None, ..*op }.into(), DType::U8)
-        }
-        Instr::Fill(op) => (Fill { value: number, ..*op }.into(), DType::U8),
-        Instr::Nd2Nz(_) | Instr::LoadScales(_) => (instr.clone(), DType::U8),
-        Instr::LoadTile(op) => (instr.clone(), if op.transpose { op.dtype } else { DType::U8 }),
-        Instr::Img2Col(op) => (
-            Img2Col { pad_value: number, ..*op }.into(),
-            if op.transpose { op.dtype } else { DType::U8 },
-        ),
-        Instr::Fixpipe(op) if op.dst_type.bits() >= 8 => {
-            let (src_type, dst_type) = (DType::I32, lanes::carrier(op.dst_type));
-            let plain = Fixpipe { scale: Bits(0), scales: None, atomic: Reduce::None, ..*op };
-            (Fixpipe { src_type, dst_type, ..plain }.into(), dst_type)
-        }
-        Instr::BurstCopy(op) => return follow_widening(port, op, footprint, &mut scratch.staged),
-        Instr::VectorSort(op) => return follow_sort(port, op, &mut scratch.staged.src),
-        Instr::VectorMerge(op) => {
-            let records = u64::from(op.count) * RECORD_BYTES;
-            return mix(port, &[(op.src, records)], (op.dst, records), &mut scratch.staged.src);
-        }
-        _ => {
-            return match instr.group() {
-                Group::Vector(op) if instr.class() != Class::Opaque => {
-                    vector::follow(port, (instr, &op.work()), footprint, scalar, scratch);
-                    true
-                }
-                _ => follow_opaque(port, footprint, &mut scratch.staged.src),
-            };
-        }
+    let Some((on_taints, dtype)) = plain_move(instr, number) else {
+        return match (instr, instr.group()) {
+            (Instr::BurstCopy(op), _) => follow_widening(port, op, footprint, &mut scratch.staged),
+            (Instr::VectorSort(op), _) => follow_sort(port, op, &mut scratch.staged.src),
+            (Instr::VectorMerge(op), _) => {
+                let records = u64::from(op.count) * RECORD_BYTES;
+                mix(port, &[(op.src, records)], (op.dst, records), &mut scratch.staged.src)
+            }
+            (_, Group::Vector(op)) if instr.class() != Class::Opaque => {
+                vector::follow(port, (instr, &op.work()), footprint, scalar, scratch);
+                true
+            }
+            _ => follow_opaque(port, footprint, &mut scratch.staged.src),
+        };
     };
     let scales = match instr {
         Instr::Fixpipe(op) => scale_taints(port, op, scalar),

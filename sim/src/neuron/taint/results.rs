@@ -8,7 +8,7 @@ use super::{merge, read};
 use crate::checks::Port;
 use crate::code::Sink;
 use crate::lanes::taint::{self as rules, Taint, vector as lanes};
-use crate::neuron::values::{self as values, Adds, Moves};
+use crate::neuron::values::{self as values, Adds, Choice, Moves};
 
 /// Each item repeated, so that there are `len` in all.
 pub(super) fn stretch<T: Copy>(items: Vec<T>, len: usize) -> Vec<T> {
@@ -67,19 +67,15 @@ pub(crate) fn results(
     instr: &Instr,
     adds: &Adds,
 ) -> Option<(View, Vec<Taint>)> {
+    if let Some(choice) = Choice::of(instr, port.memories) {
+        return Some((choice.dst, chosen(port, &choice)));
+    }
     let mut chain = |dst: View, data: View, steps: &[(Alu, Source)]| {
         let first = Operand::new(port, Source::View(data), dst);
         let step =
             |so_far: Operand, &(op, source)| so_far.with(op, &Operand::new(port, source, dst));
         (dst, steps.iter().fold(first, step).taints)
     };
-    let choose =
-        |mut taints: Vec<Taint>, keeps: &mut dyn Iterator<Item = bool>, others: &[Taint]| {
-            for (at, (taint, keeps)) in taints.iter_mut().zip(keeps).enumerate() {
-                *taint = if keeps { *taint } else { others.get(at).copied().unwrap_or(0) };
-            }
-            taints
-        };
     Some(match instr {
         Instr::TensorTensor(op) => chain(op.dst, op.data1, &[(op.op, Source::View(op.data2))]),
         Instr::TensorScalar(op) => {
@@ -98,33 +94,6 @@ pub(crate) fn results(
             op.dst,
             values::swap_ends(&read(port, op.data), [op.data.rows(), 1, op.data.row_len()], 1),
         ),
-        Instr::AffineSelect(op) => {
-            let mut keeps = (0..op.dst.rows()).flat_map(values::affine_keeps(op));
-            (op.dst, choose(read(port, op.on_true), &mut keeps, &[]))
-        }
-        Instr::RangeSelect(op) => {
-            let (keeps, len) = (values::range_keeps(op, port.memories), op.dst.row_len());
-            let mut keeps = (0..op.dst.elements()).map(|at| keeps(at / len, at % len));
-            (op.dst, choose(read(port, op.on_true), &mut keeps, &[]))
-        }
-        Instr::SelectReduce(_) | Instr::CopyPredicated(_) => {
-            let (dst, predicate, reverse, sides) = match instr {
-                Instr::SelectReduce(op) => {
-                    (op.dst, op.predicate, op.reverse, [Source::View(op.on_true), op.on_false])
-                }
-                Instr::CopyPredicated(op) => {
-                    (op.dst, op.predicate, op.reverse, [op.src, Source::View(op.dst)])
-                }
-                _ => return None,
-            };
-            let [chosen, others] = sides.map(|side| Operand::new(port, side, dst).taints);
-            let mut keeps = values::numbers(port.memories, predicate)
-                .into_iter()
-                .map(|flag| (flag != 0.0) != reverse);
-            let mut taints = choose(chosen, &mut keeps, &others);
-            merge(&mut taints, &read(port, predicate));
-            (dst, taints)
-        }
         Instr::NcMatmul(op) if !op.double_row => (op.dst, product(port, op, adds)),
         Instr::Cumulative(op) => {
             let (dst, mut taints) = chain(op.dst, op.src, &[(op.op0, op.operand0)]);
@@ -146,6 +115,15 @@ pub(crate) fn results(
             None => return by_class(port, instr),
         },
     })
+}
+
+/// Each element has the taint of the side that it takes, and of what has decided that.
+fn chosen(port: &mut Port<'_, '_>, Choice { dst, keeps, sides, deciders }: &Choice) -> Vec<Taint> {
+    let [kept, replaced] = sides.map(|side| Operand::new(port, side, *dst).taints);
+    let side = |(at, &keeps): (usize, &bool)| if keeps { kept[at] } else { replaced[at] };
+    let mut taints: Vec<Taint> = keeps.iter().enumerate().map(side).collect();
+    deciders.iter().for_each(|&it| merge(&mut taints, &Operand::new(port, it, *dst).taints));
+    taints
 }
 
 /// Each partition of `dst` depends on all of that partition of `src`.

@@ -23,6 +23,10 @@ impl<T> Held<T> {
         held.filter(|sum| sum.len() == op.src.elements())
     }
 
+    pub fn has(&self, op: &DmaCopy) -> bool {
+        self.0.contains_key(&(op.dst.at.region, op.dst.at.at))
+    }
+
     pub fn put(&mut self, op: &DmaCopy, sum: Vec<T>) {
         self.0.insert((op.dst.at.region, op.dst.at.at), sum);
     }

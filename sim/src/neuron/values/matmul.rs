@@ -19,6 +19,7 @@ const C0: usize = 8;
 const STRIPS: usize = 2;
 
 /// Which results of a matmul are added to what PSUM holds.
+#[derive(Clone)]
 pub(crate) enum Adds {
     None,
     All,
@@ -199,11 +200,11 @@ fn packed<const LANES: usize>(
     }
 }
 
-/// The partition that holds the scales of a data partition, as a tile of one row.
-fn scale_row(scales: View, data_row: usize) -> Tile {
+/// The partition that holds the scales of a data partition.
+pub(crate) fn scale_row(scales: View, data_row: usize) -> View {
     let row = data_row / QUADRANT * QUADRANT + data_row % QUADRANT / MX_GROUP_PARTITIONS;
     let at = scales.at.offset(row as i64 * PARTITION_PITCH as i64);
-    Tile::new(View { at, geometry: scales.with_rows(1, 1) })
+    View { at, geometry: scales.with_rows(1, 1) }
 }
 
 /// The values of a packed operand times their scales, as `[partition][lane][column]`.
@@ -211,7 +212,7 @@ fn scaled(view: View, format: DType, scales: View, memories: &impl Memories) -> 
     let (values, len) = (decoded(format, &Tile::new(view).all_bytes(memories)), view.row_len());
     let mut out = Vec::with_capacity(values.len());
     for (row, values) in values.chunks_exact(len * MX_LANES).enumerate() {
-        let factors = decoded(DType::E8m0, &scale_row(scales, row).all_bytes(memories));
+        let factors = decoded(DType::E8m0, &Tile::new(scale_row(scales, row)).all_bytes(memories));
         for lane in 0..MX_LANES {
             out.extend(
                 factors.iter().enumerate().map(|(i, factor)| values[i * MX_LANES + lane] * factor),
@@ -237,7 +238,7 @@ pub(super) fn quantize(op: &QuantizeMx, memories: &mut impl Memories) {
         let factors = decoded(DType::E8m0, &codes);
         let packed = values.as_chunks_mut::<MX_LANES>().0.iter_mut().zip(factors.iter().cycle());
         packed.for_each(|(lanes, factor)| *lanes = lanes.map(|lane| lane / factor));
-        scale_row(op.dst_scale, group * MX_GROUP_PARTITIONS).put_all(memories, &codes);
+        Tile::new(scale_row(op.dst_scale, group * MX_GROUP_PARTITIONS)).put_all(memories, &codes);
     }
     Tile::new(op.dst).put_all(memories, &encoded(op.dst_type, &values));
 }

@@ -18,8 +18,8 @@ pub(crate) use dma::{
 };
 pub(crate) use elementwise::arguments;
 pub(crate) use gather::Moves;
-pub(crate) use matmul::{Adds, Panels, multiply};
-pub(crate) use select::{affine_keeps, range_keeps};
+pub(crate) use matmul::{Adds, Panels, multiply, scale_row};
+pub(crate) use select::Choice;
 pub(crate) use tile::{Tile, numbers, swap_ends};
 use tiletime_isa::instr::neuron::PARTITIONS;
 use tiletime_isa::instr::{ComputeInstr, Group, Instr};

@@ -1,12 +1,12 @@
 //! Ramps, and choices between two values.
 
 use tiletime_isa::instr::neuron::*;
-use tiletime_isa::instr::{Ramp, Source};
+use tiletime_isa::instr::{Instr, Ramp, Source, View};
 
 use super::alu::Operate;
 use super::elementwise::map_rows;
 use super::reduce::Fold;
-use super::tile::{Rows, Tile, cast, column, encoded, immediate};
+use super::tile::{Rows, Tile, cast, column, encoded, immediate, numbers};
 use crate::world::Memories;
 
 /// The numbers of each partition of a ramp, in 32-bit arithmetic.
@@ -40,7 +40,7 @@ pub(super) fn iota(op: &Iota, memories: &mut impl Memories) {
 }
 
 /// For a partition, which of its elements are kept.
-pub(crate) fn affine_keeps(op: &AffineSelect) -> impl Fn(usize) -> Vec<bool> {
+fn affine_keeps(op: &AffineSelect) -> impl Fn(usize) -> Vec<bool> {
     let numbers = ramp_rows(&op.ramp);
     move |row| {
         numbers(row).into_iter().map(|number| holds(op.compare, number as f32, 0.0)).collect()
@@ -57,7 +57,7 @@ pub(super) fn affine_select(op: &AffineSelect, memories: &mut impl Memories) {
 }
 
 /// For a partition and a position in it, whether that element is kept.
-pub(crate) fn range_keeps<M: Memories>(
+fn range_keeps<M: Memories>(
     op: &RangeSelect,
     memories: &M,
 ) -> impl Fn(usize, usize) -> bool + use<M> {
@@ -106,4 +106,50 @@ pub(super) fn copy_predicated(op: &CopyPredicated, memories: &mut impl Memories)
         }
     }
     to.put_all(memories, &bytes);
+}
+
+/// What an instruction that selects is about to do.
+pub(crate) struct Choice {
+    pub dst: View,
+    /// For each element, whether it comes from the first side.
+    pub keeps: Vec<bool>,
+    pub sides: [Source; 2],
+    /// The operands that decide.
+    pub deciders: Vec<Source>,
+}
+
+impl Choice {
+    pub fn of(instr: &Instr, memories: &impl Memories) -> Option<Choice> {
+        let predicated = |dst, predicate, reverse: bool, sides| {
+            let keeps = numbers(memories, predicate).into_iter().map(|it| (it != 0.0) != reverse);
+            Choice { dst, keeps: keeps.collect(), sides, deciders: vec![Source::View(predicate)] }
+        };
+        Some(match instr {
+            Instr::AffineSelect(op) => Choice {
+                dst: op.dst,
+                keeps: (0..op.dst.rows()).flat_map(affine_keeps(op)).collect(),
+                sides: [Source::View(op.on_true), Source::Real(op.on_false.0)],
+                deciders: Vec::new(),
+            },
+            Instr::RangeSelect(op) => {
+                let (keeps, len) = (range_keeps(op, memories), op.dst.row_len());
+                Choice {
+                    dst: op.dst,
+                    keeps: (0..op.dst.elements()).map(|at| keeps(at / len, at % len)).collect(),
+                    sides: [Source::View(op.on_true), Source::Real(f32::MIN.into())],
+                    deciders: vec![op.bound0, op.bound1],
+                }
+            }
+            Instr::SelectReduce(op) => predicated(
+                op.dst,
+                op.predicate,
+                op.reverse,
+                [Source::View(op.on_true), op.on_false],
+            ),
+            Instr::CopyPredicated(op) => {
+                predicated(op.dst, op.predicate, op.reverse, [op.src, Source::View(op.dst)])
+            }
+            _ => return None,
+        })
+    }
 }

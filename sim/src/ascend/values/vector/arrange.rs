@@ -36,18 +36,24 @@ pub fn spread(op: &VectorSpread, ub: &mut Ub<'_>, streams: &[Stream]) {
     }
 }
 
+/// The offset from `src` of each element that is kept. `bits` starts at the instruction's own.
+pub fn kept_places(op: &VectorCompress, bits: &[u8]) -> impl Iterator<Item = usize> {
+    let is_kept = |&lane: &usize| op.bits.is_none() || bits[lane / 8] >> (lane % 8) & 1 == 1;
+    (0..op.rows as usize).flat_map(move |row| {
+        let lanes = (op.phase.into()..op.count as usize).step_by(op.every.into()).filter(is_kept);
+        lanes.map(move |lane| {
+            let byte = lane * width(op.dtype);
+            (row * op.src_repeat as usize + byte / BLOCK * op.src_block as usize) * BLOCK
+                + byte % BLOCK
+        })
+    })
+}
+
 pub fn compress(op: &VectorCompress, ub: &mut Ub<'_>, kept: &mut Vec<u8>) {
-    let width = width(op.dtype);
-    let is_kept = |&lane: &usize| {
-        op.bits.is_none_or(|bits| ub.bytes[bits.at as usize + lane / 8] >> (lane % 8) & 1 == 1)
-    };
+    let (width, src) = (width(op.dtype), &ub.bytes[op.src.at as usize..]);
     kept.clear();
-    for row in 0..op.rows as usize {
-        for lane in (op.phase.into()..op.count as usize).step_by(op.every.into()).filter(is_kept) {
-            let block = row * op.src_repeat as usize + lane * width / BLOCK * op.src_block as usize;
-            let at = op.src.at as usize + block * BLOCK + lane * width % BLOCK;
-            kept.extend_from_slice(&ub.bytes[at..][..width]);
-        }
+    for at in kept_places(op, &ub.bytes[op.bits.map_or(0, |bits| bits.at as usize)..]) {
+        kept.extend_from_slice(&src[at..][..width]);
     }
     if !kept.is_empty() {
         ub.bytes[op.dst.at as usize..][..kept.len()].copy_from_slice(kept);

@@ -8,6 +8,7 @@ mod math;
 mod reduce;
 mod sort;
 
+pub(crate) use arrange::kept_places;
 pub(crate) use lanewise::{binary_function, scalar_function};
 use tiletime_isa::Address;
 use tiletime_isa::instr::{BLOCK_BYTES, Shape, Stream, VectorInstr, VectorWork, Walk};
