@@ -17,6 +17,7 @@ mod replay;
 mod stored;
 mod text;
 mod vector_library;
+mod why;
 
 /// A folder of files that are not ours to keep. The tests that read one are ignored unless asked for.
 fn outside(folder: &str) -> std::path::PathBuf {

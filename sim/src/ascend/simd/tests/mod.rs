@@ -4,6 +4,7 @@ mod arithmetic;
 mod checks;
 mod conversions;
 mod lanes;
+mod lineage;
 mod memory;
 mod repeats;
 mod time;
@@ -11,7 +12,7 @@ mod time;
 use std::sync::LazyLock;
 
 use tiletime_isa::simd::{ArgClass, SimdOp};
-use tiletime_isa::{Class, Outcome, Status};
+use tiletime_isa::{Class, Outcome, Program, Status};
 use tiletime_models::Chip;
 
 use crate::lanes::register::Lane;
@@ -19,18 +20,23 @@ use crate::{Inputs, Options, Storage, TensorView, simulate};
 
 static CHIP: LazyLock<Chip> = LazyLock::new(|| Chip::load("ascend950pr").unwrap());
 
-/// Runs a kernel whose one tensor, `io`, holds `bytes`.
-fn launch(source: &str, bytes: Vec<u8>, options: &Options) -> (Outcome, Vec<u8>) {
+/// A kernel whose one tensor, `io`, holds `bytes`.
+fn inputs(source: &str, bytes: Vec<u8>) -> (Program, Inputs) {
     let source = format!("tile 1; tensor io: u8[{}]\n{source}", bytes.len());
     let program =
         tiletime_isa::text::parse(&source, "test.tile").unwrap_or_else(|e| panic!("{e}\n{source}"));
     tiletime_isa::verify(&program).unwrap();
     let view = TensorView { storage: 0, offset: 0, bytes: bytes.len() as u64 };
-    let mut inputs = Inputs {
+    let inputs = Inputs {
         storages: vec![Storage::new(bytes)],
         tensors: vec![Some(view)],
         ..Inputs::default()
     };
+    (program, inputs)
+}
+
+fn launch(source: &str, bytes: Vec<u8>, options: &Options) -> (Outcome, Vec<u8>) {
+    let (program, mut inputs) = inputs(source, bytes);
     let outcome = simulate(&program, &CHIP, &mut inputs, options).unwrap();
     (outcome, inputs.storages[0].bytes.as_bytes().to_vec())
 }
