@@ -1,4 +1,4 @@
-"""The property behind `--why`: changing the input elements that it does not name leaves the output element as it was."""
+"""The property behind `--why`: no input element that it leaves out can change the output element."""
 
 import ctypes
 import dataclasses
@@ -11,7 +11,9 @@ BYTES = {"bool": 1, "i8": 1, "u8": 1, "f16": 2, "bf16": 2, "i16": 2, "u16": 2, "
 
 def width(dtype):
     """In bits."""
-    return 4 if dtype in ("e2m1", "e1m2", "i4") else 8 * BYTES.get(dtype, 1 if dtype[0] in "eh" and dtype != "hf32" else 4)
+    return (
+        4 if dtype in ("e2m1", "e1m2", "i4") else 8 * BYTES.get(dtype, 1 if dtype[0] in "eh" and dtype != "hf32" else 4)
+    )
 
 
 def named(why, tensor):

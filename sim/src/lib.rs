@@ -26,7 +26,7 @@ mod timing;
 mod world;
 
 pub use launch::{
-    Bytes, Dump, Element, GlobalAccess, Inputs, Inspection, LaunchError, Lineage, Options,
+    Bytes, Dump, Element, GlobalAccess, Inputs, Inspection, LaunchError, Lineage, Miss, Options,
     SharedWriter, Snapshot, Step, StepKind, Storage, TensorView, Undefined, Value, Watcher,
 };
 use observe::lineage::{self, Tracer};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tiletime_sim::{Dump, Inspection, Snapshot};
+use tiletime_sim::{Dump, Inspection, Miss, Snapshot};
 
 use super::print_error;
 use crate::array::FileKind;
@@ -17,7 +17,7 @@ pub(super) struct Arguments {
     /// Write the lowered program; further kernels of a script go to OUT.2.tile and so on
     #[arg(long, value_name = "OUT.tile")]
     pub emit: Option<PathBuf>,
-    /// Save an on-chip buffer, untiled, as BUFFER.npy when that line has first finished with it
+    /// Save an on-chip buffer, untiled, as BUFFER.npy when that line has finished with it; add ,block=N or ,turn=N to choose which time
     #[arg(long, value_name = "BUFFER@FILE:LINE", value_parser = dump, conflicts_with_all = ["timing_only", "no_checks"])]
     dump: Vec<Dump>,
     /// Trace one element of an output back to its inputs, such as 'y[2,99]'
@@ -36,11 +36,43 @@ fn question(text: &str) -> Result<Arc<Question>, Error> {
 }
 
 fn dump(text: &str) -> Result<Dump, &'static str> {
-    let parts =
-        text.split_once('@').and_then(|(buffer, place)| Some((buffer, place.rsplit_once(':')?)));
-    let (buffer, (file, line)) = parts.ok_or("it takes the form BUFFER@FILE:LINE")?;
-    let line = line.parse().map_err(|_| "the line is no number")?;
-    Ok(Dump { buffer: buffer.into(), file: file.into(), line })
+    const FORM: &str = "it takes the form BUFFER@FILE:LINE, and then ,block=N or ,turn=N";
+    let (buffer, place) = text.rsplit_once('@').ok_or(FORM)?;
+    let (file, rest) = place.rsplit_once(':').ok_or(FORM)?;
+    let mut parts = rest.split(',').map(str::trim);
+    let line = parts.next().and_then(|line| line.parse().ok()).ok_or("the line is no number")?;
+    let mut dump = Dump { buffer: buffer.into(), file: file.into(), line, block: None, turn: None };
+    for part in parts {
+        match part.split_once('=').ok_or(FORM)? {
+            ("block", block) => {
+                dump.block = Some(block.parse().map_err(|_| "the block is no number")?)
+            }
+            ("turn", turn) => dump.turn = Some(turn.parse().map_err(|_| "the turn is no number")?),
+            _ => return Err(FORM),
+        }
+    }
+    Ok(dump)
+}
+
+fn explain_miss(Dump { buffer, file, line, block, .. }: &Dump, miss: Miss) -> String {
+    let block =
+        block.map_or("the first block to reach it".into(), |block| format!("block {block}"));
+    match miss {
+        Miss::Name(names) if names.is_empty() => "no launch used a buffer".into(),
+        Miss::Name(names) => {
+            format!("no buffer is called `{buffer}`; try `{}`", names.join("`, `"))
+        }
+        Miss::Line(lines) if lines.is_empty() => format!("no line of {file} uses `{buffer}`"),
+        Miss::Line(lines) => {
+            let lines: Vec<_> = lines.iter().map(u32::to_string).collect();
+            format!("{file}:{line} does not use `{buffer}`; these lines do: {}", lines.join(", "))
+        }
+        Miss::Turn(0) => format!("{file}:{line} never uses `{buffer}` in {block}"),
+        Miss::Turn(turns) => {
+            format!("{file}:{line} has only the turns 0 to {} in {block}", turns - 1)
+        }
+        Miss::Extent => format!("`{buffer}` does not fit its memory"),
+    }
 }
 
 /// The files that were asked for.
@@ -68,8 +100,13 @@ impl Arguments {
             let name = dump.buffer.replace(|it: char| !it.is_alphanumeric(), "_");
             let is_alone =
                 self.dump.iter().filter(|other| other.buffer == dump.buffer).count() == 1;
-            let line = if is_alone { String::new() } else { format!(".{}", dump.line) };
-            Output::new(Path::new(&format!("{name}{line}.npy")))
+            let numbers = [
+                dump.block.map(|it| format!(".block{it}")),
+                dump.turn.map(|it| format!(".turn{it}")),
+            ];
+            let place =
+                format!(".{}{}", dump.line, numbers.into_iter().flatten().collect::<String>());
+            Output::new(Path::new(&format!("{name}{}.npy", if is_alone { "" } else { &place })))
         };
         // A script may change the working folder.
         let absolute = |path: &PathBuf| {
@@ -95,15 +132,15 @@ impl Files {
             };
             Output::new(&path)?.write(|to| to.write_all(text.as_bytes()))?;
         }
-        for (output, (Dump { buffer, file, line }, snapshot)) in
-            self.dumps.iter().zip(self.inspection.snapshots())
-        {
+        for (output, (dump, snapshot)) in self.dumps.iter().zip(self.inspection.snapshots()) {
             match snapshot {
-                Some(Snapshot { dtype, shape, bytes }) => {
-                    FileKind::Npy.write(output, &[(buffer, Array::new(dtype, &shape, bytes)?)])?;
+                Ok(Snapshot { dtype, shape, bytes }) => {
+                    FileKind::Npy
+                        .write(output, &[(&dump.buffer, Array::new(dtype, &shape, bytes)?)])?;
                 }
-                None => print_error(&format!(
-                    "note: nothing is dumped, as {file}:{line} touched no whole buffer `{buffer}`"
+                Err(miss) => print_error(&format!(
+                    "note: nothing is dumped, as {}",
+                    explain_miss(dump, miss)
                 )),
             }
         }

@@ -160,7 +160,8 @@ fn describe_step(step: &Step, tensors: &[Named<'_>]) -> Vec<WhyStep> {
                 .iter()
                 .map(|&it| format_value(DType::F32, &json_value(DType::F64, it.to_bits())));
             let with: String = numbers.map(|number| format!(" with {number}")).collect();
-            format!("`{op}`{with} in {dtype} gives {values}")
+            let part_of = step.expression.as_ref().map_or(String::new(), |it| format!("`{it}`: "));
+            format!("{part_of}`{op}`{with} in {dtype} gives {values}")
         }
     };
     if !summary.masked.is_empty() {

@@ -22,8 +22,27 @@ fn a_dump_is_the_matrix_that_its_buffer_holds() {
     assert_eq!(done.status, 0, "{}{}", done.out, done.err);
     assert_eq!(folder.read("a1.npy"), folder.read("a.npy"));
     assert_eq!(folder.read("sums.npy"), folder.read("c.npy"));
-    assert!(done.err.contains("k.tile:6 touched no whole buffer `b0`"), "{}", done.err);
+    assert!(done.err.contains("k.tile:6 does not use `b0`; these lines do: 7, 8"), "{}", done.err);
     assert_eq!(folder.tiletime("run k.tile --dump a1").status, 2);
+}
+
+#[test]
+fn a_dump_takes_a_block_and_a_turn_and_lists_the_names_that_there_are() {
+    let folder = Folder::with(
+        "tile 1; buffer b: i32[8] in UB; buffer other: i32[8] in UB; blocks 3
+        vector { for turn in 0..4 {
+            vec_dup i32, b, i32(10 * block + turn), count=8; barrier V
+        } }",
+    );
+    let run =
+        |dump: &str| folder.tiletime(&format!("run k.tile --chip ascend910b1 --dump {dump}")).err;
+    for (place, value) in [("", 3_i32), (",block=2", 23), (",turn=0", 0), (",block=1,turn=2", 12)] {
+        assert_eq!(run(&format!("b@k.tile:3{place}")), "");
+        assert!(folder.read("b.npy").ends_with(&value.to_le_bytes()), "{place}");
+    }
+    assert!(run("c@k.tile:3").contains("no buffer is called `c`; try `b`"));
+    assert!(run("b@k.tile:3,turn=4").contains("only the turns 0 to 3"));
+    assert!(run("b@k.tile:3,block=3").contains("never uses `b` in block 3"));
 }
 
 #[test]

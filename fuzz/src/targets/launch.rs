@@ -49,7 +49,11 @@ pub fn once(kernel: &Kernel, chip: &Chip, data: &[u8]) {
         }
         launch.blocks(number(&program.blocks).min(3));
         launch.randomize_missing()?;
-        launch.run(chip, options)
+        let mut options = options.clone();
+        if let Some(last) = kernel.tensors().last().filter(|_| data.len() % 12 == 7) {
+            options.why = format!("{}[{}]", last.name, data.len() % 5).parse().ok().map(Arc::new);
+        }
+        launch.run(chip, &options)
     });
 }
 
@@ -65,6 +69,7 @@ pub fn watched(data: &[u8], run: impl FnOnce(&Options) -> Result<Run, Error>) {
         3 => options.needless_sync = true,
         4 => options.trap_nan = true,
         5 => options.record = Some(Arc::new(Mutex::new(Some(RecordingWriter::new(Vec::new()))))),
+        6 => options.numerics = true,
         _ => {}
     }
     let (running, ended) = mpsc::channel::<()>();

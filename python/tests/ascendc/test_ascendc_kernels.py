@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from why_check import check, named
 
 import tiletime
 
@@ -25,6 +26,8 @@ def test_an_operator_takes_tiling_data_and_a_key(chip):
         np.testing.assert_array_equal(y, x / 2)
         assert kernel(x, y, None, tiling=tiling, tiling_key=1).findings == []
         np.testing.assert_allclose(y, x / 2 / x.sum(1, keepdims=True), rtol=1e-6)
+        run = kernel(x, y, None, tiling, tiling_key=1)
+        assert named(check(run, "y[2,5]", np.random.default_rng(0)), "x") == set(range(2 * 77, 3 * 77))
         with pytest.raises(tiletime.KernelFault, match=r"out-of-bounds(?s:.*)`x`"):
             kernel(x[:6].copy(), y, None, tiling)
         with pytest.raises(TypeError, match="needs `tiling`"):

@@ -42,6 +42,7 @@ use tiletime_isa::instr::Access;
 use tiletime_isa::{Region, SiteId, Space};
 pub(crate) use tracing::no_registers;
 
+use crate::launch::Use;
 use crate::world::{Location, MemoryView};
 
 /// The memories that one block can reach, each with its shadow.
@@ -104,7 +105,10 @@ pub(crate) fn record(port: &mut Port<'_, '_>, access: &Access, location: Locatio
     if let Some(inspection) = &plan.options.inspection
         && let (Region::Buffer(_), Some(buffer)) = (at.region, plan.regions.extent(at.region))
     {
-        inspection.note(port.actor.block, (&buffer.name, at), plan.program.site(site));
+        let (offset, bytes) =
+            ((at.at as u64).saturating_sub(buffer.start), buffer.copy_bytes.max(1));
+        let (block, place) = (port.actor.block, (offset / bytes, offset % bytes));
+        inspection.note(&plan.program, &Use { name: &buffer.name, block, site, access, place });
     }
 }
 

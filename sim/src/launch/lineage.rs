@@ -44,6 +44,8 @@ pub struct GlobalAccess {
 pub struct Step {
     /// Its source line.
     pub site: Option<Site>,
+    /// The expression there, if the front end knows it.
+    pub expression: Option<String>,
     /// The block in which it last ran.
     pub block: u32,
     /// The instruction's name.

@@ -9,7 +9,8 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-pub use inspection::{Dump, Inspection, Snapshot};
+pub(crate) use inspection::Use;
+pub use inspection::{Dump, Inspection, Miss, Snapshot};
 pub use lineage::{Element, GlobalAccess, Lineage, Step, StepKind, Value};
 pub use storage::{Bytes, Storage, Undefined};
 pub use tiletime_isa::TensorView;

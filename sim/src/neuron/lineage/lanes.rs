@@ -156,7 +156,6 @@ fn gather(links: &mut dyn Links, name: &'static str, moves: &Moves, indices: &[u
 }
 
 fn others(links: &mut dyn Links, name: &'static str, instr: &Instr) {
-    let values = |cells: &[Cell]| cells.to_vec().into_iter().map(Value);
     match instr {
         Instr::TensorReduce(op) => {
             let (terms, operation) = (cells(op.data), Operation::new(name, fold_math(op.op)));
@@ -236,7 +235,11 @@ fn others(links: &mut dyn Links, name: &'static str, instr: &Instr) {
                     });
                     cells.flatten().copied().chain(state).collect::<Vec<_>>()
                 };
-                links.all(Operation::new(name, Math::Other), part(true), values(&part(false)));
+                links.all(
+                    Operation::new(name, Math::Other),
+                    part(true),
+                    part(false).into_iter().map(Value),
+                );
             }
         }
     }

@@ -64,6 +64,7 @@ impl Steps {
             let (values, numbers, lanes, load) = Default::default();
             let step = Step {
                 site: None,
+                expression: None,
                 block,
                 operation,
                 kind,
@@ -124,7 +125,7 @@ impl Steps {
     pub fn finish(mut self, program: &Program) -> Vec<Step> {
         self.drafts.retain(|draft| !draft.step.values.is_empty());
         self.drafts.sort_by_key(|draft| draft.step.is_reduced);
-        let place = |draft: &Draft| (draft.site, draft.step.is_reduced);
+        let place = |draft: &Draft| (program.site(draft.site), draft.step.is_reduced);
         let others = self.drafts.iter().filter(|draft| draft.step.kind != StepKind::Move);
         let mut shown: BTreeSet<_> = others.map(place).collect();
         let mut steps: Vec<Step> = Vec::new();
@@ -132,7 +133,11 @@ impl Steps {
             if draft.step.kind == StepKind::Move && !shown.insert(place(&draft)) {
                 continue;
             }
-            let mut step = Step { site: program.site(draft.site).cloned(), ..draft.step };
+            let mut step = Step {
+                site: program.site(draft.site).cloned(),
+                expression: program.expression(draft.site).map(|it| it.to_string()),
+                ..draft.step
+            };
             step.values.reverse();
             // One masked load may fill some lanes and pad others.
             let name = |it: &Step| (it.site.clone(), it.is_reduced, it.load.is_some());
