@@ -128,6 +128,17 @@ def test_products_of_16_bit_tensors_are_rounded_once(card, dtype):
         x @ x.T.float()
 
 
+def test_operators_that_the_cpu_does_worse_or_not_at_all(card):
+    rows = torch.arange(12).view(2, 6).npu()
+    rows[:, 1:].copy_(rows[:, :-1])
+    assert rows.tolist() == [[0, 0, 1, 2, 3, 4], [6, 6, 7, 8, 9, 10]]
+    truths = torch.tensor([False, True], device="npu")
+    assert (truths // truths[1]).tolist() == [False, True]
+    assert torch.rand(3, dtype=torch.int32, device="npu").tolist() == [0, 0, 0]
+    scores, labels = torch.full((1000, 2), -3.0).bfloat16().npu(), torch.zeros(1000, dtype=torch.long).npu()
+    assert torch.nn.functional.nll_loss(scores, labels, reduction="sum").item() == pytest.approx(3000, abs=8)
+
+
 def test_a_number_that_is_too_large_wraps_on_the_card_only(card):
     host, x = torch.zeros(2, dtype=torch.int8), torch.zeros(2, dtype=torch.int8).npu()
     x[0], x[1] = 1000, -3

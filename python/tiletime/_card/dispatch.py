@@ -166,7 +166,9 @@ def _copy(source: Any, destination: Any, non_blocking: bool = False) -> Any:
     with torch._C.DisableTorchFunction():
         to, data = (memory.on_host(it) if it.device == CARD else it for it in (destination, source))
         mask = undefined.mask_of(source)
-        to.copy_(data)
+        # The card reads a view whole before it writes over it, where the CPU would smear a shift.
+        is_shared = to.untyped_storage().data_ptr() == data.untyped_storage().data_ptr()
+        to.copy_(data.clone() if is_shared else data)
         undefined.mark(destination, mask)
         pass_on_unknown([source], [destination])
         estimates.record_torch(torch.ops.aten.copy_.default, {}, [source], [destination])

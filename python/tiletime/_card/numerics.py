@@ -9,6 +9,7 @@ import torch
 from .. import _native
 
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm"}
+_HALVES = (torch.float16, torch.bfloat16)
 _FUNCTIONS = {"exp": _native.exp, "log": _native.ln}
 
 
@@ -17,8 +18,17 @@ def call(op: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     name = op._opname
     if name in _PRODUCTS:
         return _product(op, args, kwargs)
+    if name == "nll_loss_forward" and args[0].dtype in _HALVES and not kwargs:
+        # The CPU would keep the running sum in 16 bits.
+        wide = [value.float() if getattr(value, "dtype", None) in _HALVES else value for value in args]
+        return tuple(result.to(args[0].dtype) for result in op(*wide))
     if name == "fill_" and type(args[1]) in (int, float):
         return _fill(*args)
+    if name == "uniform_" and not (args[0].is_floating_point() or args[0].is_complex()):
+        # The card draws floats and casts them, where the CPU has no kernel.
+        return args[0].copy_(op(args[0].float(), *args[1:], **kwargs))
+    if name == "floor_divide" and not kwargs and torch.result_type(*args) == torch.bool:
+        return op(*(torch.as_tensor(value).byte() for value in args)).bool()
     is_ours = name.rstrip("_") in _FUNCTIONS and args[0].dtype == torch.float32 and args[0].numel()
     # On a card, torch and a kernel use the same instruction, and tests compare their results bit for bit.
     ours = _FUNCTIONS[name.rstrip("_")](args[0].detach().clone().numpy().tobytes()) if is_ours else None
