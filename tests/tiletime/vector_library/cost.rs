@@ -31,9 +31,9 @@ fn a_whole_tile_is_one_instruction_and_a_column_is_spread_first() {
 
 #[test]
 fn a_sum_halves_its_row_and_a_maximum_accumulates() {
-    // Four additions and vcadd, each after a barrier; or dup, vmax and vcmax with two barriers and
-    // a round trip to the scalar unit.
-    for (kind, temp, wanted) in [("sum", 2048, 10), ("max", 256, 9)] {
+    // Four additions and vcadd, each after a barrier; or dup, then 16 vmax and a vcmax that each
+    // follow a barrier, and a round trip to the scalar unit.
+    for (kind, temp, wanted) in [("sum", 2048, 10), ("max", 256, 1 + 2 * 17 + 4)] {
         let mut b = Bench::plain();
         let (src, dst, temp) = (b.input(F32, &[1024], &[2.0]), b.tile(F32, &[1]), b.temp(temp));
         b.expect(&dst, |_, _| if kind == "sum" { 2048.0 } else { 2.0 });

@@ -66,6 +66,14 @@ fn require_defined(op: &TileOp, function: Function, dtype: DType) -> Read<()> {
     if function.is_defined(dtype) { Ok(()) } else { op.unsupported(format_args!("on {dtype}")) }
 }
 
+/// The library wants a last stride of 1 even where the last size is 1.
+fn is_spaced_column(operand: &Operand) -> bool {
+    let Operand::Tile(tile) = operand else { return false };
+    let view = View::of(tile);
+    let is_single = view.axes.iter().all(|axis| axis.size.is(1));
+    view.last().size.is(1) && view.last().stride.known().is_some_and(|it| it != 1) && !is_single
+}
+
 pub(super) fn elementwise(e: &mut Emitter<'_>, op: &TileOp, function: Function) -> Read<()> {
     let [sources, results, temp] = op.groups()?;
     let (mut dst, temp) = (op.view(results, 0)?, op.temp(temp, 0)?);
@@ -101,6 +109,9 @@ pub(super) fn elementwise(e: &mut Emitter<'_>, op: &TileOp, function: Function) 
                 "types of one width",
             )?;
             e.copy(&dst, &src.with_type(dst.dtype), &temp);
+        }
+        (Function::Binary(_), _) if !e.has_registers() && sources.iter().any(is_spaced_column) => {
+            e.map_scalar(function, &dst, &inputs);
         }
         _ => e.map(function, &dst, &inputs, &temp),
     }

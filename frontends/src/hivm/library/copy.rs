@@ -8,7 +8,7 @@ use super::emit::Emitter;
 use super::function::Function;
 use super::int::{Cond, Int};
 use super::sweep::Lanewise;
-use super::view::{Axis, Temp, View, bits, per_block, simplified};
+use super::view::{Axis, Temp, View, bits, per_block, per_repeat, simplified};
 
 /// The elements that one repeat of `vbrcb` spreads.
 const SPREAD_LANES: i64 = 8;
@@ -68,13 +68,30 @@ impl Emitter<'_> {
             (Some(1) | None, _) => {
                 let is_whole = (&dst.last().size * bits(dst.dtype)).is_multiple(8);
                 let burst = |e: &mut Self| e.burst(&dst, &src);
-                self.branch(dst.is_aligned() & src.is_aligned() & is_whole, burst, slowly);
+                let packed = |e: &mut Self| e.pack_rows(&dst, &src, slowly);
+                self.branch(dst.is_aligned() & src.is_aligned() & is_whole, burst, packed);
             }
             _ if self.has_registers() => slowly(self),
             (Some(0), _) => self.broadcast_rows(&dst, &src, temp),
             (_, Some(axis)) => self.transpose(&dst, &src, axis, slowly),
             _ => self.pick(&dst, &src, 0, slowly),
         }
+    }
+
+    /// Drops the padding of short aligned rows, or calls `otherwise`.
+    fn pack_rows(&mut self, dst: &View, src: &View, otherwise: impl FnOnce(&mut Self)) {
+        let [rows, cols] = &dst.axes[..] else { return otherwise(self) };
+        let is_dense = rows.stride.equals(&cols.size) & dst.at(&[0.into()]).is_aligned();
+        let is_short = cols.size.above(0) & cols.size.at_most(per_repeat(dst.dtype));
+        let steps = src.blocks_along(0);
+        let fits = src.is_aligned() & steps.above(0) & self.fits_a_stride(&steps);
+        let vector = |e: &mut Self| {
+            let compress = VectorCompress::issue().dtype(dst.dtype).dst(dst.pointer());
+            e.issue(
+                compress.src(src.pointer()).count(&cols.size).rows(&rows.size).src_repeat(steps),
+            );
+        };
+        self.branch(is_dense & is_short & fits & self.packs(dst.dtype), vector, otherwise);
     }
 
     fn burst(&mut self, dst: &View, src: &View) {
@@ -117,7 +134,12 @@ impl Emitter<'_> {
             let packed = |e: &mut Self| e.spread_packed(dst, src, &blocks);
             e.branch(is_possible & temp.suffices(), packed, |e| e.fill_rows(dst, src));
         };
-        self.copy_through_blocks(dst, src, temp, narrow);
+        // Rows of one block need no temp buffer, if `vbrcb` has whole repeats to write.
+        let is_blocks = Cond::from(dst.rank() == 2 && cols.is(per_block(dst.dtype)))
+            & dst.axes[0].stride.equals(cols)
+            & dst.axes[0].size.is_multiple(SPREAD_LANES);
+        let staged = |e: &mut Self| e.copy_through_blocks(dst, src, temp, narrow);
+        self.branch(is_blocks & dst.is_aligned(), |e| e.spread(dst, src), staged);
     }
 
     /// Whether the chip can drop some elements of this type and pack the rest.

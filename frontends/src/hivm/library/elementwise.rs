@@ -50,6 +50,10 @@ enum Slot {
 }
 
 impl Recipe {
+    fn selects(&self) -> bool {
+        self.steps.iter().any(|(op, _)| matches!(op, Lanewise::Select))
+    }
+
     fn single(op: Lanewise, inputs: &[Input]) -> Recipe {
         let slots = [Slot::Dst].into_iter().chain((0..inputs.len()).map(Slot::In)).collect();
         Recipe { inputs: inputs.to_vec(), scratch: None, steps: vec![(op, slots)] }
@@ -65,6 +69,17 @@ impl Emitter<'_> {
             return self.map_in_registers(function, &dst, &inputs, slowly);
         }
         match self.recipe(function, dst.dtype, &inputs) {
+            // The library selects in one dimension only, so each row pays for its own set-up.
+            Some(recipe) if recipe.selects() && dst.rank() > 1 => {
+                self.for_each(&dst.sizes()[..dst.rank() - 1], |e, at| {
+                    let row = |input: &Input| match input {
+                        Input::View(view) => Input::View(view.at(at)),
+                        scalar => scalar.clone(),
+                    };
+                    e.barrier();
+                    e.map(function, &dst.at(at), &inputs.iter().map(row).collect::<Vec<_>>(), temp);
+                });
+            }
             Some(recipe) => self.follow(&recipe, &dst, temp, slowly),
             None => slowly(self),
         }
@@ -102,7 +117,7 @@ impl Emitter<'_> {
         otherwise: impl FnOnce(&mut Self),
     ) {
         let mut temp = temp.clone();
-        let selects = recipe.steps.iter().any(|(op, _)| matches!(op, Lanewise::Select));
+        let selects = recipe.selects();
         // The hardware finds the bits of a select through an address in UB.
         let address = selects.then(|| temp.take(DType::I64, &[1.into()]));
         let scratch = recipe.scratch.map(|dtype| temp.take(dtype, &dst.sizes()));

@@ -60,7 +60,7 @@ mod view;
 use std::collections::BTreeMap;
 
 pub use tile::Tile;
-use tiletime_isa::{BinaryOp, Builder, Expr};
+use tiletime_isa::{BinaryOp, Builder, Expr, Space};
 use tiletime_models::Chip;
 
 /// One `hivm.hir.v*` op, or a `hivm.hir.copy` from UB to UB.
@@ -105,11 +105,42 @@ pub enum Refusal {
     Unsupported(String),
 }
 
+/// What a launch lists where the expansion of `op` is not the library's.
+fn assumption(op: &TileOp, chip: &Chip) -> Option<&'static str> {
+    let tiles = || {
+        op.operands.iter().filter_map(|operand| match operand {
+            Operand::Tile(tile) => Some(tile),
+            Operand::Scalar(_) => None,
+        })
+    };
+    if chip.simd.is_some() {
+        let assumed = "a whole-tile op that the compiler leaves to the 950's library costs as much \
+            as a plain vector function, or a scalar loop where we have none";
+        return tiles().all(|tile| tile.space == Space::Ub).then_some(assumed);
+    }
+    let last_axis = tiles().next()?.sizes.len() as i64 - 1;
+    let has_vector_form = match &*op.name {
+        "vpow" => true,
+        "vtranspose" | "vsel" => tiles().any(|tile| tile.dtype.bits() == 64),
+        "vreduce" => {
+            op.case("arith").is_some_and(|kind| kind.contains("_with_index"))
+                && op.attributes.get("reduce_dims") != Some(&Attribute::Ints(vec![last_axis]))
+        }
+        _ => false,
+    };
+    has_vector_form.then_some(
+        "this op costs a scalar loop, although the 910B's library may use the vector unit for it",
+    )
+}
+
 /// Appends the statements of `op` to the open body of `builder`.
 ///
 /// Seen from outside, the op is work on pipe V, or on the filling pipe for a `vbrc` into L1: it
 /// follows that pipe's earlier barriers and waits, and later barriers and sets there cover it.
 pub fn expand(op: &TileOp, chip: &Chip, builder: &mut Builder) -> Result<(), Refusal> {
+    if let Some(assumed) = assumption(op, chip) {
+        builder.assume(assumed);
+    }
     let e = &mut emit::Emitter { builder, chip };
     if let Some(function) = arithmetic::function_of(op)? {
         return arithmetic::elementwise(e, op, function);

@@ -7,7 +7,7 @@ use super::copy::with_rank;
 use super::emit::Emitter;
 use super::function::{Function, number};
 use super::int::{Cond, Int};
-use super::sweep::{Lanewise, mask_words};
+use super::sweep::mask_words;
 use super::view::{Axis, Temp, View, bits, per_block, per_repeat, simplified};
 
 /// The value that `op` leaves any other unchanged with.
@@ -246,7 +246,8 @@ impl Emitter<'_> {
         self.branch(dst.last().stride.equals(1), |e| e.in_batches(rows, issue), singly);
     }
 
-    /// The maximum or minimum of one aligned row: whole repeats accumulate into one first.
+    /// The maximum or minimum of one aligned row: its repeats accumulate into one first, with an
+    /// instruction and a barrier for each.
     fn extreme_of_row(
         &mut self,
         op: BinaryOp,
@@ -260,21 +261,14 @@ impl Emitter<'_> {
         let best = temp.take(row.dtype, &[lanes.into()]);
         let accumulated = |e: &mut Self| {
             let (whole, tail) = (size / lanes, size % lanes);
-            let stacked = |view: &View, stride| {
-                view.with_axes([Axis::new(&whole, stride), Axis::new(lanes, 1)])
-            };
-            let join = if op == BinaryOp::Max { VectorBinaryOp::Max } else { VectorBinaryOp::Min };
-            e.fill(&best, &neutral(op, row.dtype));
-            e.barrier();
-            e.sweep(
-                &Lanewise::Binary(join),
-                &[stacked(&best, 0), stacked(row, lanes), stacked(&best, 0)],
-            );
-            e.when(tail.above(0), |e| {
-                let best = best.slice(0, 0, &tail);
+            let join = |e: &mut Self, turn: &Int, count: &Int| {
+                let best = best.slice(0, 0, count);
                 e.barrier();
-                e.map_binary(op, &best, [&row.slice(0, &whole * lanes, &tail), &best], &temp);
-            });
+                e.map_binary(op, &best, [&row.slice(0, turn * lanes, count), &best], &temp);
+            };
+            e.fill(&best, &neutral(op, row.dtype));
+            e.repeat(&whole, |e, turn| join(e, &turn, &lanes.into()));
+            e.when(tail.above(0), |e| join(e, &whole, &tail));
             e.barrier();
             e.fold_all(fold, dst, &best);
         };
