@@ -45,6 +45,7 @@ def _supplied(name: str) -> Any:
         "SUPPRESS_LEVEL": 0,
         "triton": triton,
         "tl": triton.language,
+        "device_type": "npu",
         "cdiv": triton.cdiv,
         "next_power_of_2": triton.next_power_of_2,
         "enable_custom_op": lambda: False,
@@ -52,7 +53,7 @@ def _supplied(name: str) -> Any:
     }
     if name.startswith("__"):
         raise AttributeError(name)
-    return helpers[name] if name in helpers else _Absent(name, (), {})
+    return helpers[name] if name in helpers else _Absent(name, (), {"__getattr__": lambda _, member: _supplied(member)})
 
 
 class _Stubs:

@@ -67,6 +67,15 @@ impl Lowerer<'_> {
         region
     }
 
+    /// The address of each buffer that a view may lie in.
+    pub fn addresses(&self, view: ValueId) -> Vec<Expr> {
+        let address = |region| match region {
+            Region::Buffer(at) => Some(self.out.program().buffers[usize::from(at)].address.clone()),
+            _ => None,
+        };
+        self.view(view).into_iter().flat_map(|view| view.regions).filter_map(address).collect()
+    }
+
     /// `memref.get_global`: a table of constants, which the launch provides.
     pub fn table(&mut self) -> Result<()> {
         let (name, memref) = (self.required("name", Op::text)?, self.memref_type(self.result()?)?);

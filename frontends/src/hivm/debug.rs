@@ -1,7 +1,7 @@
 //! `tl.device_print` and `tl.device_assert`.
 
 use tiletime_isa::instr::BarrierAll;
-use tiletime_isa::{Action, DType, Expr, PrintPart};
+use tiletime_isa::{Action, Caching, DType, Expr, PrintPart};
 
 use super::Result;
 use super::lowerer::Lowerer;
@@ -25,7 +25,8 @@ impl Lowerer<'_> {
         let lines = &tile.sizes[..tile.sizes.len() - usize::from(row.is_some())];
         self.issue(BarrierAll::issue());
         self.for_each(lines, |lowerer, line| {
-            let element = |at: i64| load_element(&tile, &[line, &[at.into()]].concat());
+            let element =
+                |at: i64| load_element(&tile, &[line, &[at.into()]].concat(), Caching::Cached);
             lowerer.show((0..row.unwrap_or(1)).map(element).collect())
         })?;
         // The scalar unit has used every element before it issues whatever reuses the tile.

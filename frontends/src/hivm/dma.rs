@@ -4,7 +4,7 @@
 //! on a block moves as rows of one element, and the scalar unit copies what fits neither.
 
 use tiletime_isa::instr::{BLOCK_BYTES, Barrier, BurstCopy, CleanCache, Nd2Nz, Pad, Reduce};
-use tiletime_isa::{BinaryOp, DType, Expr, Pipe, Space};
+use tiletime_isa::{BinaryOp, Caching, DType, Expr, Pipe, Space};
 
 use super::Result;
 use super::fold::{all, any, below, equal, known, past_block, product, whole_blocks};
@@ -200,16 +200,20 @@ impl Lowerer<'_> {
     fn scattered(&mut self, job: &Move, is_aligned: &Expr) -> Result<()> {
         let plain = all([is_aligned.clone(), equal(&job.left, 0)]);
         let (last, is_load) = (job.last(), job.dst.space == Space::Ub);
-        // Chips with vector registers also have a DMA mode that gathers elements into dense rows.
-        let gathers = all([
-            (is_load && self.chip.simd.is_some()).into(),
-            equal(&job.dst.strides[last], 1),
+        // Chips with vector registers also have a compact DMA mode, for dense rows in UB whose
+        // elements lie apart in global memory. The library does not use it to store a transpose.
+        let (far, rows) = (&job.dst.strides, &job.dst.sizes[last - 1]);
+        let is_upright = any([below(rows, 2), below(&far[last], &far[last - 1])]);
+        let is_compact = all([
+            self.chip.simd.is_some().into(),
+            any([is_load.into(), is_upright]),
+            equal(&job.local().strides[last], 1),
             job.steps_by_blocks(last),
         ]);
         let ways = [
             (job.steps_by_blocks(last + 1), job.as_rows_of_one()),
             (all([(!is_load).into(), job.is_packed()]), job.as_one_row()),
-            (gathers, Move { pad: Pad::None, ..job.as_rows_of_one() }),
+            (is_compact, Move { pad: Pad::None, ..job.as_rows_of_one() }),
         ];
         self.first_way(job, &plain, &ways)
     }
@@ -246,7 +250,9 @@ impl Lowerer<'_> {
                     .clone()
                     .src(element_pointer(src, at))
                     .dst(element_pointer(dst, at) - &left);
-                let [src_step, dst_step] = [src_step, dst_step].map(|step| bytes_of(src, step));
+                // A constant step backwards would not pass as an operand, even where it is never used.
+                let forward = |step: &Expr| bytes_of(src, step.clone().binary(BinaryOp::Max, 0));
+                let [src_step, dst_step] = [src_step, dst_step].map(forward);
                 lowerer.issue(match is_single {
                     true => copy,
                     false => copy.rows(rows).src_stride(src_step).dst_stride(dst_step),
@@ -273,7 +279,7 @@ impl Lowerer<'_> {
                 })
             })?;
             lowerer.for_each(&src.sizes, |lowerer, at| {
-                lowerer.store_element(dst, at, load_element(src, at))
+                lowerer.store_element(dst, at, load_element(src, at, Caching::Cached))
             })?;
             if is_store {
                 lowerer.issue(CleanCache::issue().all(true));

@@ -1,12 +1,13 @@
 //! Calls of `libdevice`, which the compiler leaves as `custom` ops named after a function of its
 //! math library.
 
-use tiletime_isa::instr::VectorMath;
+use tiletime_isa::instr::{Barrier, VectorMath};
 use tiletime_isa::num::MathFunction;
-use tiletime_isa::{DType, Expr, Named, Rounding, Space};
+use tiletime_isa::{DType, Expr, Named, Pipe, Rounding, Space};
 
 use super::Result;
 use super::lowerer::Lowerer;
+use crate::mlir::ValueId;
 
 const ASSUMED: &str = "a `libdevice` function is correctly rounded, which the vendor's need not be, \
     and costs as many vector instructions as the shortest path through the 910B's library";
@@ -81,10 +82,35 @@ impl Lowerer<'_> {
     /// Like the library, takes each operand to be one dense row as long as the first.
     pub fn libdevice(&mut self, name: &str) -> Result<()> {
         let [inputs, outputs, _] = self.segments()?;
-        let (Some(symbol), [_, ..], 1..=3) = (Symbol::read(name), outputs, inputs.len()) else {
+        self.mark_scratch()?;
+        match (name.split_once("norm4d"), inputs, outputs) {
+            (Some((inverse, dtype)), &[a, b, c, d], &[dst, ..]) => {
+                // An instruction takes three arguments. The fourth must outlive the partial result.
+                let mut inputs = [a, b, c, d];
+                inputs.sort_by_key(|&input| !self.share_bytes(input, dst));
+                let [first @ .., last] = inputs;
+                if self.share_bytes(last, dst) {
+                    return Err(self.unsupported(format!("`{name}` of one tile, in place,")));
+                }
+                self.math_call(&format!("norm3d{dtype}"), dst, &first)?;
+                self.issue(Barrier::issue().pipe(Pipe::V));
+                self.math_call(&format!("{inverse}hypot{dtype}"), dst, &[dst, last])
+            }
+            (_, _, &[dst, ..]) => self.math_call(name, dst, inputs),
+            _ => Err(self.unsupported(format!("the custom operation `{name}`"))),
+        }
+    }
+
+    /// Whether the compiler placed two tiles at one address, as it does for a result made in place.
+    fn share_bytes(&self, a: ValueId, b: ValueId) -> bool {
+        self.addresses(a).iter().any(|address| self.addresses(b).contains(address))
+    }
+
+    fn math_call(&mut self, name: &str, dst: ValueId, inputs: &[ValueId]) -> Result<()> {
+        let (Some(symbol), 1..=3) = (Symbol::read(name), inputs.len()) else {
             return Err(self.unsupported(format!("the custom operation `{name}`")));
         };
-        let tiles = outputs[..1].iter().chain(inputs).map(|&id| self.tile(id));
+        let tiles = [&dst].into_iter().chain(inputs).map(|&id| self.tile(id));
         let tiles = tiles.collect::<Result<Vec<_>>>()?;
         if tiles.iter().any(|tile| tile.sizes.len() != 1 || tile.space != Space::Ub) {
             return Err(self.unsupported(format!("`{name}` on anything but rows in UB")));
@@ -101,7 +127,6 @@ impl Lowerer<'_> {
         let call = VectorMath::issue().function(function).rounding(rounding).steps(steps);
         let call = call.dst_type(typed(tiles[0].dtype)).src_type(typed(src_type));
         let call = call.dst(pointer(0)).a(pointer(1)).b(pointer(2)).c(pointer(3));
-        self.mark_scratch()?;
         self.out.assume(ASSUMED);
         self.issue(call.count(tiles[1].sizes[0].clone()));
         Ok(())

@@ -59,6 +59,8 @@ pub(super) struct Core {
     pub counters_written: Option<VarId>,
     /// For each group of multiplies and fixpipes, whether its last result cannot use unit flags.
     pub unit_flag_groups: BTreeMap<i64, VarId>,
+    /// Its variables for the pool of UB slots.
+    pub pool: BTreeMap<Option<i64>, VarId>,
     /// The pointer to each lock, and the variable that holds this core's state of it.
     pub locks: Vec<(Expr, VarId)>,
 }
@@ -74,6 +76,7 @@ impl Core {
             last_half: None,
             counters_written: None,
             unit_flag_groups: BTreeMap::new(),
+            pool: BTreeMap::new(),
             locks: Vec::new(),
         }
     }

@@ -230,9 +230,12 @@ impl<'m> Lowerer<'m> {
     fn scalar_load(&mut self) -> Result<()> {
         let ([memref], indices) = self.leading()?;
         let (indices, dtype) = (self.indices(indices)?, self.dtype_of(memref)?);
+        // The compiler marks the loads from each tensor that the kernel also writes, with a value of 0.
+        let is_marked = self.op.attribute("disableDCache").is_some();
+        let caching = if is_marked { Caching::Bypass } else { Caching::Cached };
         let value = match self.stack_element(memref, &indices)? {
             Some(place) => Expr::read(dtype, place),
-            None => load_element(&self.tile(memref)?, &indices),
+            None => load_element(&self.tile(memref)?, &indices, caching),
         };
         let value = self.out.bind("loaded", value);
         self.give(Value::Scalar(value))
@@ -269,12 +272,12 @@ impl<'m> Lowerer<'m> {
     }
 }
 
-pub(super) fn load_element(tile: &Tile, indices: &[Expr]) -> Expr {
+pub(super) fn load_element(tile: &Tile, indices: &[Expr], caching: Caching) -> Expr {
     let pointer = fold(element_pointer(tile, indices));
     if element_bits(tile) > 1 {
-        return Expr::load(tile.dtype, pointer, Caching::Cached);
+        return Expr::load(tile.dtype, pointer, caching);
     }
     let bit = (element_offset(tile, indices) % 8).cast(DType::U8);
-    let byte = Expr::load(DType::U8, pointer, Caching::Cached);
+    let byte = Expr::load(DType::U8, pointer, caching);
     byte.binary(BinaryOp::Shr, bit).binary(BinaryOp::And, 1).cast(DType::Bool)
 }

@@ -22,6 +22,7 @@ mod mmad;
 mod names;
 mod ops;
 mod polling;
+mod pool;
 mod simt;
 mod sync;
 mod unit_flags;

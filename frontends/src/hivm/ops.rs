@@ -102,6 +102,9 @@ impl<'m> Lowerer<'m> {
             "indirect_load" | "indirect_store" | "stride_load" | "stride_store" | "gatherT"
             | "scatterT" | "index_put" => self.simt(name),
             "debug" => self.debug(),
+            _ if let Some(action) = name.strip_prefix("experimental.tcb_pool_") => {
+                self.pool(action)
+            }
             _ if name == "copy" || name.starts_with('v') => self.tile_op(name),
             _ => Err(self.unknown()),
         }

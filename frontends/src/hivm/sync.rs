@@ -96,6 +96,13 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// Holds a pipe of a 950's cube core until both vector cores have signalled `id`.
+    pub fn wait_for_vector_cores(&mut self, pipe: Pipe, id: Expr) {
+        for id in [id.clone(), id + self.chip.sync.counters] {
+            self.issue(WaitCross::issue().mode(CrossMode::Direct).pipe(pipe).id(id));
+        }
+    }
+
     pub fn wait_cross(&mut self) -> Result<()> {
         let (mode, ids) = self.counters(&self.op.operands)?;
         let pipe = self.pipes("pipe")?.unwrap_or(Pipe::S);

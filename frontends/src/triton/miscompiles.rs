@@ -91,6 +91,23 @@ fn has_odd_byte_columns(hivm: &Flow, multiply: &Op) -> bool {
         && columns.is_some_and(|columns| (columns as u64).div_ceil(FRACTAL_ROWS) % 2 == 1)
 }
 
+/// An error for each masked exchange that final HIVM carries out on its whole tile. Where the back end
+/// keeps a mask that is no plain bound, it selects between the new and the old elements.
+pub(super) fn lost_masks(linalg: &Module, hivm: &Module) -> Vec<Finding> {
+    let of = |names: &[&str]| expressions(hivm.root.walk().filter(|op| names.contains(&&*op.name)));
+    let (stored, selected) = (of(&["hivm.hir.store"]), of(&["hivm.hir.vsel", "func.call"]));
+    let is_lost = |op: &&Op| {
+        let is_masked = op.name == "hfusion.atomic_xchg" && op.operands.len() > 2;
+        is_masked && made_for(op).is_some_and(|it| stored.contains(&it) && !selected.contains(&it))
+    };
+    let finding = |op: &Op| {
+        Finding::error(Code::Scope, "the compiler dropped the mask of this `tl.atomic_xchg`")
+            .at(op.location.site(), "exchanges every element of the tile")
+            .help("use a plain bound such as `i < n` as the mask")
+    };
+    linalg.root.walk().filter(is_lost).map(finding).collect()
+}
+
 /// A warning for each `tl.device_assert` that final HIVM lacks. Those that Triton adds about
 /// overflow are never compiled.
 pub(super) fn lost_assertions(source: &Module, hivm: &Module) -> Vec<Finding> {

@@ -90,6 +90,7 @@ pub fn review(stages: &Stages, hivm: &str, file: &str) -> Result<Review, LowerEr
         let linalg = Flow::new(&linalg);
         scopes::check(&linalg, Some(&hivm), &mut review);
         miscompiles::check(&linalg, &mut review);
+        review.findings.extend(miscompiles::lost_masks(linalg.module, &hivm));
     }
     if let Some(source) = parse(&stages.source, file)? {
         review.buffers = buffers::named(&source, &hivm);

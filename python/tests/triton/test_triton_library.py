@@ -79,6 +79,52 @@ def test_the_950_gathers_and_scatters_in_threads():
 
 
 @triton.jit
+def along_rows(src, index, gathered, scattered, put, selected, squared):
+    i, j = tl.arange(0, 4), tl.arange(0, 8)
+    tile = i[:, None] * 8 + j[None, :]
+    rows, places = tl.load(index + i), tl.load(index + tile)
+    x = al.gather_out_to_ub(src, places, 40, 0, (16, 1), (3, 10), (0, 2))
+    tl.store(gathered + tile, x, mask=i[:, None] < 3)
+    al.scatter_ub_to_out(scattered, x, places, 40, 0, (16, 1), (3, 10), (0, 2))
+    al.index_put(put, rows, x, 0, 40, (3, 10), (0, 2), (16, 1))
+    blank = tl.full((4, 8), -1, tl.float32)
+    tl.store(
+        selected + tile, al.custom("__builtin_index_select", src, rows, 0, 40, (3, 10), (0, 2), (16, 1), out=blank)
+    )
+    cube = tl.full((4, 8, 8), -1, tl.float32)
+    cube = al.custom("__builtin_index_select", src, places, 0, 40, (3, 8, 10), (0, 2), (16, 1), out=cube)
+    tl.store(squared + tile[:, :, None] * 8 + j[None, None, :], cube)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_950_moves_along_an_axis():
+    src, index = np.arange(640, dtype=np.float32).reshape(40, 16), np.random.default_rng(0).permutation(40)[:32] - 5
+    places, columns = index.reshape(4, 8)[:3], np.arange(2, 10)
+    shapes = [(4, 8), (40, 16), (40, 16), (4, 8), (4, 8, 8)]
+    got, wanted = ([np.full(shape, -1, np.float32) for shape in shapes] for _ in range(2))
+    with tiletime.device("ascend950pr"):
+        along_rows[(1,)](src, index.astype(np.int32), *got)
+    wanted[0][:3] = wanted[1][places, columns] = wanted[2][index[:3], 2:10] = src[places, columns]
+    wanted[3][:3], wanted[4][:3] = src[index[:3], 2:10], src[places, 2:10]
+    for result, expected in zip(got, wanted, strict=True):
+        np.testing.assert_array_equal(result, expected)
+
+
+def test_a_norm_of_four():
+    @triton.jit
+    def norms(src, out):
+        lane = tl.arange(0, 24)
+        a, b, c, d = tl.load(src + lane), tl.load(src + 24 + lane), tl.load(src + 48 + lane), tl.load(src + 72 + lane)
+        tl.store(out + lane, libdevice.norm4d(a, b, c, d))
+        tl.store(out + 24 + lane, libdevice.rnorm4d(a, b, c, d))
+
+    out, expected = np.zeros((2, 24), np.float32), np.linalg.norm(X.reshape(4, 24), axis=0)
+    with tiletime.device("ascend950pr"):
+        norms[(1,)](X, out)
+    np.testing.assert_allclose(out, [expected, 1 / expected], rtol=3e-7)
+
+
+@triton.jit
 def scaled(a, a_scales, b, b_scales, out, FORMAT: tl.constexpr, BYTES: tl.constexpr, GROUPS: tl.constexpr):
     m, n, k, group = tl.arange(0, 32)[:, None], tl.arange(0, 64), tl.arange(0, BYTES), tl.arange(0, GROUPS)[None, :]
     left, right = tl.load(a + m * BYTES + k[None, :]), tl.load(b + k[:, None] * 64 + n[None, :])
@@ -141,3 +187,46 @@ def test_convolutions_match_numpy(each_npu, rows, groups):
     out = np.zeros(expected.shape, np.float16)
     convolved[(1,)](image, filters, out, rows, groups)
     np.testing.assert_array_equal(out, expected)
+
+
+def test_a_scalar_load_of_what_the_kernel_wrote_passes_the_cache(each_npu):
+    @triton.jit
+    def doubling(cells, turns):
+        for _ in range(turns):
+            tl.store(cells + tl.arange(0, 8), tl.full((8,), 2, tl.int32) * tl.load(cells))
+
+    cells = np.ones(8, np.int32)
+    doubling[(1,)](cells, 3)
+    assert (cells.tolist(), each_npu.runs[0].findings) == ([8] * 8, [])
+
+
+def test_rows_may_run_backwards(each_npu):
+    @triton.jit
+    def flipped(src, out, width):
+        i, j = tl.arange(0, 4)[:, None], tl.arange(0, 16)[None, :]
+        tl.store(out + i * 16 + j, tl.load(src + 48 + i * -16 + j, mask=j < width, other=0))
+
+    src, out = np.arange(64, dtype=np.int32).reshape(4, 16), np.ones((4, 16), np.int32)
+    flipped[(1,)](src, out, 9)
+    np.testing.assert_array_equal(out, src[::-1] * (np.arange(16) < 9))
+
+
+def test_blocks_may_store_the_columns_of_one_matrix(each_npu):
+    @triton.jit
+    def columns(src, out, count):
+        rows = tl.make_block_ptr(out + tl.program_id(0), (count,), (4,), (0,), (64,), (0,))
+        tl.store(rows, tl.cumsum(tl.load(src + tl.arange(0, 64)), 0), boundary_check=(0,))
+
+    out = np.zeros((50, 4), np.float32)
+    columns[(4,)](np.ones(64, np.float32), out, 50)
+    np.testing.assert_array_equal(out.T, [np.arange(1, 51)] * 4)
+
+
+def test_products_that_share_a_pool_of_slots(example):
+    q, k, v = np.random.default_rng(0).uniform(-0.5, 0.5, (3, 768, 128)).astype(np.float16)
+    out = np.zeros((128, 128), np.float16)
+    with tiletime.device("ascend950pr"):
+        compiled = example("matmul")["flash_attention"][(1, 1)](q, k, v, out, 1.0, SEQ=768, D=128, TQ=128, TKV=256)
+        assert "tcb_pool_alloc" in compiled.asm["hivm"]
+    weights = np.exp(np.float32(q[:128]) @ k.T)
+    np.testing.assert_allclose(out, weights / weights.sum(1, keepdims=True) @ v, atol=1e-3)

@@ -1,5 +1,6 @@
 """The compiler's known mistakes are findings that name their cause, on the line to blame."""
 
+import contextlib
 import inspect
 
 import numpy as np
@@ -86,3 +87,18 @@ def test_a_window_may_be_empty(npu, low, high):
     src, out = np.ones((2, 64), np.float32)
     window[(1,)](src, out, low, high)
     assert out.sum() == max(high - low, 0)
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_masked_exchange_is_right_or_reported(each_npu, step):
+    @triton.jit
+    def exchange(out, STEP: tl.constexpr):
+        i = tl.arange(0, 64)
+        tl.atomic_xchg(out + i, i, mask=i < 40 if STEP == 1 else i % STEP == 0)
+
+    out, i = np.full(64, -1, np.int32), np.arange(64)
+    with contextlib.suppress(tiletime.KernelFault):
+        exchange[(1,)](out, step)
+    is_right = np.array_equal(out, np.where(i < 40 if step == 1 else i % step == 0, i, -1))
+    assert is_right or step > 1
+    assert is_right != ("dropped the mask" in str(each_npu.runs[0]))

@@ -86,6 +86,8 @@ def _noting_source(make_ttir: Callable[..., Any]) -> Callable[..., Any]:
 
 def _isolated(to_linalg: Callable[..., Any]) -> Callable[..., Any]:
     def stage(module: Any, metadata: dict[str, Any], options: Any, **choices: Any) -> Any:
+        if _current is None:
+            return to_linalg(module, metadata, options, **choices)
         # The back end ignores this attribute, and the option is what the vendor's page describes.
         if "hivm.disable_auto_sync" in str(module):
             metadata["disable_auto_inject_block_sync"] = True

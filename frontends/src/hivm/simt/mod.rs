@@ -1,15 +1,17 @@
 //! The ops that the 950's library runs as SIMT functions, in which each thread moves single elements
 //! between global memory and UB (`lib/Template/lib/RegBase/Vector/SIMT*.cpp`).
 
+mod indexed;
+
 use tiletime_isa::{
     Action, Atomic, AtomicOp, BinaryOp, Builtin, Caching, Class, CompareOp, DType, Expr, Place,
     VectorFunction, VectorKind,
 };
 
-use super::Result;
-use super::library::Tile;
-use super::lowerer::Lowerer;
-use super::value::element_pointer;
+use crate::hivm::Result;
+use crate::hivm::library::Tile;
+use crate::hivm::lowerer::Lowerer;
+use crate::hivm::value::element_pointer;
 use crate::mlir::{Op, ValueId};
 
 /// The threads of a function over a tile of each rank, up to the highest.
@@ -75,6 +77,7 @@ impl Lowerer<'_> {
             }
             "gatherT" | "scatterT" => self.along_an_axis(name == "gatherT"),
             "index_put" => self.put_rows(),
+            "__builtin_index_select" => self.select_rows(),
             "__builtin_indirect_atomic" => self.indirect_atomic(),
             "__builtin_histogram" => self.histogram(),
             _ => Err(self.unsupported(format!("the custom operation `{name}`"))),
@@ -204,67 +207,6 @@ impl Lowerer<'_> {
             lowerer.move_element(&global, &first + offset(at, strides), &tile, at, other.is_some());
             Ok(())
         })
-    }
-
-    /// Moves each element of `tile` whose place, from `starts` on, lies before `ends`. Along `axis`,
-    /// the place in global memory is what `index` gives, which counts from the end if negative.
-    fn indexed(
-        &mut self,
-        (global, tile, loads): (&Global, &Tile, bool),
-        index: impl Fn(&[Expr]) -> Expr,
-        [bound, axis]: [ValueId; 2],
-        lists: [&[ValueId]; 3],
-    ) -> Result<()> {
-        let (bound, axis) = (self.index(bound)?, self.index(axis)?);
-        let [strides, ends, starts] = lists.map(|list| self.indices(list));
-        let (strides, ends, starts) = (strides?, ends?, starts?);
-        if [&strides, &ends, &starts].iter().any(|list| list.len() != tile.sizes.len()) {
-            return Err(self.malformed("has operands of different ranks"));
-        }
-        self.in_threads(&tile.sizes, |lowerer, at| {
-            let places: Vec<_> = at.iter().zip(&starts).map(|(at, start)| at + start).collect();
-            let is_before = |(at, end): (&Expr, _)| at.clone().compare(CompareOp::Lt, end);
-            lowerer.when(all(places.iter().zip(&ends).map(is_before)), |lowerer| {
-                let given = lowerer.keep(index(at).cast(DType::I64));
-                let is_negative = given.clone().compare(CompareOp::Lt, 0);
-                let index = lowerer.keep(is_negative.select(&given + &bound, given));
-                let place = |(this, at): (i64, &Expr)| {
-                    axis.clone().compare(CompareOp::Eq, this).select(&index, at)
-                };
-                let far = offset(&(0..).zip(&places).map(place).collect::<Vec<_>>(), &strides);
-                let is_valid =
-                    [index.clone().compare(CompareOp::Ge, 0), is_before((&index, &bound))];
-                lowerer.when(all(is_valid), |lowerer| {
-                    lowerer.move_element(global, far.clone(), tile, at, loads);
-                    Ok(())
-                })
-            })
-        })
-    }
-
-    fn along_an_axis(&mut self, loads: bool) -> Result<()> {
-        let [global, second, third, bound, axis, strides, ends, starts] = self.segments()?;
-        let (indices, tile) = if loads { (second, third) } else { (third, second) };
-        let [global, indices, tile, bound, axis] =
-            self.exactly(&[global, indices, tile, bound, axis].concat())?;
-        let (global, tile) = (self.global(global)?, self.addressable(tile, None)?);
-        let indices = self.addressable(indices, Some(tile.sizes.len()))?;
-        let index = |at: &[Expr]| element(&indices, at);
-        self.indexed((&global, &tile, loads), index, [bound, axis], [strides, ends, starts])
-    }
-
-    fn put_rows(&mut self) -> Result<()> {
-        let [global, indices, tile, axis, bound, ends, starts, strides] = self.segments()?;
-        let [global, indices, tile, axis, bound] =
-            self.exactly(&[global, indices, tile, axis, bound].concat())?;
-        let (global, tile) = (self.global(global)?, self.addressable(tile, None)?);
-        let indices = self.addressable(indices, Some(1))?;
-        let along = self.index(axis)?.as_int().and_then(|axis| usize::try_from(axis).ok());
-        let Some(along) = along.filter(|&along| along < tile.sizes.len()) else {
-            return Err(self.malformed("needs a constant axis of its tile"));
-        };
-        let index = |at: &[Expr]| element(&indices, &at[along..=along]);
-        self.indexed((&global, &tile, false), index, [bound, axis], [strides, ends, starts])
     }
 
     fn indirect_atomic(&mut self) -> Result<()> {
