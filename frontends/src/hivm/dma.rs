@@ -293,7 +293,7 @@ impl Lowerer<'_> {
         let ([src, dst_id], _) = self.leading()?;
         let (src, dst) = (self.view(src)?, self.view(dst_id)?);
         self.uses.note_move(&src, &dst);
-        self.move_to_load_of(&dst);
+        self.move_to_load_of(&src, &dst);
         let (src, dst) = (src.tile, dst.tile);
         let ([rows, cols], [step, col_step], [panel, _, row, _]) =
             (&src.sizes[..], &src.strides[..], &dst.strides[..])

@@ -17,6 +17,8 @@ pub(super) struct Uses<'m> {
     fillers: BTreeMap<Region, (&'m Op, SiteId)>,
     /// The op that declares each.
     pub allocations: BTreeMap<Region, (&'m Op, SiteId)>,
+    /// The tensors that each of the user's loads into L1 reads.
+    loads: BTreeMap<SiteId, Vec<Region>>,
     /// The temp buffers of library calls.
     pub scratch: BTreeSet<Region>,
 }
@@ -70,12 +72,15 @@ impl<'m> Uses<'m> {
             buffer.site = filler.map_or(buffer.site, |&(_, site)| site);
             let expression = filler.and_then(|(op, _)| module.expression(&op.location));
             let line = program.sites.get(buffer.site.0 as usize).map_or(0, |site| site.line);
-            buffer.name = match (variables.get(&region), self.tensors.get(&region)) {
+            let tensor = match self.tensors.get(&region) {
+                Some(&Region::Tensor(tensor)) => Some(&program.tensors[usize::from(tensor)]),
+                _ => None,
+            };
+            buffer.name = match (variables.get(&region), tensor) {
                 _ if buffer.hidden => "scratch".into(),
                 (Some(&variable), _) => variable.into(),
-                (_, Some(&Region::Tensor(tensor))) => {
-                    let name = &program.tensors[usize::from(tensor)].name;
-                    format!("{}_tile", name.trim_start_matches("launch."))
+                (_, Some(tensor)) if tensor.role.is_callers() || expression.is_none() => {
+                    format!("{}_tile", tensor.name.trim_start_matches("launch."))
                 }
                 _ => expression.map_or_else(|| format!("line{line}_tile"), |it| it.text.clone()),
             };
@@ -84,16 +89,21 @@ impl<'m> Uses<'m> {
 }
 
 impl Lowerer<'_> {
-    /// Attributes a move into `tile` to the user's load. The compiler may give such a move the
-    /// location of its pointers or of the product that reads it, and only the tile that of the load.
-    pub fn move_to_load_of(&mut self, tile: &View) {
-        let call = self.module.expression(&self.op.location).and_then(|it| it.text.split_once('('));
-        let is_load = call.is_some_and(|(function, _)| function.ends_with(".load"));
-        if is_load || self.op.location.in_python().is_none() {
-            return;
+    /// Attributes a move from `tensor` into `tile` to the user's load. The compiler may give the move
+    /// the location of its pointers or of the product that reads it. Then the tile's own location is
+    /// that of the load, unless the tile shares it with one of the same type from another tensor.
+    pub fn move_to_load_of(&mut self, tensor: &View, tile: &View) {
+        let Some(frame) = self.op.location.in_python() else { return };
+        if let Some(load) = self.module.expression(&self.op.location).and_then(|it| it.load.clone()) {
+            let site = self.out.expression_id(frame.site.clone(), Some(load));
+            self.uses.loads.entry(site).or_insert_with(|| tensor.regions.clone());
+            return self.move_to_site(site);
         }
         for region in &tile.regions {
-            if let Some(&(allocation, site)) = self.uses.allocations.get(region) {
+            if let Some(&(allocation, site)) = self.uses.allocations.get(region)
+                && *self.uses.loads.entry(site).or_insert_with(|| tensor.regions.clone())
+                    == tensor.regions
+            {
                 self.uses.fillers.insert(*region, (allocation, site));
                 self.move_to_site(site);
             }

@@ -2,6 +2,7 @@
 //!
 //! MLIR keeps only a line and a column. A launch from Python adds the text in an alias, with each
 //! one's statement line and depth: `#expressions = [[loc("kernel.py":15:56), 15, 1, "x + y"]]`.
+//! A second text is the `tl.load` that the expression is part of.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,8 @@ pub(crate) struct Expression {
     pub depth: i64,
     /// The first line of its statement.
     pub statement_line: u32,
+    /// The text of the load that it is, or is part of.
+    pub load: Option<String>,
 }
 
 /// Expressions by their line and column.
@@ -25,11 +28,12 @@ pub(super) type Expressions = BTreeMap<(Site, u32), Expression>;
 
 pub(super) fn read(alias: &Attribute) -> Option<Expressions> {
     let entry = |entry: &Attribute| {
-        let [Attribute::Location(at), line, depth, Attribute::Text(text)] = entry.list()? else {
+        let [Attribute::Location(at), line, depth, Attribute::Text(text), rest @ ..] = entry.list()? else {
             return None;
         };
         let (frame, statement_line) = (at.frames.first()?, line.int()?.try_into().ok()?);
-        let expression = Expression { text: text.clone(), depth: depth.int()?, statement_line };
+        let load = if let [Attribute::Text(load)] = rest { Some(load.clone()) } else { None };
+        let expression = Expression { text: text.clone(), depth: depth.int()?, statement_line, load };
         Some(((frame.site.clone(), frame.column), expression))
     };
     alias.list()?.iter().map(entry).collect()

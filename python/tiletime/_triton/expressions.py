@@ -8,7 +8,7 @@ import copy
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from triton.compiler.code_generator import CodeGenerator
 
@@ -18,8 +18,18 @@ from .tools import quoted
 _LOCATION = re.compile(r'("[^"]*"):(\d+):(\d+)')
 _WIDTH = 60
 
-_known: dict[str, dict[tuple[int, int], tuple[int, int, ast.AST]]] = collections.defaultdict(dict)
-"""By quoted file, line and column: the first line of the statement, and the expression with its depth in that."""
+
+class _Expression(NamedTuple):
+    node: ast.AST
+    statement_line: int
+    depth: int
+    """How many levels of syntax lie between its statement and it."""
+    load: ast.AST | None
+    """The call of `load` that it is, or is part of."""
+
+
+_known: dict[str, dict[tuple[int, int], _Expression]] = collections.defaultdict(dict)
+"""By quoted file, line and column."""
 
 
 def _last_operand(node: ast.AST) -> ast.expr | ast.keyword | None:
@@ -34,13 +44,16 @@ def _last_operand(node: ast.AST) -> ast.expr | ast.keyword | None:
     return None
 
 
-def _operations(node: ast.AST, line: int = 0, depth: int = 0) -> Iterator[tuple[ast.AST, int, int]]:
-    """Each node with the line of its statement and its depth in that, inner ones first."""
-    if isinstance(node, ast.stmt):
-        line, depth = node.lineno, 0
+def _expressions(node: ast.AST, line: int = 0, depth: int = 0, load: ast.AST | None = None) -> Iterator[_Expression]:
+    """Inner ones first."""
+    match node:
+        case ast.stmt():
+            line, depth = node.lineno, 0
+        case ast.Call(func=ast.Attribute(attr="load")):
+            load = node
     for child in ast.iter_child_nodes(node):
-        yield from _operations(child, line, depth + 1)
-    yield node, line, depth
+        yield from _expressions(child, line, depth + 1, load)
+    yield _Expression(node, line, depth, load)
 
 
 def _short_text(node: ast.AST) -> str:
@@ -57,9 +70,10 @@ def _short_text(node: ast.AST) -> str:
 def _noting(visit_function: Callable[[Any, ast.AST], Any]) -> Callable[[Any, ast.AST], Any]:
     def visit(generator: Any, function: ast.AST) -> Any:
         known, first = _known[quoted(generator.file_name)], generator.begin_line
-        for node, line, depth in _operations(function):
-            if operand := _last_operand(node):
-                known[first + operand.lineno, operand.col_offset] = first + line, depth, node
+        for found in _expressions(function):
+            if operand := _last_operand(found.node):
+                in_file = found._replace(statement_line=first + found.statement_line)
+                known[first + operand.lineno, operand.col_offset] = in_file
         return visit_function(generator, function)
 
     return visit
@@ -70,8 +84,8 @@ def alias(module: str) -> str:
     entries = []
     for file, line, column in dict.fromkeys(_LOCATION.findall(module)):
         if found := _known.get(file, {}).get((int(line), int(column))):
-            statement, depth, node = found
-            entries.append(f"[loc({file}:{line}:{column}), {statement}, {depth}, {quoted(_short_text(node))}]")
+            texts = ", ".join(quoted(_short_text(node)) for node in (found.node, found.load) if node)
+            entries.append(f"[loc({file}:{line}:{column}), {found.statement_line}, {found.depth}, {texts}]")
     return f"#expressions = [{', '.join(entries)}]\n" if entries else ""
 
 

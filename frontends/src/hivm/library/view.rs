@@ -161,6 +161,13 @@ impl View {
         self.base.is_multiple(BLOCK) & self.skipped.is_multiple(8 * BLOCK) & Cond::all(rows)
     }
 
+    /// Whether every row of truth values starts and ends on a byte, and has no gaps.
+    pub fn has_whole_bytes(&self) -> Cond {
+        let rows = self.axes[..self.rank() - 1].iter().map(|axis| axis.stride.is_multiple(8));
+        let row = self.last().stride.equals(1) & self.last().size.is_multiple(8);
+        self.skipped.is_multiple(8) & row & Cond::all(rows)
+    }
+
     /// Whether the vector unit can take it: every row starts a block, and has no gaps.
     pub fn is_aligned(&self) -> Cond {
         self.has_aligned_rows() & self.last().stride.equals(1)
