@@ -94,7 +94,8 @@ impl Lowerer<'_> {
     /// that of the load, unless the tile shares it with one of the same type from another tensor.
     pub fn move_to_load_of(&mut self, tensor: &View, tile: &View) {
         let Some(frame) = self.op.location.in_python() else { return };
-        if let Some(load) = self.module.expression(&self.op.location).and_then(|it| it.load.clone()) {
+        if let Some(load) = self.module.expression(&self.op.location).and_then(|it| it.load.clone())
+        {
             let site = self.out.expression_id(frame.site.clone(), Some(load));
             self.uses.loads.entry(site).or_insert_with(|| tensor.regions.clone());
             return self.move_to_site(site);

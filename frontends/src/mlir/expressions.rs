@@ -28,12 +28,15 @@ pub(super) type Expressions = BTreeMap<(Site, u32), Expression>;
 
 pub(super) fn read(alias: &Attribute) -> Option<Expressions> {
     let entry = |entry: &Attribute| {
-        let [Attribute::Location(at), line, depth, Attribute::Text(text), rest @ ..] = entry.list()? else {
+        let [Attribute::Location(at), line, depth, Attribute::Text(text), rest @ ..] =
+            entry.list()?
+        else {
             return None;
         };
         let (frame, statement_line) = (at.frames.first()?, line.int()?.try_into().ok()?);
         let load = if let [Attribute::Text(load)] = rest { Some(load.clone()) } else { None };
-        let expression = Expression { text: text.clone(), depth: depth.int()?, statement_line, load };
+        let expression =
+            Expression { text: text.clone(), depth: depth.int()?, statement_line, load };
         Some(((frame.site.clone(), frame.column), expression))
     };
     alias.list()?.iter().map(entry).collect()

@@ -4,8 +4,8 @@ use tiletime_isa::{DType, Space};
 
 use super::call::Read;
 use super::emit::Emitter;
-use super::int::Int;
 use super::int::Cond;
+use super::int::Int;
 use super::view::{Temp, View};
 use super::{Operand, TileOp};
 
@@ -20,8 +20,10 @@ pub(super) fn copy(e: &mut Emitter<'_>, op: &TileOp) -> Read<()> {
     let has_temp = matches!(op.operands.get(2), Some(Operand::Tile(_)));
     let temp = if has_temp { op.temp(&op.operands, 2)? } else { Temp::none() };
     // Bit by bit, a byte that starts undefined would stay so.
-    let as_bytes = |e: &mut Emitter<'_>| e.copy(&dst.recast(DType::U8), &src.recast(DType::U8), &temp);
-    let is_bytes = Cond::from(dst.dtype == DType::Bool) & dst.has_whole_bytes() & src.has_whole_bytes();
+    let as_bytes =
+        |e: &mut Emitter<'_>| e.copy(&dst.recast(DType::U8), &src.recast(DType::U8), &temp);
+    let is_bytes =
+        Cond::from(dst.dtype == DType::Bool) & dst.has_whole_bytes() & src.has_whole_bytes();
     e.branch(is_bytes, as_bytes, |e| e.copy(&dst, &src, &temp));
     Ok(())
 }
