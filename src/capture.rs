@@ -71,6 +71,13 @@ impl Capture {
         self.kept().push((run.clone(), Arc::new(timeline)));
     }
 
+    /// Replaces the results of a kept launch with `revised`, which has what only its caller knows.
+    pub(crate) fn revise(&self, run: &Run, revised: &Run) {
+        if let Some((known, _)) = self.kept().iter_mut().rev().find(|(known, _)| known == run) {
+            known.clone_from(revised);
+        }
+    }
+
     /// The launches that it has kept, in order.
     pub fn launches(&self) -> Vec<(Run, Arc<Timeline>)> {
         self.kept().clone()

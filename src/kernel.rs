@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use tiletime_frontends::{hivm, triton};
 use tiletime_isa::limits::FILE_BYTES;
 use tiletime_isa::{DType, Program, Tensor, TensorRole, Variable};
+use tiletime_traces::Language;
 
 use crate::named::NamedBuffers;
 use crate::{Chip, Error, Launch, Run, files};
@@ -18,6 +19,7 @@ const DEFAULT_CHIP: &str = "ascend950pr";
 pub struct Kernel {
     program: Program,
     default_chip: String,
+    pub(crate) language: Language,
     named: NamedBuffers,
     hints: Vec<triton::Hint>,
     code_id: Arc<OnceLock<u64>>,
@@ -28,7 +30,14 @@ impl Kernel {
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
         let (named, hints, code_id) = Default::default();
-        Ok(Kernel { program, default_chip: DEFAULT_CHIP.into(), named, hints, code_id })
+        Ok(Kernel {
+            program,
+            default_chip: DEFAULT_CHIP.into(),
+            language: Language::Tile,
+            named,
+            hints,
+            code_id,
+        })
     }
 
     /// Reads a `.tile` file, a TileLang hand-off (`.json`), or final HIVM (`.mlir`).
@@ -59,7 +68,8 @@ impl Kernel {
 
     /// Lowers the JSON that the Python package exports from TileLang's compiler.
     pub fn from_tilelang(json: &str) -> Result<Kernel, Error> {
-        Kernel::new(tiletime_frontends::tir::lower(json.trim_start_matches('\u{feff}'))?)
+        let program = tiletime_frontends::tir::lower(json.trim_start_matches('\u{feff}'))?;
+        Ok(Kernel::new(program)?.written_in(Language::TileLang))
     }
 
     /// Lowers final HIVM in MLIR's generic form. `arguments` names the kernel's run-time arguments,
@@ -72,7 +82,8 @@ impl Kernel {
     ) -> Result<Kernel, Error> {
         let mut options = hivm::Options::default();
         options.arguments = arguments;
-        let kernel = Kernel::new(hivm::lower(text, file, chip, &options)?)?;
+        let kernel =
+            Kernel::new(hivm::lower(text, file, chip, &options)?)?.written_in(Language::Triton);
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
     }
 
@@ -80,8 +91,14 @@ impl Kernel {
     /// this chip's memories, and schedules it for this chip's engines.
     #[doc(hidden)]
     pub fn from_nki(json: &str, chip: &Chip) -> Result<Kernel, Error> {
-        let kernel = Kernel::new(tiletime_frontends::nki::lower(json, chip)?)?;
+        let kernel =
+            Kernel::new(tiletime_frontends::nki::lower(json, chip)?)?.written_in(Language::Nki);
         Ok(Kernel { default_chip: chip.name.clone(), ..kernel })
+    }
+
+    /// The same kernel, with its advice in the terms of `language`.
+    pub(crate) fn written_in(self, language: Language) -> Kernel {
+        Kernel { language, ..self }
     }
 
     /// The same kernel with further tensors of bytes, which it reaches through addresses in its data.

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::{Capture, Question};
+use crate::{Capture, Question, Run};
 
 /// What a launch computes, and what is made of it. The engine's options, such as `values` and
 /// `checks`, are reached as fields of this.
@@ -12,6 +12,12 @@ use crate::{Capture, Question};
 pub struct Options {
     /// When to time a launch again, to put a figure on advice.
     pub advice: Retiming,
+    /// Whether the frameworks' hooks search over compile-time parameters: those named, or else all.
+    #[doc(hidden)]
+    pub tune: Option<Vec<String>>,
+    /// What that search found for this launch.
+    #[doc(hidden)]
+    pub tuned: Option<tiletime_traces::Advice>,
     /// Whether each launch of a script starts on a cold chip, whatever came before it.
     #[doc(hidden)]
     pub cold: bool,
@@ -38,6 +44,14 @@ pub enum Retiming {
 }
 
 impl Options {
+    /// Changes a finished run, also in the capture that has kept it.
+    pub(crate) fn revise(&self, run: Run, change: impl FnOnce(&mut Run)) -> Run {
+        let mut revised = run.clone();
+        change(&mut revised);
+        self.capture.iter().for_each(|capture| capture.revise(&run, &revised));
+        revised
+    }
+
     /// Whether a launch of so many instructions is timed again.
     pub(crate) fn retimes(&self, instructions: u64) -> bool {
         match self.advice {

@@ -108,7 +108,6 @@ pub fn replay(recording: Arc<Recording>, chip: &Chip, options: &Options) -> Resu
     let recorded_cycles = recording.ending.cycles;
     let mut options = options.clone();
     options.warm |= recording.ending.warm;
-    let mut run = Launch::of_recording(&kernel, recording)?.run(chip, &options)?;
-    run.recorded_cycles = recorded_cycles;
-    Ok(run)
+    let run = Launch::of_recording(&kernel, recording)?.run(chip, &options)?;
+    Ok(options.revise(run, |run| run.recorded_cycles = recorded_cycles))
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use tiletime_isa::Outcome;
+use tiletime_isa::recording::Recording;
 use tiletime_sim::Inputs;
 use tiletime_traces::Analyzer;
 use tiletime_traces::profilers::Tally;
@@ -17,7 +18,7 @@ use crate::{Capture, Chip, Error, Options, Run};
 pub fn measured(contents: &Contents, chip: &Chip, options: &Options) -> Run {
     match contents {
         Contents::Trace(trace) => recorded(trace, chip, options),
-        Contents::Profile(profile) => summarised(profile, chip),
+        Contents::Profile(profile) => summarised(profile, chip, options),
         Contents::Neuron(profile) => {
             let outcome = |analyzer: &mut Analyzer| profile.outcome(chip, analyzer);
             analysed(&profile.name, chip, options, outcome, |run| {
@@ -53,7 +54,7 @@ fn analysed(
     let mut run = Run::new(name, chip, tell(&mut analyzer), started.elapsed());
     run.recorded_cycles = run.cycles;
     complete(&mut run);
-    let timeline = analyzer.finish(&mut run, chip, &mut |_| None);
+    let timeline = analyzer.finish(&mut run, chip, None, &mut |_| None);
     selected.zip(timeline).into_iter().for_each(|(capture, timeline)| capture.keep(&run, timeline));
     run
 }
@@ -64,35 +65,44 @@ fn analysed(
 pub fn retimed(trace: &Trace, chip: &Chip, options: &Options) -> Result<Run, Error> {
     let mut options = options.clone();
     options.checks = false;
-    let (mut run, assumptions) = match trace.recording(chip) {
+    let (run, comparison, assumptions) = match trace.recording(chip) {
         Ok((recording, assumptions)) => {
             let recording = Arc::new(recording);
-            let mut run = crate::replay(recording.clone(), chip, &options)?;
-            if run.cycles.is_some() {
-                let (mut recorded, predicted) =
-                    (Tally::default(), Arc::new(Mutex::new(Tally::default())));
-                let mut summing = tiletime_sim::Options::default();
-                (summing.checks, summing.cancel) = (false, options.cancel.clone());
-                summing.sink = Some(predicted.clone());
-                let mut inputs = Inputs::of_recording(recording.clone())?;
-                tiletime_sim::simulate(&recording.head.program, chip, &mut inputs, &summing)?;
-                trace.events(&mut [&mut recorded]);
-                let predicted = predicted.lock().unwrap_or_else(PoisonError::into_inner);
-                run.comparison = Some(trace.compare(&recorded, &predicted));
-            }
-            (run, assumptions)
+            let run = crate::replay(recording.clone(), chip, &options)?;
+            let comparison = run.cycles.map(|_| compare(trace, &recording, chip, &options));
+            (run, comparison.transpose()?, assumptions)
         }
-        Err(unsupported) => (Run::unsupported(&trace.name, chip, unsupported), Vec::new()),
+        Err(unsupported) => (Run::unsupported(&trace.name, chip, unsupported), None, Vec::new()),
     };
-    (run.recorded_cycles, run.instructions) = (Some(trace.cycles()), trace.instructions());
-    run.notes = [trace.warnings.clone(), assumptions].concat();
-    Ok(run)
+    Ok(options.revise(run, |run| {
+        (run.recorded_cycles, run.instructions) = (Some(trace.cycles()), trace.instructions());
+        (run.comparison, run.notes) = (comparison, [trace.warnings.clone(), assumptions].concat());
+        // A trace may hold only some of a launch's cores, and has no source to change.
+        run.analysis.iter_mut().for_each(|analysis| analysis.advice.clear());
+    }))
+}
+
+fn compare(
+    trace: &Trace,
+    recording: &Arc<Recording>,
+    chip: &Chip,
+    options: &Options,
+) -> Result<Comparison, Error> {
+    let (mut recorded, predicted) = (Tally::default(), Arc::new(Mutex::new(Tally::default())));
+    let mut summing = tiletime_sim::Options::default();
+    (summing.checks, summing.cancel) = (false, options.cancel.clone());
+    summing.sink = Some(predicted.clone());
+    let mut inputs = Inputs::of_recording(recording.clone())?;
+    tiletime_sim::simulate(&recording.head.program, chip, &mut inputs, &summing)?;
+    trace.events(&mut [&mut recorded]);
+    Ok(trace.compare(&recorded, &predicted.lock().unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// A profile's sums as the result of a launch, so that they can be compared with one.
-pub fn summarised(profile: &Profile, chip: &Chip) -> Run {
-    let mut run = Run::new(&profile.name, chip, profile.outcome.clone(), Default::default());
-    (run.recorded_cycles, run.notes) = (run.cycles, profile.warnings.clone());
-    run.time_us = profile.time_us.or(run.time_us);
-    run
+pub fn summarised(profile: &Profile, chip: &Chip, options: &Options) -> Run {
+    let complete = |run: &mut Run| {
+        (run.notes, run.opcodes) = (profile.warnings.clone(), profile.opcodes.clone());
+        run.time_us = profile.time_us.or(run.time_us);
+    };
+    analysed(&profile.name, chip, options, |_| profile.outcome.clone(), complete)
 }

@@ -19,6 +19,8 @@ impl Chip {
         let Some(moved) = global.or_else(written) else { return amounts };
         amounts.bytes = narrow(moved.pattern.bytes());
         amounts.row_bytes = narrow(global.map_or(0, |access| access.pattern.run_bytes()));
+        amounts.source = global.filter(|it| !it.kind.writes()).and_then(|it| it.address.tensor());
+        amounts.target = written().and_then(|access| access.address.tensor());
         match instr {
             Instr::Mmad(op) => {
                 let products = [op.m, op.k, op.n].map(f64::from).iter().product::<f64>();

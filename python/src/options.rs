@@ -54,6 +54,7 @@ impl Options {
                         Some(Arc::new(value.extract::<String>()?.parse().map_err(exception)?))
                 }
                 "threads" => options.threads = Some(value.extract::<NonZeroUsize>()?),
+                "tune" => options.tune = Some(value.extract()?),
                 "warm" => (options.warm, options.cold) = (value.is_truthy()?, !value.is_truthy()?),
                 other => return Err(PyValueError::new_err(format!("`{other}` is no option"))),
             }
@@ -79,7 +80,16 @@ impl Options {
         settings.set_item("why", options.why.as_ref().map(ToString::to_string))?;
         settings.set_item("threads", options.threads)?;
         settings.set_item("warm", (options.warm || options.cold).then_some(options.warm))?;
+        settings.set_item("tune", &options.tune)?;
         Ok(settings)
+    }
+
+    /// These options for a launch that opens its advice with this, which is given as JSON.
+    fn with_advice(&self, advice: &str) -> PyResult<Options> {
+        let mut options = self.0.clone();
+        options.tuned =
+            serde_json::from_str(advice).map_err(|it| PyValueError::new_err(it.to_string()))?;
+        Ok(Options(options))
     }
 
     /// Whether the command's files want each launch's timeline, and whether its recording.

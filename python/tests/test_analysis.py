@@ -77,7 +77,8 @@ def test_advice_on_buffers_quotes_what_the_change_gains(tmp_path):
     before, _ = run(tmp_path, SINGLE, "--advice", "always")
     after, _ = run(tmp_path, (EXAMPLES / "double_buffer.tile").read_text())
     assert before["analysis"]["advice"][0]["cycles"] == pytest.approx(after["cycles"], rel=0.01)
-    assert run(tmp_path, SINGLE, "--advice", "never")[0]["analysis"]["advice"] == []
+    untimed = run(tmp_path, SINGLE, "--advice", "never")[0]["analysis"]["advice"]
+    assert not any(piece["cycles"] or "buffer" in piece["message"] for piece in untimed)
 
 
 def test_diff_fails_only_above_its_limit(tmp_path):

@@ -1,8 +1,10 @@
 """The report, in headless Chromium."""
 
+import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ playwright = pytest.importorskip("playwright.sync_api", reason="the report's tes
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the report's tests need Chromium on PATH")
 
+ROOT = Path(__file__).parents[2]
 NAME = "</script><b>"
 RACY = f"""tile 1
 kernel `{NAME}`
@@ -108,3 +111,39 @@ def test_a_programs_page_opens_on_its_totals_and_leads_into_a_launch(page, tmp_p
     page.select_option("#launch", label="The whole program")
     page.click("#steps canvas", position={"x": 5, "y": 5})
     playwright.expect(page.locator("body")).to_have_attribute("data-launch", "0")
+
+    page.go_back()
+    playwright.expect(page.locator("h1")).to_have_text("The whole program")
+    page.go_back()
+    page.reload()
+    playwright.expect(page.locator("h1")).to_have_text("b")
+    assert page.input_value("#launch") == "1"
+
+
+def open_replay(page, folder, *arguments):
+    command = [sys.executable, "-m", "tiletime", "replay", *arguments, "--report", "r.html", "--json", "r.json"]
+    assert "note:" not in subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stderr
+    page.goto((folder / "r.html").as_uri())
+    page.wait_for_selector("body[data-launch]")
+    figures = zip(page.locator("dt").all_inner_texts(), page.locator("dd").all_inner_texts(), strict=True)
+    return json.loads((folder / "r.json").read_text())["runs"][0], dict(figures)
+
+
+def test_a_vendors_trace_says_whose_times_it_shows(page, tmp_path):
+    trace = shutil.copy(ROOT / "fuzz/inputs/ascend_trace/seed_microseconds.json", tmp_path / "trace.json")
+    run, figures = open_replay(page, tmp_path, trace)
+    assert figures["recorded cycles"] == f"{run['cycles']:,}" and "predicted cycles" not in figures
+    assert page.inner_text("#timeline-title") == "Timeline, as recorded" and page.is_hidden("#source")
+
+    run, figures = open_replay(page, tmp_path, trace, "--retime")
+    both = figures["recorded cycles"], figures["predicted cycles"]
+    assert both == (f"{run['recorded_cycles']:,}", f"{run['cycles']:,}")
+    assert run["comparison"]["cores"][0]["name"] in page.inner_text("#comparison")
+    assert page.locator("#notes li").count() == len(run.get("notes", []))
+
+
+def test_a_profile_has_a_report(page, tmp_path):
+    table = "block_id,sub_block_id,aiv_time(us),aiv_total_cycles,aiv_mte2_time(us)\n0,vector0,2,4000,1\n"
+    (tmp_path / "PipeUtilization.csv").write_text(table)
+    assert open_replay(page, tmp_path, "PipeUtilization.csv")[1]["recorded cycles"] == "4,000"
+    assert page.inner_text("#pipes .row").split() == ["vector.MTE2", "50%"]

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _launch
+from . import _arrays, _device, _launch
+from ._tuning import NotTunableError
 
 
 def _live_storages() -> list[Any]:
@@ -147,6 +148,8 @@ def _with_strides_of(model: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 def launch(load: Callable[..., _launch.Kernel], arguments: Mapping[str, Any], default_chip: str) -> None:
     """`load` takes the names of the further tensors, and gives the kernel that has them."""
+    if _device.in_trial():
+        raise NotTunableError("it reaches tensors through their addresses, so it cannot run on copies")
     addresses = _Addresses(arguments)
     kernel = load(*addresses.names)
     translated = addresses.translate([kernel._native.pointer_to(name) for name in addresses.names])

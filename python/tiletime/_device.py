@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+import contextvars
 import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import _children, _frameworks, _native
@@ -23,6 +25,7 @@ _log: _children.Log | None = None
 """Where child processes report their launches, while any device is active."""
 _patches = Patches()
 _clock = Clock()
+_trial: contextvars.ContextVar[Device | None] = contextvars.ContextVar("trial", default=None)
 
 
 class History:
@@ -148,6 +151,7 @@ def device(
     keep_inputs: bool | None = None,
     threads: int | None = None,
     warm: bool | None = None,
+    tune: bool | Iterable[str] = False,
 ) -> Device:
     """A simulated chip, for a `with` block.
 
@@ -160,7 +164,8 @@ def device(
     `numerics=True` counts what each line loses to overflow and rounding, in `Run.numerics`. `keep_inputs` says whether
     runs keep a copy of their inputs for `Run.why`; by default recent launches do, up to 2 MiB each.
     Launches follow one another, and the first is cold. `warm=True` times each as a repeat, with its code and tensors in
-    L2, and `warm=False` each as the first.
+    L2, and `warm=False` each as the first. `tune=True` compiles and times nearby values of compile-time parameters,
+    and opens each run's advice with the best; it may also list the parameters.
 
     Under `tiletime run` and `pytest --tiletime`, an option that is not given is the command's.
     """
@@ -169,20 +174,21 @@ def device(
     options = command_options().changed(
         values=values,
         checks=checks,
-        allow=_codes(allow),
-        deny=_codes(deny),
+        allow=_names(allow),
+        deny=_names(deny),
         needless_sync=needless_sync,
         numerics=numerics,
         threads=threads,
         warm=warm,
+        tune=None if tune is False else [] if tune is True else _names(tune),
     )
     npu = Device(None if chip is None else _native.Chip(os.fspath(chip)), options)
     npu._timeline, npu._keeps_inputs = timeline, keep_inputs
     return npu
 
 
-def _codes(codes: Iterable[str]) -> list[str]:
-    return [codes] if isinstance(codes, str) else list(codes)
+def _names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 @functools.cache
@@ -201,6 +207,8 @@ def _passing_on_devices(start: Callable[[threading.Thread], None]) -> Callable[[
 
 def _serving() -> list[Device]:
     """A thread that native code started, such as autograd's, works for whichever thread waits for it."""
+    if alone := _trial.get():
+        return [alone]
     thread = threading.current_thread()
     inherited, is_native = vars(thread).get("_tiletime_devices", ()), isinstance(thread, threading._DummyThread)
     with _lock:
@@ -269,7 +277,7 @@ def record(run: Run) -> None:
         mark_compiler_error(error)
     with _lock:
         collect()
-        _clock = _clock.after(run)
+        _clock = _clock if in_trial() else _clock.after(run)
         devices = list(dict.fromkeys(_serving()))
         exported = run._keeper.export() if run._keeper and devices and any(devices[0]._wants) else None
         for entered in devices:
@@ -341,6 +349,21 @@ def listener() -> Device:
     npu = Device(None, current_options(), this_thread_only=True)
     npu._history = history()
     return npu
+
+
+@contextlib.contextmanager
+def trial(options: _native.Options) -> Iterator[list[Run]]:
+    """Give the runs of launches that the user did not ask for. No device, file or clock learns of them."""
+    alone = Device(chosen_chip(), options)
+    token = _trial.set(alone)
+    try:
+        yield alone._runs
+    finally:
+        _trial.reset(token)
+
+
+def in_trial() -> bool:
+    return _trial.get() is not None
 
 
 def measure(call: Callable[[], object]) -> tuple[float, list[Run]]:

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from . import _device, _native, _why
+from . import _device, _native, _tuning, _why
 from ._errors import KernelFault, UnsupportedError
 from ._results import Assumption, Run, Site, read_run
 
@@ -109,7 +109,7 @@ def launch(
     from ._binding import Binding  # NumPy is slow to import, and most commands do not need it.
 
     chip, options = _device.settings(default_chip or kernel._native.default_chip)
-    options, keeper = _device.keeping(options)
+    options, keeper = _device.keeping(_tuning.with_advice(options))
     binding = Binding(kernel._native, arguments, options.values)
     assumed = [Assumption(message, []) for message in _assumed_of_the_host(arguments)]
     native = kernel._native.assuming(assumed) if assumed else kernel._native

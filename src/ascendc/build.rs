@@ -105,7 +105,8 @@ impl Built {
 
     /// The program of one launch.
     pub fn lower(&self, launch: &Request<'_>, chip: &Chip) -> Result<Kernel, Error> {
-        Kernel::new(self.device.lower(launch, chip)?)
+        Ok(Kernel::new(self.device.lower(launch, chip)?)?
+            .written_in(tiletime_traces::Language::AscendC))
     }
 }
 

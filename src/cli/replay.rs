@@ -72,7 +72,9 @@ impl Arguments {
             Contents::Neuron(_) if self.retime => {
                 return Err(refusal("does not describe its transfers"));
             }
-            Contents::Profile(profile) => (vendor::summarised(profile, chip), profile.to_string()),
+            Contents::Profile(profile) => {
+                (vendor::summarised(profile, chip, options), profile.to_string())
+            }
             _ => (vendor::measured(&contents, chip, options), String::new()),
         };
         print(&(Printer::new(colour()).summary(&run) + &tables));

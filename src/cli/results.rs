@@ -100,9 +100,9 @@ impl Files {
         let steps = if self.capture.takes_all() { &steps[..] } else { &[] };
         let is_empty = kept.is_empty() && steps.iter().all(|step| step.launch.is_some());
         if is_empty && (self.trace.is_some() || self.report.is_some()) {
-            super::print_error(
-                "note: no launch that --kernel and --launch select reached the simulator",
-            );
+            let which =
+                if self.capture.takes_all() { "" } else { " that --kernel and --launch select" };
+            super::print_error(&format!("note: no launch{which} reached the simulator"));
         }
         if kept.iter().any(|(_, timeline)| timeline.left_out > 0) {
             super::print_error("warning: the timeline is too long, and its end is left out");

@@ -26,6 +26,9 @@ pub(super) struct Arguments {
     /// Time each launch as the first, with L2 empty [default: each follows those before it]
     #[arg(long, conflicts_with = "warm")]
     cold: bool,
+    /// Compile and time nearby values of Triton's constexprs and of a TileLang jit's arguments, and quote the best [default: all that are integers]
+    #[arg(long, value_name = "NAMES", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    tune: Option<Vec<String>>,
     /// Use at most N threads; results never depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -52,6 +55,10 @@ impl Arguments {
         command_line: &[OsString],
     ) -> Result<Exit, Error> {
         files::keep_apart(&self.file, self.results.paths().chain(&self.inspect.emit))?;
+        if self.tune.is_some() && files::extension(&self.file) != "py" {
+            let cause = "--tune compiles a kernel again, so it needs a Triton or TileLang script";
+            return Err(Error::Argument(cause.into()));
+        }
         if ascendc::is_source(&self.file) {
             return match host {
                 None if Clang::chosen().is_none() => {
@@ -108,6 +115,7 @@ impl Arguments {
         files.attach(&mut options);
         (options.values, options.threads) = (!self.timing_only, self.threads);
         (options.warm, options.cold) = (self.warm, self.cold);
+        options.tune.clone_from(&self.tune);
         options
     }
 

@@ -19,7 +19,9 @@ mod transcript;
 mod values;
 mod verdict;
 
-pub use analysis::{Advice, Analysis, Analyzer, CoreStats, LineStats, PathPart, Rate, Uncertainty};
+pub use analysis::{
+    Advice, Analysis, Analyzer, CoreStats, Language, LineStats, PathPart, Rate, Uncertainty,
+};
 pub use diagnostic::{Printer, printable};
 pub use diff::{Pair, pair_runs};
 pub use json::{ResultsError, from_json, to_json, to_json_with_totals};

@@ -79,6 +79,9 @@ pub struct Run {
     /// For a vendor's trace that was timed again: its times beside the model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<crate::profilers::Comparison>,
+    /// For a vendor's profile: each mnemonic with its calls and their cycles, the longest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opcodes: Vec<(String, u64, u64)>,
     /// Where the element that was asked about came from.
     #[serde(flatten)]
     pub why: Option<crate::Why>,
@@ -241,6 +244,7 @@ impl Run {
             recorded_cycles: None,
             notes: Vec::new(),
             comparison: None,
+            opcodes: Vec::new(),
             status,
             cycles: None,
             time_us: None,

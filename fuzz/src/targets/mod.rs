@@ -118,7 +118,7 @@ pub fn ascend_trace(data: &[u8]) {
             }
             Ok(Contents::Profile(profile)) => {
                 let chip = built_in(profile.default_chip()).unwrap();
-                launch::watched(data, |_| Ok(vendor::summarised(&profile, &chip)));
+                launch::watched(data, |options| Ok(vendor::summarised(&profile, &chip, options)));
                 drop(profile.to_string());
             }
             Ok(Contents::Neuron(_)) | Err(_) => {}

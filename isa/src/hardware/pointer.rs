@@ -59,6 +59,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// The index of the tensor that it points into, if it does.
+    pub const fn tensor(self) -> Option<u16> {
+        if let Region::Tensor(index) = self.region { Some(index) } else { None }
+    }
+
     /// A bare address in an on-chip memory.
     pub const fn in_memory(space: Space, at: i64) -> Address {
         Address { space, sub: 0, region: Region::Memory(space), at }

@@ -25,6 +25,8 @@ pub struct Stage {
     pub expressions: BTreeMap<SiteId, String>,
     /// The named ranges of on-chip memory.
     pub buffers: Vec<Extent>,
+    /// The name and the bytes of each tensor. One that the launch allocates has no name.
+    pub tensors: Vec<(Option<String>, u64)>,
 }
 
 /// One pipe of one physical core.
@@ -121,6 +123,10 @@ pub struct Amounts {
     pub row_bytes: u32,
     /// The bytes that HBM serves for it: its misses, and the writes that it evicts.
     pub hbm_bytes: u32,
+    /// The tensor that it loads from, as an index into [`Stage::tensors`].
+    pub source: Option<u16>,
+    /// The tensor that it stores to, on Ascend.
+    pub target: Option<u16>,
     /// The multiplications and additions of a matrix product.
     pub flops: u64,
     /// The time that those take at the unit's peak rate for their type.

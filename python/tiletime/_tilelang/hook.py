@@ -17,7 +17,7 @@ from tilelang.jit.kernel import JITKernel
 from tilelang.language.eager import builder
 
 from .._patches import Patch
-from . import bench, sites, tuning
+from . import bench, parameters, sites, tuning
 from .adapter import SimulatorAdapter
 
 
@@ -89,7 +89,8 @@ def patches() -> Iterator[Patch]:
     wrappers: list[Patch] = [
         (KernelCache, "cached", _skip_binary_cache),
         (JITKernel, "_compile_and_create_adapter", _compile_for_simulator),
-        (JITKernel, "__call__", _launch_on_simulator),
+        (JITKernel, "__call__", lambda launch: parameters.searching_at_launch(_launch_on_simulator(launch))),
+        (jit.JITImpl, "__call__", parameters.searching),
         (AutoTuner, "_prepare_compile_execution", tuning.explain_compile_errors),
         (AutoTuner, "_benchmark_worker_loop", tuning.benchmark_in_order),
         (builder.Builder, "set_fileline", sites.blame_callers),

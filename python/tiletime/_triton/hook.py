@@ -10,7 +10,7 @@ from triton.runtime import Autotuner, JITFunction
 
 from .._launch import recording_refusals
 from .._patches import Patch
-from . import compiling, driver, expressions, extensions, toolchain, tuning
+from . import compiling, constexprs, driver, expressions, extensions, toolchain, tuning
 from .arguments import for_triton
 from .back_end import environment_flags
 from .target import current_chip, default_chip
@@ -67,5 +67,5 @@ def patches() -> Iterator[Patch]:
         yield from module.patches()
     yield JITFunction, "device_caches", property(_compiled_kernels, _set_compiled_kernels)
     yield JITFunction, "_pack_args", _checking_options(JITFunction._pack_args)
-    yield JITFunction, "run", _accept_numpy(_checking_grid(JITFunction.run))
+    yield JITFunction, "run", _accept_numpy(_checking_grid(constexprs.searching(JITFunction.run)))
     yield Autotuner, "run", _accept_numpy(Autotuner.run)

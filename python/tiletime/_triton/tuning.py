@@ -29,6 +29,11 @@ _failures = contextvars.ContextVar[list[str] | None]("failures", default=None)
 """Why the configuration that is being tried did not compile. Triton's tuners discard the exception."""
 
 
+def is_trying() -> bool:
+    """Whether an autotuner is timing one of its configurations."""
+    return _failures.get() is not None
+
+
 def takes_failure(run: Run, error: BaseException | str) -> bool:
     """Whether a configuration is being tried, so that its failure to compile is no fault of the script."""
     failures = _failures.get()

@@ -96,7 +96,7 @@ fn transfer(
     let requested = supposed.as_ref().unwrap_or(&work.footprint).iter().filter(is_global);
     Some(Box::new(Transfer {
         cost: work.cost,
-        requests: plan.chip.request_time(&work.instr, access),
+        requests: plan.chip.request_time(&work.instr, requested.clone().next()?),
         storage: plan.regions.views[usize::from(tensor)].storage,
         offset: location.offset,
         pattern: access.pattern.clone(),

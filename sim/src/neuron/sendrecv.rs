@@ -55,7 +55,7 @@ pub(super) fn send(
         let message = format!("`sendrecv` names core {rank}, and the launch has {cores}");
         return Err(block.state.illegal(block.state.plan.pipes[pipe].core, message, site));
     }
-    let queue = trigger(block, pipe, demand, site)?;
+    let queue = trigger(block, pipe, demand, None, site)?;
     let port = &mut block.state.port(queue, site, true);
     let has_values =
         checks::admit(port, instr, &footprint(AccessKind::Read, &op.src))? && port.values;

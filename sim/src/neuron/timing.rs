@@ -159,7 +159,11 @@ impl DmaEngines {
         let amounts = &mut pipe.note.get_or_insert_with(Note::default).amounts;
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
         (amounts.bytes, amounts.global_bytes, amounts.hbm_bytes) = (bytes, bytes, bytes);
+        let amounts = *amounts;
         pipe.occupy(start, done - start, journal);
+        if work.moving > Ticks::ZERO {
+            pipe.note = Some(Note { amounts, ..Note::default() });
+        }
         busy
     }
 }

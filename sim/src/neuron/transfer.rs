@@ -1,6 +1,7 @@
 //! `dma_copy`, whose footprint can depend on indices in SBUF.
 
 use bevy_ecs::prelude::Component;
+use tiletime_isa::event::Amounts;
 use tiletime_isa::instr::neuron::{DmaCopy, OobMode, TRANSFER_INCREMENT};
 use tiletime_isa::instr::{AccessKind, Footprint, Geometry, Instr, View};
 use tiletime_isa::{SiteId, Space};
@@ -41,10 +42,12 @@ fn split(view: View, count: usize) -> Vec<View> {
 }
 
 /// Has an engine trigger a transfer, and returns the pipe of the queue that takes it over.
+/// `source` is the tensor that it loads from.
 pub(super) fn trigger(
     block: &mut Block<'_>,
     pipe: usize,
     demand: TransferDemand,
+    source: Option<u16>,
     site: SiteId,
 ) -> Result<usize, Halt> {
     let queue = block.state.pipe(block.state.plan.pipes[pipe].core, demand.queue, site)?;
@@ -55,7 +58,7 @@ pub(super) fn trigger(
     let signal = block.state.pipes.release(pipe, Signal::default(), false);
     block.state.pipes.acquire(queue, signal, Ticks::ZERO);
     let claim = Timed::Claim(Box::new(Claim::Transfer(demand)));
-    block.state.pipes.work(queue, claim, Default::default(), &[]);
+    block.state.pipes.work(queue, claim, Amounts { source, ..Amounts::default() }, &[]);
     Ok(queue)
 }
 
@@ -67,7 +70,7 @@ pub(super) fn run(
     demand: TransferDemand,
     site: SiteId,
 ) -> Result<(), Halt> {
-    let queue = trigger(block, pipe, demand, site)?;
+    let queue = trigger(block, pipe, demand, op.src.at.tensor(), site)?;
     if let Some(from) = pieces(block, queue, instr, op, (op.src, op.gather), site)?
         && let Some(to) = pieces(block, queue, instr, op, (op.dst, op.scatter), site)?
     {

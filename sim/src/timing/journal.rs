@@ -146,8 +146,12 @@ fn stage(plan: &Plan) -> Stage {
             bytes: at.bytes,
             site: buffer.site,
         });
+    let tensors = plan.regions.tensors.iter().zip(&plan.program.tensors);
+    let tensors =
+        tensors.map(|(at, tensor)| (tensor.role.is_callers().then(|| at.name.clone()), at.bytes));
     Stage {
         tracks,
+        tensors: tensors.collect(),
         names: mnemonics.chain(OTHER_NAMES).map(str::to_owned).collect(),
         sites: plan.program.sites.clone(),
         expressions: plan.program.expressions.clone(),

@@ -6,6 +6,8 @@ use tiletime_isa::event::{Cause, Event, EventId, Role, Sink, Stage, Touch};
 use tiletime_isa::{SiteId, Ticks, WhatIf};
 use tiletime_models::Chip;
 
+use super::Language;
+use super::advice::Evidence;
 use super::path::PathTree;
 use crate::{Run, Timeline};
 
@@ -30,6 +32,8 @@ pub struct Analyzer {
     pub(super) accounts: Vec<Account>,
     /// For no site and then each site: its accounts, with their keys.
     by_site: Vec<Vec<(AccountKey, u32)>>,
+    /// The bytes loaded from each of the stage's tensors.
+    pub(super) loaded: Vec<u64>,
     pub(super) path: PathTree,
     next: EventId,
     timeline: Option<Timeline>,
@@ -66,12 +70,18 @@ pub(super) struct Account {
     pub site: SiteId,
     /// That of its first event. Later ones differ only in what they wait for.
     pub role: Role,
+    /// How many times it worked.
+    pub count: u64,
+    /// The tensor that it last loaded from.
+    pub source: Option<u16>,
+    /// The tensor that it last stored to.
+    pub target: Option<u16>,
     pub busy: Ticks,
     pub waiting: Ticks,
     pub bytes: u64,
     pub global_bytes: u64,
     pub hbm_bytes: u64,
-    /// Those of its most wasteful move, and the bytes that that move wasted.
+    /// Those of its most wasteful move, and the bytes that that move wasted. If none wasted any, its longest.
     pub row_bytes: (u32, u32),
     pub flops: u64,
     pub at_peak: Ticks,
@@ -91,10 +101,12 @@ impl Analyzer {
 
     /// Adds the analysis and each pipe's waiting to a finished `run`, with the busy cycles of any pipe
     /// that it lacks. `retime` gives the cycles that the launch would take with a change, or `None`.
+    /// Advice is in the terms of `language`, and a vendor's trace, which has none, gets no advice.
     pub fn finish(
         self,
         run: &mut Run,
         chip: &Chip,
+        language: Option<Language>,
         retime: &mut dyn FnMut(WhatIf) -> Option<u64>,
     ) -> Option<Timeline> {
         if let Some(cycles) = run.cycles.filter(|_| self.next > 0) {
@@ -102,7 +114,12 @@ impl Analyzer {
             self.split_pipes(&mut run.pipes, cycles);
             let mut analysis = self.figures(&shares, cycles, chip);
             (analysis.bound, analysis.verdict) = self.verdict(&analysis, &shares, cycles);
-            analysis.advice = self.advice(&analysis, run, &shares, chip, retime);
+            if let Some(language) = language {
+                let (analyzer, shares) = (&self, &shares[..]);
+                let launch =
+                    Evidence { analyzer, analysis: &analysis, run, chip, shares, cycles, language };
+                analysis.advice = launch.advice(retime);
+            }
             run.analysis = Some(analysis);
         }
         self.timeline.map(|timeline| timeline.finish(self.stage, chip.clock_mhz))
@@ -127,6 +144,9 @@ impl Analyzer {
             name: event.name,
             site: SiteId((place as u32).wrapping_sub(1)),
             role: event.role,
+            count: 0,
+            source: None,
+            target: None,
             busy: Ticks::ZERO,
             waiting: Ticks::ZERO,
             bytes: 0,
@@ -178,6 +198,7 @@ impl Analyzer {
         }
         track.busy += time;
         account.busy += time;
+        account.count += 1;
         let amounts = &event.amounts;
         account.bytes += u64::from(amounts.bytes);
         account.conflicts += amounts.conflicts;
@@ -187,7 +208,14 @@ impl Analyzer {
             let wasted = amounts.global_bytes.saturating_sub(amounts.bytes);
             if wasted > account.row_bytes.1 {
                 account.row_bytes = (amounts.row_bytes, wasted);
+            } else if account.row_bytes.1 == 0 {
+                account.row_bytes.0 = account.row_bytes.0.max(amounts.row_bytes);
             }
+            if let Some(loaded) = amounts.source.and_then(|at| self.loaded.get_mut(usize::from(at)))
+            {
+                *loaded += u64::from(amounts.bytes);
+            }
+            (account.source, account.target) = (amounts.source, amounts.target);
         } else if amounts.flops > 0 {
             account.flops = account.flops.saturating_add(amounts.flops);
             account.at_peak += amounts.at_peak;
@@ -219,6 +247,7 @@ impl Sink for Analyzer {
         let causes = CAUSES.len() + self.kinds.len();
         self.tracks.iter_mut().for_each(|track| track.waiting.resize(causes, Ticks::ZERO));
         self.by_site.resize_with(stage.sites.len() + 1, Vec::new);
+        self.loaded.resize(stage.tensors.len(), 0);
         self.stage.clone_from(stage);
     }
 

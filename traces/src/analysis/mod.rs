@@ -5,9 +5,11 @@ mod analyzer;
 mod figures;
 mod path;
 mod range;
+mod verdict;
 
 use std::collections::BTreeMap;
 
+pub use advice::Language;
 pub use analyzer::Analyzer;
 pub use range::Uncertainty;
 use serde::{Deserialize, Serialize};
@@ -45,12 +47,15 @@ pub struct Analysis {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Advice {
-    /// What is wrong, and what a change would gain if that was timed.
+    /// What is wrong, what a change would gain if that was timed, and how to make it.
     pub message: String,
     /// The line to change.
     pub site: Option<Site>,
     /// The launch's cycles when it was timed again with the change.
     pub cycles: Option<u64>,
+    /// From a search over compile-time parameters: those to change, with their new values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, serde_json::Value>,
 }
 
 /// What one instruction of one line adds to the critical path.

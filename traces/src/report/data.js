@@ -3,7 +3,7 @@
 const $ = (selector) => document.querySelector(selector);
 const count = (number) => Math.round(number).toLocaleString("en-US");
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
-const shortSite = (site) => `${site.file.split(/[\\/]/).pop()}:${site.line}`;
+const shortSite = (site) => `${site.file.split(/[\\/]/).pop()}${site.line ? `:${site.line}` : ""}`;
 const siteKey = (site) => (site ? `${site.line}:${site.file}` : "");
 const [WORK, SET, WAIT] = [0, 1, 2];
 

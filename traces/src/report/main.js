@@ -8,13 +8,30 @@ const WHOLE_PROGRAM = -1;
 const page = {
   views: [],
 
+  /** Opens a launch, or the whole program, and notes it in the address for Back and for a reload. */
+  go(index) {
+    // A notebook's frame has no address of its own.
+    if (location.protocol !== "about:") history.pushState(null, "", `#${index === WHOLE_PROGRAM ? "program" : index}`);
+    return this.open(index);
+  },
+
+  openAddress() {
+    const named = /^#\d+$/.test(location.hash) && +location.hash.slice(1);
+    const first = program.steps.length === 1 && launches.length ? 0 : WHOLE_PROGRAM;
+    return this.open(named !== false && named < launches.length ? named : first);
+  },
+
   async open(index) {
+    this.wanted = index;
+    const timeline = launches[index]?.timeline;
+    const data = timeline && (await loadTimeline(timeline));
+    if (this.wanted !== index) return;
     $("#launch").value = index;
     $("#program").hidden = index !== WHOLE_PROGRAM;
     $("#one-launch").hidden = index === WHOLE_PROGRAM;
     $("#tip").hidden = true;
     if (index === WHOLE_PROGRAM) this.openProgram();
-    else await this.openLaunch(index);
+    else this.openLaunch(launches[index], data);
     this.draw();
     document.body.dataset.launch = index;
   },
@@ -26,16 +43,16 @@ const page = {
     showProgram(this, program);
   },
 
-  async openLaunch(index) {
-    const { run, sources, timeline } = launches[index];
-    const data = timeline && (await loadTimeline(timeline));
+  openLaunch({ run, times, sources }, data) {
     Object.assign(this, { views: [], selected: null, end: data?.end ?? 1, view: [0, data?.end ?? 1] });
     $("#chosen").replaceChildren();
     document.title = `${run.kernel} · tiletime`;
     $("#kernel").textContent = run.kernel;
     const chip = run.unmeasured ? `${run.chip} (unmeasured)` : run.chip;
-    $("#chip").textContent = `on ${chip}, ${count(run.blocks)} block${run.blocks === 1 ? "" : "s"}`;
-    overview(this, run);
+    $("#chip").textContent = `on ${chip}${run.blocks ? `, ${count(run.blocks)} block${run.blocks === 1 ? "" : "s"}` : ""}`;
+    $("#timeline-title").textContent = times === "simulated" ? "Timeline" : `Timeline, as ${times}`;
+    overview(this, run, times);
+    recorded(run);
     findings(this, run);
     source(this, run, sources);
     pipes(run);
@@ -132,5 +149,6 @@ $("#core").onchange = ({ target }) => page.showCore(target.value);
 $("#launch").hidden = program.steps.length < 2;
 $("#launch").append(make("option", { value: WHOLE_PROGRAM }, "The whole program"));
 launches.forEach(({ run }, at) => $("#launch").append(make("option", { value: at }, `${at}: ${run.kernel}`)));
-$("#launch").onchange = ({ target }) => page.open(+target.value);
-await page.open(program.steps.length === 1 && launches.length ? 0 : WHOLE_PROGRAM);
+$("#launch").onchange = ({ target }) => page.go(+target.value);
+onpopstate = () => page.openAddress();
+await page.openAddress();

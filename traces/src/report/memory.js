@@ -50,6 +50,7 @@ class MemoryView {
   furnish(map) {
     const { page, data } = this;
     map.buffers = data.buffers.filter((buffer) => buffer.space === map.space);
+    if (!map.buffers.length) map.buffers = this.unnamedBuffers(map);
     map.top = map.buffers.reduce((top, buffer) => Math.max(top, buffer.start + buffer.bytes), map.top);
     map.bands = bands(map);
     const under = ({ offsetX, offsetY }) => {
@@ -76,6 +77,19 @@ class MemoryView {
       },
     });
     return map;
+  }
+
+  /** The ranges that instructions write, for a memory that a library fills at bare addresses, as Triton's does L0A and L0B. */
+  unnamedBuffers(map) {
+    const { touches, events, names, siteOf, expressionOf } = this.data;
+    const ranges = new Map();
+    for (const row of map.touches.filter((row) => touches.writes[row]).slice(0, MOST_BOXES)) {
+      const [id, start, bytes] = [touches.event[row], touches.start[row], touches.bytes[row]];
+      const [site, operand] = [siteOf(id), { L0A: "left of ", L0B: "right of " }[map.space]];
+      const name = expressionOf(id) ? (operand ?? "") + expressionOf(id) : site ? shortSite(site) : names[events.name[id]];
+      if (!(ranges.get(`${start} ${name}`)?.bytes > bytes)) ranges.set(`${start} ${name}`, { name, start, bytes, site });
+    }
+    return [...ranges.values()];
   }
 
   draw() {
@@ -120,8 +134,6 @@ class MemoryView {
 
   drawNames(pen, map) {
     pen.fillStyle = this.page.colours.muted;
-    // Triton's matmul library, for one, fills L0A and L0B at bare addresses.
-    if (!map.buffers.length) return label(pen, "no named buffers", 0, 18 + MAP_HEIGHT / 2, GUTTER - 8);
     for (const { y, height, buffers } of map.bands.filter((band) => band.buffers.length)) {
       const others = buffers.length > 1 ? ` +${buffers.length - 1}` : "";
       label(pen, buffers[0].name, 0, 18 + y + height / 2, GUTTER - 10 - 6 * others.length, others);

@@ -14,11 +14,12 @@ use crate::{Printer, Run, Step, Timeline, totals};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("data.js"),
     include_str!("timeline.js"),
     include_str!("memory.js"),
     include_str!("panels.js"),
+    include_str!("recorded.js"),
     include_str!("program.js"),
     include_str!("main.js"),
 ];
@@ -46,8 +47,9 @@ impl Printer {
         let launch = |&(run, timeline): &(&Run, Option<&Timeline>)| {
             let timeline = timeline.filter(|timeline| !timeline.events.is_empty());
             let sources = self.excerpts(run, timeline);
+            let timeline = timeline.map(encode).transpose()?;
             Ok(
-                json!({"run": run, "sources": sources, "timeline": timeline.map(encode).transpose()?}),
+                json!({"run": run, "times": whose_times(run), "sources": sources, "timeline": timeline}),
             )
         };
         let launches = launches.iter().map(launch).collect::<io::Result<Vec<_>>>()?;
@@ -62,7 +64,7 @@ impl Printer {
         )
     }
 
-    /// For each file, the lines around those that the run names, by number.
+    /// For each file that is at hand, the lines around those that the run names, by number.
     fn excerpts(
         &mut self,
         run: &Run,
@@ -84,13 +86,20 @@ impl Printer {
             let is_near = |line: usize| {
                 lines.range(line.saturating_sub(CONTEXT)..=line + CONTEXT).next().is_some()
             };
-            let mut quoted: BTreeMap<_, _> =
-                lines.iter().map(|&line| (line, String::new())).collect();
             let near = (1..).zip(self.source(file).lines()).filter(|&(line, _)| is_near(line));
-            quoted.extend(near.map(|(line, text)| (line, text.to_owned())));
-            (file.to_owned(), quoted)
+            let quoted: BTreeMap<_, _> = near.map(|(line, text)| (line, text.to_owned())).collect();
+            (!quoted.is_empty()).then(|| (file.to_owned(), quoted))
         };
-        named.into_iter().map(excerpt).collect()
+        named.into_iter().filter_map(excerpt).collect()
+    }
+}
+
+/// Whether a run's times are the vendor's own, ours for a launch that was recorded, or just ours.
+fn whose_times(run: &Run) -> &'static str {
+    match (run.is_from_vendor(), &run.comparison, run.recorded_cycles) {
+        (true, None, _) => "recorded",
+        (_, _, Some(_)) => "predicted",
+        _ => "simulated",
     }
 }
 

@@ -15,16 +15,20 @@ const tipped = (text) => ({ onpointermove: (move) => showTip(move, text), onpoin
 /** What a chip calls the unit or memory that the results list as `name`. */
 const rateName = (run, name) => (name === "cube" && Object.keys(run.pipes).some((pipe) => pipe.endsWith("tensor")) ? "tensor" : name);
 
-function overview(page, run) {
+function overview(page, run, times) {
   const analysis = run.analysis;
-  const verdict = analysis?.verdict ?? `this launch has no timing; its status is ${run.status}`;
+  const lack = times === "recorded" ? "this profile holds sums, so it has no timeline or critical path" : `this launch has no timing; its status is ${run.status}`;
+  const verdict = analysis?.verdict ?? lack;
+  const launch = `${times === "predicted" ? "predicted, " : ""}with ${run.warm || run.warm_code ? "warm " : ""}launch`;
   $("#verdict").replaceChildren(...prose(verdict));
   $("#advice").replaceChildren(...(analysis?.advice ?? []).map((it) => make("li", {}, prose(it.message), " ", link(page, it.site))));
   const figures = [
-    run.cycles !== null && ["cycles", count(run.cycles)],
-    run.time_us !== null && [run.warm || run.warm_code ? "with warm launch" : "with launch", `${run.time_us.toFixed(2)} µs`],
+    times === "predicted" && ["recorded cycles", count(run.recorded_cycles)],
+    run.cycles !== null && [times === "simulated" ? "cycles" : `${times} cycles`, count(run.cycles)],
+    run.cycles !== null && times === "predicted" && ["difference", difference(run)],
+    run.time_us !== null && [launch, `${run.time_us.toFixed(2)} µs`],
     run.time_us_range && ["expected on a card", `${run.time_us_range.map((us) => us.toFixed(2)).join(" to ")} µs`],
-    ["instructions", count(run.instructions)],
+    run.instructions && ["instructions", count(run.instructions)],
     ...Object.entries(analysis?.rates ?? {}).map(([name, it]) => [`of ${rateName(run, name)} peak`, percent(it.per_second / it.peak_per_second)]),
     analysis?.bank_conflict_cycles && ["bank conflict cycles", count(analysis.bank_conflict_cycles)],
   ];
@@ -50,10 +54,7 @@ function source(page, run, sources) {
   const stats = new Map(run.analysis?.lines.map((line) => [siteKey(line), line]));
   const found = new Set(run.findings.flatMap((finding) => finding.sites.map(siteKey)));
   page.lines = new Map();
-  // A vendor's trace names dozens of headers that are not at hand, and that take no time.
-  const matters = (key) => stats.get(key)?.critical_cycles >= run.cycles / 100 || found.has(key);
-  const isWorthShowing = ([file, lines]) => Object.entries(lines).some(([line, text]) => text || matters(siteKey({ file, line })));
-  fill("#source", Object.entries(sources).filter(isWorthShowing).map(([file, lines]) => make("div", {},
+  fill("#source", Object.entries(sources).map(([file, lines]) => make("div", {},
     make("div", { className: "file code" }, file),
     Object.entries(lines).map(([number, text], at) => {
       const site = { file, line: +number };
@@ -73,21 +74,25 @@ function source(page, run, sources) {
       page.lines.set(siteKey(site), row);
       return row;
     }))));
+  $(".column").classList.toggle("wide", $("#source").hidden);
 }
 
 function pipes(run) {
-  const used = Object.entries(run.pipes).filter(([, pipe]) => pipe.busy_cycles && run.cycles);
+  const used = Object.entries(run.pipes).filter(([, pipe]) => pipe.busy_cycles);
+  // Some profiles have no total, and so no shares.
+  const whole = run.cycles ?? Math.max(...used.map(([, pipe]) => pipe.busy_cycles));
   const own = { idle: "idle", dispatch: "waiting for the scalar unit", queue: "waiting for a queue or a port", barrier: "in barriers" };
   const part = (cycles, colour, opacity, text) => make("span", {
-    style: `flex: ${cycles / run.cycles * 1000}; background: var(--${colour}); opacity: ${opacity}`,
-    ...tipped(`${text}: ${count(cycles)} cycles, ${percent(cycles / run.cycles)}`),
+    style: `flex: ${cycles / whole * 1000}; background: var(--${colour}); opacity: ${opacity}`,
+    ...tipped(`${text}: ${count(cycles)} cycles${run.cycles ? `, ${percent(cycles / whole)}` : ""}`),
   });
   fill("#pipes", used.sort(([, a], [, b]) => b.busy_cycles - a.busy_cycles).map(([name, pipe]) => {
-    const waits = Object.entries(pipe.waiting_cycles ?? { idle: run.cycles - pipe.busy_cycles });
+    const waits = Object.entries(pipe.waiting_cycles ?? { idle: whole - pipe.busy_cycles });
     waits.sort(([a], [b]) => (a === "idle") - (b === "idle"));
     const parts = waits.map(([cause, cycles]) => part(cycles, hue(cause), cause === "idle" ? 0 : 0.28, own[cause] ?? `waiting for ${cause}`));
     return make("div", { className: "row" }, make("span", {}, name),
-      make("div", { className: "bar" }, part(pipe.busy_cycles, hue(name), 1, "busy"), parts), make("span", {}, percent(pipe.busy_cycles / run.cycles)));
+      make("div", { className: "bar" }, part(pipe.busy_cycles, hue(name), 1, "busy"), parts),
+      make("span", {}, run.cycles ? percent(pipe.busy_cycles / whole) : count(pipe.busy_cycles)));
   }));
 }
 

@@ -16,7 +16,7 @@ function showProgram(page, { launches, steps, totals }) {
   const describe = (step) => step && `${step.name}: ${microseconds(step.time_us)} µs, ${TIMED[step.timed][0]}`;
   canvas.onpointermove = (move) => showTip(move, describe(stepAt(move)));
   canvas.onpointerleave = (leave) => showTip(leave, "");
-  canvas.onclick = (click) => stepAt(click)?.launch != null && page.open(stepAt(click).launch);
+  canvas.onclick = (click) => stepAt(click)?.launch != null && page.go(stepAt(click).launch);
   const draw = () => {
     const [pen, across] = surface(canvas, 44);
     const x = (time) => (time / whole) * across;
@@ -33,7 +33,7 @@ function showProgram(page, { launches, steps, totals }) {
     const longest = own.reduce((best, step) => (step.time_us > best.time_us ? step : best), own[0]);
     const findings = new Map(own.flatMap((step) => launches[step.launch].run.findings).map((it) => [it.code + it.severity, it]));
     return make("tr", {},
-      make("td", {}, longest ? make("button", { className: "link", onclick: () => page.open(longest.launch) }, name) : make("code", {}, name),
+      make("td", {}, longest ? make("button", { className: "link", onclick: () => page.go(longest.launch) }, name) : make("code", {}, name),
         " ", [...findings.values()].map((it) => make("span", { className: `badge ${it.severity}` }, it.code))),
       [count(calls), time_us === null ? "-" : microseconds(time_us), time_us === null ? "-" : percent(time_us / whole)].map((cell) => make("td", {}, cell)),
       make("td", {}, make("div", { className: "bar" }, make("span", { style: `width: ${(100 * time_us) / whole}%; background: var(--${TIMED[timed][1]})` }))),

@@ -11,12 +11,12 @@ function timeScale([from, to], width) {
   return { from, to, width, perPixel, x, time: (x) => from + (x - GUTTER) * perPixel };
 }
 
-/** The round times at which an axis is marked. */
+/** The round times at which an axis is marked. Each leaves room for its label. */
 function ticks({ from, to, perPixel }) {
   const steps = [1, 2, 5, 10].map((by) => by * 10 ** Math.floor(Math.log10(90 * perPixel)));
   const step = Math.max(1, steps.find((it) => it >= 90 * perPixel));
   const times = [];
-  for (let time = Math.ceil(from / step) * step; time < to; time += step) times.push(time);
+  for (let time = Math.ceil(from / step) * step; time < to - 7 * count(to).length * perPixel; time += step) times.push(time);
   return times;
 }
 

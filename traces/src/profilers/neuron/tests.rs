@@ -94,7 +94,7 @@ fn read(name: &str, bytes: &[u8], chip: &Chip) -> Result<(f64, Run), VendorError
     };
     let mut analyzer = Analyzer::with_timeline(1000);
     let mut run = Run::new(name, chip, profile.outcome(chip, &mut analyzer), Default::default());
-    let timeline = analyzer.finish(&mut run, chip, &mut |_| None).unwrap();
+    let timeline = analyzer.finish(&mut run, chip, None, &mut |_| None).unwrap();
     crate::write_trace(&mut std::io::sink(), &[(&run, &timeline)]).unwrap();
     Ok((profile.time_us, run))
 }
