@@ -96,7 +96,9 @@ impl<'m> Lowerer<'m> {
             "nchw2nc1hwc0" | "nchw2c1hwnc0" => self.load_planes(name == "nchw2nc1hwc0"),
             "fixpipe" => self.fixpipe(),
             "custom" => match self.required("name", Op::text)? {
-                name if name.starts_with("__builtin_") => self.simt(name),
+                name if name.starts_with("__builtin_") || name.contains("_simt_") => {
+                    self.simt(name)
+                }
                 name => self.libdevice(name),
             },
             "indirect_load" | "indirect_store" | "stride_load" | "stride_store" | "gatherT"

@@ -110,6 +110,32 @@ def test_the_950_moves_along_an_axis():
         np.testing.assert_array_equal(result, expected)
 
 
+def test_sines_and_cosines(each_npu):
+    @triton.jit
+    def rotate(src, out):
+        at = tl.arange(0, 4)[:, None] * 24 + tl.arange(0, 5)[None, :]
+        x = tl.load(src + at)
+        tl.store(out + at, tl.sin(x) - 2 * tl.cos(x) + tl.cos(tl.sum(x, 1))[:, None])
+
+    x, out = X.reshape(4, 24)[:, :5], np.zeros((4, 24), np.float32)
+    rotate[(1,)](X, out)
+    np.testing.assert_allclose(out[:, :5], np.sin(x) - 2 * np.cos(x) + np.cos(x.sum(1))[:, None], atol=1e-5)
+
+
+def test_truth_values_in_rows_may_be_flattened(each_npu):
+    @triton.jit
+    def unpack(words, out, twice):
+        bits = (tl.load(words + tl.arange(0, 8))[:, None] & (1 << tl.arange(0, 32))[None, :]) != 0
+        counts = tl.zeros((8, 32), tl.float32)
+        if twice:
+            counts = tl.where(bits, 1.0, counts)
+        tl.store(out + tl.arange(0, 256), tl.reshape(counts, (256,)) + tl.reshape(bits, (256,)))
+
+    words, out = np.arange(8, dtype=np.int32) * 0x1234567, np.zeros(256, np.float32)
+    unpack[(1,)](words, out, 2)
+    np.testing.assert_array_equal(out, 2 * np.unpackbits(words.view(np.uint8), bitorder="little"))
+
+
 def test_a_norm_of_four():
     @triton.jit
     def norms(src, out):

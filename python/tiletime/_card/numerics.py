@@ -24,7 +24,7 @@ def call(op: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         return tuple(result.to(args[0].dtype) for result in op(*wide))
     if name == "fill_" and type(args[1]) in (int, float):
         return _fill(*args)
-    if name == "uniform_" and not (args[0].is_floating_point() or args[0].is_complex()):
+    if name in ("uniform_", "normal_") and not (args[0].is_floating_point() or args[0].is_complex()):
         # The card draws floats and casts them, where the CPU has no kernel.
         return args[0].copy_(op(args[0].float(), *args[1:], **kwargs))
     if name == "floor_divide" and not kwargs and torch.result_type(*args) == torch.bool:

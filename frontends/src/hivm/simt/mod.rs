@@ -5,7 +5,7 @@ mod indexed;
 
 use tiletime_isa::{
     Action, Atomic, AtomicOp, BinaryOp, Builtin, Caching, Class, CompareOp, DType, Expr, Place,
-    VectorFunction, VectorKind,
+    UnaryOp, VectorFunction, VectorKind,
 };
 
 use crate::hivm::Result;
@@ -26,6 +26,9 @@ const ATOMICS: [(&str, AtomicOp); 8] = [
     ("xchg", AtomicOp::Exchange),
     ("cas", AtomicOp::Exchange),
 ];
+
+const TRIGONOMETRY: &str =
+    "the 950's library computes a sine or cosine as exactly and as fast as a SIMT thread's own";
 
 fn read(dtype: DType, pointer: Expr) -> Expr {
     Expr::load(dtype, pointer, Caching::Bypass)
@@ -80,8 +83,35 @@ impl Lowerer<'_> {
             "__builtin_index_select" => self.select_rows(),
             "__builtin_indirect_atomic" => self.indirect_atomic(),
             "__builtin_histogram" => self.histogram(),
-            _ => Err(self.unsupported(format!("the custom operation `{name}`"))),
+            _ => match name.split_once("_fp32_simt_") {
+                Some(("sin", _)) => self.trigonometry(&[UnaryOp::Sin]),
+                Some(("cos", _)) => self.trigonometry(&[UnaryOp::Cos]),
+                Some(("sincos", _)) => self.trigonometry(&[UnaryOp::Sin, UnaryOp::Cos]),
+                _ => Err(self.unsupported(format!("the custom operation `{name}`"))),
+            },
         }
+    }
+
+    /// Gives one result for each of `functions`. A second input is the library's table for reducing
+    /// large arguments.
+    fn trigonometry(&mut self, functions: &[UnaryOp]) -> Result<()> {
+        let [&[angles, ..], results, _] = self.segments()? else {
+            return Err(self.malformed("has too few operands"));
+        };
+        if results.len() != functions.len() {
+            return Err(self.malformed(format_args!("needs {} results", functions.len())));
+        }
+        let angles = self.addressable(angles, None)?;
+        let results = results.iter().map(|&id| self.addressable(id, Some(angles.sizes.len())));
+        let results = results.collect::<Result<Vec<_>>>()?;
+        self.out.assume(TRIGONOMETRY);
+        self.in_threads(&angles.sizes, |lowerer, at| {
+            let angle = lowerer.keep(element(&angles, at));
+            for (result, &function) in results.iter().zip(functions) {
+                lowerer.write(element_pointer(result, at), angle.clone().unary(function));
+            }
+            Ok(())
+        })
     }
 
     fn global(&self, id: ValueId) -> Result<Global> {
