@@ -165,12 +165,25 @@ impl Lowerer<'_> {
     }
 
     fn transfer(&mut self, job: &Move) -> Result<()> {
-        let (last, block) = (job.last(), BLOCK_BYTES);
         if job.src.space == Space::L1 || job.dst.space == Space::L1 {
             return self.branch(job.has_dense_rows(), |lowerer, is_dense| {
                 lowerer.bursts(&if is_dense { job.clone() } else { job.as_rows_of_one() })
             });
         }
+        if self.chip.simd.is_none() {
+            return self.in_ub(job);
+        }
+        // The 950's library leaves all of a tile that starts inside a block to the scalar unit, and
+        // then pads nothing.
+        self.branch(whole_blocks(job.local().pointer.clone()), |lowerer, is_aligned| {
+            let unpadded = Move { left: 0.into(), ..job.clone() };
+            if is_aligned { lowerer.in_ub(job) } else { lowerer.by_scalar(&unpadded) }
+        })
+    }
+
+    /// Chooses between DMA and the scalar unit, by the tile's layout in UB.
+    fn in_ub(&mut self, job: &Move) -> Result<()> {
+        let (last, block) = (job.last(), BLOCK_BYTES);
         let is_aligned = self.keep(whole_blocks(job.start()));
         let pads_little = below(bytes_of(&job.dst, &job.left), block + 1);
         // A row of one element is dense at any stride, but its padding is not.

@@ -256,3 +256,15 @@ def test_products_that_share_a_pool_of_slots(example):
         assert "tcb_pool_alloc" in compiled.asm["hivm"]
     weights = np.exp(np.float32(q[:128]) @ k.T)
     np.testing.assert_allclose(out, weights / weights.sum(1, keepdims=True) @ v, atol=1e-3)
+
+
+def test_the_950_packs_selected_rows_of_an_odd_length():
+    @triton.jit
+    def select(src, index, out):
+        rows = al.index_select_simd(src, 0, tl.load(index + tl.arange(0, 4)), (6, 13), (-1, 0), (-1, 13))
+        tl.store(out + tl.arange(0, 4)[:, None] * 13 + tl.arange(0, 13)[None, :], rows)
+
+    src, index, out = X[:78].reshape(6, 13), np.array([5, 0, 3, 1], np.int32), np.zeros((4, 13), np.float32)
+    with tiletime.device("ascend950pr"):
+        select[(1,)](src, index, out)
+    np.testing.assert_array_equal(out, src[index])
