@@ -132,6 +132,7 @@ def test_operators_that_the_cpu_does_worse_or_not_at_all(card):
     rows = torch.arange(12).view(2, 6).npu()
     rows[:, 1:].copy_(rows[:, :-1])
     assert rows.tolist() == [[0, 0, 1, 2, 3, 4], [6, 6, 7, 8, 9, 10]]
+    assert torch.cat([rows, torch.empty_like(rows)[:, 6:]], 1).tolist() == rows.tolist()
     truths = torch.tensor([False, True], device="npu")
     assert (truths // truths[1]).tolist() == [False, True]
     assert torch.rand(3, dtype=torch.int32, device="npu").tolist() == [0, 0, 0]

@@ -70,7 +70,7 @@ def resizing(owner: object, holds_halves: bool = False) -> Iterator[None]:
 def read(owner: object, address: int, length: int) -> bytes | None:
     """The mask of some bytes of an allocation."""
     garbage = _garbage(owner)
-    return garbage.read(address - extent(owner)[0], length) if garbage else None
+    return garbage.read(address - extent(owner)[0], length) if garbage and length else None
 
 
 def write(owner: object, address: int, length: int, mask: bytes | None) -> None:

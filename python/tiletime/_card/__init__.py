@@ -35,8 +35,8 @@ def while_importing() -> Iterator[None]:
 def install() -> None:
     global _is_installed
     torch = sys.modules["torch"]
-    if not (hasattr(torch._C, "_acc") and hasattr(torch.UntypedStorage, "_swap_data_ptr_")):
-        warnings.warn(f"tiletime's stand-in card needs PyTorch 2.13, and this is {torch.__version__}", stacklevel=1)
+    if torch.__version__ < "2.11":
+        warnings.warn(f"tiletime's stand-in card needs PyTorch 2.11 or later, not {torch.__version__}", stacklevel=1)
         return
     from . import backend
 

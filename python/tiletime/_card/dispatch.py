@@ -158,8 +158,7 @@ def _keep_up(tensor: Any, host: Any) -> None:
     if host.untyped_storage() is not storage._host:
         memory.lay_out(tensor, memory.storage_for(host.untyped_storage()), host)
     elif (tensor.shape, tensor.stride()) != (host.shape, host.stride()):
-        memory.follow(storage)
-        memory.lay_out(tensor, storage, host)
+        memory.lay_out(tensor, memory.follow(storage, may_replace=True), host)
 
 
 def _copy(source: Any, destination: Any, non_blocking: bool = False) -> Any:

@@ -33,12 +33,19 @@ def storage_for(host: Any) -> Any:
     return storage
 
 
-def follow(storage: Any) -> None:
-    """Catch up with the CPU's storage, which may have been resized."""
-    if (storage.data_ptr(), storage.nbytes()) != (storage._host.data_ptr(), storage._host.nbytes()):
+def follow(storage: Any, may_replace: bool = False) -> Any:
+    """Catch up with the CPU's storage, which may have been resized. Returns the storage, or else its replacement."""
+    if (storage.data_ptr(), storage.nbytes()) == (storage._host.data_ptr(), storage._host.nbytes()):
+        return storage
+    if hasattr(storage, "_swap_data_ptr_"):
         # Torch swaps storages of different sizes only if one is empty.
         storage._swap_data_ptr_(torch._C._construct_storage_from_data_pointer(0, CARD, 0))
         storage._swap_data_ptr_(_naming(storage._host))
+        return storage
+    # pip chooses PyTorch 2.11 to go with Triton 3.6. Its operators mostly grow only their empty results.
+    if may_replace and not storage.nbytes():
+        return storage_for(storage._host)
+    raise RuntimeError(f"resizing a storage on the card needs PyTorch 2.13, and this is {torch.__version__}")
 
 
 def lay_out(tensor: Any, storage: Any, like: Any) -> Any:

@@ -28,8 +28,8 @@ _WRITING_PARTS = {"_index_put_impl_", "index_copy_", "index_fill_", "masked_fill
 
 
 def mask_of(tensor: Any) -> Mask:
-    storage = tensor.untyped_storage()
-    return _undefined.read_elements(_arrays.describe_bytes(tensor)) if _undefined.is_followed(storage) else None
+    is_followed = tensor.numel() and _undefined.is_followed(tensor.untyped_storage())
+    return _undefined.read_elements(_arrays.describe_bytes(tensor)) if is_followed else None
 
 
 def mark(tensor: Any, mask: Mask) -> None:
