@@ -48,7 +48,7 @@ instruction_set! {
     Vector(VectorInstr: Streamed) in Inline {
         VectorUnary, VectorBinary, VectorScalar, VectorDup, VectorConvert, VectorCompare,
         VectorSelect, VectorReduce, VectorGather, VectorSpread, VectorCompress, VectorTranspose,
-        VectorSort, VectorMerge, VectorMath,
+        VectorSort, VectorMerge, VectorMergeLists, VectorMath,
     }
     /// A NeuronCore's semaphores, and its barrier between cores.
     Semaphore(SemaphoreInstr: OnEngine) in Inline {

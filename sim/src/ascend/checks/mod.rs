@@ -77,6 +77,7 @@ pub(super) fn element_type(instr: &Instr, access: &Access) -> Option<DType> {
         (Instr::Fixpipe(op), Space::L0c) => Some(op.src_type),
         (Instr::Fixpipe(op), _) if !is_read => Some(op.dst_type),
         (Instr::VectorCompare(_) | Instr::VectorSort(_) | Instr::VectorMerge(_), _) => None,
+        (Instr::VectorMergeLists(_), _) => None,
         _ => instr
             .vector_work()
             .map(|work| work.converts_to.filter(|_| !is_read).unwrap_or(work.dtype)),

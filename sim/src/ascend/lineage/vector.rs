@@ -79,9 +79,10 @@ impl Lanes<'_> {
                 name = op.function.name();
                 (library_math(op.function), own, None)
             }
-            Instr::VectorConvert(_) | Instr::VectorSort(_) | Instr::VectorMerge(_) => {
-                (Math::Other, own, None)
-            }
+            Instr::VectorConvert(_)
+            | Instr::VectorSort(_)
+            | Instr::VectorMerge(_)
+            | Instr::VectorMergeLists(_) => (Math::Other, own, None),
             _ => (Math::Copy, own, None),
         };
         let number = number.map(|bits| num::decode(dtype, num::wrap(dtype, bits.0)));
@@ -99,7 +100,9 @@ impl Lanes<'_> {
             return;
         }
         match self.instr {
-            Instr::VectorMerge(_) => return links.mix(operation.name, &footprint),
+            Instr::VectorMerge(_) | Instr::VectorMergeLists(_) => {
+                return links.mix(operation.name, &footprint);
+            }
             Instr::VectorCompress(op) => return self.compress(links, operation, op),
             Instr::VectorReduce(op) if op.total => {
                 let results = self.record(op, 0);

@@ -420,6 +420,33 @@ instruction! {
 }
 
 instruction! {
+    /// Merges up to four sorted lists of records that lie anywhere. Of equal values, those of the
+    /// earlier list come first.
+    VectorMergeLists / VectorMergeListsIssue = "vec_merge_lists": Opaque {
+        /// The type of the values.
+        dtype: DType,
+        /// The merged list.
+        dst: Address as Write,
+        /// The first list.
+        a: Address as Read,
+        /// Its records.
+        a_count: u32,
+        /// The second list.
+        b: Address as Read,
+        /// Its records.
+        b_count: u32,
+        /// The third list.
+        c: Option<Address> as Read = 0,
+        /// Its records.
+        c_count: u32 = 0,
+        /// The fourth list.
+        d: Option<Address> as Read = 0,
+        /// Its records.
+        d_count: u32 = 0,
+    }
+}
+
+instruction! {
     /// Stands for a call of the vendor's math library on dense rows. Its results are correctly
     /// rounded, and it costs as much as `steps` instructions that each wait for the last.
     VectorMath / VectorMathIssue = "vec_math": Map {

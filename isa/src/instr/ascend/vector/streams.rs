@@ -248,6 +248,24 @@ impl Streamed for VectorMerge {
     }
 }
 
+impl Streamed for VectorMergeLists {
+    fn work(&self) -> VectorWork {
+        let list = |role, address: Option<Address>, count| {
+            let bytes = u64::from(count) * RECORD_BYTES;
+            address.map(|at| Stream { alignment: RECORD_BYTES, ..whole(role, at, bytes) })
+        };
+        let counts = [self.c.map(|_| self.c_count), self.d.map(|_| self.d_count)];
+        let first_two = self.a_count.saturating_add(self.b_count);
+        let count = counts.into_iter().flatten().fold(first_two, u32::saturating_add);
+        let dst = whole(role!(dst), self.dst, u64::from(count) * RECORD_BYTES);
+        work("vmrgsort4", self.dtype, Walk::counted(SORT_LANES, count), &[dst])
+            .with(list(role!(a), Some(self.a), self.a_count))
+            .with(list(role!(b), Some(self.b), self.b_count))
+            .with(list(role!(c), self.c, self.c_count))
+            .with(list(role!(d), self.d, self.d_count))
+    }
+}
+
 impl Streamed for VectorMath {
     fn work(&self) -> VectorWork {
         let widest = self.dst_type.bits().max(self.src_type.bits()).max(16);

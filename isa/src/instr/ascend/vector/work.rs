@@ -202,7 +202,7 @@ pub struct VectorWork {
     /// How many times they pass through the unit, one after another.
     pub steps: u32,
     /// The operands in memory, in the order of the instruction's own.
-    pub streams: ArrayVec<Stream, 4>,
+    pub streams: ArrayVec<Stream, 5>,
 }
 
 impl VectorWork {

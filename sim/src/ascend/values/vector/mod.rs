@@ -57,6 +57,7 @@ pub(crate) fn execute(
         VectorInstr::VectorTranspose(op) => arrange::transpose(op, ub, streams),
         VectorInstr::VectorSort(op) => sort::sort(op, ub, streams),
         VectorInstr::VectorMerge(op) => sort::merge(op, ub, staged),
+        VectorInstr::VectorMergeLists(op) => sort::merge_lists(op, ub, staged),
         VectorInstr::VectorMath(op) => math::apply(op, ub, streams),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use tiletime_isa::instr::{MERGE_WAYS, RECORD_BYTES, Stream, VectorMerge, VectorSort};
+use tiletime_isa::instr::{
+    MERGE_WAYS, RECORD_BYTES, Stream, VectorMerge, VectorMergeLists, VectorSort,
+};
 use tiletime_isa::{DType, num};
 
 use super::Ub;
@@ -36,5 +38,22 @@ pub fn merge(op: &VectorMerge, ub: &mut Ub<'_>, staged: &mut Vec<u8>) {
     for lists in staged.as_chunks_mut().0.chunks_mut((op.run * MERGE_WAYS) as usize) {
         lists.sort_by_key(|record| key(op.dtype, record));
     }
+    ub.bytes[op.dst.at as usize..][..staged.len()].copy_from_slice(staged);
+}
+
+pub fn merge_lists(op: &VectorMergeLists, ub: &mut Ub<'_>, staged: &mut Vec<u8>) {
+    staged.clear();
+    let lists = [
+        (Some(op.a), op.a_count),
+        (Some(op.b), op.b_count),
+        (op.c, op.c_count),
+        (op.d, op.d_count),
+    ];
+    for (list, count) in lists {
+        if let Some(list) = list.filter(|_| count > 0) {
+            staged.extend_from_slice(&ub.bytes[list.at as usize..][..count as usize * RECORD]);
+        }
+    }
+    staged.as_chunks_mut().0.sort_by_key(|record| key(op.dtype, record));
     ub.bytes[op.dst.at as usize..][..staged.len()].copy_from_slice(staged);
 }
