@@ -156,10 +156,13 @@ impl<'a> Output<'a> {
     ) {
         // For each taint: its first byte, and how many have it.
         let mut found: Vec<(Taint, u64, u64)> = Vec::new();
+        // A copy of whole blocks has to take the rest of its block along with a reduction's result.
+        let mut only_fills_blocks = true;
         for (first, bits, lack) in validity.survey(bounds.clone(), Owner::ANYONE) {
             let (Lack::Tainted(taint), bytes) = (lack, u64::from(bits.count_ones())) else {
                 continue;
             };
+            only_fills_blocks &= [!0 << 2, !0 << 4, !0 << 8].contains(&bits);
             match found.iter_mut().find(|(known, ..)| *known == taint) {
                 Some((.., count)) => *count += bytes,
                 None => found.push((taint, first + u64::from(bits.trailing_zeros()), bytes)),
@@ -169,7 +172,7 @@ impl<'a> Output<'a> {
         let (plan, name) = (self.plan, self.plan.regions.name(self.region));
         for (taint, first, bytes) in found {
             let blame = origins.blame(taint);
-            let may_be_meant = *is_scratch || blame.is_padding_moved_at(site);
+            let may_be_meant = *is_scratch || only_fills_blocks || blame.is_padding_moved_at(site);
             let severity = if may_be_meant { Severity::Warning } else { Severity::Error };
             let Some(severity) = blame.severity(severity) else { continue };
             log.findings.report(blame.cause(severity), || {
