@@ -5,6 +5,7 @@ mod auto_sync;
 mod error;
 pub mod hivm;
 mod llvm;
+mod math_steps;
 mod mlir;
 pub mod nki;
 pub mod tir;

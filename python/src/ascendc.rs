@@ -43,10 +43,11 @@ impl AscendC {
         include: Vec<PathBuf>,
         define: Vec<String>,
         standard: Option<String>,
+        instance: Option<String>,
         chip: &Chip,
     ) -> PyResult<AscendC> {
         let clang = Clang::find(package(py, "ziglang").as_deref()).map_err(exception)?;
-        let sources = Sources { files, include, define, standard };
+        let sources = Sources { files, include, define, standard, instance };
         py.detach(|| Built::new(&sources, &chip.0, &clang, false)).map(AscendC).map_err(exception)
     }
 

@@ -36,7 +36,9 @@ class AscendCKernel(_launch.Kernel):
     ) -> None:
         folders = [include] if isinstance(include, str | os.PathLike) else include
         macros = [macro if value is None else f"{macro}={value}" for macro, value in (define or {}).items()]
-        self._settings = ([Path(it).absolute() for it in files], [Path(it).absolute() for it in folders], macros, std)
+        paths, searched = ([Path(it).absolute() for it in group] for group in (files, folders))
+        name, instance = (name.partition("<")[0].strip(), name) if name and "<" in name else (name, None)
+        self._settings = (paths, searched, macros, std, instance)
         self._auto_sync = auto_sync
         self._built: dict[str, _native.AscendC] = {}
         self._symbol, self._name, parameters = self._for(_device.settings(_DEFAULT_CHIP)[0]).signature(name)

@@ -59,6 +59,7 @@ class AscendC:
         include: Sequence[os.PathLike[str]],
         define: Sequence[str],
         standard: str | None,
+        instance: str | None,
         chip: Chip,
     ) -> None: ...
     @staticmethod

@@ -11,7 +11,7 @@ use tiletime_isa::limits::FILE_BYTES;
 use super::cache::{Cache, digest, digest_of};
 use super::clang::{self, Clang};
 use super::rewrite::{Rewritten, rewrite};
-use super::{Request, Signature, Sources, diagnostics, edit, headers};
+use super::{Request, Signature, Sources, diagnostics, edit, headers, tiling};
 use crate::{Chip, Error, Kernel, files};
 
 /// A compiled program.
@@ -31,6 +31,8 @@ struct Build<'a> {
     clang: &'a Clang,
     cache: &'a Cache,
     headers: &'a Path,
+    /// Whether the sources are kernels alone, which the vendor's build would make an operator of.
+    is_operator: bool,
 }
 
 /// One file, for the host or for one kind of core.
@@ -57,7 +59,14 @@ impl Built {
         let key =
             (sources, clang::macros(chip, None)?, clang.identity(), &headers, wants_main, setting);
         let manifest = format!("{}.manifest", digest(key));
-        let build = Build { sources, chip, clang, cache: &cache, headers: &headers };
+        let build = Build {
+            sources,
+            chip,
+            clang,
+            cache: &cache,
+            headers: &headers,
+            is_operator: !wants_main,
+        };
         let products =
             cache.recall(&manifest).map_or_else(|| build.products(&manifest, wants_main), Ok)?;
 
@@ -80,12 +89,14 @@ impl Built {
 
     /// The kernel of this symbol, or else the only one of this name, or without a name the only one.
     pub fn kernel(&self, name: Option<&str>) -> Result<&Signature, Error> {
-        let named: Vec<_> =
-            self.kernels.iter().filter(|it| name.is_none_or(|name| it.name == name)).collect();
+        let is_named = |it: &&Signature| name.is_none() || it.name.split('<').next() == name;
+        let named: Vec<_> = self.kernels.iter().filter(is_named).collect();
         match (self.kernels.iter().find(|it| Some(&*it.symbol) == name), &named[..]) {
             (Some(kernel), _) | (None, &[kernel]) => Ok(kernel),
             _ if self.kernels.is_empty() => {
-                Err(Error::Argument("the sources have no `__global__` function".into()))
+                let cause = "the sources have no `__global__` function. If it is a template, give its \
+                             arguments in the name, as in `name=\"scale<half, 2>\"`";
+                Err(Error::Argument(cause.into()))
             }
             _ => {
                 let is_unique = |one: &Signature| {
@@ -166,16 +177,19 @@ impl Build<'_> {
     }
 
     fn preprocess(&self, file: &Path, core: Option<CoreKind>) -> Result<Pass, Error> {
-        let Sources { files, include, define, .. } = self.sources;
+        let Sources { files, include, define, instance, .. } = self.sources;
         let mut command = self.clang.command(&["-x c++ -E -fno-caret-diagnostics"]);
-        command
-            .args(clang::macros(self.chip, core)?.iter().chain(define).map(|it| format!("-D{it}")));
+        let macros = [clang::macros(self.chip, core)?, define.clone()].concat();
+        let derived = self.is_operator.then(|| clang::operator_macros(define));
+        command.args(macros.iter().chain(derived.iter().flatten()).map(|it| format!("-D{it}")));
         for folder in [self.headers].into_iter().chain(include.iter().map(|it| &**it)) {
             command.arg("-I").arg(folder);
         }
         command.arg("-include").arg(self.headers.join(headers::PRELUDE));
         for header in files.iter().filter(|it| is_header(it)) {
-            command.arg("-include").arg(header);
+            let part = self.is_operator.then(|| tiling::kernels_part(header)).flatten();
+            let part = part.map(|text| self.cache.write(&self.name(&text, "h"), &text));
+            command.arg("-include").arg(part.transpose()?.as_ref().unwrap_or(header));
         }
         let own = digest_of(file);
         let file_name = if file.to_string_lossy().starts_with('-') {
@@ -183,7 +197,13 @@ impl Build<'_> {
         } else {
             file.into()
         };
-        let text = self.step(command.arg(file_name), None)?;
+        let mut text = self.step(command.arg(file_name), None)?;
+        if let Some(instance) =
+            instance.as_ref().filter(|_| files.first().is_some_and(|it| it == file))
+        {
+            text +=
+                &format!("\n[[gnu::used]] static auto* const tiletime_instance = &{instance};\n");
+        }
 
         let marked = text.lines().filter_map(|line| {
             Some(line.strip_prefix("# ")?.split_once('"')?.1.rsplit_once('"')?.0)

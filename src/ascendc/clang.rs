@@ -28,7 +28,7 @@ pub(super) const DEVICE_TO_IR: &str = "-O2 -gline-tables-only -fdebug-compilatio
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
 pub(super) const OPTIMISE: &str = "-x ir -S -emit-llvm -O2 -fno-vectorize -fno-slp-vectorize \
     -mllvm -inline-threshold=1000000 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false \
-    -mllvm -disable-vector-combine";
+    -mllvm -disable-vector-combine -mllvm -disable-loop-idiom-all";
 pub(super) const HOST_TO_IR: &str = "-O1";
 pub(super) const HOST_TO_OBJECT: &str = "-x ir -c -O1";
 
@@ -108,4 +108,14 @@ pub(super) fn macros(chip: &Chip, core: Option<CoreKind>) -> Result<Vec<String>,
         macros.extend((generation == 310).then(|| "__DAV_C310__".into()));
     }
     Ok(macros)
+}
+
+/// What the vendor's build of an operator derives from the types that `DTYPE_*` macros name.
+pub(super) fn operator_macros(defined: &[String]) -> Vec<String> {
+    let is_defined = |name: &str| defined.iter().any(|it| it.split('=').next() == Some(name));
+    let types = defined.iter().filter_map(|it| it.strip_prefix("DTYPE_")?.split_once('='));
+    let codes = types.map(|(tensor, name)| (format!("ORIG_DTYPE_{tensor}"), name));
+    let missing = codes.filter(|(code, _)| !is_defined(code));
+    let derived = missing.map(|(code, name)| format!("{code}=TILETIME_DT_{name}"));
+    derived.chain(["TILETIME_OPERATOR".into()]).collect()
 }

@@ -31,11 +31,12 @@ enum Kind {
     Launch,
     Ask,
     Refuse,
+    Synchronize,
 }
 
-const KINDS: [Kind; 9] = {
+const KINDS: [Kind; 10] = {
     use Kind::*;
-    [Allocate, Free, Write, Read, Copy, Argument, Launch, Ask, Refuse]
+    [Allocate, Free, Write, Read, Copy, Argument, Launch, Ask, Refuse, Synchronize]
 };
 
 /// Why a program ended.
@@ -182,6 +183,13 @@ impl Server<'_> {
             }
             Kind::Free => self.memory.free(a).map(none).map_err(misused),
             Kind::Write => self.memory.write(a, &bytes).map(none).map_err(misused),
+            Kind::Read if c == 0 => {
+                self.memory.read_at_once(a, b).map(|data| (0, data)).map_err(misused)
+            }
+            Kind::Synchronize => {
+                self.memory.synchronize();
+                Ok(none(()))
+            }
             Kind::Read => self.memory.read(a, b).map(|data| (0, data)).map_err(misused),
             Kind::Copy => self.memory.copy(a, b, c).map(none).map_err(misused),
             Kind::Argument => {

@@ -6,13 +6,13 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use tiletime_frontends::ascendc::allocation;
+use tiletime_frontends::ascendc::{allocation, is_workspace};
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
 use tiletime_isa::{DType, Region, Tensor, TensorRole};
 use tiletime_sim::Undefined;
 
 use super::{Built, ParameterKind, Request, Signature};
-use crate::{Card, Chip, Error, Options, Run, Span, Storage, View};
+use crate::{Card, Chip, Error, Options, Run, Span, Storage};
 
 /// Copies up to this size are searched for device addresses.
 const TABLE_BYTES: usize = 1 << 20;
@@ -23,6 +23,8 @@ struct Allocation {
     /// Unlike its place in the list, this is never given to another.
     serial: u64,
     storage: Storage,
+    /// The kernel that got it last and that kernel's name for it, until the host waits for the device.
+    in_use: Option<(String, String)>,
 }
 
 #[derive(Default)]
@@ -68,7 +70,8 @@ impl Memory {
             ..Storage::new(vec![0; bytes as usize])
         };
         self.allocated += 1;
-        self.allocations[index] = Some(Allocation { origin, serial: self.allocated, storage });
+        self.allocations[index] =
+            Some(Allocation { origin, serial: self.allocated, storage, in_use: None });
         Some(Region::Tensor(index as u16).pointer() as u64)
     }
 
@@ -103,6 +106,21 @@ impl Memory {
         self.locate(address, bytes).map(|(found, range)| &found.storage.bytes.as_bytes()[range])
     }
 
+    /// A read that does not queue behind the launches of a stream.
+    pub fn read_at_once(&mut self, address: u64, bytes: u64) -> Result<&[u8], String> {
+        if let Some((kernel, name)) = &self.locate(address, bytes)?.0.in_use {
+            return Err(format!(
+                "copies `{name}` to the host while `{kernel}` may still be running. aclrtMemcpy waits \
+                 for no launch, so call aclrtSynchronizeStream first"
+            ));
+        }
+        self.read(address, bytes)
+    }
+
+    pub fn synchronize(&mut self) {
+        self.allocations.iter_mut().flatten().for_each(|it| it.in_use = None);
+    }
+
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), String> {
         let count = self.allocations.len();
         self.has_tables |=
@@ -126,6 +144,17 @@ impl Memory {
         self.locate(to, bytes).map(|(found, _)| found.storage.unknown |= unknown)
     }
 
+    /// The allocation that each of a kernel's pointers leads into, with the parameter's name.
+    fn passed<'k>(&self, kernel: &'k Signature, arguments: &[Vec<u8>]) -> Vec<(usize, &'k str)> {
+        let given = kernel.parameters.iter().zip(arguments);
+        let pointers = given.filter(|(it, _)| it.kind == ParameterKind::Pointer);
+        let passed = pointers.filter_map(|(parameter, bytes)| {
+            let (index, _) = allocation(words(bytes).next()?, self.allocations.len())?;
+            Some((index.into(), parameter.name.as_str()))
+        });
+        passed.collect()
+    }
+
     /// The allocations as a kernel's tensors, each named by the first parameter that points into it.
     fn tensors(&self, kernel: &Signature, arguments: &[Vec<u8>]) -> Vec<Tensor> {
         let unnamed = |(index, it): (usize, &Option<Allocation>)| {
@@ -141,17 +170,11 @@ impl Memory {
             }
         };
         let mut tensors: Vec<Tensor> = self.allocations.iter().enumerate().map(unnamed).collect();
-        let pointers = kernel
-            .parameters
-            .iter()
-            .zip(arguments)
-            .filter(|(it, _)| it.kind == ParameterKind::Pointer);
-        for (parameter, bytes) in pointers.rev() {
-            if let Some((index, _)) = words(bytes).find_map(|word| allocation(word, tensors.len()))
-            {
-                let is_freed = self.allocations[usize::from(index)].is_none();
-                tensors[usize::from(index)].name =
-                    parameter.name.clone() + if is_freed { " (freed)" } else { "" };
+        for (index, name) in self.passed(kernel, arguments).into_iter().rev() {
+            let is_freed = self.allocations[index].is_none();
+            tensors[index].name = format!("{name}{}", if is_freed { " (freed)" } else { "" });
+            if is_workspace(name) {
+                tensors[index].role = TensorRole::Workspace;
             }
         }
         tensors
@@ -187,26 +210,26 @@ impl Memory {
         };
         let lowering = started.elapsed();
         let (mut launch, mut origins) = (lowered.launch(), Vec::new());
-        for (slot, tensor) in self.allocations.iter_mut().zip(lowered.tensors()) {
+        for (index, slot) in self.allocations.iter_mut().enumerate() {
             let empty = Storage::new(Vec::new());
             let storage = match slot {
                 Some(found) => std::mem::replace(&mut found.storage, empty),
                 None => empty,
             };
-            let (bytes, storage) = (storage.bytes.size(), launch.add_storage(storage));
             let allocation = slot.as_ref().map_or(0, |found| found.serial);
-            origins.push(Span { allocation, start: 0, end: bytes });
-            let shape = vec![bytes * 8 / u64::from(tensor.dtype.bits())];
-            launch.view(
-                &tensor.name,
-                View { storage, offset: 0, bytes, dtype: tensor.dtype, shape, strides: Vec::new() },
-            )?;
+            origins.push(Span { allocation, start: 0, end: storage.bytes.size() });
+            launch.lend(index, storage);
         }
         let mut run = launch.run_on(&self.card, &origins, chip, options)?;
         run.host_seconds += lowering.as_secs_f64();
         for (slot, storage) in self.allocations.iter_mut().zip(launch.into_storages()) {
             if let Some(found) = slot {
                 found.storage = storage;
+            }
+        }
+        for (index, name) in self.passed(kernel, arguments) {
+            if let Some(found) = &mut self.allocations[index] {
+                found.in_use = Some((kernel.name.clone(), name.to_owned()));
             }
         }
         Ok(run)

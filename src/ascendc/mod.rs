@@ -15,6 +15,7 @@ mod headers;
 mod host;
 mod memory;
 mod rewrite;
+mod tiling;
 mod tokens;
 
 use std::path::{Path, PathBuf};
@@ -41,6 +42,8 @@ pub struct Sources {
     pub define: Vec<String>,
     /// The C++ standard, such as `c++20`, if it is not C++17.
     pub standard: Option<String>,
+    /// A kernel template with its arguments, such as `scale<half, 2>`, that no source launches.
+    pub instance: Option<String>,
 }
 
 /// Whether a file's name says that it is Ascend C.

@@ -5,6 +5,7 @@
 //! | `k<<<config>>>(arguments)` | `k(arguments), ::tiletime::launch(config)` |
 //! | `[aicore]` | Nothing |
 //! | A local array in an on-chip memory | The same, but `static` |
+//! | A specialisation of a struct for `__gm__ T` | Nothing, as `__gm__` is no qualifier here |
 //! | `__tt_begin(statements)` | Those statements, at the start of the next function's body |
 //! | `__tt_stub()` | The next function's body without its statements |
 //! | `__tt_scope()` | A `;` after the next function's body, which is a lambda's |
@@ -35,6 +36,7 @@ pub(super) fn rewrite(text: &str) -> Rewritten {
         match rewriter.text(at) {
             "<" => _ = rewriter.launch(at),
             "[" => _ = rewriter.qualifier(at),
+            "template" => _ = rewriter.specialisation(at),
             "address_space" => _ = rewriter.array(at),
             "__tt_stub" => stubs.extend(rewriter.mark(at)),
             "__tt_begin" | "__tt_scope" => _ = rewriter.mark(at),
@@ -126,6 +128,17 @@ impl<'t> Rewriter<'t> {
         Some(self.cut(at..at + form.len()))
     }
 
+    fn specialisation(&mut self, at: usize) -> Option<()> {
+        let (parameter, name) = (self.text(at + 3), self.text(at + 6));
+        if !self.reads(at + 4, &[">", "struct", name, "<", parameter, ">", "{"]) {
+            return None;
+        }
+        let is_type = ["typename", "class"].contains(&self.text(at + 2));
+        let end = self.closing(at + 10).filter(|_| is_type)?;
+        self.cut(at..end + 1);
+        Some(())
+    }
+
     /// `at` is inside `__attribute__((address_space(N)))`.
     fn array(&mut self, at: usize) -> Option<()> {
         let start = (0..at).rev().find(|&it| [";", "{", "}"].contains(&self.text(it)))? + 1;
@@ -169,6 +182,7 @@ mod tests {
                 "k<T<int>><<<f(a >> 1),\n0>>>(x);",
                 "k<T<int>>\n(x), ::tiletime::launch(f(a >> 1), 0);",
             ),
+            ("template <class T> struct bare<T> { T x; }; int i;", "; int i;"),
             ("inline [aicore] void f();", "inline  void f();"),
             ("__tt_begin(a();) void f(S s = {}) { b(); }", " void f(S s = {}) {a(); b(); }"),
             ("__tt_begin(a();) void f(); void g() {}", " void f(); void g() {}"),
@@ -185,6 +199,7 @@ mod tests {
     fn plain_cpp_is_left_alone() {
         let texts = [
             "s = \"k<<<1>>>(x)\"; c = '\"'; r = R\"x(\" k<<<1>>>(y) )x\"; n = 1'000;",
+            "template <class T> struct bare<T*> {}; template <class T> struct bare<const T> {};",
             "friend S operator<<<>(S, T); f(v<v<v<int>>>(1));",
             &format!("{{ {UB} float* t[8]; x = (({UB} T*)p)[1]; extern {UB} T rest[]; }}"),
             "# 1 \"/usr/include/a.h\" 1 3\nk<<<1>>>(x); don't\n# 2 \"main.asc\" 2\nint é;",

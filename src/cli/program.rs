@@ -68,6 +68,7 @@ impl Arguments {
             include: self.include.clone(),
             define: self.define.clone(),
             standard: self.standard.clone(),
+            instance: None,
         };
         let (mut runs, mut transcript) = (Vec::new(), Transcript::default());
         let mut on_run = |run: Run| {

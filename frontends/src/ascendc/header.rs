@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use tiletime_isa::instr::*;
+use tiletime_isa::num::MathFunction;
 use tiletime_isa::{
     AtomicOp, Builtin, Caching, CompareOp, DType, Fence, Named, Pipe, Rounding, Space, WarpOp,
 };
@@ -27,6 +28,7 @@ pub fn instructions_header() -> String {
         FixpipeTarget,
         FractalOrder,
         Hf32Mode,
+        MathFunction,
         Pad,
         Pipe,
         Reduce,

@@ -1,6 +1,7 @@
 //! The intrinsics that the headers are built on. `tiletime/intrinsics.h` declares and explains each.
 
 use tiletime_isa::instr::{Argument, Issue, Opcode, OperandKind};
+use tiletime_isa::num::MathFunction;
 use tiletime_isa::{
     Action, Builtin, Caching, Code, CompareOp, DType, Expr, Named, Region, Report, Severity, Space,
     Tensor, TensorRole,
@@ -9,6 +10,7 @@ use tiletime_isa::{
 use super::arithmetic::{from_bits, simplify, to_bits};
 use super::lowerer::{Frame, Lowered, Lowerer};
 use crate::llvm::{Operand, Operation, Type, Typed};
+use crate::math_steps::math_steps;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn intrinsic(
@@ -56,6 +58,10 @@ impl<'a> Lowerer<'a, '_> {
                     (self.scalar_type(dtype)?, self.choice::<Caching>(caching, "caching")?);
                 to_bits(self.out.bind("loaded", Expr::load(dtype, pointer.clone(), caching)))
             }
+            ("math_steps", [], [function]) => {
+                let function: MathFunction = self.choice(function, "a function")?;
+                math_steps(function.name()).unwrap_or(1).into()
+            }
             ("register", [], []) => self.registers.make().into(),
             _ if name.starts_with("simt_") => return self.thread_intrinsic(name, &numbers),
             _ => return self.effect(name, &texts, &numbers).map(|()| None),
@@ -79,12 +85,16 @@ impl<'a> Lowerer<'a, '_> {
             ("hold", [], [alias, state]) => {
                 self.hold(alias, self.known(state, "a tensor's state")?)
             }
-            ("fault", [code, message, help], [pointer]) => {
+            // A vector function cannot report, so its fault is an assertion.
+            ("fault", [_, message, help], [_]) if self.registers.is_open() => {
+                self.out.push(Action::Assert(false.into(), format!("{message}; {help}")));
+            }
+            ("fault" | "warn", [code, message, help], [pointer]) => {
                 let code =
                     Code::from_name(code).ok_or_else(|| self.malformed("a code is unknown"))?;
                 let (message, help, pointer) = ((*message).into(), (*help).into(), pointer.clone());
                 self.out.push(Action::Report(Report {
-                    severity: Severity::Error,
+                    severity: if name == "warn" { Severity::Warning } else { Severity::Error },
                     code,
                     message,
                     help,
@@ -130,10 +140,11 @@ impl<'a> Lowerer<'a, '_> {
                 .unsupported(format!("`{}` inside a vector function", opcode.schema().mnemonic)));
         }
         self.settle();
-        let sorts = matches!(opcode, Opcode::VectorSort | Opcode::VectorMerge);
+        use Opcode::{VectorMath, VectorMerge, VectorMergeLists, VectorSort};
+        let stays = matches!(opcode, VectorSort | VectorMerge | VectorMergeLists | VectorMath);
         if self.setting.chip.simd.is_some()
             && opcode.schema().mnemonic.starts_with("vec_")
-            && !sorts
+            && !stays
         {
             return self.expand(opcode, operands);
         }

@@ -254,18 +254,19 @@ impl<'a> Lowerer<'a, '_> {
             Operation::Offset(pointer, bytes, indices) => {
                 vec![self.offset(frame, pointer, *bytes, indices)?]
             }
-            Operation::Load(ty, pointer) => {
+            Operation::Load(ty, pointer, aligned) => {
                 let at = self.pointer(frame, pointer)?;
                 let leaves = self.leaves(ty)?.into_iter();
-                let load = |(offset, ty)| self.load(name, ty, &at, offset).map(Leaf::Scalar);
+                let load =
+                    |(offset, ty)| self.load(name, ty, &at, offset, *aligned).map(Leaf::Scalar);
                 leaves.map(load).collect::<Lowered<_>>()?
             }
-            Operation::Store([value, pointer]) => {
+            Operation::Store([value, pointer], aligned) => {
                 let (leaves, at) =
                     (self.value(frame, &value.ty, &value.operand)?, self.pointer(frame, pointer)?);
                 for (leaf, (offset, ty)) in leaves.into_iter().zip(value.ty.leaves()) {
                     let value = self.number(leaf);
-                    self.store(ty, &at, offset, value);
+                    self.store(ty, &at, offset, *aligned, value);
                 }
                 Vec::new()
             }
@@ -315,7 +316,7 @@ fn takes_time(operation: &Operation) -> bool {
         | Operation::CompareFloats(..)
         | Operation::Select(_)
         | Operation::Load(..)
-        | Operation::Store(_) => true,
+        | Operation::Store(..) => true,
         _ => false,
     }
 }

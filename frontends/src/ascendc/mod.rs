@@ -185,6 +185,12 @@ impl DeviceCode {
     }
 }
 
+/// Whether a parameter's name says that its tensor is scratch space. The host never looks at that, so
+/// a kernel may leave the padding of its tiles there.
+pub fn is_workspace(parameter: &str) -> bool {
+    parameter.to_lowercase().contains("workspace")
+}
+
 /// The allocation that eight bytes of an argument point into, if they are a device address.
 pub fn allocation(word: u64, allocations: usize) -> Option<(u16, i64)> {
     match Region::split(word as i64)? {
@@ -258,7 +264,7 @@ fn works_on(action: &Action) -> Option<CoreKind> {
     match action {
         Action::Vector(_) => Some(CoreKind::Vector),
         Action::Issue(issue) => match issue.opcode {
-            Opcode::Nd2Nz | Opcode::LoadTile | Opcode::Mmad | Opcode::Fixpipe => {
+            Opcode::Nd2Nz | Opcode::LoadTile | Opcode::Fill | Opcode::Mmad | Opcode::Fixpipe => {
                 Some(CoreKind::Cube)
             }
             Opcode::BurstCopy | Opcode::SetWord => Some(CoreKind::Vector),

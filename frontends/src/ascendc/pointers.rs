@@ -24,6 +24,17 @@ pub(super) enum Pointer {
     Either(Expr),
 }
 
+/// The type of the pieces in which memory is reached, unless one access does. The optimiser joins
+/// neighbouring fields, which leaves values that are wider than their alignment.
+fn piece(bytes: u64, aligned: u64) -> Option<(DType, usize)> {
+    match aligned {
+        _ if bytes.is_power_of_two() && bytes <= aligned => None,
+        4.. if bytes.is_multiple_of(4) => Some((DType::U32, 4)),
+        2.. if bytes.is_multiple_of(2) => Some((DType::U16, 2)),
+        _ => Some((DType::U8, 1)),
+    }
+}
+
 /// The memory that an address space stands for. The headers number them as [`Space`] does.
 pub(super) fn space(address_space: u32) -> Option<Space> {
     Space::ALL.get(address_space as usize).copied()
@@ -236,16 +247,17 @@ impl<'a> Lowerer<'a, '_> {
         ty: &Type,
         pointer: &Pointer,
         offset: u64,
+        aligned: u64,
     ) -> Lowered<Expr> {
         let (dtype, bytes) = (self.dtype(ty)?, ty.stored_bytes());
         let exact =
             |bits: Expr| from_bits(bits.binary(BinaryOp::And, u64::MAX >> (64 - bytes * 8)), dtype);
-        let from_memory = |at: &Expr| match bytes.is_power_of_two() {
-            true => Expr::load(dtype, simplify(at + offset), Caching::Cached),
-            false => {
-                let byte = |it| Expr::load(DType::U8, at + (offset + it), Caching::Cached);
-                exact((0..bytes).fold(0.into(), |all: Expr, it| {
-                    all + to_bits(byte(it)).binary(BinaryOp::Shl, it * 8)
+        let from_memory = |at: &Expr| match piece(bytes, aligned) {
+            None => Expr::load(dtype, simplify(at + offset), Caching::Cached),
+            Some((piece, step)) => {
+                let part = |it| Expr::load(piece, at + (offset + it), Caching::Cached);
+                exact((0..bytes).step_by(step).fold(0.into(), |all: Expr, it| {
+                    all + to_bits(part(it)).binary(BinaryOp::Shl, it * 8)
                 }))
             }
         };
@@ -278,15 +290,22 @@ impl<'a> Lowerer<'a, '_> {
         Ok(if *ty == Type::Pointer(0) { self.of_any_tensor(value) } else { value })
     }
 
-    pub(super) fn store(&mut self, ty: &Type, pointer: &Pointer, offset: u64, value: Expr) {
+    pub(super) fn store(
+        &mut self,
+        ty: &Type,
+        pointer: &Pointer,
+        offset: u64,
+        aligned: u64,
+        value: Expr,
+    ) {
         let bytes = ty.stored_bytes();
         let to_memory = |lowerer: &mut Self, at: &Expr| {
-            let byte =
-                |it| (it, to_bits(value.clone()).binary(BinaryOp::Shr, it * 8).cast(DType::U8));
-            let parts = if bytes.is_power_of_two() {
-                vec![(0, value.clone())]
-            } else {
-                (0..bytes).map(byte).collect()
+            let part = |it: u64| to_bits(value.clone()).binary(BinaryOp::Shr, it * 8);
+            let parts = match piece(bytes, aligned) {
+                None => vec![(0, value.clone())],
+                Some((piece, step)) => {
+                    (0..bytes).step_by(step).map(|it| (it, part(it).cast(piece))).collect()
+                }
             };
             for (step, value) in parts {
                 lowerer.out.push(Action::Store {
@@ -316,7 +335,7 @@ impl<'a> Lowerer<'a, '_> {
         bytes: Expr,
     ) -> Lowered<()> {
         let read = |lowerer: &mut Self, from: &Result<Pointer, Expr>, ty: &Type, at| match from {
-            Ok(pointer) => lowerer.load("copied", ty, pointer, at),
+            Ok(pointer) => lowerer.load("copied", ty, pointer, at, 8),
             Err(byte) => Ok(simplify(from_bits(
                 to_bits(byte.clone()) * (u64::MAX / 255),
                 lowerer.dtype(ty)?,
@@ -333,7 +352,7 @@ impl<'a> Lowerer<'a, '_> {
                 at += ty.bytes();
             }
             self.work += pieces.len() as u64;
-            pieces.into_iter().for_each(|(value, at, ty)| self.store(&ty, to, at, value));
+            pieces.into_iter().for_each(|(value, at, ty)| self.store(&ty, to, at, 8, value));
             return Ok(());
         }
         let var = self.out.variable("byte", tiletime_isa::Class::Scalar(DType::I64), None);
@@ -347,7 +366,7 @@ impl<'a> Lowerer<'a, '_> {
         let (body, ()) = self.nested(|lowerer| {
             let from = from.as_ref().map(moved).map_err(Expr::clone);
             let value = read(lowerer, &from, &Type::Int(8), 0)?;
-            lowerer.store(&Type::Int(8), &moved(to), 0, value);
+            lowerer.store(&Type::Int(8), &moved(to), 0, 1, value);
             Ok(())
         })?;
         self.out.push(Action::For {

@@ -99,6 +99,12 @@ impl<'t> Cursor<'t> {
         windows.find(|window| window.starts_with(tokens)).map(|window| window[tokens.len()])
     }
 
+    /// The alignment that the line states.
+    pub fn alignment(&self) -> u64 {
+        let stated = self.after(&["align"]).and_then(|it| it.parse().ok());
+        stated.filter(|it: &u64| it.is_power_of_two()).unwrap_or(8)
+    }
+
     /// The number of the metadata that follows `tokens`.
     pub fn reference(&self, tokens: &[&str]) -> Option<u32> {
         self.after(tokens)?.strip_prefix('!')?.parse().ok()

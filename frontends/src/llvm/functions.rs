@@ -202,8 +202,10 @@ impl<'t> Reader<'t> {
                     false => Operation::Alloca(bytes),
                 }
             }
-            "load" => Operation::Load(self.ty(cursor)?, self.further(cursor)?),
-            "store" => Operation::Store([self.typed(cursor)?, self.further(cursor)?]),
+            "load" => Operation::Load(self.ty(cursor)?, self.further(cursor)?, cursor.alignment()),
+            "store" => {
+                Operation::Store([self.typed(cursor)?, self.further(cursor)?], cursor.alignment())
+            }
             "call" => self.call(cursor)?,
             "extractvalue" => Operation::Extract(self.typed(cursor)?, path(cursor)),
             "insertvalue" => {

@@ -180,9 +180,10 @@ pub enum Operation {
     Offset(Typed, i64, Vec<(Typed, u64)>),
     /// So many bytes of the stack.
     Alloca(u64),
-    Load(Type, Typed),
-    /// A value, and where it goes.
-    Store([Typed; 2]),
+    /// A type, where it comes from, and the alignment that the compiler knows of.
+    Load(Type, Typed, u64),
+    /// A value, where it goes, and the alignment that the compiler knows of.
+    Store([Typed; 2], u64),
     Call(Type, String, Vec<Typed>),
     /// The member at a path of indices.
     Extract(Typed, Vec<u64>),

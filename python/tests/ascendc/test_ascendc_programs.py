@@ -20,6 +20,7 @@ int main(int, char** words) {
     float back[3];
     aclrtMalloc(&out, sizeof back, ACL_MEM_MALLOC_HUGE_FIRST);
     ACLRT_LAUNCH_KERNEL(fill)(1, nullptr, out, 3, 2);
+    if (words[1][0] != 'e') aclrtSynchronizeStream(nullptr);
     aclrtMemcpy(back, sizeof back, out, sizeof back, ACL_MEMCPY_DEVICE_TO_HOST);
     printf("%s: %g\\n", words[1], back[2]);
     if (words[1][0] == 'c') return *(float*)out;
@@ -49,7 +50,13 @@ def test_a_program_of_several_files_and_its_endings(run, tmp_path, monkeypatch):
     done = program("plain words")
     assert (done.status, done.text.splitlines()[-1]) == (0, "plain words: 114"), done.text
     assert done.runs[0]["printed"] == ["filled 3"]
-    endings = {"fail": "status 7", "crash": "segmentation fault", "overrun": "copies 16 bytes", "hang": "seems to hang"}
+    endings = {
+        "early": "call aclrtSynchronizeStream first",
+        "fail": "status 7",
+        "crash": "segmentation fault",
+        "overrun": "copies 16 bytes",
+        "hang": "seems to hang",
+    }
     for word, message in endings.items():
         done = program(word, "--host-timeout", "2" if word == "hang" else "0")
         assert (done.status, len(done.runs)) == (1, 1), done.text

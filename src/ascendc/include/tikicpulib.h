@@ -29,6 +29,7 @@ void run_mirrored(Kernel kernel, uint64_t blocks, Arguments... arguments) {
     }
     kernel(on_device(arguments)...);
     launch(blocks);
+    aclrtSynchronizeDevice();
     for (Mirrored* it = mirrored; it; it = it->next) {
         aclrtMemcpy(it->host, it->bytes, it->device, it->bytes, ACL_MEMCPY_DEVICE_TO_HOST);
     }

@@ -5,7 +5,7 @@ use tiletime_isa::num::Overflow;
 use tiletime_isa::simd::{
     Arrange, Conversion, LaneBinary, LaneUnary, Load, SimdArg, SimdOp, Store,
 };
-use tiletime_isa::{DType, Expr, Place};
+use tiletime_isa::{Action, CompareOp, DType, Expr, Place, Rounding};
 
 use super::{Expansion, Lowered, binary, lanes, simplify};
 use crate::ascendc::arithmetic::from_bits;
@@ -105,9 +105,6 @@ impl Expansion<'_, '_, '_> {
     }
 
     fn scalar(&mut self, dtype: DType, scalar: SimdArg) -> Lowered<Place> {
-        if self.get("widen").as_int() != Some(0) {
-            return Err(self.lowerer.unsupported("`Axpy` from half to float on this chip"));
-        }
         let value = self.load("src", dtype)?;
         let op = match self.lowerer.choice(&self.get("op"), "an operation")? {
             VectorScalarOp::Add => LaneBinary::Add,
@@ -125,23 +122,48 @@ impl Expansion<'_, '_, '_> {
         self.op(binary(op), dtype, [value, scalar])
     }
 
+    /// `Axpy` from half into float.
+    pub(super) fn widening_axpy(&mut self) -> Lowered<()> {
+        let scalar = simplify(from_bits(self.get("value"), DType::F16).cast(DType::F32));
+        let (to, rounding, overflow) = (DType::F32, Rounding::NearestEven, Overflow::Ieee);
+        let widen = SimdOp::Convert(Conversion { to, rounding, overflow, part: 0 });
+        self.each_repeat(to, |it| {
+            let narrow = it.op(SimdOp::Load(Load::Unpack), DType::F16, [it.at("src").into()])?;
+            let (value, old) = (it.op(widen, DType::F16, [narrow.into()])?, it.load("dst", to)?);
+            let sum = it.op(SimdOp::Fma, to, [value.into(), scalar.clone().into(), old])?;
+            it.store(to, sum)
+        })
+    }
+
+    /// Refuses a conversion whose narrower side has a block stride, if a run reaches one.
+    pub(super) fn check_conversion(&mut self) -> Lowered<()> {
+        let to: DType = self.lowerer.choice(&self.get("dst_type"), "a type")?;
+        let from: DType = self.lowerer.choice(&self.get("src_type"), "a type")?;
+        let stride = self.get(if to.bits() > from.bits() { "src_block" } else { "dst_block" });
+        if to.bits() != from.bits() && stride.as_int() != Some(1) {
+            let what = "`Cast` with a block stride on its narrower side, on this chip,";
+            let is_strided = stride.compare(CompareOp::Ne, 1);
+            self.lowerer.out.when(is_strided, |out| out.push(Action::Refuse(what.into())));
+        }
+        Ok(())
+    }
+
     /// The narrower type is spread out as it is loaded, or packed as it is stored.
     pub(super) fn convert(&mut self) -> Lowered<()> {
         let to: DType = self.lowerer.choice(&self.get("dst_type"), "a type")?;
         let from: DType = self.lowerer.choice(&self.get("src_type"), "a type")?;
         let rounding = self.lowerer.choice(&self.get("rounding"), "a rounding")?;
-        let overflow = if to.is_float() { Overflow::Ieee } else { Overflow::Saturate };
-        let op = if to == from {
-            SimdOp::Round(rounding)
-        } else {
-            SimdOp::Convert(Conversion { to, rounding, overflow, part: 0 })
+        let op = |wraps: bool| {
+            let overflow = if to.is_float() || wraps { Overflow::Ieee } else { Overflow::Saturate };
+            let conversion = SimdOp::Convert(Conversion { to, rounding, overflow, part: 0 });
+            if to == from { SimdOp::Round(rounding) } else { conversion }
         };
-        let (wide, narrow) = if to.bits() > from.bits() { (to, "src") } else { (from, "dst") };
-        if to.bits() != from.bits() && self.stride(narrow).is_some() {
-            return Err(self
-                .lowerer
-                .unsupported("`Cast` with a block stride on its narrower side, on this chip,"));
-        }
+        let wraps = if to.is_float() { 0.into() } else { self.get("wrap") };
+        self.either(wraps, |it, wraps| it.convert_by(op(wraps), to, from))
+    }
+
+    fn convert_by(&mut self, op: SimdOp, to: DType, from: DType) -> Lowered<()> {
+        let wide = if to.bits() > from.bits() { to } else { from };
         self.each_repeat(wide, |it| {
             let value = match to.bits() / from.bits() {
                 0 | 1 => it.load("src", from)?,

@@ -29,10 +29,14 @@ struct Expansion<'l, 'a, 'p> {
 
 impl Lowerer<'_, '_> {
     pub(super) fn expand(&mut self, opcode: Opcode, operands: &[Expr]) -> Lowered<()> {
+        if opcode == Opcode::VectorConvert {
+            Expansion::new(self, opcode, operands).check_conversion()?;
+        }
         let (body, ()) = self.nested(|lowerer| {
-            let mut it = Expansion { lowerer, opcode, operands, turn: 0.into(), mask: None };
+            let mut it = Expansion::new(lowerer, opcode, operands);
             match opcode {
                 Opcode::VectorConvert => it.convert(),
+                Opcode::VectorScalar if it.get("widen").as_int() != Some(0) => it.widening_axpy(),
                 Opcode::VectorReduce => it.reduce(),
                 Opcode::VectorSpread => it.spread(),
                 Opcode::VectorCompress => it.compress(),
@@ -57,7 +61,11 @@ fn binary(op: LaneBinary) -> SimdOp {
     SimdOp::Binary(op)
 }
 
-impl Expansion<'_, '_, '_> {
+impl<'l, 'a, 'p> Expansion<'l, 'a, 'p> {
+    fn new(lowerer: &'l mut Lowerer<'a, 'p>, opcode: Opcode, operands: &'l [Expr]) -> Self {
+        Expansion { lowerer, opcode, operands, turn: 0.into(), mask: None }
+    }
+
     /// An operand by its name, or 0 where the instruction has none.
     fn get(&self, name: &str) -> Expr {
         let position = self.opcode.schema().fields.iter().position(|field| field.name == name);

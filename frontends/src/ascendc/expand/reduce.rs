@@ -2,7 +2,7 @@
 
 use tiletime_isa::instr::ReduceOrder;
 use tiletime_isa::simd::{Arrange, LaneBinary, Reduce, SimdOp, Store};
-use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, UnaryOp};
+use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, Place, UnaryOp};
 
 use super::{Expansion, Lowered, binary, lanes};
 
@@ -19,16 +19,15 @@ impl Expansion<'_, '_, '_> {
             (Reduce::PairSum, _) => lanes(dtype) / 2,
             (Reduce::BlockSum | Reduce::BlockMax | Reduce::BlockMin, _) => 8,
             (_, ReduceOrder::Value) => 1,
-            (_, ReduceOrder::ValueIndex) => 2,
-            _ => {
-                return Err(self.lowerer.unsupported(
-                    "a reduction that gives its index first or alone, on this chip,",
-                ));
-            }
+            (_, ReduceOrder::Index) => 4 / size,
+            (_, ReduceOrder::ValueIndex | ReduceOrder::IndexValue) => 2,
         };
         self.each_repeat(dtype, |it| {
             let value = it.load("src", dtype)?;
-            let folded = it.op(SimdOp::Reduce(op), dtype, [value])?;
+            let mut folded = it.op(SimdOp::Reduce(op), dtype, [value])?;
+            if matches!(order, ReduceOrder::Index | ReduceOrder::IndexValue) {
+                folded = it.index_first(dtype, folded, order == ReduceOrder::IndexValue)?;
+            }
             // A block or pair with no lane enabled has no result.
             let enabled = it.get("count").select(
                 (it.get("count") - &it.turn * lanes(dtype)).binary(BinaryOp::Min, lanes(dtype)),
@@ -43,6 +42,17 @@ impl Expansion<'_, '_, '_> {
             let at = it.get("dst") + &it.turn * it.get("dst_repeat") * (results * size);
             it.op(SimdOp::Store(Store::Unaligned), dtype, [at.into(), folded.into()]).map(drop)
         })
+    }
+
+    /// A fold leaves its value in lane 0, its index in lane 1, and zeros after them.
+    fn index_first(&mut self, dtype: DType, folded: Place, keeps_value: bool) -> Lowered<Place> {
+        let (unsigned, join) =
+            (dtype.unsigned(), if keeps_value { LaneBinary::Xor } else { LaneBinary::Add });
+        let number = |value: i64| Expr::from(value).cast(unsigned).into();
+        self.mask = None;
+        let lane = self.op(SimdOp::Arrange(Arrange::Ramp), unsigned, [number(0)])?;
+        let from = self.op(binary(join), unsigned, [lane.into(), number(1)])?;
+        self.op(SimdOp::Arrange(Arrange::Permute), unsigned, [folded.into(), from.into()])
     }
 
     /// One past the last lane of the instruction's mask.

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "securec.h"
+
 using aclError = int;
 using aclrtStream = void*;
 using aclrtContext = void*;
@@ -57,23 +59,28 @@ inline char handle;
 // Calls that have nothing to do here.
 #define TILETIME_SUCCEEDS(name, ...) \
     inline aclError name(__VA_ARGS__) { return ACL_SUCCESS; }
-TILETIME_SUCCEEDS(aclInit, const char*)
+TILETIME_SUCCEEDS(aclInit, const char* = nullptr)
 TILETIME_SUCCEEDS(aclFinalize)
 TILETIME_SUCCEEDS(aclrtResetDevice, int32_t)
 TILETIME_SUCCEEDS(aclrtResetDeviceForce, int32_t)
 TILETIME_SUCCEEDS(aclrtDestroyContext, aclrtContext)
 TILETIME_SUCCEEDS(aclrtSetCurrentContext, aclrtContext)
-TILETIME_SUCCEEDS(aclrtDestroyStream, aclrtStream)
 TILETIME_SUCCEEDS(aclrtDestroyStreamForce, aclrtStream)
-TILETIME_SUCCEEDS(aclrtSynchronizeStream, aclrtStream)
-TILETIME_SUCCEEDS(aclrtSynchronizeStreamWithTimeout, aclrtStream, int32_t)
-TILETIME_SUCCEEDS(aclrtSynchronizeDevice)
-TILETIME_SUCCEEDS(aclrtSynchronizeEvent, aclrtEvent)
 TILETIME_SUCCEEDS(aclrtResetEvent, aclrtEvent, aclrtStream)
 TILETIME_SUCCEEDS(aclrtStreamWaitEvent, aclrtStream, aclrtEvent)
 TILETIME_SUCCEEDS(aclrtGetLastError, aclrtLastErrLevel)
 TILETIME_SUCCEEDS(aclrtPeekAtLastError, aclrtLastErrLevel)
 #undef TILETIME_SUCCEEDS
+
+// Calls that wait for the launches so far. All streams count as one.
+#define TILETIME_WAITS(name, ...) \
+    inline aclError name(__VA_ARGS__) { return tiletime::request(tiletime::Request::Synchronize, ""); }
+TILETIME_WAITS(aclrtDestroyStream, aclrtStream)
+TILETIME_WAITS(aclrtSynchronizeStream, aclrtStream)
+TILETIME_WAITS(aclrtSynchronizeStreamWithTimeout, aclrtStream, int32_t)
+TILETIME_WAITS(aclrtSynchronizeDevice)
+TILETIME_WAITS(aclrtSynchronizeEvent, aclrtEvent)
+#undef TILETIME_WAITS
 
 inline aclError aclrtSetDevice(int32_t device) {
     return device == 0 ? ACL_SUCCESS : tiletime::request(tiletime::Request::Refuse, "a device other than 0");
@@ -132,18 +139,26 @@ inline aclError aclrtMallocHost(void** address, size_t bytes) {
 inline aclError aclrtFreeHost(void* address) { return free(address), ACL_SUCCESS; }
 
 // The addresses say which way a copy goes.
-inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind) {
+inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind,
+                            bool is_queued = false) {
     using namespace tiletime;
     if (bytes == 0) return ACL_SUCCESS;
     if (!to || !from || bytes > room) return ACL_ERROR_INVALID_PARAM;
     if (is_on_device(to) && is_on_device(from)) return request(Request::Copy, {uint64_t(to), uint64_t(from), bytes});
     if (is_on_device(to)) return request(Request::Write, {uint64_t(to)}, from, bytes);
-    if (is_on_device(from)) return request(Request::Read, {uint64_t(from), bytes}, nullptr, 0, to, bytes);
+    if (is_on_device(from)) return request(Request::Read, {uint64_t(from), bytes, is_queued}, nullptr, 0, to, bytes);
     return memmove(to, from, bytes), ACL_SUCCESS;
 }
 inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind,
                                  aclrtStream) {
-    return aclrtMemcpy(to, room, from, bytes, kind);
+    return aclrtMemcpy(to, room, from, bytes, kind, true);
+}
+inline aclError aclrtMemcpy2d(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
+                              aclrtMemcpyKind kind) {
+    aclError result = ACL_SUCCESS;
+    for (size_t row = 0; row < height && result == ACL_SUCCESS; ++row)
+        result = aclrtMemcpy((char*)to + row * toPitch, toPitch, (const char*)from + row * fromPitch, width, kind);
+    return result;
 }
 inline aclError aclrtMemset(void* to, size_t room, int32_t value, size_t bytes) {
     void* filled = bytes <= room ? malloc(bytes + 1) : nullptr;

@@ -1,10 +1,9 @@
-// What every layer of the API shares: element types, operands, a core's mode registers, and flags.
+// What every layer of the API shares: element types, operands and flags.
 #pragma once
 #include "tiletime/intrinsics.h"
+#include "tiletime/modes.h"
 
 namespace tiletime {
-using namespace isa;
-
 #ifdef __DAV_CUBE__
 constexpr bool on_cube = true;
 #else
@@ -13,7 +12,7 @@ constexpr bool on_cube = false;
 constexpr bool is_950 = TILETIME_ARCH == 3510;
 
 // A float of one byte, or two of half a byte.
-template <long dtype>
+template <long dtype, bool is_scaled = false>
 struct Narrow {
     uint8_t bits;
     Narrow() = default;
@@ -22,6 +21,8 @@ struct Narrow {
 };
 struct Int4 {
     int8_t bits;
+    Int4() = default;
+    constexpr Int4(int value) : bits(value & 15) {}
 };
 
 template <class T>
@@ -43,8 +44,10 @@ constexpr long dtype_of = std::is_signed_v<T> ? (sizeof(T) == 1   ? DType::I8
                                               : DType::U8;
 template <class T>
 constexpr long dtype_of<const T> = dtype_of<T>;
-template <long dtype>
-constexpr long dtype_of<Narrow<dtype>> = dtype;
+template <class T>
+constexpr long dtype_of<volatile T> = dtype_of<T>;
+template <long dtype, bool is_scaled>
+constexpr long dtype_of<Narrow<dtype, is_scaled>> = dtype;
 template <>
 inline constexpr long dtype_of<Int4> = DType::I4;
 template <>
@@ -75,7 +78,6 @@ constexpr long ceil_div(long a, long b) { return (a + b - 1) / b; }
 constexpr long round_up(long a, long b) { return ceil_div(a, b) * b; }
 constexpr long least(long a, long b) { return a < b ? a : b; }
 constexpr long most(long a, long b) { return a > b ? a : b; }
-constexpr uint64_t low_bits(long count) { return count >= 64 ? ~0ul : count <= 0 ? 0 : (1ul << count) - 1; }
 
 template <class T>
 long to_bits(T value) {
@@ -116,30 +118,6 @@ void store(At to, T value, long caching = Caching::Cached) {
     __tt_store(moved_as<T>, to.pointer, to_bits(value), caching);
 }
 
-// The mode registers, which an instruction takes as operands. Each is a variable of its own, so that
-// the optimiser can follow it.
-namespace mode {
-static bool counts;
-static uint64_t mask_low, mask_high;
-static long atomic, atomic_type;
-static long pad_value;
-static bool hf32, hf32_ties_away;
-static uint64_t control;
-}  // namespace mode
-
-constexpr uint64_t DEFAULT_CONTROL = 1ul << 60 | 1ul << 3;
-
-inline void reset_mask() {
-    mode::counts = false;
-    mode::mask_low = mode::mask_high = ~0ul;
-}
-inline void reset_modes() {
-    reset_mask();
-    mode::atomic = Reduce::None;
-    mode::hf32 = mode::hf32_ties_away = false;
-    mode::control = DEFAULT_CONTROL;
-}
-
 constexpr long pipe_of(pipe_t pipe) { return pipe == PIPE_FIX ? long(Pipe::Fix) : long(pipe); }
 // Calls that name a pipe of the other kind of core do nothing.
 constexpr bool has_pipe(long pipe) {
@@ -165,6 +143,10 @@ inline void drain(pipe_t pipe) {
 }
 
 constexpr long cross_mode(long number) { return number == 4 ? long(CrossMode::Direct) : number; }
+
+// A constant whose type tells it from the others of its kind.
+template <class Kind, int number>
+using Tag = std::integral_constant<Kind, Kind(number)>;
 
 // Runs the lambda that __VEC_SCOPE__ makes of its block.
 struct Scope {

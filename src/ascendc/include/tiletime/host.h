@@ -2,7 +2,7 @@
 #pragma once
 
 namespace tiletime {
-enum class Request : uint64_t { Allocate, Free, Write, Read, Copy, Argument, Launch, Ask, Refuse };
+enum class Request : uint64_t { Allocate, Free, Write, Read, Copy, Argument, Launch, Ask, Refuse, Synchronize };
 enum class Passed : uint64_t { Bytes, Integer, Float };
 
 // Declared under other names, so that a program sees only the headers that it includes.

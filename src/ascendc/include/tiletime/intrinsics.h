@@ -43,12 +43,15 @@ TILETIME_PURE long __tt_cast(long from, long to, long bits);
 
 // Charges the scalar operations of the vendor's call. The headers' own code is free.
 TILETIME_EFFECT void __tt_work(long operations);
+// The vector instructions that a function of the vendor's library takes.
+TILETIME_PURE long __tt_math_steps(long function);
 // Comes before work on a pipe, with an alias mask and a pointer for the tensor written and each read.
 TILETIME_EFFECT void __tt_touch(long pipe, ...);
 // Says that the tensors of an alias mask are now held (0), queued (1) or freed (2).
 TILETIME_EFFECT void __tt_hold(long alias, long state);
 
-// An error, in whose message {} stands for the pointer's buffer; a refusal; an assumption.
+// An error or a warning, in whose message {} stands for the pointer's buffer; a refusal; an assumption.
+TILETIME_EFFECT void __tt_warn(const char* code, const char* message, const char* help, long pointer);
 TILETIME_EFFECT void __tt_fault(const char* code, const char* message, const char* help, long pointer);
 TILETIME_EFFECT void __tt_refuse(const char* what);
 TILETIME_EFFECT void __tt_assume(const char* message);

@@ -1,4 +1,4 @@
-// Moves between memories and the cube's instructions, as all three APIs issue them.
+// Moves between memories, as all three APIs issue them.
 #pragma once
 
 namespace tiletime {
@@ -10,6 +10,17 @@ struct Located : At {
     bool bypasses_l2 = false;
     Located operator+(long bytes) const { return {At::operator+(bytes), space, bypasses_l2}; }
 };
+
+#define TILETIME_LOCATED(qualifier, Name) \
+    inline Located located(const volatile qualifier void* pointer) { return {at(pointer), Space::Name}; }
+TILETIME_LOCATED(__gm__, Gm)
+TILETIME_LOCATED(__ubuf__, Ub)
+TILETIME_LOCATED(__cbuf__, L1)
+TILETIME_LOCATED(__ca__, L0a)
+TILETIME_LOCATED(__cb__, L0b)
+TILETIME_LOCATED(__cc__, L0c)
+TILETIME_LOCATED(__fbuf__, Fb)
+#undef TILETIME_LOCATED
 
 // Whether this kind of core carries out a move between two memories.
 constexpr bool is_ours(long to, long from) {
@@ -48,68 +59,27 @@ inline void copy_bursts(Located dst, Located src, long rows, long length, long s
               dst, src);
 }
 
-// Fractals in a row: `count` of them, so many apart on each side, and each transposed if need be.
-template <class T>
-void load_fractals(Located dst, Located src, long count, long src_step, long dst_step, bool transpose) {
-    if (src.space == Space::Gm) {
-        copy_rows({.bytes = FRACTAL, .rows = count, .dst_stride = dst_step * FRACTAL, .src_stride = src_step * FRACTAL},
-                  dst, src);
-    } else {
-        move(load_tile{.dtype = transpose ? DType::F16 : dtype_of<T>,
-                       .down = count,
-                       .across = 1,
-                       .src_pitch = 1,
-                       .dst_pitch = dst_step,
-                       .transpose = transpose,
-                       .src_row_step = src_step,
-                       .dst_row_step = dst_step},
-             dst, src);
-    }
+// A copy inside the loops that the 950's mode registers give its path.
+inline void copy_looped(copy op, Located dst, Located src) {
+    const Loops loops = src.space != Space::Gm   ? mode::loops[0]
+                        : dst.space == Space::Ub ? mode::loops[1]
+                                                 : mode::loops[2];
+    if (!is_950 || loops.counts[0] == 0) return copy_rows(op, dst, src);
+    op.planes = loops.counts[0], op.dst_plane_stride = loops.dst_strides[0], op.src_plane_stride = loops.src_strides[0];
+    for (long i = 0; i < loops.counts[1]; ++i)
+        copy_rows(op, dst + i * loops.dst_strides[1], src + i * loops.src_strides[1]);
 }
 
-// Transposes `count` squares. A square of 16-bit elements is one fractal, and any other is two or four,
-// which lie `src_inner` and `dst_inner` fractals apart.
-template <class T>
-void load_squares(Located dst, Located src, long count, long src_step, long dst_step, long src_inner, long dst_inner) {
-    if (bits_of<T> == 16) return load_fractals<T>(dst, src, count, src_step, dst_step, true);
-    constexpr long down = most(16 / bits_of<T>, 1), across = most(bits_of<T> / 16, 1);
-    for (long i = 0; i < count; ++i) {
-        move(load_tile{.dtype = dtype_of<T>,
-                       .down = down,
-                       .across = across,
-                       .src_pitch = src_inner,
-                       .dst_pitch = dst_inner,
-                       .transpose = true,
-                       .src_row_step = src_inner,
-                       .dst_row_step = dst_inner},
-             dst + i * dst_step * FRACTAL, src + i * src_step * FRACTAL);
-    }
+// The bytes that a length counts in, for a copy to this memory.
+constexpr long unit_of(long space) {
+    return (space == Space::Bt ? 64 : space == Space::Fb ? 128 : 32) / (is_950 && space >= Space::Bt ? 2 : 1);
 }
-
-constexpr long unit_flag_of(long number) { return number < 2 ? long(UnitFlag::Off) : number - 1; }
-
-template <class A, class B>
-void multiply(mmad op, At dst, At a, At b, bool aligns_k = false) {
-    if constexpr (on_cube) {
-        constexpr bool is_float = dtype_of<A> == DType::F32;
-        op.dst = dst.pointer, op.a = a.pointer, op.b = b.pointer, op.a_type = dtype_of<A>, op.b_type = dtype_of<B>;
-        op.a_order = is_950 ? FractalOrder::Nz : is_float && aligns_k ? FractalOrder::ZzPadded : FractalOrder::Zz;
-        op.hf32 = !is_float || !mode::hf32 ? Hf32Mode::Off
-                  : mode::hf32_ties_away   ? Hf32Mode::TiesAway
-                                           : Hf32Mode::TiesToEven;
-        touch(Pipe::M, dst, a, b);
-        issue(op);
-    }
-}
-
-// Takes `scale` or `scales` from `op` as the quantisation mode has it.
-template <class To, class From>
-void carry_out(fixpipe op, Located dst, Located src, QuantMode_t quantisation) {
-    const bool by_column = quantisation % 2 == 1;
-    op.scale = quantisation >= DEQF16 && !by_column ? op.scale : 0;
-    op.scales = by_column ? op.scales : 0;
-    op.dst_type = dtype_of<To>, op.src_type = dtype_of<From>, op.bypass_l2 = dst.bypasses_l2;
-    op.atomic = dst.space == Space::Gm ? mode::atomic : Reduce::None;
-    move(op, dst, src);
+// Bursts whose length is in their target's unit. Only the bias table takes `From` widened to a float.
+template <class From>
+void copy_units(Located dst, Located src, long rows, long length, long src_gap, long dst_gap, bool widens) {
+    const long unit = unit_of(dst.space), bytes = length * unit;
+    copy op{.bytes = bytes, .rows = rows, .dst_stride = bytes + dst_gap * unit, .src_stride = bytes + src_gap * BLOCK};
+    if (widens) op.dtype = dtype_of<From>, op.widen = true, op.dst_stride += bytes;
+    copy_rows(op, dst, src);
 }
 }  // namespace tiletime

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <iosfwd>
 #include <type_traits>
 
 // Memories. An address space has the number of its memory in isa.h.
@@ -44,6 +45,14 @@
 #define __kfc_workspace__
 #define __BLOCK_LOCAL__
 #define __forceinline__ inline
+#define __tf__
+#define __in__
+#define __out__
+#define __check_sync_alias__
+#define __sync_alias__
+#define __sync_noalias__
+#define __cce_get_tile_ptr(tile) (tile)
+#define LAUNCH_BOUND(...)
 #define __launch_bounds__(...)
 #define __maxnreg__(...)
 #define __schedmode__(...)
@@ -53,10 +62,20 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __CCE__ 1
 
+// Takes the brackets off a list that a macro was given as one argument.
+#define TILETIME_LIST(...) __VA_ARGS__
 #define TILETIME_LACKS(condition, what) static_assert(!(condition), "tiletime lacks " what)
 
 using half = _Float16;
 using bfloat16_t = __bf16;
+using float16_t = half;
+using float32_t = float;
+
+// The host prints the two as floats.
+template <class Traits, class T, class = std::enable_if_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16_t>>>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& stream, T value) {
+    return stream << float(value);
+}
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
@@ -89,6 +108,8 @@ enum QuantMode_t {
     VREQ4,
     QF322S4_PRE,
     VQF322S4_PRE,
+    SHIFTS322S16,
+    VSHIFTS322S16,
 };
 
 struct dim3 {
@@ -99,5 +120,14 @@ struct dim3 {
 #include "tiletime/core.h"
 #include "tiletime/host.h"
 
-// This builds on the two above.
-#include "tiletime/cce.h"
+// The compiler's own intrinsics, on raw pointers. Nothing orders these automatically.
+#include "tiletime/cce/convert.h"
+#include "tiletime/cce/cube.h"
+#include "tiletime/cce/rearrange.h"
+#include "tiletime/cce/scalar.h"
+#include "tiletime/cce/sync.h"
+#if TILETIME_ARCH == 3510
+#include "tiletime/cce/register_compute.h"
+#include "tiletime/cce/register_memory.h"
+#include "tiletime/simt/threads.h"
+#endif

@@ -1,6 +1,7 @@
 // Vector instructions from UB to UB, as all three APIs issue them. On the 950 the front end makes a
 // SIMD function of each.
 #pragma once
+#include "tiletime/moves.h"
 
 namespace tiletime::vec {
 // Which lanes an instruction works on: `count` elements, or else `repeats` under a mask.
@@ -11,7 +12,8 @@ struct Lanes {
 // An operand with its block and repeat strides.
 struct Strided : At {
     long block, repeat;
-    Strided(At at = {}, long block = 1, long repeat = 8) : At(at), block(block), repeat(repeat) {}
+    constexpr Strided(At at = {}, long block = 1, long repeat = 8) : At(at), block(block), repeat(repeat) {}
+    Strided from(long index) const { return {*this + index * repeat * BLOCK, block, repeat}; }
 };
 
 // A mask as calls take it: a number of lanes, or two words of bits.
@@ -88,8 +90,8 @@ void duplicate(Lanes lanes, Strided dst, T value) {
 }
 template <class To, class From>
 void convert(long rounding, Lanes lanes, Strided dst, Strided src) {
-    run(vec_convert{dtype_of<To>, dtype_of<From>, dst.pointer, src.pointer, dst.repeat, src.repeat, rounding, false,
-                    dst.block, src.block},
+    run(vec_convert{dtype_of<To>, dtype_of<From>, dst.pointer, src.pointer, dst.repeat, src.repeat, rounding,
+                    field(mode::control, CASTS_WRAP_BIT, 1) && std::is_integral_v<To>, dst.block, src.block},
         lanes, dst, src);
 }
 // Converts elements that lie side by side, so the narrower type has the shorter repeats.
@@ -123,12 +125,30 @@ void gather(Lanes lanes, Strided dst, At offsets, At src, long bytes, bool block
         offsets, src);
 }
 
+// Calls `step` with the lanes and the number of each repeat.
+template <class T, class Step>
+void each_repeat(Lanes lanes, Step step) {
+    constexpr long width = 256 / sizeof(T);
+    for (long i = 0; i < (lanes.count ? ceil_div(lanes.count, width) : lanes.repeats); ++i)
+        step(Lanes{least(lanes.count ? lanes.count - i * width : 0, width), 1, lanes.low, lanes.high}, i);
+}
+
 // Issues one of the instructions that take no mask.
 template <class Instruction>
 void unmasked(const Instruction& op, At dst, At a, At b = {}) {
     if constexpr (!on_cube) {
         touch(Pipe::V, dst, a, b);
         issue(op);
+    }
+}
+// A function of the vendor's library, which computes 16-bit floats as float.
+template <class To, class From>
+void math(long function, long count, At dst, At a, At b = {}, At c = {}) {
+    const long steps = __tt_math_steps(function) + 2 * (sizeof(From) < 4);
+    if constexpr (!on_cube) {
+        touch(Pipe::V, dst, a, b, c);
+        issue(vec_math{function, dtype_of<To>, dtype_of<From>, dst.pointer, a.pointer, count, b.pointer, c.pointer,
+                       Rounding::NearestEven, steps});
     }
 }
 template <class T>

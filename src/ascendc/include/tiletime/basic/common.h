@@ -3,12 +3,10 @@
 #include <assert.h>
 
 #include <cstdint>
-#include <limits>
-#include <tuple>
-#include <utility>
 
-#include "tiletime/moves.h"
-#include "tiletime/vector.h"
+#include "tiletime/basic/traits.h"
+#include "tiletime/hidden.h"
+#include "tiletime/position.h"
 
 #ifndef likely
 #define likely(condition) (!!(condition))
@@ -21,10 +19,11 @@
 #define ASC_DEVKIT_MAJOR 9
 #define ASC_DEVKIT_MINOR 1
 
-// These three check nothing on a card.
+// These check nothing on a card.
 #define ASCENDC_ASSERT(...)
 #define ASCENDC_DEBUG_ASSERT(...)
 #define KERNEL_LOG(...)
+#define ASCENDC_REPORT_NOT_SUPPORT(...)
 #ifndef ASSERT
 #define ASSERT(...)
 #endif
@@ -34,27 +33,30 @@
 #define assert(condition, ...) ascendc_assert(condition)
 #endif
 
-// A struct whose constructor takes its fields in their order.
-#define TILETIME_PARAMETERS(Name, ...)                                                            \
-    struct Name##Fields {                                                                         \
-        __VA_ARGS__;                                                                              \
-    };                                                                                            \
-    struct Name : Name##Fields {                                                                  \
-        constexpr Name() : Name##Fields{} {}                                                      \
-        template <class A, class B, class... Rest>                                                \
-        constexpr Name(A first, B second, Rest... rest) : Name##Fields{first, second, rest...} {} \
+// A struct whose constructor takes its fields in their order. Overloads that differ only in such a
+// struct are told apart by the fewest values that each takes in braces.
+#define TILETIME_PARAMETERS(...) TILETIME_AT_LEAST(2, __VA_ARGS__)
+#define TILETIME_AT_LEAST(fewest, Name, ...)                                              \
+    struct Name##Fields {                                                                 \
+        __VA_ARGS__;                                                                      \
+    };                                                                                    \
+    struct Name : Name##Fields {                                                          \
+        constexpr Name() : Name##Fields{} {}                                              \
+        template <class... Values, class = std::enable_if_t<sizeof...(Values) >= fewest>> \
+        constexpr Name(Values... values) : Name##Fields{values...} {}                     \
     }
 
 namespace AscendC {
-namespace tt = ::tiletime;
 using ::int4b_t;
 using ::printf;
 using ::QuantMode_t;
 using fp8_e4m3fn_t = ::fp8_e4m3fn_t;
 using fp8_e5m2_t = ::fp8_e5m2_t;
 using fp8_e8m0_t = ::fp8_e8m0_t;
-using mx_fp8_e4m3_t = ::fp8_e4m3fn_t;
-using mx_fp8_e5m2_t = ::fp8_e5m2_t;
+// In L0 these say that a product takes scales.
+using mx_fp8_e4m3_t = tt::Narrow<tt::DType::E4m3, true>;
+using mx_fp8_e5m2_t = tt::Narrow<tt::DType::E5m2, true>;
+using TTagType = int32_t;
 using TEventID = int8_t;
 
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
@@ -74,31 +76,14 @@ constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256, DEFAULT_BLK_NUM = 8, DEF
                   B32_DATA_NUM_PER_BLOCK = 8, B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64,
                   ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64,
                   BRCB_BROADCAST_NUMBER = 8, NCHW_CONV_ADDR_LIST_SIZE = 16, MRG_SORT_ELEMENT_LEN = 4,
-                  BYTE_PER_FRACTAL = 512, C0_NUM_PER_FRACTAL = 16, BYTE_PER_C0 = 32;
+                  BYTE_PER_FRACTAL = 512, C0_NUM_PER_FRACTAL = 16, BYTE_PER_C0 = 32, BLOCK_COUNT = 16,
+                  B8_DATA_NUM_PER_BLOCK = 32, B8_DATA_NUM_PER_REPEAT = 256, B64_DATA_NUM_PER_REPEAT = 32,
+                  B8_BYTE_SIZE = 1, B64_BYTE_SIZE = 8, MAX_REPEAT_FLOAT_SIZE = 64 * 255,
+                  MAX_REPEAT_HALF_SIZE = 128 * 255, VDEQ_TENSOR_SIZE = 16;
+constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 constexpr uint64_t FULL_MASK = ~0ul, MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {0, 0};
 constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12, SYNC_AIC_AIV_FLAG = 13, SYNC_AIV_ONLY_ALL = 14;
 
-enum class TPosition : int32_t {
-    GM,
-    A1,
-    A2,
-    B1,
-    B2,
-    C1,
-    C2,
-    CO1,
-    CO2,
-    VECIN,
-    VECOUT,
-    VECCALC,
-    LCM = VECCALC,
-    SPM,
-    SHM = SPM,
-    TSCM,
-    C2PIPE2GM,
-    C2PIPE2LOCAL,
-    MAX
-};
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
 enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
@@ -119,6 +104,26 @@ enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
 enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
 enum class ReduceType { NONE = -1, SUM, MAX, MIN };
+
+// Every algorithm of a function gives the same, correctly rounded result here.
+#define TILETIME_ALGORITHMS(Name, ...)  \
+    enum class Name##Algo{__VA_ARGS__}; \
+    struct Name##Config {               \
+        Name##Algo algo = {};           \
+    };
+#define TILETIME_PRECISIONS(Name)                                                                  \
+    TILETIME_ALGORITHMS(Name, INTRINSIC, DIFF_COMPENSATION, FAST_INVERSE, PRECISION_1ULP_FTZ_TRUE, \
+                        PRECISION_1ULP_FTZ_FALSE, PRECISION_0ULP_FTZ_TRUE, PRECISION_0ULP_FTZ_FALSE)
+TILETIME_PRECISIONS(Div)
+TILETIME_PRECISIONS(Exp)
+TILETIME_PRECISIONS(Ln)
+TILETIME_PRECISIONS(Log)
+TILETIME_PRECISIONS(Log2)
+TILETIME_PRECISIONS(Log10)
+TILETIME_PRECISIONS(Reciprocal)
+TILETIME_PRECISIONS(Rsqrt)
+TILETIME_PRECISIONS(Sqrt)
+#undef TILETIME_PRECISIONS
 
 constexpr Hardware GetPhyType(TPosition position) {
     switch (position) {
@@ -165,47 +170,6 @@ constexpr long relation_of(CMPMODE mode) {
 }
 }  // namespace detail
 
-template <class T>
-using PrimT = T;
-template <class T, class U>
-struct IsSameType : std::is_same<T, U> {};
-template <bool condition, class T, class U>
-struct Conditional : std::conditional<condition, T, U> {};
-template <class T, class... Others>
-constexpr bool SupportType() {
-    return (std::is_same_v<T, Others> || ...);
-}
-
-namespace Std {
-using namespace ::std;
-template <class T, class... Others>
-constexpr bool is_one_of_v = SupportType<T, Others...>();
-template <class T, class... Others>
-struct is_one_of : std::bool_constant<is_one_of_v<T, Others...>> {};
-template <size_t value>
-using Int = std::integral_constant<size_t, value>;
-template <class T, class U>
-constexpr auto min(T a, U b) {
-    return a < b ? a : b;
-}
-template <class T, class U>
-constexpr auto max(T a, U b) {
-    return a > b ? a : b;
-}
-template <class T, class U>
-constexpr auto ceil_division(T a, U b) {
-    return b == 0 ? 0 : (a + b - 1) / b;
-}
-template <class T, class U>
-constexpr auto ceil_align(T a, U b) {
-    return ceil_division(a, b) * b;
-}
-}  // namespace Std
-
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return Std::ceil_division(a, b); }
-constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return Std::ceil_division(a, b); }
-constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
-constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }

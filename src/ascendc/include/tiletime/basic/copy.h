@@ -1,6 +1,7 @@
 // DataCopy and its kin.
 #pragma once
 #include "tiletime/basic/tensor.h"
+#include "tiletime/matmul/mailbox.h"
 
 namespace AscendC {
 enum class PaddingMode : uint8_t { Normal, Compact };
@@ -19,8 +20,9 @@ struct DataCopyParams {
 };
 struct DataCopyExtParams {
     using Stride = std::conditional_t<tt::is_950, int64_t, uint32_t>;
-    constexpr DataCopyExtParams(uint16_t count = 1, uint32_t length = 0, Stride src = 0, Stride dst = 0,
-                                uint32_t rsv = 0)
+    // All five or none, or four values in braces could also be a DataCopyParams.
+    constexpr DataCopyExtParams() : DataCopyExtParams(1, 0, 0, 0, 0) {}
+    constexpr DataCopyExtParams(uint16_t count, uint32_t length, Stride src, Stride dst, uint32_t rsv)
         : blockCount(count), blockLen(length), srcStride(src), dstStride(dst), rsv(rsv) {}
     uint16_t blockCount;
     uint32_t blockLen;
@@ -39,35 +41,25 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
     using DataCopyPadExtParams::DataCopyPadExtParams;
 };
 
-TILETIME_PARAMETERS(Nd2NzParams, uint16_t ndNum, nValue; uint32_t dValue; uint64_t srcNdMatrixStride, srcDValue;
-                    uint16_t dstNzC0Stride, dstNzNStride; uint32_t dstNzMatrixStride);
-TILETIME_PARAMETERS(Dn2NzParams, uint16_t dnNum, nValue; uint32_t dValue; uint64_t srcDnMatrixStride, srcDValue;
-                    uint16_t dstNzC0Stride, dstNzNStride; uint32_t dstNzMatrixStride);
-TILETIME_PARAMETERS(Nz2NdParamsFull, uint16_t ndNum = 1, nValue, dValue, srcNdMatrixStride = 1, srcNStride, dstDStride,
-                    dstNdMatrixStride = 1);
+TILETIME_AT_LEAST(7, Nd2NzParams, uint16_t ndNum, nValue; uint32_t dValue; uint64_t srcNdMatrixStride, srcDValue;
+                  uint16_t dstNzC0Stride, dstNzNStride; uint32_t dstNzMatrixStride);
+TILETIME_AT_LEAST(7, Dn2NzParams, uint16_t dnNum, nValue; uint32_t dValue; uint64_t srcDnMatrixStride, srcDValue;
+                  uint16_t dstNzC0Stride, dstNzNStride; uint32_t dstNzMatrixStride);
+TILETIME_AT_LEAST(7, Nz2NdParamsFull, uint16_t ndNum = 1, nValue, dValue, srcNdMatrixStride = 1, srcNStride, dstDStride,
+                  dstNdMatrixStride = 1);
 TILETIME_PARAMETERS(LoopModeParams, uint32_t loop1Size, loop2Size;
                     uint64_t loop1SrcStride, loop1DstStride, loop2SrcStride, loop2DstStride);
 
 namespace detail {
-// The 950's loops around each padded copy, out of UB and into it.
-static LoopModeParamsFields loops[2];
-static bool has_loops[2];
+// A vector core has its cube core fill L1 for it, unless the data is in UB and the chip has a path from there.
+inline bool relays(tt::Located dst, tt::Located src) {
+    return !tt::on_cube && dst.space == tt::Space::L1 && is_client && (src.space == tt::Space::Gm || !tt::is_950);
+}
+inline void relay_rows(tt::Located dst, tt::Located src, long rows, long blocks, long src_gap, long dst_gap) {
+    if (src.space != tt::Space::Gm) __tt_refuse("a copy from UB to TSCM on this chip");
+    Mailbox::own().post({Mailbox::LOAD_ROWS, dst.pointer, src.pointer, rows, blocks, src_gap, dst_gap});
+}
 
-// The bytes that a length counts in, for a copy to this memory.
-constexpr long unit_of(long space) {
-    return (space == tt::Space::Bt   ? 64
-            : space == tt::Space::Fb ? 128
-                                     : 32) /
-           (tt::is_950 && space >= tt::Space::Bt ? 2 : 1);
-}
-inline void copy_looped(tt::copy op, tt::Located dst, tt::Located src) {
-    const bool inward = src.space == tt::Space::Gm;
-    if (!tt::is_950 || !has_loops[inward]) return tt::copy_rows(op, dst, src);
-    const LoopModeParamsFields loop = loops[inward];
-    op.planes = loop.loop1Size, op.dst_plane_stride = loop.loop1DstStride, op.src_plane_stride = loop.loop1SrcStride;
-    for (long i = 0; i < loop.loop2Size; ++i)
-        tt::copy_rows(op, dst + i * loop.loop2DstStride, src + i * loop.loop2SrcStride);
-}
 template <class T, PaddingMode mode, class Rows, class Padding>
 void copy_in(tt::Located dst, tt::Located src, const Rows& rows, const Padding& padding) {
     const long left = tt::bytes_of<T>(padding.leftPadding), right = tt::bytes_of<T>(padding.rightPadding),
@@ -85,20 +77,26 @@ void copy_in(tt::Located dst, tt::Located src, const Rows& rows, const Padding& 
     } else if (rows.srcStride == 0) {
         op.bytes *= op.rows, op.rows = 1;
     }
-    copy_looped(op, dst, src);
+    tt::copy_looped(op, dst, src);
 }
 template <PaddingMode mode, class Rows>
 void copy_out(tt::Located dst, tt::Located src, const Rows& rows) {
     const long bytes = rows.blockLen, pitch = mode == PaddingMode::Compact
                                                   ? bytes
                                                   : tt::round_up(bytes, tt::BLOCK) + rows.srcStride * tt::BLOCK;
-    copy_looped({.bytes = bytes, .rows = rows.blockCount, .dst_stride = bytes + rows.dstStride, .src_stride = pitch},
-                dst, src);
+    tt::copy_looped(
+        {.bytes = bytes, .rows = rows.blockCount, .dst_stride = bytes + rows.dstStride, .src_stride = pitch}, dst, src);
 }
 template <class T, class Matrices>
 void copy_to_nz(tt::Located dst, tt::Located src, const Matrices& p, long count, long src_matrix_stride,
                 bool transpose) {
     constexpr long size = sizeof(T);
+    if (relays(dst, src)) {
+        if (count > 1 || transpose || p.dstNzNStride != 1 || src.space != tt::Space::Gm)
+            __tt_refuse("this copy to TSCM");
+        return Mailbox::own().post({Mailbox::LOAD_MATRIX, dst.pointer, src.pointer, p.nValue, p.dValue * size,
+                                    p.srcDValue * size, p.dstNzC0Stride});
+    }
     if (dst.space == tt::Space::L1 && src.space == tt::Space::Gm) {
         return tt::move(tt::nd2nz{.dtype = tt::moved_as<T>,
                                   .rows = p.nValue,
@@ -132,18 +130,21 @@ void copy_to_nz(tt::Located dst, tt::Located src, const Matrices& p, long count,
 // `To` and `From` are the kinds of tensor. Only a copy to the bias table changes the type.
 template <class T, class U = T, template <class> class To, template <class> class From>
 void DataCopy(const To<T>& dst, const From<U>& src, const DataCopyParams& p) {
-    const long unit = detail::unit_of(dst.located().space), bytes = p.blockLen * unit;
-    tt::copy op{.bytes = bytes,
-                .rows = p.blockCount,
-                .dst_stride = bytes + p.dstStride * unit,
-                .src_stride = bytes + p.srcStride * tt::BLOCK};
-    if constexpr (sizeof(T) == 4 && sizeof(U) == 2) op.dtype = tt::dtype_of<U>, op.widen = true, op.dst_stride += bytes;
-    tt::copy_rows(op, dst.located(), src.located());
+    if (detail::relays(dst.located(), src.located()))
+        return detail::relay_rows(dst.located(), src.located(), p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+    tt::copy_units<U>(dst.located(), src.located(), p.blockCount, p.blockLen, p.srcStride, p.dstStride,
+                      sizeof(T) == 4 && sizeof(U) == 2);
 }
 template <class T, template <class> class To, template <class> class From>
 void DataCopy(const To<T>& dst, const From<T>& src, uint32_t count) {
-    const long unit = detail::unit_of(dst.located().space);
-    tt::copy_rows({.bytes = tt::bytes_of<T>(count) / unit * unit}, dst.located(), src.located());
+    const long unit = tt::unit_of(dst.located().space), bytes = tt::bytes_of<T>(count);
+    if (bytes % unit && tt::is_ours(dst.located().space, src.located().space)) {
+        __tt_warn("alignment", "DataCopy drops the last elements of its count, which fill no whole block of {}",
+                  "round the count up to 32 bytes, or use DataCopyPad", dst.at().pointer);
+    }
+    if (detail::relays(dst.located(), src.located()))
+        return detail::relay_rows(dst.located(), src.located(), 1, bytes / unit, 0, 0);
+    tt::copy_rows({.bytes = bytes / unit * unit}, dst.located(), src.located());
 }
 template <class T, bool enableSmallC0 = false, template <class> class From>
 void DataCopy(const LocalTensor<T>& dst, const From<T>& src, const Nd2NzParams& p) {
@@ -170,6 +171,16 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Nz2Nd
     }
 }
 
+// Between these memories the further parameters change nothing.
+enum class BlockMode : uint8_t { BLOCK_MODE_NORMAL, BLOCK_MODE_MATRIX, BLOCK_MODE_VECTOR };
+struct DataCopyEnhancedParams {
+    BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+};
+template <class T, template <class> class To, template <class> class From>
+void DataCopy(const To<T>& dst, const From<T>& src, const DataCopyParams& p, const DataCopyEnhancedParams&) {
+    DataCopy(dst, src, p);
+}
+
 template <class T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& rows,
                  const DataCopyPadExtParams<T>& padding) {
@@ -192,10 +203,11 @@ template <class T, TPosition = TPosition::MAX>
 void SetPadValue(T value) {
     tt::mode::pad_value = tt::to_bits(value);
 }
-inline void SetLoopModePara(const LoopModeParams& loops, DataCopyMVType way) {
-    detail::loops[int(way)] = loops, detail::has_loops[int(way)] = true;
+inline void SetLoopModePara(const LoopModeParams& p, DataCopyMVType way) {
+    tt::mode::loops[int(way)] = {
+        {p.loop1Size, p.loop2Size}, {p.loop1SrcStride, p.loop2SrcStride}, {p.loop1DstStride, p.loop2DstStride}};
 }
-inline void ResetLoopModePara(DataCopyMVType way) { detail::has_loops[int(way)] = false; }
+inline void ResetLoopModePara(DataCopyMVType way) { tt::mode::loops[int(way)] = {}; }
 
 template <class T>
 void SetAtomicType() {

@@ -1,9 +1,12 @@
 // What the vendor's build gives an operator's kernel: its kind of task, tiling data and workspace.
 #pragma once
 #include "tiletime/basic/copy.h"
-#include "tiletime/basic/queues.h"
+#include "tiletime/basic/pipe.h"
 #include "tiletime/basic/vector.h"
 #include "tiletime/tiling/data.h"
+#ifdef TILETIME_OPERATOR
+#include "tiletime/tiling/codes.h"
+#endif
 
 // Each is the numbers of cube and vector cores in a block.
 #define KERNEL_TYPE_AIV_ONLY 0, 1
@@ -15,9 +18,14 @@
 #define KERNEL_TASK_TYPE_DEFAULT(...) __tt_cores(-1, __VA_ARGS__)
 #define KERNEL_TASK_TYPE(key, ...) __tt_cores(key, __VA_ARGS__)
 #define TILING_KEY_IS(key) (uint64_t(__tt_tiling_key()) == uint64_t(key))
+#define TILING_KEY_LIST(...) ::tiletime::has_key(__VA_ARGS__)
 #define TILING_KEY_VAR uint64_t(__tt_tiling_key())
 
 namespace tiletime {
+template <class... Keys>
+bool has_key(Keys... keys) {
+    return (TILING_KEY_IS(keys) || ...);
+}
 template <class T>
 T read_tiling(const void* from) {
     T tiling;
@@ -57,7 +65,47 @@ static uint8_t* system_workspace;
 }
 inline void SetSysWorkspace(uint8_t* workspace) { detail::system_workspace = workspace; }
 inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
+inline void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspace(workspace); }
 inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace + RESERVED_WORKSPACE; }
+
+template <class T>
+struct TensorDesc {
+    uint64_t* shape = nullptr;
+    uint64_t rank = 0, index = 0;
+    T* data = nullptr;
+
+    void SetShapeAddr(uint64_t* extents) { shape = extents; }
+    uint64_t GetDim() const { return rank; }
+    uint64_t GetIndex() const { return index; }
+    uint64_t GetShape(uint32_t axis) const { return shape[axis]; }
+    T* GetDataPtr() const { return data; }
+    GlobalTensor<T> GetDataObj() const {
+        uint64_t count = 1;
+        for (uint64_t axis = 0; axis < rank; ++axis) count *= shape[axis];
+        return {long(data), count};
+    }
+};
+// A list of tensors is words: the offset of their addresses; for each tensor its rank and its extents; and
+// those addresses. The high half of the first rank is the count, or else that of the last is its index.
+class ListTensorDesc {
+    const uint64_t* list = nullptr;
+
+    uint32_t rank() const { return list[1]; }
+
+  public:
+    ListTensorDesc(void* data = nullptr, uint32_t = ~0u, uint32_t = ~0u) { Init(data); }
+    void Init(void* data, uint32_t = ~0u, uint32_t = ~0u) { list = static_cast<const uint64_t*>(data); }
+    uint32_t GetSize() const { return list[1] >> 32 ?: (list[list[0] / 8 - tt::most(rank() + 1, 2)] >> 32) + 1; }
+    template <class T>
+    T* GetDataPtr(uint32_t index) const {
+        return reinterpret_cast<T*>(list[list[0] / 8 + index]);
+    }
+    template <class T>
+    void GetDesc(TensorDesc<T>& desc, uint32_t index) const {
+        desc.rank = rank(), desc.index = index, desc.data = GetDataPtr<T>(index);
+        for (uint32_t axis = 0; axis < rank(); ++axis) desc.shape[axis] = list[2 + index * (rank() + 1) + axis];
+    }
+};
 
 template <class T>
 void Fill(GlobalTensor<T>& dst, uint64_t count, tt::Same<T> value) {

@@ -10,30 +10,47 @@ constexpr long order_of(ReduceOrder order) {
     constexpr long orders[] = {O::ValueIndex, O::IndexValue, O::OnlyValue, O::OnlyIndex};
     return orders[int(order)];
 }
+
+// The last reduction of repeats, whose total a card keeps in a register.
+struct Reduction {
+    tt::vec::Lanes lanes;
+    Strided src;
+    long op = 0;
+};
+static Reduction last;
+// Where a later reduction of a whole tensor left its result, which that register then holds.
+static long accumulated;
+template <class T>
+void total_last(long order) {
+    tt::drain(PIPE_V);
+    tt::vec::reduce<T>(last.op, last.lanes, tt::vec::interim(), 1, last.src, order, true);
+    tt::order(tt::Pipe::V, tt::Pipe::S);
+}
 }  // namespace detail
 
-#define TILETIME_REDUCE(Name, ...)                                                                      \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, detail::Mask mask, int32_t repeats, \
-              int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                         \
-              ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX) {                                     \
-        constexpr long op = __VA_ARGS__;                                                                \
-        const bool has_index = op == detail::Fold::Vcmax || op == detail::Fold::Vcmin;                  \
-        tt::vec::reduce<U>(op, detail::repeated<isSetMask>(mask, repeats), dst.at(), dstRepStride,      \
-                           {src.at(), srcBlkStride, srcRepStride},                                      \
-                           has_index ? detail::order_of(order) : tt::ReduceOrder::OnlyValue);           \
+#define TILETIME_REDUCE(Name, ...)                                                                               \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, detail::Mask mask, int32_t repeats,          \
+              int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                                  \
+              ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX) {                                              \
+        constexpr long op = __VA_ARGS__;                                                                         \
+        const bool has_index = op == detail::Fold::Vcmax || op == detail::Fold::Vcmin;                           \
+        detail::accumulated = 0;                                                                                 \
+        detail::last = {detail::repeated<isSetMask>(mask, repeats), {src.at(), srcBlkStride, srcRepStride}, op}; \
+        tt::vec::reduce<U>(op, detail::last.lanes, dst.at(), dstRepStride, detail::last.src,                     \
+                           has_index ? detail::order_of(order) : tt::ReduceOrder::OnlyValue);                    \
     }
 template <ReduceType type, class T, class U = T, bool isSetMask = true>
-TILETIME_REDUCE(ReduceRepeat, detail::Fold::Vcadd + int(type))
+TILETIME_REDUCE(ReduceRepeat, detail::Fold::Vcadd + int(type));
 template <ReduceType type, class T, class U = T, bool isSetMask = true>
-TILETIME_REDUCE(ReduceDataBlock, detail::Fold::Vcgadd + int(type))
+TILETIME_REDUCE(ReduceDataBlock, detail::Fold::Vcgadd + int(type));
 template <ReduceType type, class T, class U = T, bool isSetMask = true>
-TILETIME_REDUCE(ReducePairElem, detail::Fold::Vcpadd)
+TILETIME_REDUCE(ReducePairElem, detail::Fold::Vcpadd);
 template <class T, bool isSetMask = true, class U>
-TILETIME_REDUCE(WholeReduceSum, detail::Fold::Vcadd)
+TILETIME_REDUCE(WholeReduceSum, detail::Fold::Vcadd);
 template <class T, bool isSetMask = true, class U>
-TILETIME_REDUCE(WholeReduceMax, detail::Fold::Vcmax)
+TILETIME_REDUCE(WholeReduceMax, detail::Fold::Vcmax);
 template <class T, bool isSetMask = true, class U>
-TILETIME_REDUCE(WholeReduceMin, detail::Fold::Vcmin)
+TILETIME_REDUCE(WholeReduceMin, detail::Fold::Vcmin);
 #undef TILETIME_REDUCE
 
 // The older names take the repeats before the mask.
@@ -43,20 +60,19 @@ TILETIME_REDUCE(WholeReduceMin, detail::Fold::Vcmin)
               int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride) {                                    \
         Newer<ReduceType::type, T, T, isSetMask>(dst, src, mask, repeats, dstRepStride, srcBlkStride, srcRepStride); \
     }
-TILETIME_REDUCE(BlockReduceSum, ReduceDataBlock, SUM) TILETIME_REDUCE(BlockReduceMax, ReduceDataBlock, MAX)
-    TILETIME_REDUCE(BlockReduceMin, ReduceDataBlock, MIN) TILETIME_REDUCE(PairReduceSum, ReducePairElem, SUM)
+TILETIME_REDUCE(BlockReduceSum, ReduceDataBlock, SUM);
+TILETIME_REDUCE(BlockReduceMax, ReduceDataBlock, MAX);
+TILETIME_REDUCE(BlockReduceMin, ReduceDataBlock, MIN);
+TILETIME_REDUCE(PairReduceSum, ReducePairElem, SUM);
 #undef TILETIME_REDUCE
 
-        template <class T, bool isSetMask = true>
-        void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t length,
-                             int32_t, int32_t srcBlkStride, int32_t dstRepStride, int32_t srcRepStride) {
+template <class T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t length, int32_t,
+                     int32_t srcBlkStride, int32_t dstRepStride, int32_t srcRepStride) {
     WholeReduceSum<T, isSetMask>(dst, src, length, repeats, dstRepStride, srcBlkStride, srcRepStride);
 }
 
 namespace detail {
-// Where the last whole reduction left its result, which the accumulator register also holds.
-static long accumulated;
-
 // On the 910B the scalar unit waits for the result and hands it on, which orders later copies too.
 template <class T>
 void reduce_all(long op, tt::vec::Lanes lanes, tt::At dst, Strided src, tt::At scratch, bool with_index) {
@@ -99,8 +115,19 @@ TILETIME_REDUCE(ReduceMin, Vcmin)
 
 template <class T>
 T GetAccVal() {
-    if (!tt::on_cube && detail::accumulated == 0) __tt_refuse("the accumulator register without a `ReduceSum` before");
-    return tt::on_cube ? T() : tt::load<T>({detail::accumulated});
+    if constexpr (tt::on_cube) return T();
+    if (!detail::accumulated) detail::total_last<T>(tt::ReduceOrder::OnlyValue);
+    return tt::load<T>({detail::accumulated ?: tt::vec::interim().pointer});
+}
+template <class T>
+void GetReduceMaxMinCount(T& value, T& index) {
+    if constexpr (tt::on_cube) return;
+    detail::total_last<T>(tt::ReduceOrder::ValueIndex);
+    value = tt::load<T>(tt::vec::interim()), index = tt::load<T>(tt::vec::interim() + 4);
+}
+template <class T>
+void GetReduceRepeatMaxMinSpr(T& value, T& index) {
+    GetReduceMaxMinCount(value, index);
 }
 template <class T>
 T GetReduceRepeatSumSpr() {

@@ -1,4 +1,4 @@
-// The scalar unit's own calls: bits, conversions, atomics, its cache, and printing.
+// The scalar unit's own calls: CTRL, bits, conversions, atomics and its cache.
 #pragma once
 #include "tiletime/basic/tensor.h"
 
@@ -7,21 +7,45 @@ inline void InitSocState() { tt::reset_modes(); }
 inline void Trap() { __builtin_trap(); }
 inline void GetArchVersion(uint32_t& version) { version = TILETIME_ARCH / 10; }
 inline uint32_t GetRuntimeUBSize() { return TOTAL_UB_SIZE; }
-// Values never depend on time here.
-inline int64_t GetSystemCycle() {
-    __tt_assume("`GetSystemCycle` gives 0; the results have the cycles");
-    return 0;
+inline int64_t GetSystemCycle() { return get_sys_cnt(); }
+
+template <int8_t first, int8_t last>
+int64_t GetCtrlSpr() {
+    return tt::field(tt::control(), first, last - first + 1);
 }
+template <int8_t first, int8_t last>
+void SetCtrlSpr(int64_t value) {
+    constexpr uint64_t bits = tt::low_bits(last - first + 1) << first;
+    tt::set_control((tt::control() & ~bits) | (uint64_t(value) << first & bits));
+}
+template <int8_t first, int8_t last>
+void ResetCtrlSpr() {
+    SetCtrlSpr<first, last>(tt::DEFAULT_CONTROL >> first);
+}
+struct AscendCUtils {
+    static void SetOverflow(uint64_t isIeee) { SetCtrlSpr<tt::IEEE_BIT, tt::IEEE_BIT>(isIeee); }
+    template <class T>
+    static void SetMask(uint64_t high, uint64_t low) {
+        set_vector_mask(high, low);
+    }
+    template <class T>
+    static void SetMask(int32_t length) {
+        set_vector_mask(tt::low_bits(length - 64), tt::low_bits(length));
+    }
+    static void ResetMask() { set_vector_mask(FULL_MASK, FULL_MASK); }
+    static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
+    static constexpr int32_t GetC0Count(int32_t bytes) { return ONE_BLK_SIZE / bytes; }
+};
 
 template <int bit>
 int64_t GetBitCount(uint64_t value) {
-    return __builtin_popcountl(bit ? value : ~value);
+    return bcnt1(bit ? value : ~value);
 }
 template <int bit>
 int64_t GetSFFValue(uint64_t value) {
-    return __builtin_ffsl(bit ? value : ~value) - 1;
+    return sff1(bit ? value : ~value);
 }
-inline int64_t CountLeadingZero(uint64_t value) { return value ? __builtin_clzl(value) : 64; }
+inline int64_t CountLeadingZero(uint64_t value) { return clz(value); }
 inline int64_t CountBitsCntSameAsSignBit(int64_t value) {
     return value == 0 || value == -1 ? -1 : CountLeadingZero(value < 0 ? ~value : value) - 1;
 }
@@ -81,37 +105,19 @@ enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 template <class T, CacheLine lines, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor) {
-    issue(lines == CacheLine::ENTIRE_DATA_CACHE ? tt::dcci{true} : tt::dcci{false, tensor.pointer});
+    dcci(tensor.GetPhyAddr(), uint64_t(lines));
 }
+// The cache holds nothing of UB here.
+template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_UB>
+void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
 // Hints that change no value, and whose effect on time is not modelled.
 template <class T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
 inline void ICachePreLoad(int64_t) {}
+inline void PrintTimeStamp(uint32_t) {}
+inline void MetricsProfStart() {}
+inline void MetricsProfStop() {}
 template <class T>
 void OOMCheckAddrRange(T*, uint64_t) {}
 
-template <class... Values>
-[[gnu::always_inline]] inline void PRINTF(const char* format, Values... values) {
-    printf(format, values...);
-}
-template <class Tensor>
-void DumpTensor(const Tensor& tensor, uint32_t number, uint32_t count, const ShapeInfo& = {}) {
-    using T = detail::Element<Tensor>;
-    const long space = tensor.located().space;
-    if (space != tt::Space::Gm && (space != tt::Space::Ub || tt::on_cube)) {
-        if (tt::on_cube == (space != tt::Space::Ub))
-            printf("DumpTensor %u: the scalar unit cannot read this memory", number);
-        return;
-    }
-    tt::drain(PIPE_ALL);
-    for (uint32_t i = 0; i < count; ++i) {
-        const T value = tt::load<T>(tt::At{tensor[i].at().pointer}, tt::Caching::Bypass);
-        std::is_integral_v<T> ? printf("DumpTensor %u: [%u] = %ld", number, i, long(value))
-                              : printf("DumpTensor %u: [%u] = %f", number, i, float(value));
-    }
-}
-template <class Tensor>
-void DumpAccChkPoint(const Tensor& tensor, uint32_t number, uint32_t offset, uint32_t count) {
-    DumpTensor(tensor[offset], number, count);
-}
 }  // namespace AscendC

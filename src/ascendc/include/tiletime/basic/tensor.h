@@ -5,7 +5,7 @@
 
 namespace AscendC {
 namespace detail {
-constexpr long BUFFER_IDS = 56;
+constexpr long BUFFER_IDS = tt::vec::SCRATCH_ID + 1;
 constexpr long alias_of(long id) { return 1l << id; }
 // A tensor at an address of the author's own has a bit for each stretch of UB that it meets.
 constexpr long alias_of(long address, long bytes) {
@@ -23,7 +23,15 @@ struct Storage : tt::At {
     uint32_t bytes = 0;
     TPosition position = TPosition::VECCALC;
     uint8_t id = 0;
+    TTagType tag = 0;
 };
+// What an operator between two tensors gives, until it is assigned to a third.
+template <class Work>
+struct Deferred {
+    Work work;
+};
+template <class Work>
+Deferred(Work) -> Deferred<Work>;
 }  // namespace detail
 
 struct ShapeInfo {
@@ -43,6 +51,13 @@ struct ShapeInfo {
     DataFormat dataFormat = DataFormat::ND;
 };
 
+// An address on chip, as older kernels make tensors from.
+struct TBuffAddr {
+    uint32_t dataLen = 0, bufferAddr = 0;
+    void* bufferHandle = nullptr;
+    uint8_t logicPos = uint8_t(TPosition::VECCALC);
+};
+
 template <class T>
 class LocalTensor {
   public:
@@ -54,10 +69,15 @@ class LocalTensor {
         __tt_typed(storage.pointer, tt::dtype_of<T>);
     }
     LocalTensor(TPosition position, uint32_t address, uint32_t count)
-        : LocalTensor({{detail::place_at(detail::space_of(position), address, tt::bytes_of<T>(count)),
-                        detail::alias_of(address, tt::bytes_of<T>(count))},
-                       uint32_t(tt::bytes_of<T>(count)),
-                       position}) {}
+        : LocalTensor(detail::Storage{{detail::place_at(detail::space_of(position), address, tt::bytes_of<T>(count)),
+                                       detail::alias_of(address, tt::bytes_of<T>(count))},
+                                      uint32_t(tt::bytes_of<T>(count)),
+                                      position}) {}
+
+    template <class Work>
+    void operator=(const detail::Deferred<Work>& result) const {
+        result.work(*this);
+    }
 
     tt::At at() const { return storage; }
     tt::Located located() const { return {storage, detail::space_of(storage.position)}; }
@@ -93,6 +113,16 @@ class LocalTensor {
     void SetAddrWithOffset(const LocalTensor<U>& other, uint32_t offset) {
         storage = other[offset].storage;
     }
+    void SetAddr(const TBuffAddr& address) {
+        const TPosition position = TPosition(address.logicPos);
+        const long bytes = address.dataLen ?: TOTAL_UB_SIZE;
+        storage = {{tt::bare(detail::space_of(position), address.bufferAddr).pointer,
+                    detail::alias_of(address.bufferAddr, bytes)},
+                   address.dataLen,
+                   position};
+    }
+    void SetUserTag(TTagType tag) { storage.tag = tag; }
+    TTagType GetUserTag() const { return storage.tag; }
     // Nothing here reads a tensor's shape, and GetShapeInfo is left out.
     void SetShapeInfo(const ShapeInfo&) {}
 };
@@ -108,7 +138,7 @@ class GlobalTensor {
     tt::At at() const { return {pointer, detail::alias_of(detail::BUFFER_IDS + ((pointer + (1l << 43)) >> 44 & 7))}; }
     tt::Located located() const { return {at(), tt::Space::Gm, bypasses_l2}; }
 
-    void SetGlobalBuffer(const T* buffer, uint64_t size = 0) {
+    void SetGlobalBuffer(const volatile T* buffer, uint64_t size = 0) {
         pointer = long(buffer), count = size;
         __tt_typed(pointer, tt::dtype_of<T>);
     }
@@ -150,8 +180,8 @@ class LocalMemAllocator {
         const uint32_t bytes = tt::round_up(tt::bytes_of<T>(count), tt::BLOCK);
         const long pointer = __tt_place(detail::space_of(memory), next, bytes, 1, true);
         next += bytes;
-        return LocalTensor<T>(
-            {{pointer, detail::alias_of(made++ % detail::BUFFER_IDS)}, uint32_t(tt::bytes_of<T>(count)), position});
+        return LocalTensor<T>(detail::Storage{
+            {pointer, detail::alias_of(made++ % detail::BUFFER_IDS)}, uint32_t(tt::bytes_of<T>(count)), position});
     }
     template <TPosition position, class T, uint32_t count>
     LocalTensor<T> Alloc() {

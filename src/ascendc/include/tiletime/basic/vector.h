@@ -21,12 +21,6 @@ inline Strided src_of(tt::At at, const UnaryRepeatParams& p) { return {at, p.src
 inline Strided dst_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.dstBlkStride, p.dstRepStride}; }
 inline Strided src_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.src0BlkStride, p.src0RepStride}; }
 inline Strided other_of(tt::At at, const BinaryRepeatParams& p) { return {at, p.src1BlkStride, p.src1RepStride}; }
-
-// The comparison register is kept in the part of UB that the vendor reserves for its own calls.
-inline tt::At comparison() {
-    return {tt::bare(tt::Space::Ub, tt::is_950 ? TOTAL_UB_SIZE - tt::BLOCK : TMP_UB_OFFSET).pointer,
-            alias_of(BUFFER_IDS - 1)};
-}
 }  // namespace detail
 
 inline void SetMaskCount() { tt::mode::counts = true; }
@@ -43,7 +37,7 @@ void SetVectorMask(int32_t length) {
 }
 
 #define TILETIME_UNARY(Name, Op)                                                                        \
-    template <class T>                                                                                  \
+    template <class T, const auto&... config>                                                           \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {                    \
         tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::counted(count), dst.at(), src.at());           \
     }                                                                                                   \
@@ -64,7 +58,7 @@ TILETIME_UNARY(Sqrt, Vsqrt)
 #undef TILETIME_UNARY
 
 #define TILETIME_BINARY(Name, Op)                                                                                \
-    template <class T>                                                                                           \
+    template <class T, const auto&... config>                                                                    \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, int32_t count) {      \
         tt::vec::binary<T>(tt::VectorBinaryOp::Op, detail::counted(count), dst.at(), a.at(), b.at());            \
     }                                                                                                            \
@@ -83,7 +77,6 @@ TILETIME_BINARY(FusedMulAddRelu, Vmaddrelu)
 TILETIME_BINARY(Max, Vmax)
 TILETIME_BINARY(Min, Vmin)
 TILETIME_BINARY(Mul, Vmul)
-TILETIME_BINARY(MulAddDst, Vmla)
 TILETIME_BINARY(MulAddRelu, Vmaddrelu)
 TILETIME_BINARY(Or, Vor)
 TILETIME_BINARY(Sub, Vsub)
@@ -151,121 +144,4 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mas
                       {dst.at(), p.dstStride, p.dstRepeatSize}, {src.at(), p.srcStride, p.srcRepeatSize});
 }
 
-template <class T, class U>
-void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, uint32_t count) {
-    tt::vec::convert_packed<T, U>(detail::rounding_of(mode), detail::counted(count), dst.at(), src.at());
-}
-template <class T, class U, bool isSetMask = true>
-void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, detail::Mask mask, uint8_t repeats,
-          const UnaryRepeatParams& p) {
-    tt::vec::convert<T, U>(detail::rounding_of(mode), detail::repeated<isSetMask>(mask, repeats),
-                           detail::dst_of(dst.at(), p), detail::src_of(src.at(), p));
-}
-
-namespace detail {
-// A comparison takes whole repeats, and no mask.
-template <class T>
-tt::vec::Lanes whole(uint32_t count) {
-    return tt::is_950 ? counted(count) : tt::vec::Lanes{counted(count).count / (256 / sizeof(T)) * (256 / sizeof(T))};
-}
-template <bool sets_mask>
-tt::vec::Lanes whole(Mask mask, long repeats) {
-    const tt::vec::Lanes lanes = repeated<sets_mask>(mask, repeats);
-    return tt::is_950 ? lanes : tt::vec::Lanes{0, repeats};
-}
-}  // namespace detail
-template <class T, class U>
-void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
-             uint32_t count) {
-    tt::vec::compare<T>(detail::relation_of(mode), detail::whole<T>(count), dst.at(), a.at(), b.at());
-}
-template <class T, class U, bool isSetMask = true>
-void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
-             detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
-    tt::vec::compare<T>(detail::relation_of(mode), detail::whole<isSetMask>(mask, repeats), dst.at(),
-                        detail::src_of(a.at(), p), detail::other_of(b.at(), p));
-}
-template <class T, bool isSetMask = true>
-void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, detail::Mask mask,
-             const BinaryRepeatParams& p) {
-    tt::vec::duplicate<uint16_t>({16}, detail::comparison(), 0);
-    tt::vec::compare<T>(detail::relation_of(mode), detail::repeated<isSetMask>(mask, 1), detail::comparison(),
-                        detail::src_of(a.at(), p), detail::other_of(b.at(), p));
-}
-#define TILETIME_COMPARES(Name)                                                                                       \
-    template <class T, class U>                                                                                       \
-    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& a, tt::Same<T> value, CMPMODE mode, uint32_t count) {  \
-        tt::vec::compare(detail::relation_of(mode), detail::whole<T>(count), dst.at(), a.at(), {}, value);            \
-    }                                                                                                                 \
-    template <class T, class U, bool isSetMask = true>                                                                \
-    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& a, tt::Same<T> value, CMPMODE mode, detail::Mask mask, \
-              uint8_t repeats, const UnaryRepeatParams& p) {                                                          \
-        tt::vec::compare(detail::relation_of(mode), detail::whole<isSetMask>(mask, repeats), dst.at(),                \
-                         detail::src_of(a.at(), p), {}, value);                                                       \
-    }
-TILETIME_COMPARES(Compares)
-TILETIME_COMPARES(CompareScalar)
-#undef TILETIME_COMPARES
-
-template <class T>
-void GetCmpMask(const LocalTensor<T>& dst) {
-    tt::vec::unary<uint16_t>(tt::VectorUnaryOp::Vcopy, {8}, dst.at(), detail::comparison());
-}
-template <class T>
-void SetCmpMask(const LocalTensor<T>& src) {
-    tt::vec::unary<uint16_t>(tt::VectorUnaryOp::Vcopy, {8}, detail::comparison(), src.at());
-}
-
-namespace detail {
-// In the mode of the comparison register, every repeat takes the same bits.
-template <class T>
-void select(SELMODE mode, tt::vec::Lanes lanes, Strided dst, tt::At bits, Strided a, Strided b, T value = {}) {
-    tt::drain(PIPE_V);
-    if (mode != SELMODE::VSEL_CMPMASK_SPR) return tt::vec::select(lanes, dst, bits, a, b, value);
-    constexpr long width = 256 / sizeof(T);
-    for (long i = 0; i < (lanes.count ? tt::ceil_div(lanes.count, width) : lanes.repeats); ++i) {
-        const auto nth = [i](Strided all) { return Strided(all + i * all.repeat * tt::BLOCK, all.block); };
-        tt::vec::select({tt::least(lanes.count ? lanes.count - i * width : 0, width), 1, lanes.low, lanes.high},
-                        nth(dst), bits, nth(a), nth(b), value);
-    }
-}
-}  // namespace detail
-template <class T, class U>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
-            SELMODE mode, uint32_t count) {
-    detail::select<T>(mode, detail::counted(count), dst.at(), bits.at(), a.at(), b.at());
-}
-template <class T, class U>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, tt::Same<T> value, SELMODE,
-            uint32_t count) {
-    detail::select<T>(SELMODE::VSEL_TENSOR_SCALAR_MODE, detail::counted(count), dst.at(), bits.at(), a.at(), {}, value);
-}
-template <class T, class U, bool isSetMask = true>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
-            SELMODE mode, detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
-    detail::select<T>(mode, detail::repeated<isSetMask>(mask, repeats), detail::dst_of(dst.at(), p), bits.at(),
-                      detail::src_of(a.at(), p), detail::other_of(b.at(), p));
-}
-template <class T, class U, bool isSetMask = true>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, tt::Same<T> value, SELMODE,
-            detail::Mask mask, uint8_t repeats, const BinaryRepeatParams& p) {
-    detail::select<T>(SELMODE::VSEL_TENSOR_SCALAR_MODE, detail::repeated<isSetMask>(mask, repeats),
-                      detail::dst_of(dst.at(), p), bits.at(), detail::src_of(a.at(), p), {}, value);
-}
-// In these two the comparison register holds the bits or their address, and the scalar.
-template <class T, SELMODE mode>
-void Select(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, uint8_t repeats,
-            const BinaryRepeatParams& p) {
-    const tt::At bits = mode == SELMODE::VSEL_CMPMASK_SPR
-                            ? detail::comparison()
-                            : tt::bare(tt::Space::Ub, tt::load<uint32_t>(detail::comparison()));
-    detail::select<T>(mode, tt::vec::current(repeats), detail::dst_of(dst.at(), p), bits, detail::src_of(a.at(), p),
-                      detail::other_of(b.at(), p));
-}
-template <class T, class U>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, uint8_t repeats,
-            const BinaryRepeatParams& p) {
-    Select<T, U, false>(dst, bits, a, tt::load<T>(detail::comparison()), SELMODE::VSEL_TENSOR_SCALAR_MODE,
-                        MASK_PLACEHOLDER, repeats, p);
-}
 }  // namespace AscendC

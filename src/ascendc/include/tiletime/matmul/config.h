@@ -94,19 +94,45 @@ struct MatmulType {
     static constexpr TPosition pos = position;
     static constexpr CubeFormat format = cubeFormat;
     static constexpr LayoutMode layout = batchLayout;
-    static constexpr bool isTrans = mayTranspose, ibShare = isShared;
+    static constexpr bool isTrans = mayTranspose, ibShare = isShared, has_scales = false;
 };
-template <auto copyOut = nullptr, auto copyA = nullptr, auto copyB = nullptr>
+template <TPosition position, TPosition scalePosition, CubeFormat format, class Type, bool mayTranspose = false,
+          TPosition = TPosition::GM, CubeFormat scaleFormat = CubeFormat::ND, auto... rest>
+struct MatmulTypeWithScale : MatmulType<position, format, Type, mayTranspose> {
+    TILETIME_LACKS(scalePosition != TPosition::GM || scaleFormat != CubeFormat::ND,
+                   "a Matmul with scales that are on chip or in the NZ layout");
+    static constexpr bool has_scales = true;
+};
+
+// Functions of the kernel's that move a base block in Matmul's place.
+template <auto out = nullptr, auto a = nullptr, auto b = nullptr>
 struct MatmulCallBackFunc {
-    static constexpr bool has_any = copyOut != nullptr || copyA != nullptr || copyB != nullptr;
+    static constexpr auto copy_out = out;
+    static constexpr auto copy_a = a;
+    static constexpr auto copy_b = b;
 };
+
+// A policy says which base tiles are computed. The vendor's also differ in the order of their loads.
+namespace Impl::Detail {
+struct MatmulPolicy {
+    static constexpr bool computes(long, long) { return true; }
+};
+using NBuffer33MatmulPolicy = MatmulPolicy;
+using MatmulWithScalePolicy = MatmulPolicy;
+struct TrianUpperMatmulPolicy {
+    static constexpr bool computes(long row, long col) { return col >= row; }
+};
+struct TrianLowerMatmulPolicy {
+    static constexpr bool computes(long row, long col) { return col <= row; }
+};
+}  // namespace Impl::Detail
 
 template <class A, class B, class C, class Bias>
 constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, int32_t l1Bytes = 512 * 1024) {
     MatmulApiStaticTiling t;
     t.cfg = config, t.baseM = config.basicM, t.baseN = config.basicN, t.baseK = config.basicK;
     t.singleCoreK = config.singleCoreK ?: 1 << 20;
-    tt::fill_l1(t, tt::bits_of<typename A::T>, tt::bits_of<typename B::T>, l1Bytes);
+    tt::fill_l1(t, tt::bits_of<typename A::T>, tt::bits_of<typename B::T>, l1Bytes, A::has_scales);
     t.M = t.singleCoreM = config.singleCoreM ?: -1, t.N = t.singleCoreN = config.singleCoreN ?: -1;
     t.Ka = t.Kb = t.singleCoreK = config.singleCoreK ?: -1;
     return t;

@@ -1,138 +1,12 @@
 // The cube core's side of Matmul: base tiles of a product, each over all of K.
 #pragma once
-#include "tiletime/basic/cube.h"
-#include "tiletime/basic/queues.h"
-#include "tiletime/matmul/config.h"
+#include "tiletime/matmul/operand.h"
 
 namespace AscendC::detail {
-// Some base tiles of one product, and where they go. It is also the message that a client posts.
-struct Job {
-    enum Flag : uint16_t {
-        TRANSPOSES_A = 1,
-        TRANSPOSES_B = 2,
-        ACCUMULATES = 4,
-        // The tiles lie one after another, each with its own width as its pitch.
-        IS_SEQUENTIAL = 8,
-        SCALES_BY_COLUMN = 16,
-        USES_HF32 = 32,
-        ROUNDS_AWAY = 64,
-        // The client waits for each tile, or for the last.
-        REPORTS_EACH = 128,
-        REPORTS_END = 256,
-        BYPASSES_A = 512,
-        BYPASSES_B = 1024,
-    };
-    long object = 0, a = 0, b = 0, bias = 0, scale = 0, c = 0;
-    // The whole shapes, which are pitches, and this core's part.
-    int32_t whole_m = 0, whole_n = 0, whole_ka = 0, whole_kb = 0, whole_c = 0, m = 0, n = 0, k = 0;
-    int32_t first = 0, count = 0;
-    uint16_t flags = 0, atomic = 0;
-    uint32_t unused = 0;
-};
-struct JobWords {
-    long of[sizeof(Job) / 8];
-};
-
 // Every object of a core uses the same part of L1 and L0C, one at a time.
 static long matmul_start = -1, matmul_objects, matmul_owner;
 
-// A flag that a pipe has set, and that another has yet to wait for.
-struct Pending {
-    uint16_t flag = 0;
-    void set(long from, long to) { flag = signal(from, to); }
-    void await() {
-        if (flag) receive(std::exchange(flag, 0));
-    }
-};
-
-// One operand's blocks in L1. A copy brings a group of them along K. Groups stay where all that is used
-// again has room, and else two slots alternate.
-template <class Type, bool is_a>
-struct Operand {
-    using T = typename Type::T;
-    static constexpr long C0 = 256 / tt::bits_of<T>, SQUARE = tt::most(C0, 16);
-    long start, slot_bytes, slots, group_k;
-    // The first group in L1 and how many follow it, if groups stay.
-    long held_from = 0, held = 0;
-    bool stays = false, turn = false;
-    Pending released[2];
-    // The group that is being read.
-    long at, pitch;
-
-    long place(long address, long base, long base_k, long step, long depth) {
-        group_k = base_k * step, slots = tt::most(depth / step, 1), start = address;
-        slot_bytes = tt::bytes_of<T>(tt::round_up(base, SQUARE) * tt::round_up(group_k, SQUARE));
-        return address + slots * slot_bytes;
-    }
-    void drain() { released[0].await(), released[1].await(); }
-    void begin(long tiles, long k, bool advances) {
-        held = 0, stays = tt::ceil_div(k, group_k) * (advances ? tiles : 1) <= slots;
-        if (!stays) tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
-    }
-
-    // Makes the group at `k0` of the tile `index` current. The tile has `outer` rows or columns from `first`.
-    void fetch(tt::Located source, long whole_outer, long whole_k, bool is_k_major, long index, long first, long outer,
-               long k0, long k) {
-        const long groups = tt::ceil_div(k, group_k), number = index * groups + k0 / group_k,
-                   depth = tt::least(group_k, k - k0);
-        const long rows = is_k_major ? depth : outer, cols = is_k_major ? outer : depth;
-        const long row = is_k_major ? k0 : first, col = is_k_major ? first : k0;
-        pitch = tt::round_up(rows, is_k_major ? SQUARE : 16);
-        if (stays) {
-            const bool is_held = number >= held_from && number < held_from + held;
-            if (!is_held && (held == 0 || number != held_from + held || (k0 == 0 && held + groups > slots))) {
-                tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
-                held_from = number, held = 0;
-            }
-            at = start + (number - held_from) * slot_bytes;
-            if (is_held) return;
-            ++held;
-        } else {
-            turn = slots > 1 && !turn;
-            at = start + turn * slot_bytes;
-            turn ? released[1].await() : released[0].await();
-        }
-        const tt::Located l1{tt::bare(tt::Space::L1, at), tt::Space::L1};
-        if constexpr (Type::format == CubeFormat::NZ) {
-            const long height = tt::round_up(is_k_major ? whole_k : whole_outer, 16), copied = tt::round_up(rows, 16);
-            tt::copy_bursts(l1, source + (col / C0 * height + row) * tt::BLOCK, tt::ceil_div(cols, C0), copied,
-                            height - copied, pitch - copied);
-        } else {
-            const long width = is_k_major ? whole_outer : whole_k;
-            tt::move(tt::nd2nz{.dtype = tt::moved_as<T>,
-                               .rows = rows,
-                               .cols = tt::bytes_of<T>(cols) / sizeof(T),
-                               .src_stride = tt::bytes_of<T>(width),
-                               .pitch = pitch,
-                               .bypass_l2 = source.bypasses_l2},
-                     l1, source + tt::bytes_of<T>(row * width + col));
-        }
-        tt::order(tt::Pipe::Mte2, tt::Pipe::Mte1);
-    }
-    void release() {
-        if (!stays)
-            turn ? released[1].set(tt::Pipe::Mte1, tt::Pipe::Mte2) : released[0].set(tt::Pipe::Mte1, tt::Pipe::Mte2);
-    }
-
-    // Loads `k` values from `offset` in the current group. The 910B's L0A has its fractals row by row.
-    void load(long address, bool is_k_major, long offset, long outer, long k) const {
-        constexpr long space = is_a ? tt::Space::L0a : tt::Space::L0b;
-        const long high = tt::ceil_div(outer, 16), deep = tt::ceil_div(is_k_major ? tt::round_up(k, SQUARE) : k, C0);
-        const bool by_rows = is_a && !tt::is_950;
-        tt::move(
-            tt::load_tile{.dtype = tt::dtype_of<T>,
-                          .down = is_k_major ? tt::round_up(k, SQUARE) / 16 : high,
-                          .across = is_k_major ? tt::round_up(outer, SQUARE) / C0 : deep,
-                          .src_pitch = pitch / 16,
-                          .dst_pitch = by_rows ? 1 : high,
-                          .transpose = is_k_major,
-                          .dst_row_step = by_rows ? deep : 1},
-            {tt::bare(space, address), space},
-            {tt::bare(tt::Space::L1, at + (is_k_major ? offset : offset / C0 * pitch) * tt::BLOCK), tt::Space::L1});
-    }
-};
-
-template <class A, class B, class C, class Bias>
+template <class A, class B, class C, class Bias, class Callbacks, class Policy>
 class Engine {
     using Sum = std::conditional_t<std::is_same_v<typename A::T, int8_t> || std::is_same_v<typename A::T, int4b_t>,
                                    int32_t, float>;
@@ -140,8 +14,8 @@ class Engine {
     static constexpr bool MAY_SCALE =
         !std::is_same_v<Result, Sum> && (std::is_same_v<Sum, int32_t> || sizeof(Result) == 1);
     static constexpr long HALF_OF_L0 = 32 * 1024;
-    Operand<A, true> a;
-    Operand<B, false> b;
+    Operand<A, true, Callbacks::copy_a> a;
+    Operand<B, false, Callbacks::copy_b> b;
     long number = 0, extras = 0, bias_from = -1, bias_room = 0;
     bool l0_turn = false, sum_turn = false, was_whole = false;
     Pending sum_read[2];
@@ -168,6 +42,8 @@ class Engine {
 
     void write(const Job& job, long c, tt::Located sums, long pitch, long row, long col, long m, long n, long unit_flag,
                const MatmulConfig& config) {
+        TILETIME_LACKS(!std::is_null_pointer_v<decltype(Callbacks::copy_out)>,
+                       "a Matmul with a callback for its result");
         using Layout = tt::FixpipeLayout;
         constexpr long size = sizeof(Result);
         const bool is_sequential = job.flags & Job::IS_SEQUENTIAL, by_column = job.flags & Job::SCALES_BY_COLUMN;
@@ -243,9 +119,11 @@ class Engine {
 
         for (long tile = job.first; tile < job.first + job.count; ++tile) {
             const long i = n_first ? tile / across : tile % down, j = n_first ? tile % across : tile / down;
+            if (!Policy::computes(i, j) && job.count > 1) continue;
             const long m = tt::least(base_m, job.m - i * base_m), n = tt::least(base_n, job.n - j * base_n);
             // A transposed load moves whole squares, so the product takes their further rows or columns too.
-            const long rows = a_is_k_major && a.SQUARE > 16 && tt::is_950 ? tt::round_up(m, a.SQUARE) : m;
+            // The chip would take a single row for a vector.
+            const long rows = a_is_k_major && a.SQUARE > 16 && tt::is_950 ? tt::round_up(m, a.SQUARE) : tt::most(m, 2);
             const long cols = b_is_k_major && b.SQUARE > 16 ? tt::round_up(n, b.SQUARE) : n;
             if (!(job.flags & Job::ACCUMULATES)) sum_turn = t.dbL0C == 2 && !sum_turn;
             const tt::Located sums{tt::bare(tt::Space::L0c, sum_turn * (TOTAL_L0C_SIZE / 2)), tt::Space::L0c};
@@ -254,31 +132,45 @@ class Engine {
             sum_turn ? sum_read[1].await() : sum_read[0].await();
             if (!is_whole && was_whole) tt::order(tt::Pipe::Fix, tt::Pipe::M);
             was_whole = is_whole;
-            const long bias = job.bias && !(job.flags & Job::ACCUMULATES) ? load_bias(job, j * base_n, n) : 0;
-            for (long k0 = 0; k0 < job.k; k0 += base_k) {
+            const long k_start = tt::most(job.step, 0) * base_k,
+                       k_end = job.step < 0 ? job.k : tt::least(k_start + base_k, job.k);
+            const long bias =
+                job.bias && k_start == 0 && !(job.flags & Job::ACCUMULATES) ? load_bias(job, j * base_n, n) : 0;
+            const long pairs = tt::ceil_div(job.k, 64), a_scales = extras + 4 * bias_room,
+                       b_scales = a_scales + 2 * pairs * base_m;
+            if constexpr (A::has_scales) {
+                tt::order(tt::Pipe::Mte1, tt::Pipe::Mte2);
+                a.fetch_scales(job, a_scales, i * base_m, m), b.fetch_scales(job, b_scales, j * base_n, n);
+                tt::order(tt::Pipe::Mte2, tt::Pipe::Mte1);
+            }
+            for (long k0 = k_start; k0 < k_end; k0 += base_k) {
                 __tt_work(115);
                 const long k = tt::least(base_k, job.k - k0), in_a = k0 % a.group_k, in_b = k0 % b.group_k;
-                const bool is_last = k0 + k == job.k;
-                if (in_a == 0)
-                    a.fetch({{job.a}, tt::Space::Gm, bool(job.flags & Job::BYPASSES_A)}, job.whole_m, job.whole_ka,
-                            a_is_k_major, i, i * base_m, m, k0, job.k);
-                if (in_b == 0)
-                    b.fetch({{job.b}, tt::Space::Gm, bool(job.flags & Job::BYPASSES_B)}, job.whole_n, job.whole_kb,
-                            b_is_k_major, j, j * base_n, n, k0, job.k);
+                const bool is_last = k0 + k == k_end;
+                if (in_a == 0 || k0 == k_start) a.fetch(job, a_is_k_major, i, i * base_m, m, k0 - in_a);
+                if (in_b == 0 || k0 == k_start) b.fetch(job, b_is_k_major, j, j * base_n, n, k0 - in_b);
                 l0_turn = l0_alternates && !l0_turn;
                 const long l0 = l0_turn * HALF_OF_L0;
                 WaitFlag<HardEvent::M_MTE1>(l0_turn);
                 a.load(l0, a_is_k_major, in_a, rows, k);
                 b.load(l0, b_is_k_major, in_b, cols, k);
+                if constexpr (A::has_scales) {
+                    const auto load_scales = [&](long space, long from, long outer) {
+                        tt::load_mx_scales(tt::bare(space, l0), tt::bare(tt::Space::L1, from), 0, k0 / 64,
+                                           tt::ceil_div(outer, 16), tt::ceil_div(k, 64), pairs, tt::ceil_div(k, 64));
+                    };
+                    load_scales(tt::Space::L0a, a_scales, m), load_scales(tt::Space::L0b, b_scales, n);
+                }
                 if (is_last || in_a + k == a.group_k) a.release();
                 if (is_last || in_b + k == b.group_k) b.release();
                 tt::order(tt::Pipe::Mte1, tt::Pipe::M);
-                const bool starts = k0 == 0 && !(job.flags & Job::ACCUMULATES);
+                const bool starts = k0 == k_start && !(job.flags & Job::ACCUMULATES);
                 tt::multiply<typename A::T, typename B::T>({.m = rows,
                                                             .k = k,
                                                             .n = cols,
                                                             .clear = starts && !bias,
                                                             .bias = starts ? bias : 0,
+                                                            .scaled = A::has_scales,
                                                             .unit_flag = !is_whole ? tt::UnitFlag::Off
                                                                          : is_last ? tt::UnitFlag::Flip
                                                                                    : tt::UnitFlag::Keep},

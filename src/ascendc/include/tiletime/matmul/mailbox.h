@@ -14,7 +14,7 @@ static long posted, tickets;
 struct Mailbox {
     static constexpr long SLOTS = 64, MESSAGE = 128, COUNTERS = 256, STAGING = 256 * 1024;
     // The first word of a message is one of these, or else the number of a Matmul object.
-    static constexpr long QUIT = -1, PAUSE = -2;
+    static constexpr long QUIT = -1, PAUSE = -2, LOAD_ROWS = -3, LOAD_MATRIX = -4;
     enum Counter : long { POSTED, TAKEN, DONE };
     long client;
 

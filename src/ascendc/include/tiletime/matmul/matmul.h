@@ -4,7 +4,7 @@
 
 namespace AscendC {
 template <class A, class B, class C, class Bias = C, const auto& setting = CFG_NORM,
-          class Callbacks = MatmulCallBackFunc<>>
+          class Callbacks = MatmulCallBackFunc<>, class Policy = Impl::Detail::MatmulPolicy>
 class Matmul {
     using Job = detail::Job;
     using Mailbox = detail::Mailbox;
@@ -13,19 +13,15 @@ class Matmul {
     static constexpr MatmulConfig config_of(const MatmulConfig& config) { return config; }
     static constexpr MatmulConfig config_of(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
     static constexpr MatmulConfig CONFIG = config_of(setting);
-    TILETIME_LACKS(Callbacks::has_any, "a Matmul with callbacks");
-    TILETIME_LACKS(CONFIG.isPartialOutput, "a Matmul with `isPartialOutput`");
     TILETIME_LACKS(CONFIG.enableMixDualMaster, "a Matmul with `enableMixDualMaster`");
-    TILETIME_LACKS(A::ibShare&& B::ibShare, "a Matmul whose vector cores share both operands");
-    TILETIME_LACKS(GetPhyType(A::pos) == Hardware::L1 || GetPhyType(B::pos) == Hardware::L1,
-                   "a Matmul with an operand in L1");
     TILETIME_LACKS(GetPhyType(C::pos) > Hardware::UB, "a Matmul with its result in L1 or L0C");
 
     TCubeTiling t;
-    detail::Engine<A, B, C, Bias> engine;
+    detail::Engine<A, B, C, Bias, Callbacks, Policy> engine;
     // The settings so far, and the tile that Iterate has chosen. That is computed when it is asked for.
     Job job, chosen;
     long workspace = 0, next_tile = 0, ticket = 0, served = -1;
+    bool awaits_tiling = false;
 
     long tiles() const { return tt::ceil_div(job.m, t.baseM) * tt::ceil_div(job.n, t.baseN); }
     void set_flag(uint16_t flag, bool value) { job.flags = value ? job.flags | flag : job.flags & ~flag; }
@@ -56,6 +52,7 @@ class Matmul {
 
     template <class T>
     static long stage(const LocalTensor<T>& tensor, long which) {
+        if (tensor.located().space == tt::Space::L1) return tt::bare(tt::Space::L1, tensor.GetPhyAddr()).pointer;
         if constexpr (tt::on_cube) __tt_refuse("a Matmul operand in UB on a cube core");
         // The server may still be reading the last one.
         if (detail::tickets > 0) await(detail::tickets);
@@ -119,6 +116,10 @@ class Matmul {
         SetOrgShape(t.M, t.N, t.Ka, t.Kb);
         SetSingleShape(t.singleCoreM, t.singleCoreN, t.singleCoreK);
         if constexpr (tt::on_cube) engine.place(t, CONFIG);
+        if (!tt::on_cube && awaits_tiling) {
+            submit({job.object, 0, 0, 0, 0, 0, t.baseM, t.baseN, t.baseK, t.stepKa, t.stepKb, t.depthA1, t.depthB1,
+                    t.dbL0C, t.iterateOrder, t.isBias, Job::INITIALISES});
+        }
     }
     void SetOrgShape(int m, int n, int k) { SetOrgShape(m, n, k, k); }
     void SetOrgShape(int m, int n, int ka, int kb, int kc = 0) {
@@ -150,6 +151,14 @@ class Matmul {
     void SetQuantVector(const GlobalTensor<uint64_t>& scales) {
         job.scale = scales.pointer, set_flag(Job::SCALES_BY_COLUMN, true);
     }
+    void SetTensorScaleA(const GlobalTensor<fp8_e8m0_t>& scales, bool transposes = false) {
+        job.extra_a = scales.pointer, set_flag(Job::TRANSPOSES_SCALES_A, transposes);
+    }
+    void SetTensorScaleB(const GlobalTensor<fp8_e8m0_t>& scales, bool transposes = true) {
+        job.extra_b = scales.pointer, set_flag(Job::TRANSPOSES_SCALES_B, transposes);
+    }
+    void SetUserDefInfo(uint64_t number) { job.extra_a = number; }
+    void SetSelfDefineData(uint64_t number) { job.extra_b = number; }
     void SetHF32(bool on = false, int32_t roundsAway = 0) {
         set_flag(Job::USES_HF32, on), set_flag(Job::ROUNDS_AWAY, roundsAway);
     }
@@ -175,7 +184,9 @@ class Matmul {
         }
         if (chosen.count && accumulates) submit(chosen);
         chosen = job;
-        chosen.first = next_tile, chosen.count = next_tile < tiles(),
+        const long steps = CONFIG.isPartialOutput ? tt::ceil_div(job.k, t.baseK) : 1;
+        if (CONFIG.isPartialOutput) chosen.step = next_tile % steps;
+        chosen.first = next_tile / steps, chosen.count = chosen.first < tiles(),
         chosen.flags |= accumulates ? Job::ACCUMULATES : 0;
         next_tile = chosen.count ? next_tile + 1 : 0;
         return chosen.count;
@@ -215,6 +226,7 @@ class Matmul {
         await(submit(with(work, Mailbox::own().staging(3), 0, false, Job::REPORTS_END)));
         fetch(c, Mailbox::own().staging(3), C::format == CubeFormat::NZ ? job.whole_m : job.m, job.n);
     }
+    void WaitGetTensorC() {}
     void WaitIterateAll() { await(ticket); }
 
     template <bool sync = true, bool willWait = false>
@@ -245,106 +257,29 @@ class Matmul {
         if constexpr (tt::on_cube) engine.end();
     }
 
-    // For the registration.
-    static constexpr bool has_static_tiling = IS_STATIC;
-    void enlist(long number) { job.object = number; }
+    // For the registration. An object that gets no tiling there is sent one by its clients' Init.
+    void enlist(long number, const TCubeTiling* tiling) {
+        job.object = number, awaits_tiling = !tiling && !IS_STATIC;
+        if (!awaits_tiling) Init(tiling);
+    }
     template <class Report>
     void serve(const Job& work, long client, Report report) {
-        if (work.object == job.object)
-            engine.run(work, t, CONFIG, work.first > 0 && std::exchange(served, client) == client, report);
-        if (work.first == 0) served = client;
+        const bool continues = work.first > 0 && served == client;
+        served = client;
+        if (work.object != job.object) return;
+        if (awaits_tiling && work.flags & Job::INITIALISES) {
+            t.baseM = work.whole_m, t.baseN = work.whole_n, t.baseK = work.whole_ka, t.stepKa = work.whole_kb,
+            t.stepKb = work.whole_c;
+            t.depthA1 = work.m, t.depthB1 = work.n, t.dbL0C = work.k, t.iterateOrder = work.first,
+            t.isBias = work.count;
+            return engine.place(t, CONFIG);
+        }
+        // Clients that share both operands ask for one product.
+        A::ibShare&& B::ibShare&& client == 1 ? report() : engine.run(work, t, CONFIG, continues, report);
     }
 };
 template <class A, class B, class C, class Bias = C, const auto& setting = CFG_NORM,
-          class Callbacks = MatmulCallBackFunc<>>
-using MatmulImpl = Matmul<A, B, C, Bias, setting, Callbacks>;
+          class Callbacks = MatmulCallBackFunc<>, class Policy = Impl::Detail::MatmulPolicy>
+using MatmulImpl = Matmul<A, B, C, Bias, setting, Callbacks, Policy>;
 
-namespace detail {
-// Calls `visit` on each object of a registration, with the tiling after it if there is one.
-template <class Visit>
-void each_matmul(Visit, long) {}
-template <class Visit, class Object, class... Rest>
-void each_matmul(Visit visit, long number, Object& object, Rest&&... rest) {
-    using Next = std::decay_t<std::tuple_element_t<0, std::tuple<Rest..., int>>>;
-    if constexpr (std::is_convertible_v<Next, const TCubeTiling*>) {
-        [&](const TCubeTiling* tiling, auto&&... others) {
-            visit(object, number, tiling);
-            each_matmul(visit, number + 1, others...);
-        }(rest...);
-    } else {
-        visit(object, number, nullptr);
-        each_matmul(visit, number + 1, rest...);
-    }
-}
-
-struct Registration {
-    // Whether this core is to go on with the kernel's code.
-    bool goes_on;
-
-    template <class... Objects>
-    Registration(bool is_cube_only, Objects&&... objects)
-        : goes_on(is_cube_only || __tt_vectors() == 0 ? tt::on_cube : !tt::on_cube) {
-        each_matmul(
-            [](auto& object, long number, const TCubeTiling* tiling) {
-                object.enlist(number), tiling ? object.Init(tiling) : start(object);
-            },
-            0, objects...);
-        is_client = !tt::on_cube && goes_on;
-        if constexpr (tt::on_cube) {
-            if (!goes_on) serve(objects...);
-        }
-    }
-    ~Registration() {
-        if (std::exchange(is_client, false)) Mailbox::own().post({Mailbox::QUIT});
-    }
-
-    template <class Object>
-    static void start(Object& object) {
-        Object::has_static_tiling ? object.Init(nullptr)
-                                  : __tt_refuse("a Matmul that gets its tiling after `REGIST_MATMUL_OBJ`");
-    }
-
-    template <class... Objects>
-    static void serve(Objects&... objects) {
-        long taken[2] = {}, done[2] = {};
-        // A bit for each client that has not quit, and for each of those that is not waiting for others.
-        long present = tt::low_bits(__tt_vectors()), active = present;
-        for (long client = 0; present != 0;) {
-            active = active ?: present;
-            if (!(active >> client & 1)) client ^= 1;
-            const Mailbox box{client};
-            const tt::At message = box.message(taken[client]);
-            box.await(Mailbox::POSTED, ++taken[client]);
-            JobWords words;
-            for (long line = 0; line < sizeof words; line += 64) issue(tt::dcci{false, message.pointer + line});
-#pragma unroll
-            for (int i = 0; i < sizeof words / 8; ++i) words.of[i] = tt::load<long>(message + 8 * i);
-            box.set(Mailbox::TAKEN, taken[client]);
-            const Job job = __builtin_bit_cast(Job, words);
-            const auto report = [&] {
-                tt::order(tt::Pipe::Fix, tt::Pipe::S);
-                box.set(Mailbox::DONE, ++done[client]);
-            };
-            each_matmul([&](auto& object, long, const TCubeTiling*) { object.serve(job, client, report); }, 0,
-                        objects...);
-            if (job.object < 0) active &= ~(1 << client);
-            if (job.object == Mailbox::QUIT) present &= ~(1 << client);
-            // A sum that stays in L0C keeps the turn.
-            if (job.object < 0 || job.c) client ^= 1;
-        }
-    }
-};
-}  // namespace detail
 }  // namespace AscendC
-
-namespace matmul {
-using namespace AscendC;
-}
-
-#define TILETIME_TEXT(...) #__VA_ARGS__
-#define TILETIME_EXPANDED(...) TILETIME_TEXT(__VA_ARGS__)
-#define TILETIME_IS_DEFINED(name) (sizeof(TILETIME_EXPANDED(name)) != sizeof(#name))
-#define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                                                       \
-    const ::AscendC::detail::Registration tiletime_registration(TILETIME_IS_DEFINED(ASCENDC_CUBE_ONLY), __VA_ARGS__); \
-    if (!tiletime_registration.goes_on) return
-#define REGIST_CUBE_OBJ REGIST_MATMUL_OBJ

@@ -1,4 +1,4 @@
-// Operations of the register API that stay within the registers.
+// Arithmetic, comparisons and reductions of the register API.
 #pragma once
 #include "tiletime/reg/core.h"
 
@@ -16,9 +16,28 @@ struct CastTrait {
 };
 inline constexpr CastTrait castTrait;
 
-inline tt::Under under(const MaskReg& mask, MaskMergeMode mode) { return {mask, mode == MaskMergeMode::MERGING}; }
+// Every algorithm gives the correctly rounded result here.
+#define TILETIME_SPECIFIC(Name, ...)                         \
+    struct Name##SpecificMode {                              \
+        MaskMergeMode mrgMode = MaskMergeMode::ZEROING;      \
+        __VA_ARGS__ Name##Algo algo = Name##Algo::INTRINSIC; \
+    };
+TILETIME_SPECIFIC(Exp)
+TILETIME_SPECIFIC(Ln)
+TILETIME_SPECIFIC(Log)
+TILETIME_SPECIFIC(Log2)
+TILETIME_SPECIFIC(Log10)
+TILETIME_SPECIFIC(Div, bool precisionMode = false;)
+TILETIME_SPECIFIC(Sqrt, bool precisionMode = false;)
+#undef TILETIME_SPECIFIC
 
-#define TILETIME_MODE MaskMergeMode mode = MaskMergeMode::ZEROING
+inline tt::Under under(const MaskReg& mask, MaskMergeMode mode) { return {mask, mode == MaskMergeMode::MERGING}; }
+template <class Specific>
+tt::Under under(const MaskReg& mask, const Specific* mode) {
+    return under(mask, mode->mrgMode);
+}
+
+#define TILETIME_MODE auto mode = MaskMergeMode::ZEROING
 #define TILETIME_UNARY(Name, op)                                                         \
     template <class T = DefaultType, TILETIME_MODE, class U>                             \
     auto Name(U& dst, U& src, const MaskReg& mask) -> std::void_t<typename U::ActualT> { \
@@ -87,6 +106,19 @@ template <class T = DefaultType, class Scalar, TILETIME_MODE, class U>
 void Axpy(U& dst, U& src, Scalar value, const MaskReg& mask) {
     tt::simd<LaneOf<T, U>>("vfma", under(mask, mode), dst, src, tt::to_bits(LaneOf<T, U>(value)), dst);
 }
+template <class T = DefaultType, TILETIME_MODE, class U>
+void FusedMulDstAdd(U& dst, U& a, U& b, const MaskReg& mask) {
+    MulDstAdd<T, mode>(dst, a, b, mask);
+}
+#define TILETIME_LOGARITHM(Name, factor)                     \
+    template <class T = DefaultType, TILETIME_MODE, class U> \
+    void Name(U& dst, U& src, const MaskReg& mask) {         \
+        Ln<T, mode>(dst, src, mask);                         \
+        Muls<T, float, mode>(dst, dst, factor, mask);        \
+    }
+TILETIME_LOGARITHM(Log2, 1.44269504f)
+TILETIME_LOGARITHM(Log10, 0.43429448f)
+#undef TILETIME_LOGARITHM
 template <class T = DefaultType, class U>
 void Mull(U& low, U& high, U& a, U& b, const MaskReg& mask) {
     tt::simd<LaneOf<T, U>>("vmull", mask, low, high, a, b);
@@ -111,11 +143,16 @@ void Cast(U& dst, V& src, const MaskReg& mask) {
         tt::bits_of<LaneOf<T, U>> == tt::bits_of<LaneOf<S, V>> ? 0 : tt::most(int(trait.layoutMode), 0),
         under(mask, trait.mrgMode), dst, src);
 }
+template <class = DefaultType, class = DefaultType, class = DefaultType, RegLayout layout = RegLayout::ZERO, class U,
+          class V>
+void MulsCast(U& dst, V& src, float factor, const MaskReg& mask) {
+    RegTensor<float> product;
+    tt::simd<float>("vmul", mask, product, src, tt::to_bits(factor));
+    tt::simd_convert<half, float>(tt::Rounding::NearestAway, false, int(layout), mask, dst, product);
+}
 template <class T = DefaultType, RoundMode rounding = RoundMode::CAST_NONE, TILETIME_MODE, class U>
 void Truncate(U& dst, U& src, const MaskReg& mask) {
-    constexpr const char* names[] = {"vround.nearest_even", "vround.nearest_away", "vround.floor",
-                                     "vround.ceil",         "vround.toward_zero",  "vround.odd"};
-    tt::simd<LaneOf<T, U>>(names[detail::rounding_of(rounding)], under(mask, mode), dst, src);
+    tt::simd<LaneOf<T, U>>(tt::ROUNDINGS[detail::rounding_of(rounding)], under(mask, mode), dst, src);
 }
 template <class T = DefaultType, class S = DefaultType, RegLayout layout = RegLayout::ZERO, TILETIME_MODE, class U,
           class V>
@@ -196,90 +233,5 @@ void Histograms(V& counts, U& src, const MaskReg& mask) {
     tt::simd<uint8_t>(names[int(type) * 2 + int(bins)], mask, counts, counts, src);
 }
 
-template <class T = DefaultType, class Scalar, class U>
-void Duplicate(U& dst, Scalar value) {
-    tt::simd<LaneOf<T, U>>("vdup", {}, dst, tt::to_bits(LaneOf<T, U>(value)));
-}
-template <class T = DefaultType, TILETIME_MODE, class Scalar, class U,
-          class = std::enable_if_t<!std::is_same_v<Scalar, U>>>
-void Duplicate(U& dst, const Scalar& value, const MaskReg& mask) {
-    tt::simd<LaneOf<T, U>>("vdup", under(mask, mode), dst, tt::to_bits(LaneOf<T, U>(value)));
-}
-template <class T = DefaultType, HighLowPart part = HighLowPart::LOWEST, TILETIME_MODE, class U>
-void Duplicate(U& dst, U& src, const MaskReg& mask) {
-    tt::simd<LaneOf<T, U>>(part == HighLowPart::LOWEST ? "vdup" : "vdup.last", under(mask, mode), dst, src);
-}
-template <class T = DefaultType, IndexOrder order = IndexOrder::INCREASE_ORDER, class Scalar, class U>
-void Arange(U& dst, Scalar first) {
-    tt::simd<LaneOf<T, U>>(order == IndexOrder::INCREASE_ORDER ? "vci" : "vci.down", {}, dst,
-                           tt::to_bits(LaneOf<T, U>(first)));
-}
-template <class T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, class U, class = typename U::ActualT>
-void Move(U& dst, U& src, const MaskReg& mask) {
-    tt::simd<LaneOf<T, U>>("vmov", under(mask, mode), dst, src);
-}
-template <class T = DefaultType, class U>
-void Move(U& dst, U& src) {
-    dst = src;
-}
-template <class T = DefaultType, class... Operands>
-void Copy(Operands&... operands) {
-    Move<T>(operands...);
-}
-template <class T = DefaultType, class = DefaultType, class U, class V>
-void Gather(U& dst, U& src, V& indices) {
-    tt::simd<LaneOf<T, U>>("vselr", {}, dst, src, indices);
-}
-template <class T = DefaultType, GatherMaskMode = GatherMaskMode::NO_STORE_REG, class U>
-void Squeeze(U& dst, U& src, const MaskReg& mask) {
-    tt::simd<LaneOf<T, U>>("vsqz", mask, dst, src);
-}
-template <class T = DefaultType, class U>
-void Unsqueeze(U& dst, const MaskReg& mask) {
-    tt::simd<LaneOf<T, U>>("vusqz", {}, dst, mask);
-}
-
-// These work on vector registers or on masks.
-#define TILETIME_PAIR(Name, op)                                      \
-    template <class T = DefaultType, class U>                        \
-    void Name(U& first, U& second, U& a, U& b) {                     \
-        if constexpr (std::is_same_v<U, MaskReg>) {                  \
-            tt::simd<T>("p" op, {}, first, second, a, b);            \
-        } else {                                                     \
-            tt::simd<LaneOf<T, U>>("v" op, {}, first, second, a, b); \
-        }                                                            \
-    }
-TILETIME_PAIR(Interleave, "intlv")
-TILETIME_PAIR(DeInterleave, "dintlv")
-#undef TILETIME_PAIR
-#define TILETIME_HALF(Name, op)                                                                                     \
-    template <class = DefaultType, class S = DefaultType, HighLowPart part = HighLowPart::LOWEST, class U, class V, \
-              class = typename V::ActualT>                                                                          \
-    void Name(U& dst, V& src) {                                                                                     \
-        tt::simd<LaneOf<S, V>>(part == HighLowPart::LOWEST ? "v" op ".low" : "v" op ".high", {}, dst, src);         \
-    }                                                                                                               \
-    template <HighLowPart part = HighLowPart::LOWEST>                                                               \
-    void Name(MaskReg& dst, const MaskReg& src) {                                                                   \
-        tt::simd<uint8_t>(part == HighLowPart::LOWEST ? "p" op ".low" : "p" op ".high", {}, dst, src);              \
-    }
-TILETIME_HALF(Pack, "pack")
-TILETIME_HALF(UnPack, "unpack")
-#undef TILETIME_HALF
-
-#define TILETIME_LOGIC(Name, op)                                                                    \
-    inline void Name(MaskReg& dst, const MaskReg& a, const MaskReg& b, const MaskReg& mask) {       \
-        tt::simd<uint8_t>(op, mask, dst, a, b, mask);                                               \
-    }                                                                                               \
-    inline void Mask##Name(MaskReg& dst, const MaskReg& a, const MaskReg& b, const MaskReg& mask) { \
-        Name(dst, a, b, mask);                                                                      \
-    }
-TILETIME_LOGIC(And, "pand")
-TILETIME_LOGIC(Or, "por")
-TILETIME_LOGIC(Xor, "pxor")
-TILETIME_LOGIC(Select, "psel")
-#undef TILETIME_LOGIC
-inline void Not(MaskReg& dst, const MaskReg& src, const MaskReg& mask) { tt::simd<uint8_t>("pnot", mask, dst, src); }
-inline void MaskNot(MaskReg& dst, const MaskReg& src, const MaskReg& mask) { Not(dst, src, mask); }
-inline void Move(MaskReg& dst, const MaskReg& src, const MaskReg& mask) { tt::simd<uint8_t>("pmov", mask, dst, src); }
 #undef TILETIME_MODE
 }  // namespace AscendC::Reg

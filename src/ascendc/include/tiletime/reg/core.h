@@ -1,50 +1,15 @@
-// Registers of the 950's SIMD functions, and the one way in which their operations reach the front end.
+// The types of the register API, its masks, and the call of a vector function.
 #pragma once
 #include "tiletime/basic/common.h"
+#include "tiletime/registers.h"
 
-namespace tiletime {
-// A register is its handle. A copy is a new register, which costs nothing.
-template <bool is_mask>
-struct Register {
-    long handle = __tt_register();
-
-    Register() = default;
-    Register(const Register& other) { *this = other; }
-    Register& operator=(const Register& other) {
-        __tt_simd(is_mask ? "pmov" : "vmov", DType::U8, false, -1, 1l, handle, 1l, other.handle);
-        return *this;
-    }
-};
-
-// An operand of an operation: a register, or the bits of a scalar or a pointer.
-struct Value {
-    long is_register, number;
-    template <bool is_mask>
-    Value(const Register<is_mask>& it) : is_register(true), number(it.handle) {}
-    Value(long bits) : is_register(false), number(bits) {}
-    Value(At at) : Value(at.pointer) {}
-};
-// Which lanes an operation works on, and whether the others keep their value.
-struct Under {
-    long handle = -1;
-    bool merges = false;
-    Under() = default;
-    Under(const Register<true>& mask, bool merges = false) : handle(mask.handle), merges(merges) {}
-};
-
-// The operands are the results and then the arguments. The front end ignores those that are left over.
-template <class T>
-[[gnu::always_inline]] inline void simd(const char* op, Under mask, Value a = 0l, Value b = 0l, Value c = 0l,
-                                        Value d = 0l, Value e = 0l) {
-    __tt_simd(op, moved_as<T>, mask.merges, mask.handle, a.is_register, a.number, b.is_register, b.number,
-              c.is_register, c.number, d.is_register, d.number, e.is_register, e.number);
+namespace AscendC {
+enum class SpecialPurposeReg { AR = 74 };
+template <SpecialPurposeReg>
+int64_t GetSpr() {
+    return tt::squeezed_bytes;
 }
-template <class To, class From>
-void simd_convert(long rounding, bool saturates, long part, Under mask, Value dst, Value src) {
-    __tt_simd_convert(dtype_of<To>, rounding, saturates, part, dtype_of<From>, mask.merges, mask.handle, 1l, dst.number,
-                      1l, src.number);
-}
-}  // namespace tiletime
+}  // namespace AscendC
 
 namespace AscendC::Reg {
 enum class RegLayout { UNKNOWN = -1, ZERO, ONE, TWO, THREE };
@@ -61,11 +26,10 @@ struct RegTrait {
 inline constexpr RegTrait RegTraitNumOne{1}, RegTraitNumTwo{2};
 
 template <class T, const RegTrait& trait = RegTraitNumOne>
-struct RegTensor : tt::Register<false> {
+struct RegTensor : tt::Vector<T> {
     TILETIME_LACKS(trait.REG_NUM != 1, "a `RegTensor` of two registers");
-    using ActualT = T;
 };
-using MaskReg = tt::Register<true>;
+using MaskReg = tt::Predicate;
 
 // The type of a register's lanes, unless the call states one.
 template <class Stated, class Tensor>
@@ -73,25 +37,31 @@ using LaneOf = std::conditional_t<std::is_same_v<Stated, DefaultType>, typename 
 
 template <class T, MaskPattern pattern = MaskPattern::ALL, const RegTrait& = RegTraitNumOne>
 MaskReg CreateMask() {
-    constexpr const char* names[] = {"pset.all", "pset.vl1",  "pset.vl2",  "pset.vl3",  "pset.vl4",
-                                     "pset.vl8", "pset.vl16", "pset.vl32", "pset.vl64", "pset.vl128",
-                                     "pset.m3",  "pset.m4",   "pset.h",    "pset.q",    "pset.none"};
     MaskReg mask;
-    tt::simd<T>(names[int(pattern)], {}, mask);
+    tt::simd<T>(tt::PATTERNS[int(pattern)], {}, mask);
     return mask;
 }
 template <class T, const RegTrait& = RegTraitNumOne>
 MaskReg UpdateMask(uint32_t& left) {
-    MaskReg mask;
-    tt::simd<T>("pfirst", {}, mask, long(left));
-    left -= tt::least(left, 256 / sizeof(T));
-    return mask;
+    return tt::next_lanes<T>(left);
+}
+template <class T, int16_t part, class U>
+void MaskGenWithRegTensor(MaskReg& dst, U& src) {
+    tt::store_register<0, uint8_t>(tt::vec::interim(), {}, src);
+    tt::simd<uint8_t>("mem_bar.store_load", {});
+    tt::simd<T>("pld.lanes", {}, dst, tt::vec::interim() + part * 32 / sizeof(T));
+    tt::simd<uint8_t>("mem_bar.all", {});
+}
+template <SpecialPurposeReg>
+void ClearSpr() {
+    tt::squeezed_bytes = 0;
 }
 }  // namespace AscendC::Reg
 
 namespace AscendC {
 namespace MicroAPI = Reg;
-}
+using Reg::ClearSpr;
+}  // namespace AscendC
 
 // A SIMT function takes its threads first.
 template <auto function, class... Arguments>

@@ -1,7 +1,4 @@
 // Loads and stores of the register API.
-//
-// A stream of unaligned accesses keeps a remainder in a register of its own on a card. Here each access
-// is whole, so that register is empty and the calls that prime or flush it only move their pointer.
 #pragma once
 #include "tiletime/reg/core.h"
 
@@ -11,7 +8,7 @@ enum class DataCopyMode { DATA_BLOCK_COPY };
 enum class MaskDist { DIST_NORM, DIST_US, DIST_DS, DIST_PACK = DIST_US };
 enum class MemType { VEC_STORE, VEC_LOAD, SCALAR_STORE, SCALAR_LOAD, VEC_ALL, SCALAR_ALL };
 
-// A distribution is two octal digits: its operation in the table below it, and the bytes of its lanes.
+// The numbers are those of registers.h.
 // clang-format off
 enum class LoadDist {
     DIST_NORM = 000, DIST_BRC_B8 = 011, DIST_BRC_B16 = 012, DIST_BRC_B32 = 014, DIST_US_B8 = 021, DIST_US_B16 = 022,
@@ -19,19 +16,12 @@ enum class LoadDist {
     DIST_UNPACK_B8 = 051, DIST_UNPACK_B16 = 052, DIST_UNPACK_B32 = 054, DIST_UNPACK4_B8 = 061, DIST_BLK = 070,
     DIST_E2B_B16 = 0102, DIST_E2B_B32 = 0104,
 };
-constexpr const char* LOADS[] = {"vld", "vld.brc", "vld.us", "vld.ds", "vld.dintlv", "vld.unpk", "vld.unpk4", "vld.blk", "vld.e2b"};
 enum class StoreDist {
     DIST_NORM = 000, DIST_NORM_B8 = 001, DIST_NORM_B16 = 002, DIST_NORM_B32 = 004, DIST_FIRST_ELEMENT_B8 = 011,
     DIST_FIRST_ELEMENT_B16 = 012, DIST_FIRST_ELEMENT_B32 = 014, DIST_PACK_B16 = 022, DIST_PACK_B32 = 024,
     DIST_PACK_B64 = 027, DIST_PACK4_B32 = 034, DIST_INTLV_B8 = 041, DIST_INTLV_B16 = 042, DIST_INTLV_B32 = 044,
 };
-constexpr const char* STORES[] = {"vst", "vst.first", "vst.pk", "vst.pk4", "vst.intlv"};
 // clang-format on
-template <auto dist, class T, int bytes = int(dist) % 8>
-using LaneOfDist = std::conditional_t<
-    bytes == 0, T,
-    std::conditional_t<bytes == 1, uint8_t,
-                       std::conditional_t<bytes == 2, uint16_t, std::conditional_t<bytes == 4, uint32_t, uint64_t>>>>;
 
 struct AddrReg {
     long bytes;
@@ -41,7 +31,7 @@ AddrReg CreateAddrReg(uint16_t i, uint32_t a, uint16_t j = 0, uint32_t b = 0, ui
                       uint16_t l = 0, uint32_t d = 0) {
     return {(long(i) * a + long(j) * b + long(k) * c + long(l) * d) * sizeof(T)};
 }
-struct UnalignReg {};
+using UnalignReg = tt::Unaligned;
 using UnalignRegForLoad = UnalignReg;
 using UnalignRegForStore = UnalignReg;
 
@@ -51,15 +41,6 @@ tt::At stepped(__ubuf__ T*& pointer, long elements) {
     if (mode == PostLiteral::POST_MODE_NORMAL) return tt::at(pointer + elements);
     return tt::at(std::exchange(pointer, pointer + elements));
 }
-template <LoadDist dist, class T>
-void load(tt::At from, tt::Value first, tt::Value second = 0l) {
-    int(dist) / 8 == 4 ? tt::simd<LaneOfDist<dist, T>>(LOADS[4], {}, first, second, from)
-                       : tt::simd<LaneOfDist<dist, T>>(LOADS[int(dist) / 8], {}, first, from);
-}
-template <StoreDist dist, class T>
-void store(tt::At to, const MaskReg& mask, tt::Value first, tt::Value second = 0l) {
-    tt::simd<LaneOfDist<dist, T>>(STORES[int(dist) / 8], mask, to, first, second);
-}
 template <class U>
 using IfVector = std::enable_if_t<std::is_base_of_v<tt::Register<false>, U>, int>;
 
@@ -67,19 +48,19 @@ using IfVector = std::enable_if_t<std::is_base_of_v<tt::Register<false>, U>, int
 #define TILETIME_LOADS(Name)                                                                                   \
     template <class = DefaultType, LoadDist dist = LoadDist::DIST_NORM, class U, class T, IfVector<U> = 0>     \
     void Name(U& dst, __ubuf__ T* from, AddrReg offset = {}) {                                                 \
-        load<dist, T>(tt::at(from) + offset.bytes, dst);                                                       \
+        tt::load_register<int(dist), T>(tt::at(from) + offset.bytes, dst);                                     \
     }                                                                                                          \
     template <class, PostLiteral mode, LoadDist dist = LoadDist::DIST_NORM, class U, class T, IfVector<U> = 0> \
     void Name(U& dst, __ubuf__ T*& from, int32_t stride) {                                                     \
-        load<dist, T>(stepped<mode>(from, stride), dst);                                                       \
+        tt::load_register<int(dist), T>(stepped<mode>(from, stride), dst);                                     \
     }                                                                                                          \
     template <class, LoadDist dist, class U, class T, IfVector<U> = 0>                                         \
     void Name(U& even, U& odd, __ubuf__ T* from, AddrReg offset = {}) {                                        \
-        load<dist, T>(tt::at(from) + offset.bytes, even, odd);                                                 \
+        tt::load_register<int(dist), T>(tt::at(from) + offset.bytes, even, odd);                               \
     }                                                                                                          \
     template <class, PostLiteral mode, LoadDist dist, class U, class T, IfVector<U> = 0>                       \
     void Name(U& even, U& odd, __ubuf__ T*& from, int32_t stride) {                                            \
-        load<dist, T>(stepped<mode>(from, stride), even, odd);                                                 \
+        tt::load_register<int(dist), T>(stepped<mode>(from, stride), even, odd);                               \
     }                                                                                                          \
     template <class, DataCopyMode, class U, class T, IfVector<U> = 0>                                          \
     void Name(U& dst, __ubuf__ T* from, uint32_t blockStride, const MaskReg& mask) {                           \
@@ -108,23 +89,23 @@ TILETIME_LOADS(DataCopy)
 #define TILETIME_STORES(Name)                                                                                         \
     template <class = DefaultType, StoreDist dist = StoreDist::DIST_NORM, class U, class T, IfVector<U> = 0>          \
     void Name(__ubuf__ T* to, U& src, const MaskReg& mask) {                                                          \
-        store<dist, T>(tt::at(to), mask, src);                                                                        \
+        tt::store_register<int(dist), T>(tt::at(to), mask, src);                                                      \
     }                                                                                                                 \
     template <class = DefaultType, StoreDist dist = StoreDist::DIST_NORM, class U, class T, IfVector<U> = 0>          \
     void Name(__ubuf__ T* to, U& src, AddrReg offset, const MaskReg& mask) {                                          \
-        store<dist, T>(tt::at(to) + offset.bytes, mask, src);                                                         \
+        tt::store_register<int(dist), T>(tt::at(to) + offset.bytes, mask, src);                                       \
     }                                                                                                                 \
     template <class, PostLiteral mode, StoreDist dist = StoreDist::DIST_NORM, class U, class T, IfVector<U> = 0>      \
     void Name(__ubuf__ T*& to, U& src, int32_t stride, const MaskReg& mask) {                                         \
-        store<dist, T>(stepped<mode>(to, stride), mask, src);                                                         \
+        tt::store_register<int(dist), T>(stepped<mode>(to, stride), mask, src);                                       \
     }                                                                                                                 \
     template <class, StoreDist dist, class U, class T, IfVector<U> = 0>                                               \
     void Name(__ubuf__ T* to, U& even, U& odd, const MaskReg& mask) {                                                 \
-        store<dist, T>(tt::at(to), mask, even, odd);                                                                  \
+        tt::store_register<int(dist), T>(tt::at(to), mask, even, odd);                                                \
     }                                                                                                                 \
     template <class, StoreDist dist, class U, class T, IfVector<U> = 0>                                               \
     void Name(__ubuf__ T* to, U& even, U& odd, AddrReg offset, const MaskReg& mask) {                                 \
-        store<dist, T>(tt::at(to) + offset.bytes, mask, even, odd);                                                   \
+        tt::store_register<int(dist), T>(tt::at(to) + offset.bytes, mask, even, odd);                                 \
     }                                                                                                                 \
     template <class, DataCopyMode, class U, class T, IfVector<U> = 0>                                                 \
     void Name(__ubuf__ T* to, U& src, uint32_t blockStride, const MaskReg& mask) {                                    \
@@ -167,16 +148,28 @@ void Store(__ubuf__ T* to, U& src, uint32_t count = 256 / sizeof(T)) {
         Load(dst, std::exchange(from, from + stride));                                                             \
     }                                                                                                              \
     template <class = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, class U, class T, IfVector<U> = 0> \
-    void StoreName(__ubuf__ T*& to, U& src, UnalignReg&, uint32_t count) {                                         \
-        Store(std::exchange(to, to + count), src, count);                                                          \
+    void StoreName(__ubuf__ T*& to, U& src, UnalignReg& stream, uint32_t count) {                                  \
+        stream.store(std::exchange(to, to + count), src, count);                                                   \
+    }                                                                                                              \
+    template <class = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, class U, class T, IfVector<U> = 0> \
+    void StoreName(__ubuf__ T* to, U& src, UnalignReg& stream) {                                                   \
+        tt::store_squeezed(to, src, stream);                                                                       \
+    }                                                                                                              \
+    template <class = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, class U, class T, IfVector<U> = 0> \
+    void StoreName(__ubuf__ T* to, U& src, UnalignReg& stream, AddrReg& offset) {                                  \
+        stream.store(to + offset.bytes / sizeof(T), src, 256 / sizeof(T));                                         \
     }                                                                                                              \
     template <class = DefaultType, class T>                                                                        \
     void StoreName(__ubuf__ T*& to, const MaskReg& src, UnalignReg&) {                                             \
         tt::simd<T>("pst.lanes", {}, tt::at(std::exchange(to, to + 32 / sizeof(T) / sizeof(T))), src);             \
     }                                                                                                              \
     template <class = DefaultType, PostLiteral mode = PostLiteral::POST_MODE_UPDATE, class T>                      \
-    void StorePost(__ubuf__ T*& to, UnalignReg&, int32_t stride) {                                                 \
-        stepped<mode>(to, stride);                                                                                 \
+    void StorePost(__ubuf__ T*& to, UnalignReg& stream, int32_t stride) {                                          \
+        stream.pending = false, stepped<mode>(to, stride);                                                         \
+    }                                                                                                              \
+    template <class = DefaultType, class T>                                                                        \
+    void StorePost(__ubuf__ T*, UnalignReg& stream, AddrReg = {}) {                                                \
+        stream.pending = false;                                                                                    \
     }
 TILETIME_UNALIGNED(LoadUnAlignPre, LoadUnAlign, StoreUnAlign, StoreUnAlignPost)
 TILETIME_UNALIGNED(DataCopyUnAlignPre, DataCopyUnAlign, DataCopyUnAlign, DataCopyUnAlignPost)

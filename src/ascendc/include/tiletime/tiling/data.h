@@ -19,11 +19,15 @@
 #define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name
 // This stands inside `namespace optiling`, and a kernel sees the structure outside it. Of several, the
 // one that is registered first is a kernel's default.
+#ifdef TILETIME_OPERATOR
 #define REGISTER_TILING_DATA_CLASS(Operator, Name) \
     }                                              \
     using optiling::Name;                          \
     namespace optiling {                           \
     Name registered_tiling(::tiletime::Rank<__COUNTER__>);
+#else
+#define REGISTER_TILING_DATA_CLASS(Operator, Name)
+#endif
 
 namespace tiletime {
 template <int rank>
@@ -59,9 +63,10 @@ using ::TCubeTiling;
 
 namespace tiletime {
 // The steps and depths that fill L1 for a tiling whose shapes and base block are chosen.
-constexpr void fill_l1(TCubeTiling& t, long a_bits, long b_bits, long l1_bytes) {
+constexpr void fill_l1(TCubeTiling& t, long a_bits, long b_bits, long l1_bytes, bool has_scales) {
+    const long scales = has_scales ? 2 * ceil_div(t.singleCoreK, 64) * (t.baseM + t.baseN) + 16 * t.baseN : 0;
     const long a_block = long(t.baseM) * t.baseK * a_bits / 8, b_block = long(t.baseN) * t.baseK * b_bits / 8;
-    const long blocks_k = ceil_div(t.singleCoreK, t.baseK), room = l1_bytes - (t.isBias ? 4096 : 0);
+    const long blocks_k = ceil_div(t.singleCoreK, t.baseK), room = l1_bytes - (t.isBias ? 4096 : 0) - scales;
     long step = 1;
     while (step < blocks_k && 2 * (2 * step) * (a_block + b_block) <= room) step *= 2;
     // What is left goes to the smaller blocks.

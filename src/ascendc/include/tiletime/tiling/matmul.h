@@ -6,30 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "tiletime/advanced/host.h"
+#include "securec.h"
+#include "tiletime/position.h"
 #include "tiletime/tiling/data.h"
 #include "tiletime/tiling/platform.h"
 
 namespace matmul_tiling {
-enum class TPosition : int32_t {
-    GM,
-    A1,
-    A2,
-    B1,
-    B2,
-    C1,
-    C2,
-    CO1,
-    CO2,
-    VECIN,
-    VECOUT,
-    VECCALC,
-    LCM = VECCALC,
-    SPM,
-    SHM = SPM,
-    TSCM,
-    MAX
-};
+using AscendC::TPosition;
 enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR, ROW_MAJOR = ND, COLUMN_MAJOR = 8 };
 enum class DataType : int32_t {
     DT_FLOAT,
@@ -42,32 +25,39 @@ enum class DataType : int32_t {
     DT_INT4 = 29,
     DT_HIFLOAT8 = 34,
     DT_FLOAT8_E5M2,
-    DT_FLOAT8_E4M3FN
+    DT_FLOAT8_E4M3FN,
+    DT_FLOAT4_E2M1 = 40,
+    DT_FLOAT4_E1M2,
 };
 enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
+enum class MatrixMadType : int32_t { NORMAL, HF32, MXMODE };
 enum class DequantType : int32_t { SCALAR, TENSOR };
 enum class ScheduleType : int32_t { INNER_PRODUCT, OUTER_PRODUCT, N_BUFFER_33 };
 
-struct MatmulConfigParams {
+struct MatmulConfigParamsFields {
     int32_t mmConfigType = 1;
     bool enableL1CacheUB = false;
     ScheduleType scheduleType = ScheduleType::INNER_PRODUCT;
     MatrixTraverse traverse = MatrixTraverse::NOSET;
     bool enVecND2NZ = false;
 };
+struct MatmulConfigParams : MatmulConfigParamsFields {
+    template <class... Values>
+    MatmulConfigParams(Values... values) : MatmulConfigParamsFields{values...} {}
+};
 
 class MatmulApiTiling {
     static constexpr long bits_of(DataType type) {
-        return type == DataType::DT_INT4                                   ? 4
-               : type == DataType::DT_FLOAT || type == DataType::DT_INT32  ? 32
-               : type == DataType::DT_FLOAT16 || type == DataType::DT_BF16 ? 16
-                                                                           : 8;
+        return type == DataType::DT_INT4 || type >= DataType::DT_FLOAT4_E2M1 ? 4
+               : type == DataType::DT_FLOAT || type == DataType::DT_INT32    ? 32
+               : type == DataType::DT_FLOAT16 || type == DataType::DT_BF16   ? 16
+                                                                             : 8;
     }
 
   protected:
     TCubeTiling t;
     long m = 0, n = 0, k = 0, a_bits = 16, b_bits = 16, cores = 1, l1_bytes = 0;
-    bool splits_k = false, is_c_local = false;
+    bool splits_k = false, is_c_local = false, has_scales = false;
 
     // Divides the result among the cores so that the slowest has least to multiply and to load. An
     // uneven division is the last resort, since many kernels handle none.
@@ -100,6 +90,10 @@ class MatmulApiTiling {
     int32_t SetBType(TPosition, CubeFormat, DataType type, bool = false) { return b_bits = bits_of(type), 0; }
     int32_t SetCType(TPosition position, CubeFormat, DataType) { return is_c_local = position != TPosition::GM, 0; }
     int32_t SetBiasType(TPosition, CubeFormat, DataType) { return 0; }
+    int32_t SetScaleAType(TPosition, CubeFormat, bool = false) { return 0; }
+    int32_t SetScaleBType(TPosition, CubeFormat, bool = true) { return 0; }
+    int32_t SetMadType(MatrixMadType type) { return has_scales = type == MatrixMadType::MXMODE, 0; }
+    int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
     int32_t SetDequantType(DequantType) { return 0; }
     int32_t SetShape(int32_t rows, int32_t cols, int32_t depth) { return m = rows, n = cols, k = depth, 0; }
     int32_t SetOrgShape(int32_t rows, int32_t cols, int32_t ka, int32_t kb = 0) {
@@ -142,7 +136,7 @@ class MatmulApiTiling {
         if (t.M <= 0) SetOrgShape(m, n, k);
         chosen = t;
         split(chosen);
-        const long bits = most(a_bits, b_bits), unit = most(16, 256 / bits),
+        const long bits = most(a_bits, b_bits), unit = has_scales ? 64 : most(16, 256 / bits),
                    sums = ask("L0C") / 4 / (is_c_local && is_950 ? 2 : 1);
         if (t.baseM <= 0)
             chosen.baseM = least(round_up(chosen.singleCoreM, 16),
@@ -153,7 +147,7 @@ class MatmulApiTiling {
             chosen.baseK = least(round_up(chosen.singleCoreK, unit),
                                  most(32768 * 8 / bits / most(chosen.baseM, chosen.baseN) / unit, 1) * unit);
         if (chosen.baseM <= 0 || chosen.baseN <= 0 || 4l * chosen.baseM * chosen.baseN > ask("L0C")) return -1;
-        fill_l1(chosen, a_bits, b_bits, l1_bytes > 0 ? l1_bytes : ask("L1"));
+        fill_l1(chosen, a_bits, b_bits, l1_bytes > 0 ? l1_bytes : ask("L1"), has_scales);
         t = chosen;
         fprintf(stderr,
                 "note: tiletime's GetTiling gives each of %d cores %d x %d x %d, in base blocks of %d x %d x %d\n",
@@ -168,6 +162,11 @@ class MultiCoreMatmulTiling : public MatmulApiTiling {
     int32_t SetDim(int32_t count) { return cores = count, 0; }
     int32_t SetSingleShape(int32_t rows = -1, int32_t cols = -1, int32_t depth = -1) {
         return t.singleCoreM = rows, t.singleCoreN = cols, t.singleCoreK = depth, 0;
+    }
+    // Hints for the vendor's search.
+    int32_t SetAlignSplit(int32_t, int32_t, int32_t) { return 0; }
+    int32_t SetSingleRange(int32_t = -1, int32_t = -1, int32_t = -1, int32_t = -1, int32_t = -1, int32_t = -1) {
+        return 0;
     }
     void EnableMultiCoreSplitK(bool splits) { splits_k = splits; }
     int32_t GetSingleShape(int32_t& rows, int32_t& cols, int32_t& depth) const {

@@ -1,39 +1,14 @@
-// What the threads of a SIMT function call. C's mathematics works as it is.
+// What the threads of a SIMT function do together: barriers, atomics, votes and shuffles.
 #pragma once
-#include <math.h>
-
-#include "tiletime/reg/core.h"
 
 constexpr int32_t warpSize = 32;
 
-#define TILETIME_VECTORS(name, T)                                      \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                 \
-    struct name##3 { T x, y, z; };                                     \
-    struct alignas(4 * sizeof(T)) name##4 { T x, y, z, w; };           \
-    inline name##2 make_##name##2(T x, T y) { return {x, y}; }         \
-    inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
-    inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-TILETIME_VECTORS(float, float)
-TILETIME_VECTORS(int, int32_t)
-TILETIME_VECTORS(uint, uint32_t)
-TILETIME_VECTORS(half, half)
-#undef TILETIME_VECTORS
-inline half2 operator+(half2 a, half2 b) { return {a.x + b.x, a.y + b.y}; }
-inline half2 operator*(half2 a, half2 b) { return {a.x * b.x, a.y * b.y}; }
-
-#define ASCRT_PI_F 3.141592654f
-#define ASCRT_INF_F __builtin_inff()
-#define __popc __builtin_popcount
-#define __ffs __builtin_ffs
-inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
-inline float __half2float(half value) { return value; }
-inline half __float2half(float value) { return value; }
-inline float rsqrtf(float value) { return 1 / __builtin_sqrtf(value); }
-#ifdef __NPU_ARCH__
-#define sincosf(angle, sine, cosine) (*(sine) = __builtin_sinf(angle), *(cosine) = __builtin_cosf(angle))
-#endif
-
 inline int32_t laneid() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % warpSize; }
+inline int32_t lanemask_eq() { return 1u << laneid(); }
+inline int32_t lanemask_lt() { return lanemask_eq() - 1u; }
+inline int32_t lanemask_le() { return lanemask_lt() | lanemask_eq(); }
+inline int32_t lanemask_gt() { return ~lanemask_le(); }
+inline int32_t lanemask_ge() { return ~lanemask_lt(); }
 inline void asc_syncthreads() { __tt_simt_fence(tiletime::Fence::SyncThreads); }
 inline void asc_threadfence() { __tt_simt_fence(tiletime::Fence::ThreadFence); }
 inline void asc_threadfence_block() { asc_threadfence(); }
@@ -83,6 +58,13 @@ TILETIME_ATOMICS(__gm__)
 TILETIME_ATOMICS(__ubuf__)
 #undef TILETIME_ATOMICS
 #undef TILETIME_ATOMIC
+#define atomicAdd asc_atomic_add
+#define atomicSub asc_atomic_sub
+#define atomicMax asc_atomic_max
+#define atomicMin asc_atomic_min
+#define atomicExch asc_atomic_exch
+#define atomicCAS asc_atomic_cas
+#define __sync_workitems asc_syncthreads
 
 inline uint32_t asc_ballot(int32_t holds) {
     return __tt_simt_warp(tiletime::WarpOp::Ballot, tiletime::DType::Bool, holds != 0);
@@ -119,24 +101,3 @@ T asc_shfl_xor(T value, int32_t bits, int32_t width = warpSize) {
     const int32_t other = laneid() ^ bits;
     return tiletime::exchange(tiletime::WarpOp::Shuffle, value, other < (laneid() & -width) + width ? other : laneid());
 }
-
-// The older names.
-namespace AscendC::Simt {
-using Dim3 = dim3;
-using AscendC::VF_CALL;
-template <int axis = 0>
-int32_t GetThreadIdx() {
-    return __tt_simt_thread(axis);
-}
-template <int axis = 0>
-int32_t GetThreadNum() {
-    return __tt_simt_extent(axis);
-}
-using AscendC::GetBlockIdx;
-using AscendC::GetBlockNum;
-inline void ThreadBarrier() { asc_syncthreads(); }
-template <class T, class Value>
-auto AtomicAdd(T* address, Value value) {
-    return asc_atomic_add(address, value);
-}
-}  // namespace AscendC::Simt

@@ -1,0 +1,135 @@
+// TPipe and TBufPool, which give queues their memory.
+#pragma once
+#include "tiletime/basic/queues.h"
+
+namespace AscendC {
+namespace detail {
+// What TPipe and TBufPool share. `Owner::cursor` says where the next buffer goes.
+template <class Owner>
+class Arena {
+    uint32_t& cursor(TPosition position) { return static_cast<Owner*>(this)->cursor(position); }
+
+  public:
+    template <class Queue>
+    bool InitBuffer(Queue& queue, uint8_t count, uint32_t bytes) {
+        uint32_t next = cursor(Queue::POSITION);
+        if (Queue::POSITION == TPosition::TSCM) {
+            // Each vector core of a block has its own part of L1.
+            const long all = count * tt::round_up(bytes, tt::BLOCK);
+            next = (top_of_l1 -= all * GetSubBlockNum()) + all * GetSubBlockIdx();
+        }
+        queue.place(next, count, bytes);
+        if (Queue::POSITION != TPosition::TSCM) cursor(Queue::POSITION) = next;
+        return static_cast<Owner*>(this)->adopt(queue.slots), true;
+    }
+    template <TPosition position>
+    bool InitBuffer(TBuf<position>& buffer, uint32_t bytes) {
+        buffer.slots.place(position, cursor(position), 1, bytes, false);
+        return static_cast<Owner*>(this)->adopt(buffer.slots), true;
+    }
+    template <class Pool>
+    bool InitBufPool(Pool& pool, uint32_t bytes) {
+        pool.start = pool.next = cursor(Pool::POSITION), pool.size = tt::round_up(bytes, tt::BLOCK);
+        return cursor(Pool::POSITION) += pool.size, true;
+    }
+    template <class Pool, class Shared>
+    bool InitBufPool(Pool& pool, uint32_t bytes, Shared& shared) {
+        return pool.start = pool.next = shared.start, pool.size = tt::round_up(bytes, tt::BLOCK), true;
+    }
+};
+}  // namespace detail
+
+template <TPosition position, uint32_t buffers = 4>
+class TBufPool : public detail::Arena<TBufPool<position, buffers>> {
+  public:
+    static constexpr TPosition POSITION = position;
+    uint32_t start = 0, next = 0, size = 0;
+    uint64_t ids = 0;
+
+    uint32_t& cursor(TPosition) { return next; }
+    void adopt(const detail::Slots& slots) {
+        ids |= slots.ids();
+        if (next - start > size)
+            __tt_warn("capacity", "{} ends past the end of its TBufPool", "give InitBufPool more bytes", slots.pointer);
+    }
+    void Reset() {
+        detail::drain_freed(ids);
+        detail::release_ids(std::exchange(ids, 0));
+        PipeBarrier<detail::USES_LOCKS ? PIPE_ALL : PIPE_V>();
+        next = start;
+    }
+};
+
+class TPipe : public detail::Arena<TPipe> {
+    // A cube core's first flags from M to MTE1 start set, for the loads of Matmul.
+    static constexpr int PRESET = tt::on_cube ? 3 : 0;
+
+    void restart() {
+        __builtin_memset(detail::cursors, 0, sizeof detail::cursors);
+        __builtin_memset(detail::flags_taken, 0, sizeof detail::flags_taken);
+        detail::flags_taken[int(HardEvent::M_MTE1)] = tt::low_bits(PRESET);
+        detail::top_of_l1 = TOTAL_L1_SIZE;
+        detail::busy = detail::returning = detail::ids_taken = detail::locked = detail::locks_taken = 0;
+    }
+
+  public:
+    TPipe() { Init(); }
+    ~TPipe() { Destroy(); }
+    uint32_t& cursor(TPosition position) { return detail::cursors[detail::space_of(position)]; }
+    void adopt(const detail::Slots&) {}
+
+    void Init() {
+        if (std::exchange(detail::is_open, true)) return Reset();
+        __tt_work(11);
+        tt::reset_mask();
+        tt::mode::atomic = tt::Reduce::None;
+        restart();
+        for (int id = 0; id < PRESET; ++id) SetFlag<HardEvent::M_MTE1>(id);
+    }
+    void Reset() {
+        detail::drain_freed(~0ul);
+        PipeBarrier<detail::USES_LOCKS ? PIPE_ALL : PIPE_V>();
+        restart();
+    }
+    void Destroy() {
+        if (!std::exchange(detail::is_open, false)) return;
+        __tt_work(12);
+        detail::drain_freed(~0ul);
+        for (int id = 0; id < PRESET; ++id) WaitFlag<HardEvent::M_MTE1>(id);
+        PipeBarrier<PIPE_ALL>();
+    }
+
+    template <HardEvent event>
+    TEventID AllocEventID() {
+        return detail::take_flag(int(event));
+    }
+    template <HardEvent event>
+    void ReleaseEventID(TEventID id) {
+        detail::flags_taken[int(event)] &= ~(1 << id);
+    }
+    TEventID FetchEventID(HardEvent event) { return detail::free_flag(int(event)); }
+    template <HardEvent event>
+    TEventID FetchEventID() {
+        return FetchEventID(event);
+    }
+};
+
+// All of UB above the last buffer.
+template <class T, TPosition position>
+bool PopStackBuffer(LocalTensor<T>& tensor) {
+    const uint32_t start = detail::cursors[tt::Space::Ub];
+    tensor.storage = {{tt::bare(tt::Space::Ub, start).pointer, detail::alias_of(tt::vec::SCRATCH_ID)},
+                      tt::most(TOTAL_UB_SIZE - tt::vec::HIDDEN_BYTES - start, 0)};
+    return true;
+}
+}  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr() {
+    static char any;
+    return reinterpret_cast<AscendC::TPipe*>(&any);
+}
+namespace AscendC {
+using ::GetTPipePtr;
+}
+
+#define EXTERN_IMPL_BUFPOOL(...) TILETIME_LACKS(true, "a TBufPool of the kernel's own")

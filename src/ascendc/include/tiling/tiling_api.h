@@ -1,0 +1,8 @@
+// The host's tiling of Matmul and of the high-level calls.
+#pragma once
+#include "tiletime/advanced/tiling.h"
+// An operator's kernel needs only the structures, and has macros with the names of the host's types.
+#ifndef TILETIME_OPERATOR
+#include "tiletime/advanced/host.h"
+#include "tiletime/tiling/matmul.h"
+#endif
