@@ -68,9 +68,9 @@ def mx_gemm(size: int) -> Case:
 
 
 def softmax(x: Any) -> Any:
-    weights = x - x.max(axis=1, keepdims=True)
+    weights = x - x.max(axis=-1, keepdims=True)
     np.exp(weights, out=weights)
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=-1, keepdims=True)
     return weights
 
 
@@ -127,8 +127,8 @@ def strided_add(size: int = 2048) -> Case:
     return Case("ascend950pr", launch, lambda: x + y)
 
 
-def swiglu(style: str, count: int = 1 << 24) -> Case:
-    (gate, up, out), run = normal(3, count), tilelang("swiglu", count, style == "simt")
+def swiglu(style: str, count: int = 1 << 24, cores: int = 64) -> Case:
+    (gate, up, out), run = normal(3, count), tilelang("swiglu", count, style == "simt", 8192, cores)
     return Case("ascend950pr", into(out, lambda: run(gate, up, out)), lambda: gate / (1 + np.exp(-gate)) * up)
 
 
@@ -143,9 +143,35 @@ def triton_transpose(height: int, width: int = 512) -> Case:
     x, out = normal(height, width), np.zeros((width, height), np.float32)
     run = kernel("ascend910b1", "benches/speed/triton_kernels.py", "transpose")
     launch = into(out, lambda: run[(height // 32, width // 32)](x, out, height, width, TILE=32))
-    return Case("ascend910b1", launch, lambda: x.T)
+    return Case("ascend910b1", launch, lambda: x.T.copy())
 
 
 def nki_softmax(height: int = 65536) -> Case:
     x, run = normal(height, 256), kernel("trn2", "benches/speed/nki_kernels.py", "softmax")
     return Case("trn2", lambda: run(x), lambda: softmax(x))
+
+
+def triton_causal_attention(heads: int = 8, length: int = 1024, head: int = 128) -> Case:
+    q, k, v, out = normal(4, heads, length, head, dtype=np.float16)
+    (queries, keys, values), scale = np.float32([q, k, v]), np.float32(head**-0.5)
+    hidden = np.triu(np.full((length, length), -np.inf, np.float32), 1)
+    run = kernel("ascend910b1", "benches/speed/triton_kernels.py", "causal_attention")
+    launch = into(
+        out, lambda: run[(length // 64, heads)](q, k, v, out, float(scale), LENGTH=length, HEAD=head, TILE=64)
+    )
+    return Case("ascend910b1", launch, lambda: softmax(queries * scale @ keys.swapaxes(1, 2) + hidden) @ values, 2e-3)
+
+
+def triton_running_sum(height: int = 1024, width: int = 1024) -> Case:
+    (x, out), run = normal(2, height, width), kernel("ascend910b1", "benches/speed/triton_kernels.py", "running_sum")
+    return Case("ascend910b1", into(out, lambda: run[(height,)](x, out, WIDTH=width)), lambda: x.cumsum(axis=1))
+
+
+def small_instructions(turns: int = 100_000) -> Case:
+    (x, y), run = normal(2, 4096), tiletime.open_kernel(ROOT / "benches/speed/small_instructions.tile")
+    return Case("ascend910b1", into(y, lambda: run(x, y, N=turns)), lambda: 3 * x)
+
+
+def nki_small_instructions(turns: int = 10_000) -> Case:
+    x, run = normal(128, 8), kernel("trn2", "benches/speed/nki_kernels.py", "doubled_and_halved")
+    return Case("trn2", lambda: run(x, turns), lambda: x)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,11 +36,18 @@ class Row:
 
 
 def show(seconds: float) -> str:
+    if seconds < 1e-4:
+        return f"{seconds * 1e9:,.0f} ns"
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
 def against(case: str, ours: float, name: str, baseline: float) -> Row:
-    return Row(case, show(ours), f"{name}, {show(baseline)}", f"{ours / baseline:.3g}x")
+    return Row(
+        case,
+        show(ours),
+        f"{name}, {show(baseline)}",
+        f"{ours / baseline:.3g}x" if ours < 100 * baseline else f"{ours / baseline:,.0f}x",
+    )
 
 
 def faster(case: str, ours: float, name: str, baseline: float) -> Row:
@@ -58,6 +66,26 @@ def simulated(case: Case, threads: int = 1, values: bool = True, checks: bool = 
             case.verify(result)
             verified = True
         return npu.runs[-1].host_seconds
+
+    return timer
+
+
+def per_instruction(case: Case) -> Timer:
+    def timer() -> float:
+        with tiletime.device(case.chip, threads=1) as npu:
+            case.verify(case.launch())
+        return npu.runs[-1].host_seconds / npu.runs[-1].instructions
+
+    return timer
+
+
+def per_launch(case: Case, launches: int = 100) -> Timer:
+    """Takes the whole time of the call, with the framework's part."""
+
+    def timer() -> float:
+        with tiletime.device(case.chip):
+            case.verify(case.launch())
+            return timeit.timeit(case.launch, number=launches) / launches
 
     return timer
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from . import cases
-from .measuring import Bench, Row, against, faster, peak_bytes, show, simulated, with_numpy
+from .measuring import Bench, Row, against, faster, peak_bytes, per_instruction, per_launch, show, simulated, with_numpy
 
 MIB = 1 << 20
 
@@ -28,14 +28,17 @@ def triton(bench: Bench) -> Iterator[Row]:
         ("Triton softmax, 1024²", "softmax", cases.triton_softmax()),
         ("Triton matmul, 512³", "matmul", cases.triton_matmul()),
     ):
-        yield faster(f"{name}, two threads", *bench.least(simulated(case, 2)), "Triton's interpreter", bench.peer(peer))
+        yield faster(name, *bench.least(simulated(case)), "Triton's interpreter", bench.peer(peer))
 
 
 def attention(bench: Bench) -> Iterator[Row]:
-    for name, language in ("TileLang on a 950", "tilelang"), ("Triton on a 910B", "triton"):
-        case = cases.attention(language)
+    for name, case in (
+        ("Flash attention, 4096 x 128, TileLang on a 950", cases.attention("tilelang")),
+        ("Flash attention, 4096 x 128, Triton on a 910B", cases.attention("triton")),
+        ("Causal attention, 8 x 1024 x 128, Triton on a 910B", cases.triton_causal_attention()),
+    ):
         ours, on_two, numpy = bench.least(simulated(case), simulated(case, 2), with_numpy(case.reference))
-        yield against(f"Flash attention, 4096 x 128, {name}", ours, "NumPy", numpy)
+        yield against(name, ours, "NumPy", numpy)
         yield against("The same on two threads", on_two, "NumPy on one", numpy)
 
 
@@ -45,6 +48,7 @@ def elementwise(bench: Bench) -> Iterator[Row]:
         ("SwiGLU, 16M, TileLang in SIMT threads", lambda: cases.swiglu("simt")),
         ("RMS norm, 8192 x 4096, Triton on a 910B", cases.triton_rms_norm),
         ("Softmax, 65,536 x 256, NKI with recording", cases.nki_softmax),
+        ("Running sums, 1024², in a 910B's scalar loops", cases.triton_running_sum),
     ):
         case = make()
         ours, numpy = bench.least(simulated(case), with_numpy(case.reference))
@@ -56,6 +60,21 @@ def nki(bench: Bench) -> Iterator[Row]:
         case = cases.nki_matmul(kernel, 2048, 2048, 2048)
         ours, numpy = bench.least(simulated(case), with_numpy(case.reference))
         yield against(f"NKI matmul `{kernel}`, 2048³, with recording", ours, "NumPy", numpy)
+
+
+def overheads(bench: Bench) -> Iterator[Row]:
+    few = cases.normal(64)
+    one_add = with_numpy(lambda: [few + few for _ in range(10_000)])
+    for name, timer in (
+        ("One small instruction, `.tile`", per_instruction(cases.small_instructions())),
+        ("One small instruction, NKI with recording", per_instruction(cases.nki_small_instructions())),
+        ("One small launch, `.tile`", per_launch(cases.small_instructions(64))),
+        ("One small launch, TileLang", per_launch(cases.swiglu("simd", 8192, cores=1))),
+        ("One small launch, Triton", per_launch(cases.triton_add(1024))),
+        ("One small launch, NKI", per_launch(cases.nki_softmax(128))),
+    ):
+        ours, adds = bench.least(timer, one_add)
+        yield against(name, ours, "NumPy's add of 64 floats", adds / 10_000)
 
 
 def timing_only(bench: Bench) -> Iterator[Row]:
@@ -110,5 +129,5 @@ def memory(_: Bench) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__.replace("_", "-"): group
-    for group in (gemm, triton, attention, elementwise, nki, timing_only, checks, length, memory)
+    for group in (gemm, triton, attention, elementwise, nki, overheads, timing_only, checks, length, memory)
 }

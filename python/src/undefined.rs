@@ -122,7 +122,11 @@ impl Garbage {
             u128::from(u64::from_le_bytes(bytes))
         };
         for (at, (chunk, inside)) in self.chunks(start..start + length).enumerate() {
-            let pair = word(at) << 64 | at.checked_sub(1).map_or(0, word);
+            let pair = if undefined.is_empty() {
+                0
+            } else {
+                word(at) << 64 | at.checked_sub(1).map_or(0, word)
+            };
             let (bits, mask) = ((pair << (start % CHUNK) >> 64) as u64, ones(inside.clone()));
             self.defined[chunk] = self.defined[chunk] & !mask | !bits & mask;
             if self.changed(chunk) & mask != 0 {

@@ -35,6 +35,7 @@ impl Pattern {
     /// # Panics
     /// With more than [`Self::MAX_DIMS`] levels that do not merge.
     #[must_use]
+    #[inline]
     pub fn repeat(mut self, count: u64, stride: u64) -> Pattern {
         if count == 0 || self.is_empty() {
             return Pattern::run(0);
@@ -68,6 +69,7 @@ impl Pattern {
     }
 
     /// The levels of repetition, smallest stride first.
+    #[inline]
     pub fn dims(&self) -> &[Dim] {
         &self.dims
     }
@@ -78,16 +80,19 @@ impl Pattern {
     }
 
     /// The number of runs.
+    #[inline]
     pub fn runs(&self) -> u64 {
         self.dims.iter().fold(1, |runs, dim| runs.saturating_mul(dim.count))
     }
 
     /// The bytes in all runs together.
+    #[inline]
     pub fn bytes(&self) -> u64 {
         self.runs().saturating_mul(self.run)
     }
 
     /// The distance from the first byte to one past the last.
+    #[inline]
     pub fn span(&self) -> u64 {
         span(self.run, &self.dims)
     }
@@ -109,10 +114,10 @@ impl Pattern {
                 }
             }
         }
-        if !self.is_empty() {
-            let (&rows, outer) =
-                self.dims.split_first().unwrap_or((&Dim { count: 1, stride: 0 }, &[]));
-            walk(outer, 0, &mut |at| visit(at, rows));
+        match self.dims[..] {
+            _ if self.is_empty() => {}
+            [] => visit(0, Dim { count: 1, stride: 0 }),
+            [rows, ref outer @ ..] => walk(outer, 0, &mut |at| visit(at, rows)),
         }
     }
 
@@ -129,6 +134,7 @@ impl Pattern {
     }
 }
 
+#[inline]
 fn span(run: u64, dims: &[Dim]) -> u64 {
     dims.iter().fold(run, |span, d| span.saturating_add((d.count - 1).saturating_mul(d.stride)))
 }

@@ -69,6 +69,7 @@ impl Footprint {
 impl std::ops::Deref for Footprint {
     type Target = [Access];
 
+    #[inline]
     fn deref(&self) -> &[Access] {
         &self.0
     }

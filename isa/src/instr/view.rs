@@ -83,11 +83,13 @@ impl Geometry {
     }
 
     /// Every axis.
+    #[inline]
     pub fn axes(&self) -> &[Axis] {
         &self.axes[..usize::from(self.rank)]
     }
 
     /// The axes after the first.
+    #[inline]
     pub fn free(&self) -> &[Axis] {
         &self.axes()[1..]
     }
@@ -98,6 +100,7 @@ impl Geometry {
     }
 
     /// The elements in each row.
+    #[inline]
     pub fn row_len(&self) -> usize {
         self.free().iter().map(|axis| axis.count as usize).product()
     }
@@ -151,6 +154,7 @@ impl std::ops::Deref for View {
 
 impl View {
     /// The bytes from one step of an axis to the next.
+    #[inline]
     pub fn stride_bytes(&self, axis: usize) -> i64 {
         let crosses_partitions = axis == 0 && self.at.space.is_partitioned();
         let unit = if crosses_partitions { PARTITION_PITCH } else { self.element_bytes() as u64 };
@@ -158,6 +162,7 @@ impl View {
     }
 
     /// The first element of a row.
+    #[inline]
     pub fn row(&self, row: usize) -> Address {
         self.at.offset(row as i64 * self.stride_bytes(0))
     }

@@ -23,7 +23,7 @@ mod tests;
 
 pub use library::MathFunction;
 pub use scalar::{convert, decode, encode, load, store, wrap};
-pub use slice::{decode_slice, encode_slice};
+pub use slice::{decode_slice, encode_slice, round_slice};
 
 named_enum! {
     /// What becomes of a value that is too large for its format.

@@ -28,6 +28,7 @@ pub fn decode_slice(dtype: DType, bytes: &[u8], values: &mut [f32]) {
             widen(bytes, values, |code| f32::from_bits(u32::from(u16::from_le_bytes(code)) << 16))
         }
         DType::I32 => widen(bytes, values, |code| i32::from_le_bytes(code) as f32),
+        DType::I64 => widen(bytes, values, |code| i64::from_le_bytes(code) as f32),
         DType::U32 => widen(bytes, values, |code| u32::from_le_bytes(code) as f32),
         DType::I16 => widen(bytes, values, |code| i16::from_le_bytes(code).into()),
         DType::I8 => widen(bytes, values, |code| i8::from_le_bytes(code).into()),
@@ -70,7 +71,6 @@ pub fn encode_slice(
 ) {
     let bytes = &mut bytes[..dtype.bytes_for(values.len() as u64) as usize];
     let plain = (rounding, overflow) == (Rounding::NearestEven, Overflow::Ieee);
-    let nearest_in_range = (rounding, overflow) == (Rounding::NearestEven, Overflow::Saturate);
     let to = |format| Narrower::new(format, rounding, overflow);
     match dtype {
         DType::F32 if overflow == Overflow::Ieee => {
@@ -87,13 +87,13 @@ pub fn encode_slice(
         DType::E4m3 => to(Format::E4M3).run::<1>(values, bytes, 0),
         DType::E4m3Inf => to(Format::E4M3_INF).run::<1>(values, bytes, 0),
         DType::E5m2 => to(Format::E5M2).run::<1>(values, bytes, 0),
-        DType::I32 if nearest_in_range => {
-            narrow(values, bytes, |x| (x.round_ties_even() as i32).to_le_bytes())
+        // Only what fits 32 bits is known to wrap as a cast does.
+        _ if dtype.is_integer()
+            && dtype.bits() >= 8
+            && (overflow == Overflow::Saturate || fit_words(values)) =>
+        {
+            encode_integers(dtype, values, bytes, rounding, overflow)
         }
-        DType::U32 if nearest_in_range => {
-            narrow(values, bytes, |x| (x.round_ties_even() as u32).to_le_bytes())
-        }
-        DType::U8 if nearest_in_range => narrow(values, bytes, |x| [x.round_ties_even() as u8]),
         _ => {
             for (i, value) in values.iter().enumerate() {
                 store(
@@ -104,6 +104,60 @@ pub fn encode_slice(
                 );
             }
         }
+    }
+}
+
+/// Replaces each value with the whole number that `rounding` makes of it. A zero keeps its sign.
+pub fn round_slice(values: &mut [f32], rounding: Rounding) {
+    macro_rules! each {
+        ($round:expr) => {
+            for value in values {
+                *value = $round(*value);
+            }
+        };
+    }
+    let to_odd = |x: f32| if x == x.trunc() { x } else { 2.0 * (0.5 * x).trunc() + x.signum() };
+    simd::dispatch(
+        #[inline(always)]
+        || match rounding {
+            Rounding::NearestEven => each!(f32::round_ties_even),
+            Rounding::NearestAway => each!(f32::round),
+            Rounding::Floor => each!(f32::floor),
+            Rounding::Ceil => each!(f32::ceil),
+            Rounding::TowardZero => each!(f32::trunc),
+            Rounding::Odd => each!(to_odd),
+        },
+    );
+}
+
+fn fit_words(values: &[f32]) -> bool {
+    values.iter().fold(true, |all, value| all & (value.abs() < (1_u32 << 31) as f32))
+}
+
+fn encode_integers(
+    dtype: DType,
+    values: &[f32],
+    bytes: &mut [u8],
+    rounding: Rounding,
+    overflow: Overflow,
+) {
+    const CHUNK: usize = 128;
+    let mut whole = [0.0; CHUNK];
+    let chunks = bytes.chunks_mut(dtype.bytes_for(CHUNK as u64) as usize);
+    for (values, bytes) in values.chunks(CHUNK).zip(chunks) {
+        let whole = &mut whole[..values.len()];
+        whole.copy_from_slice(values);
+        round_slice(whole, rounding);
+        macro_rules! cast {
+            ($($name:ident $integer:ty),+) => {
+                match (dtype, overflow) {
+                    $((DType::$name, Overflow::Saturate) => narrow(whole, bytes, |x| (x as $integer).to_le_bytes()),
+                    (DType::$name, _) => narrow(whole, bytes, |x| (x as i32 as $integer).to_le_bytes()),)+
+                    _ => unreachable!("{dtype} is no integer of whole bytes"),
+                }
+            };
+        }
+        cast!(I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64);
     }
 }
 

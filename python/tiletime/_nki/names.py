@@ -57,8 +57,8 @@ def _positions(code: CodeType) -> list[tuple[int | None, ...]]:
 def assigned_name(frame: FrameType) -> str | None:
     """The variable that receives the result of the call that `frame` is making, if any does."""
     source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
-    candidates = _assignments(source).get(frame.f_lineno, [])
-    match _positions(frame.f_code)[frame.f_lasti // 2 :][:1]:
+    candidates, at = _assignments(source).get(frame.f_lineno, []), frame.f_lasti // 2
+    match _positions(frame.f_code)[at : at + 1]:
         case [(int(first), int(last), int(left), int(right))]:
             candidates = [found for found in candidates if found[0] <= (first, left) and (last, right) <= found[1]]
             return candidates[-1][2] if candidates else None

@@ -1,13 +1,13 @@
 //! The entities of an Ascend slot, and the state that execution keeps in them.
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::SystemParam;
+use bevy_ecs::system::{SystemParam, SystemParamItem};
 use tiletime_isa::{Named, Pipe, Space};
 
 use super::Ascend;
 use super::checks::ScaleLoads;
 use super::sync::{CounterState, FlagState, FullBits, LockState};
-use crate::execute::InSlots;
+use crate::execute::{FamilyState, InSlots, LaunchCounters};
 use crate::world::{
     BufferLocks, BySlot, Counters, CubeUnit, DmaEngine, Flags, Listed, Plugin, ScalarUnit,
     ScaleSlots, SlotBuilder, UnitFlags, VectorUnit,
@@ -44,14 +44,6 @@ impl Plugin for Ascend {
     }
 }
 
-pub(super) fn register(world: &mut World) {
-    world.register_required_components::<Flags, FlagState>();
-    world.register_required_components::<BufferLocks, LockState>();
-    world.register_required_components::<Counters, CounterState>();
-    world.register_required_components::<UnitFlags, FullBits>();
-    world.register_required_components::<ScaleSlots, ScaleLoads>();
-}
-
 type Find<'w, 's, Spec, State> = InSlots<'w, 's, (&'static Spec, &'static mut State)>;
 
 #[derive(SystemParam)]
@@ -76,13 +68,27 @@ pub(crate) struct Parts<'w> {
     pub(super) scales: Vec<Part<'w, ScaleSlots, ScaleLoads>>,
 }
 
-impl Queries<'_, '_> {
-    pub(super) fn parts<'w>(&'w mut self) -> impl FnMut() -> Parts<'w> {
+impl FamilyState for Ascend {
+    type Queries = Queries<'static, 'static>;
+    type Parts<'w> = Parts<'w>;
+    type Shared = LaunchCounters;
+
+    fn register(world: &mut World) {
+        world.register_required_components::<Flags, FlagState>();
+        world.register_required_components::<BufferLocks, LockState>();
+        world.register_required_components::<Counters, CounterState>();
+        world.register_required_components::<UnitFlags, FullBits>();
+        world.register_required_components::<ScaleSlots, ScaleLoads>();
+    }
+
+    fn parts<'w>(
+        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
+    ) -> impl FnMut() -> Parts<'w> {
         let (mut flags, mut locks) =
-            (BySlot::pairs(&mut self.flags), BySlot::pairs(&mut self.locks));
+            (BySlot::pairs(&mut queries.flags), BySlot::pairs(&mut queries.locks));
         let (mut counters, mut scales) =
-            (BySlot::pairs(&mut self.counters), BySlot::pairs(&mut self.scales));
-        let mut unit_flags = BySlot::pairs(&mut self.unit_flags);
+            (BySlot::pairs(&mut queries.counters), BySlot::pairs(&mut queries.scales));
+        let mut unit_flags = BySlot::pairs(&mut queries.unit_flags);
         move || Parts {
             flags: flags.take(),
             locks: locks.take(),
@@ -91,15 +97,16 @@ impl Queries<'_, '_> {
             scales: scales.take(),
         }
     }
-}
 
-impl Parts<'_> {
-    /// Forgets what the slot's last block left behind.
-    pub(super) fn clear(&mut self) {
-        self.flags.iter_mut().for_each(|(_, state)| state.clear());
-        self.locks.iter_mut().for_each(|(_, state)| **state = LockState::default());
-        *self.counters.1 = CounterState::default();
-        self.unit_flags.iter_mut().for_each(|(_, bits)| bits.0.clear());
-        self.scales.iter_mut().for_each(|(_, loads)| loads.0.clear());
+    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
+        parts
+    }
+
+    fn start(parts: &mut Parts<'_>) {
+        parts.flags.iter_mut().for_each(|(_, state)| state.clear());
+        parts.locks.iter_mut().for_each(|(_, state)| **state = LockState::default());
+        *parts.counters.1 = CounterState::default();
+        parts.unit_flags.iter_mut().for_each(|(_, bits)| bits.0.clear());
+        parts.scales.iter_mut().for_each(|(_, loads)| loads.0.clear());
     }
 }

@@ -15,16 +15,13 @@ mod values;
 
 use std::sync::Arc;
 
-use bevy_ecs::prelude::World;
-use bevy_ecs::system::SystemParamItem;
 use tiletime_isa::instr::{Group, Instr};
 use tiletime_isa::{Pipe, SiteId};
 
-use self::hardware::{Parts, Queries};
 use self::prepared::Prepared;
 use self::sync::SyncWork;
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Scope};
+use crate::execute::{self, Awaited, Family, Issuer, Scope};
 use crate::lanes::taint::Taint;
 use crate::scalar::Call;
 use crate::timing::TimingPlugin;
@@ -52,30 +49,9 @@ impl TimingPlugin for Ascend {}
 
 impl Family for Ascend {
     type Work = Work;
-    type Queries = Queries<'static, 'static>;
-    type Parts<'w> = Parts<'w>;
-    type Shared = LaunchCounters;
     type Scratch = Scratch;
 
     const HAS_PARALLEL_PHASE: bool = true;
-
-    fn register(world: &mut World) {
-        hardware::register(world);
-    }
-
-    fn parts<'w>(
-        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
-    ) -> impl FnMut() -> Parts<'w> {
-        queries.parts()
-    }
-
-    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
-        parts
-    }
-
-    fn start(parts: &mut Parts<'_>) {
-        parts.clear();
-    }
 
     fn finish(block: &mut Block<'_>) {
         sync::report_leftovers(block);

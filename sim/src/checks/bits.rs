@@ -31,6 +31,14 @@ impl Bits {
         self.0.len() as u64
     }
 
+    pub fn from_words(words: Vec<u64>) -> Bits {
+        Bits(BitVec::from_vec(words))
+    }
+
+    pub fn words(&self) -> &[u64] {
+        self.0.as_raw_slice()
+    }
+
     pub fn to_bitvec(&self) -> BitVec<u64> {
         self.0.clone()
     }

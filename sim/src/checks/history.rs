@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId};
 
@@ -98,11 +99,25 @@ struct Class {
     size: (u64, u32, u32),
     /// All their bytes lie in this range.
     bounds: Range<u64>,
+    /// The latest stamp of each pipe among them, unless the pipes are many.
+    latest: Option<ArrayVec<Stamp, 8>>,
     /// By their first row over the height, their first column, and their first byte.
     cells: BTreeMap<(u64, u64, u64), Vec<Record>>,
 }
 
 impl Class {
+    fn note(&mut self, stamp: Stamp) {
+        let Some(latest) = &mut self.latest else { return };
+        match latest.iter_mut().find(|it| (it.block, it.pipe) == (stamp.block, stamp.pipe)) {
+            Some(known) => known.epoch = known.epoch.max(stamp.epoch),
+            None => {
+                if latest.try_push(stamp).is_err() {
+                    self.latest = None;
+                }
+            }
+        }
+    }
+
     fn near(&self, start: u64, pattern: &Pattern, visit: &mut impl FnMut(&Record)) {
         let (stride, height, width) = self.size;
         let wanted = Rectangle::new(stride, start, pattern);
@@ -158,10 +173,22 @@ impl History {
         !self.partitioned && !pattern.dims().is_empty() && pattern.runs() <= FEW_RUNS
     }
 
-    /// Calls `visit` on each record that shares a byte with a pattern, and on some that lie close to it.
+    /// Calls `visit` on each record that shares a byte with a pattern, and on some that lie close to it,
+    /// if its stamp `is_open`. A pipe's stamp may be open only if all its later ones are.
     #[inline]
-    pub fn near(&self, start: u64, pattern: &Pattern, visit: &mut impl FnMut(&Record)) {
+    pub fn near(
+        &self,
+        start: u64,
+        pattern: &Pattern,
+        is_open: impl Fn(Stamp) -> bool + Copy,
+        visit: &mut impl FnMut(&Record),
+    ) {
         let end = start + pattern.span();
+        let visit = &mut |record: &Record| {
+            if is_open(record.stamp) {
+                visit(record);
+            }
+        };
         for record in self.recent.iter().rev().filter(|it| it.start < end && start < it.end) {
             let [ours, theirs] =
                 [(start, end), (record.start, record.end)].map(|(a, b)| in_partition(a, b));
@@ -171,6 +198,9 @@ impl History {
         }
         for class in self.classes.iter().filter(|it| it.bounds.start < end && start < it.bounds.end)
         {
+            if class.latest.as_ref().is_some_and(|latest| !latest.iter().copied().any(is_open)) {
+                continue;
+            }
             // Among plain runs, the bounds of rows that lie far apart would take in all between them.
             if class.size.0 == ONE_ROW && pattern.runs() <= class.cells.len() as u64 / 4 {
                 let run = Pattern::run(pattern.run_bytes());
@@ -225,12 +255,11 @@ impl History {
         let size = (stride, power(&rows), power(&columns));
         let at =
             self.classes.binary_search_by_key(&size, |class| class.size).unwrap_or_else(|at| {
-                self.classes.insert(
-                    at,
-                    Class { size, bounds: record.start..record.end, cells: BTreeMap::new() },
-                );
+                let (bounds, latest) = (record.start..record.end, Some(ArrayVec::new()));
+                self.classes.insert(at, Class { size, bounds, latest, cells: BTreeMap::new() });
                 at
             });
+        self.classes[at].note(record.stamp);
         let Class { bounds, cells, .. } = &mut self.classes[at];
         *bounds = bounds.start.min(record.start)..bounds.end.max(record.end);
         let sharers = cells.entry((rows.start >> size.1, columns.start, record.start)).or_default();
@@ -280,7 +309,7 @@ mod tests {
             let mut history = History::default();
             for (site, (start, pattern)) in (0..).zip(&accesses) {
                 let mut found = Vec::new();
-                history.near(*start, pattern, &mut |it| {
+                history.near(*start, pattern, |_| true, &mut |it| {
                     found.extend(pattern.common_byte(*start, &it.pattern, it.start).map(|_| it.site.0));
                 });
                 for (earlier, (at, other)) in (0..site).zip(&accesses) {
@@ -289,6 +318,22 @@ mod tests {
                 history.add(write(site, *start, pattern.clone()), false);
             }
         }
+    }
+
+    #[test]
+    fn an_old_record_is_found_as_long_as_it_is_open() {
+        let mut history = History::default();
+        for epoch in 1..=200 {
+            let stamp = Stamp { block: 0, pipe: epoch as u8 % 2, epoch };
+            let record = write(epoch, 64 * u64::from(epoch), Pattern::run(32));
+            history.add(Record { stamp, ..record }, false);
+        }
+        let found = |seen: u32| {
+            let (mut sites, is_open) = (Vec::new(), |it: Stamp| it.pipe == 1 && it.epoch > seen);
+            history.near(64 * 7, &Pattern::run(128), is_open, &mut |it| sites.push(it.site.0));
+            sites
+        };
+        assert_eq!((found(6), found(7), found(200)), (vec![7], vec![], vec![]));
     }
 
     #[test]
@@ -303,7 +348,7 @@ mod tests {
         for accesses in [tiles(1000, 2), tiles(2, 1000), pairs.collect()] {
             let (mut history, mut visited) = (History::default(), 0);
             for (site, (start, pattern)) in (0..).zip(accesses) {
-                history.near(start, &pattern, &mut |_| visited += 1);
+                history.near(start, &pattern, |_| true, &mut |_| visited += 1);
                 history.add(write(site, start, pattern), false);
             }
             assert!(visited <= 2000 * RECENT_LIMIT, "{visited}");

@@ -21,6 +21,7 @@ mod report;
 mod rewrites;
 pub(crate) mod scatter;
 mod shadow;
+mod streaks;
 pub(crate) mod tiles;
 mod tracing;
 pub(crate) mod uninit;
@@ -38,6 +39,7 @@ pub(crate) use race::{Actor, unordered_write};
 pub(crate) use report::Halt;
 pub(crate) use shadow::Shadow;
 use smallvec::SmallVec;
+pub(crate) use streaks::Streaks;
 use tiletime_isa::instr::Access;
 use tiletime_isa::{Region, SiteId, Space};
 pub(crate) use tracing::no_registers;
@@ -54,12 +56,15 @@ pub(crate) type Locations = SmallVec<[Location; 6]>;
 /// Where an instruction's accesses lie. One that leaves its memory is reported, and is to be left out.
 #[inline]
 pub(crate) fn locate(port: &mut Port<'_, '_>, footprint: &[Access]) -> Option<Locations> {
-    let locations = footprint.iter().map(|access| bounds::locate(port, access, port.site));
-    let locations = locations.collect::<Option<Locations>>();
-    if locations.is_none() {
-        uninit::define_results(port, footprint);
+    let mut locations = Locations::new();
+    for access in footprint {
+        let Some(location) = bounds::locate(port, access, port.site) else {
+            uninit::define_results(port, footprint);
+            return None;
+        };
+        locations.push(location);
     }
-    locations
+    Some(locations)
 }
 
 /// Holds the accesses of an instruction to their buffers, and if it `aligns_runs`, each run to its
@@ -121,7 +126,7 @@ pub(crate) fn commit(
 ) -> Result<(), Halt> {
     for (access, &location) in footprint.iter().zip(locations) {
         port.require_known(access.kind, access.address, port.site)?;
-        port.memories.commit(location, access.pattern.span());
+        port.memories.commit(location, &access.pattern);
     }
     Ok(())
 }

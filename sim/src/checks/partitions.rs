@@ -3,18 +3,14 @@
 use std::ops::Range;
 
 use tiletime_isa::instr::Access;
-use tiletime_isa::{Code, Finding, PARTITION_PITCH, PARTITIONS, SiteId};
+use tiletime_isa::{Code, Finding, PARTITIONS, SiteId};
 
 use crate::checks::{Cause, Port};
+use crate::world;
 
 /// The partitions that an access spans, and the bytes that it spans in each.
 pub(crate) fn rectangle(access: &Access) -> [Range<u64>; 2] {
-    let at = access.address.at as u64;
-    let across =
-        access.pattern.dims().iter().filter(|dim| dim.stride.is_multiple_of(PARTITION_PITCH));
-    let height: u64 = across.map(|dim| (dim.count - 1) * dim.stride).sum();
-    let (first, column) = (at / PARTITION_PITCH, at % PARTITION_PITCH);
-    [first..first + height / PARTITION_PITCH + 1, column..column + access.pattern.span() - height]
+    world::rectangle(access.address.at as u64, &access.pattern)
 }
 
 /// Holds an access that lies in its memory's addresses to its buffer, or else to the capacity.

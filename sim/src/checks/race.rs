@@ -48,12 +48,12 @@ pub(super) fn check(
     let ordered_with_itself = port.plan.pipes[actor.pipe].ordered;
     let mut races: SmallVec<[(Record, u64); 1]> = SmallVec::new();
     let shadow = port.memories.shadow(location);
-    shadow.conflicts(access.kind, (start, &access.pattern), |earlier| {
-        let Stamp { block, pipe, .. } = earlier.stamp;
+    let is_open = |stamp @ Stamp { block, pipe, .. }| {
         let own = ordered_with_itself && (block, usize::from(pipe)) == (actor.block, actor.pipe);
-        if !own
-            && !actor.clock.has_seen(actor.block, earlier.stamp)
-            && races.iter().all(|(known, _)| known.site != earlier.site)
+        !own && !actor.clock.has_seen(actor.block, stamp)
+    };
+    shadow.conflicts(access.kind, (start, &access.pattern), is_open, |earlier| {
+        if races.iter().all(|(known, _)| known.site != earlier.site)
             && let Some(byte) = access.pattern.common_byte(start, &earlier.pattern, earlier.start)
         {
             races.push((earlier.clone(), byte - start));
@@ -105,11 +105,8 @@ pub(crate) fn unordered_write(
     port.memories.shadow(location).conflicts(
         AccessKind::Read,
         (start, &access.pattern),
-        |earlier| {
-            if !actor.clock.has_seen(actor.block, earlier.stamp) {
-                found = found.or(Some(earlier.site));
-            }
-        },
+        |stamp| !actor.clock.has_seen(actor.block, stamp),
+        |earlier| found = found.or(Some(earlier.site)),
     );
     found
 }

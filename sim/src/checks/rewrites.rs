@@ -32,14 +32,14 @@ pub(super) fn defer(
     finding: impl FnOnce() -> Finding,
 ) {
     let (start, run) = (location.offset, Pattern::run(access.pattern.run_bytes()));
-    port.memories.commit(location, access.pattern.span());
-    let (bytes, mut shared, mut before) =
-        (port.memories.read(access.address), Vec::new(), Vec::new());
+    port.memories.commit(location, &access.pattern);
+    let (mut shared, mut before) = (Vec::new(), Vec::new());
     access.pattern.for_each_run(|at| {
         if run.common_byte(start + at, &earlier.pattern, earlier.start).is_some() {
             let range = at.max(earlier.start.saturating_sub(start))
                 ..(at + run.bytes()).min(earlier.end - start);
-            before.extend_from_slice(&bytes[range.start as usize..range.end as usize]);
+            let bytes = port.memories.read(access.address.offset(range.start as i64));
+            before.extend_from_slice(&bytes[..(range.end - range.start) as usize]);
             shared.push(range);
         }
     });

@@ -9,6 +9,7 @@ use super::history::{History, Record};
 use super::tiles::Tile;
 use super::uninit::{Outputs, Validity};
 use crate::plan::Plan;
+use crate::world::Stamp;
 
 /// The shadow state of one memory.
 #[derive(Component)]
@@ -31,7 +32,7 @@ pub(crate) struct Shadow {
 impl Default for Shadow {
     /// The shadow of an on-chip memory.
     fn default() -> Shadow {
-        Shadow::new(true, Validity::new(true))
+        Shadow::new(true, Validity::on_chip())
     }
 }
 
@@ -74,12 +75,14 @@ impl Shadow {
         self.tiles.clear();
     }
 
-    /// Calls `visit` on each record that would conflict with `kind`, and may share a byte with a pattern.
+    /// Calls `visit` on each record that would conflict with `kind`, may share a byte with a pattern, and
+    /// [is open](History::near).
     #[inline]
     pub fn conflicts(
         &self,
         kind: AccessKind,
         (start, pattern): (u64, &Pattern),
+        is_open: impl Fn(Stamp) -> bool + Copy,
         mut visit: impl FnMut(&Record),
     ) {
         let histories = [
@@ -90,7 +93,7 @@ impl Shadow {
         ];
         for (held, history) in histories {
             if kind.conflicts_with(held) {
-                history.near(start, pattern, &mut visit);
+                history.near(start, pattern, is_open, &mut visit);
             }
         }
     }
@@ -104,7 +107,7 @@ impl Shadow {
         mut visit: impl FnMut(&Record),
     ) {
         if operator.is_some_and(|operator| self.operators & !(1 << operator as u8) != 0) {
-            self.atomics.near(start, pattern, &mut visit);
+            self.atomics.near(start, pattern, |_| true, &mut visit);
         }
     }
 

@@ -40,18 +40,24 @@ pub(crate) struct Use {
 }
 
 /// Notes an access. If it reads a tile in a form that it knows, gives the form and line of the write.
-#[inline]
+#[inline(always)]
 pub(crate) fn note(
     port: &mut Port<'_, '_>,
     access: &Access,
     location: Location,
-    Use { form, makes, loads }: Use,
+    usage: Use,
 ) -> Option<(Form, SiteId)> {
-    if access.address.space == Space::Gm
-        || (!makes && port.memories.shadow(location).tiles.is_empty())
-    {
-        return None;
-    }
+    let meets_tiles = access.address.space != Space::Gm
+        && (usage.makes || !port.memories.shadow(location).tiles.is_empty());
+    if meets_tiles { note_among_tiles(port, access, location, &usage) } else { None }
+}
+
+fn note_among_tiles(
+    port: &mut Port<'_, '_>,
+    access: &Access,
+    location: Location,
+    &Use { form, makes, loads }: &Use,
+) -> Option<(Form, SiteId)> {
     let (start, end) = (location.offset, location.offset + access.pattern.span());
     let (region, mut source, mut replaced) = (access.address.region, None, None);
     let tiles = &mut port.memories.shadow(location).tiles;

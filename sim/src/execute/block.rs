@@ -11,7 +11,7 @@ use super::common::CommonWork;
 use super::pacing::Pacer;
 use super::words::LockWords;
 use super::{BlockState, Family, Scope};
-use crate::checks::{Halt, Shadow};
+use crate::checks::{Halt, Shadow, Streaks};
 use crate::scalar::{Operands, ScalarState};
 use crate::timing::{Label, Timed};
 use crate::world::{Clock, MAX_PIPES};
@@ -47,6 +47,7 @@ pub(super) enum Work<W> {
 #[derive(Default)]
 pub(crate) struct Scratch<S> {
     pub(super) operands: Operands,
+    pub(super) streaks: Streaks,
     pub family: S,
 }
 

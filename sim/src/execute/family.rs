@@ -12,21 +12,14 @@ use crate::lanes::taint::Taint;
 use crate::scalar::Call;
 use crate::timing::TimingPlugin;
 
-/// A family of chips: its hardware, and what its instructions do there.
-pub(crate) trait Family: TimingPlugin + Sized + Send + Sync + 'static {
-    /// One of its instructions, as it waits in a pipe's queue.
-    type Work: Send + Sync + 'static;
+/// The state that a family keeps beside the entities that it spawns.
+pub(crate) trait FamilyState {
     /// Finds the entities whose state only it knows.
     type Queries: SystemParam + 'static;
     /// Those of one slot.
     type Parts<'w>: Send;
     /// The sync objects that all the cores of a chip share.
     type Shared: Component<Mutability = Mutable> + Default;
-    /// Buffers that its instructions reuse. They never affect a result.
-    type Scratch: Default + Send + 'static;
-
-    /// Whether its launches have enough blocks for a parallel phase.
-    const HAS_PARALLEL_PHASE: bool;
 
     /// Registers the state that goes with its hardware.
     fn register(world: &mut World);
@@ -41,6 +34,17 @@ pub(crate) trait Family: TimingPlugin + Sized + Send + Sync + 'static {
 
     /// Readies a slot for a new block.
     fn start(parts: &mut Self::Parts<'_>);
+}
+
+/// A family of chips: its hardware, and what its instructions do there.
+pub(crate) trait Family: FamilyState + TimingPlugin + Sized + Send + Sync + 'static {
+    /// One of its instructions, as it waits in a pipe's queue.
+    type Work: Send + Sync + 'static;
+    /// Buffers that its instructions reuse. They never affect a result.
+    type Scratch: Default + Send + 'static;
+
+    /// Whether its launches have enough blocks for a parallel phase.
+    const HAS_PARALLEL_PHASE: bool;
 
     /// Reports what a block that has ended leaves behind.
     fn finish(_: &mut Block<'_, Self>) {}

@@ -8,7 +8,7 @@ use super::block::{Queue, Scratch};
 use super::pacing::{LocalEffort, Mode, Pacer};
 use super::pipes::PipeOrder;
 use super::words::LockWords;
-use super::{Block, BlockState, Family, Pipes, Resident};
+use super::{Block, BlockState, Family, FamilyState, Pipes, Resident};
 use crate::checks::uninit::Origins;
 use crate::checks::{BlockMemories, Log, Shadow};
 use crate::observe::Observers;
@@ -43,9 +43,9 @@ pub(super) struct Hardware<'w, 's, F: Family> {
     pipes: InSlots<'w, 's, (&'static mut PipeOrder, &'static mut Queue<<F as Family>::Work>)>,
     on_chip: InSlots<'w, 's, MemoryData>,
     slots: InSlots<'w, 's, (&'static mut Origins, &'static mut LocalEffort)>,
-    family: StaticSystemParam<'w, 's, <F as Family>::Queries>,
+    family: StaticSystemParam<'w, 's, <F as FamilyState>::Queries>,
     allocations: Query<'w, 's, (&'static Allocation, MemoryData), Without<Place>>,
-    sync: Single<'w, 's, &'static mut <F as Family>::Shared>,
+    sync: Single<'w, 's, &'static mut <F as FamilyState>::Shared>,
     words: Single<'w, 's, &'static mut LockWords>,
     streams: ResMut<'w, Streams>,
     log: ResMut<'w, Log>,

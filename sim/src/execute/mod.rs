@@ -26,7 +26,7 @@ mod words;
 use bevy_ecs::prelude::*;
 pub(crate) use block::Block;
 use block::Ending;
-pub(crate) use family::{Awaited, Family, Issuer, Senders};
+pub(crate) use family::{Awaited, Family, FamilyState, Issuer, Senders};
 use hardware::Hardware;
 pub(crate) use hardware::InSlots;
 pub(crate) use pacing::Scope;

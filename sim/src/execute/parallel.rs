@@ -15,7 +15,7 @@ use super::block::{Ending, Scratch};
 use super::hardware::{Hardware, SharedState, SlotState};
 use super::pacing::{Mode, Workload};
 use super::words::LockWords;
-use super::{Family, NextTurn, Phase, Residents};
+use super::{Family, FamilyState, NextTurn, Phase, Residents};
 use crate::checks::{Halt, Log, Shadow};
 use crate::observe::Observers;
 use crate::plan::{Plan, SharedPlan};
@@ -31,7 +31,7 @@ pub(super) struct Worker<Shared, FamilyScratch> {
     shadows: Vec<Shadow>,
 }
 
-type WorkerOf<F> = Worker<<F as Family>::Shared, <F as Family>::Scratch>;
+type WorkerOf<F> = Worker<<F as FamilyState>::Shared, <F as Family>::Scratch>;
 
 /// One block's turn.
 struct Task<'w, F: Family> {

@@ -38,7 +38,7 @@ pub(crate) struct Pipes<'w> {
 impl Pipes<'_> {
     /// Has a scalar unit work for `after` and then hand an instruction to `pipe`. Returns what the
     /// scalar unit has learned since it last did, which the instruction inherits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch(
         &mut self,
         scalar: usize,
@@ -63,14 +63,14 @@ impl Pipes<'_> {
     }
 
     /// Adds to the stream that timing follows.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, pipe: usize, action: Timed) {
         let opens = std::mem::take(&mut self.opens);
         self.stream.steps[pipe].push_back(Step { opens, noted: false, label: self.label, action });
     }
 
     /// Adds a step of work, with how much it does and which bytes it touches.
-    #[inline]
+    #[inline(always)]
     pub fn work(&mut self, pipe: usize, action: Timed, amounts: Amounts, footprint: &[Access]) {
         let opens = std::mem::take(&mut self.opens);
         self.stream.steps[pipe].push_back(Step { opens, noted: true, label: self.label, action });
@@ -91,7 +91,7 @@ impl Pipes<'_> {
     }
 
     /// Adds the scalar unit's own work on the way to the current instruction.
-    #[inline]
+    #[inline(always)]
     fn scalar_step(&mut self, pipe: usize, action: Timed) {
         let label = Label { name: Label::SCALAR, ..self.label };
         self.stream.steps[pipe].push_back(Step { opens: false, noted: false, label, action });

@@ -18,7 +18,7 @@ impl<F: Family> Block<'_, F> {
     /// Runs one core until it ends, stalls or runs out of fuel.
     pub(super) fn run_scalar(&mut self, core: usize) -> Result<(), Halt> {
         let mut operands = std::mem::take(&mut self.scratch.operands);
-        with_feed(self.state.plan, self.state.pipes.block, core, |feed| {
+        let ran = with_feed(self.state.plan, self.state.pipes.block, core, |feed| {
             while self.cores[core].fuel > 0
                 && !self.cores[core].finished
                 && !self.is_stalled(core)?
@@ -36,9 +36,17 @@ impl<F: Family> Block<'_, F> {
                 }
             }
             Ok(())
-        })?;
+        });
+        self.check_streaks(core);
         self.scratch.operands = operands;
-        Ok(())
+        ran
+    }
+
+    #[inline]
+    fn check_streaks(&mut self, core: usize) {
+        if !self.scratch.streaks.is_empty() {
+            self.scratch.streaks.check(&mut self.state.scalar_port(core, SiteId::NONE));
+        }
     }
 
     /// Whether the block has paused, or the core waits, itself or for room in a queue, even after the
@@ -63,6 +71,9 @@ impl<F: Family> Block<'_, F> {
         if !self.may_act(core, &action)? {
             self.cores[core].frame.pc = self.cores[core].action_pc;
             return Ok(());
+        }
+        if !matches!(action, Action::None | Action::Access { .. }) {
+            self.check_streaks(core);
         }
         let unit = &mut *self.cores[core];
         match action {
@@ -201,11 +212,16 @@ impl<F: Family> Block<'_, F> {
             ));
         }
         if port.checks() && port.memories.locate(address, bytes).is_some() {
-            let access = Access { kind, address, pattern: Pattern::run(bytes) };
-            port.atomic = atomic;
-            port.check(&access, bytes, site);
-            if space == Space::Gm && caching == Caching::Cached {
-                checks::through_cache(&mut port, &access, site);
+            // A dump counts each access, and global memory is judged by what a write finds there.
+            if space != Space::Gm && atomic.is_none() && plan.options.inspection.is_none() {
+                self.scratch.streaks.add(&mut port, kind, address, bytes);
+            } else {
+                let access = Access { kind, address, pattern: Pattern::run(bytes) };
+                port.atomic = atomic;
+                port.check(&access, bytes, site);
+                if space == Space::Gm && caching == Caching::Cached {
+                    checks::through_cache(&mut port, &access, site);
+                }
             }
         }
         self.cores[core].charge_access(plan, access, space);

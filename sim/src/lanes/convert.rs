@@ -55,12 +55,14 @@ pub fn convert_packed(
         _ if to.is_integer() && from.is_integer() && to.bits() > from.bits() => Overflow::Saturate,
         _ => conversion.overflow,
     };
-    let exact_in_f32 = from.is_float() || from.bits() <= 16;
-    let mut result = Vector::ZERO;
-    if exact_in_f32 || (from, to, rounding) == (DType::I32, DType::F32, Rounding::NearestEven) {
-        let mut values = [0.0; BYTES];
-        num::decode_slice(from, &source.0, &mut values[..count]);
-        num::encode_slice(to, &values[..count], &mut result.0, rounding, overflow);
+    let (mut result, values) = (Vector::ZERO, &mut [0.0; BYTES][..count]);
+    num::decode_slice(from, &source.0, values);
+    let is_exact = |all, value: &f32| all & (value.abs() < (1 << f32::MANTISSA_DIGITS) as f32);
+    if from.is_float()
+        || (from, to, rounding) == (DType::I32, DType::F32, Rounding::NearestEven)
+        || values.iter().fold(true, is_exact)
+    {
+        num::encode_slice(to, values, &mut result.0, rounding, overflow);
     } else {
         for at in 0..count {
             let bits = num::convert(from, to, num::load(from, &source.0, at), rounding, overflow);

@@ -5,6 +5,7 @@ use tiletime_isa::num::{self, Overflow, canonical};
 use tiletime_isa::simd::{LaneBinary, LaneUnary};
 use tiletime_isa::{CompareOp, DType, Rounding, eval};
 
+use super::integer::relate;
 use super::kernel::{combine, map};
 use super::register::{BYTES, Mask, Vector};
 
@@ -100,25 +101,27 @@ pub fn fma(dtype: DType, [a, b, c]: [&Vector; 3]) -> Vector {
 
 /// The lanes that stand in the relation.
 pub fn compare(relation: CompareOp, dtype: DType, a: &Vector, b: &Vector) -> Mask {
-    Mask::from_vector(&if dtype == DType::F32 {
-        super::integer::relate::<f32, u32>(relation, |at| (a.lane(at), b.lane(at)))
-    } else {
-        let (a, b) = (halves(dtype, a), halves(dtype, b));
-        super::integer::relate::<f32, u16>(relation, |at| (a[at], b[at]))
-    })
+    if dtype == DType::F32 {
+        return relate::<f32, 4>(
+            relation,
+            #[inline(always)]
+            |at| (a.lane(at), b.lane(at)),
+        );
+    }
+    let (a, b) = (halves(dtype, a), halves(dtype, b));
+    relate::<f32, 2>(
+        relation,
+        #[inline(always)]
+        |at| (a[at], b[at]),
+    )
 }
 
 /// Each lane rounded to a whole number.
 pub fn round(rounding: Rounding, dtype: DType, a: &Vector) -> Vector {
-    // From here on every `f32` is whole.
-    const WHOLE: f32 = (1 << 23) as f32;
     let mut values = [0.0; BYTES / 2];
     let values = &mut values[..BYTES * 8 / dtype.bits() as usize];
     num::decode_slice(dtype, &a.0, values);
-    for value in values.iter_mut().filter(|value| value.abs() < WHOLE) {
-        let whole = num::encode(DType::I32, f64::from(*value), rounding, Overflow::Saturate);
-        *value = (whole as i32 as f32).copysign(*value);
-    }
+    num::round_slice(values, rounding);
     from_values(dtype, values)
 }
 

@@ -1,9 +1,10 @@
 //! Arithmetic and logic on integer lanes. Results wrap.
 
+use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::simd::{LaneBinary, LaneUnary, Wide};
 use tiletime_isa::{CompareOp, DType};
 
-use super::register::{Lane, Mask, Vector};
+use super::register::{Mask, Vector};
 
 /// Evaluates `$body!(T, U)` with the Rust type of integer lanes and the unsigned one of its width.
 macro_rules! with_type {
@@ -35,6 +36,14 @@ pub fn unary(op: LaneUnary, dtype: DType, a: &Vector) -> Vector {
 
 /// `op` of each pair of lanes. A division by zero gives all ones.
 pub fn binary(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
+    dispatch(
+        #[inline(always)]
+        || binary_lanes(op, dtype, a, b),
+    )
+}
+
+#[inline(always)]
+fn binary_lanes(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
     use LaneBinary::*;
     macro_rules! each {
         ($lane:ty, $unsigned:ty) => {{
@@ -70,24 +79,38 @@ pub fn fma(dtype: DType, [a, b, c]: [&Vector; 3]) -> Vector {
 pub fn compare(relation: CompareOp, dtype: DType, a: &Vector, b: &Vector) -> Mask {
     macro_rules! each {
         ($lane:ty, $unsigned:ty) => {
-            relate::<$lane, $unsigned>(relation, |at| (a.lane(at), b.lane(at)))
+            relate::<$lane, { size_of::<$lane>() }>(
+                relation,
+                #[inline(always)]
+                |at| (a.lane(at), b.lane(at)),
+            )
         };
     }
-    Mask::from_vector(&with_type!(dtype, each))
+    with_type!(dtype, each)
 }
 
-/// Lanes of type `U` that hold 1 where their pair of values stands in the relation, else 0.
-pub fn relate<T: PartialOrd, U: Lane + From<bool>>(
+/// The lanes of `WIDTH` bytes whose pair of values stands in the relation.
+#[inline(always)]
+pub fn relate<T: PartialOrd, const WIDTH: usize>(
     relation: CompareOp,
     pair: impl Fn(usize) -> (T, T),
-) -> Vector {
-    use CompareOp::*;
-    let [below, equal, above] = [[Lt, Le], [Le, Ge], [Gt, Ge]].map(|by| by.contains(&relation));
-    let (equal, negated) = (equal || matches!(relation, Eq | Ne), relation == Ne);
-    Vector::from_fn(|at| {
-        let (a, b) = pair(at);
-        U::from((below & (a < b) | equal & (a == b) | above & (a > b)) ^ negated)
-    })
+) -> Mask {
+    macro_rules! each {
+        ($operator:tt) => {
+            Mask::from_fn::<WIDTH>(#[inline(always)] |at| pair(at).0 $operator pair(at).1)
+        };
+    }
+    dispatch(
+        #[inline(always)]
+        || match relation {
+            CompareOp::Eq => each!(==),
+            CompareOp::Ne => each!(!=),
+            CompareOp::Lt => each!(<),
+            CompareOp::Le => each!(<=),
+            CompareOp::Gt => each!(>),
+            CompareOp::Ge => each!(>=),
+        },
+    )
 }
 
 /// The carries and the 32-bit sums or differences. `carries` count only where `op` takes them.
@@ -108,10 +131,16 @@ pub fn carrying(op: Wide, a: &Vector, b: &Vector, carries: Mask) -> (Mask, Vecto
 
 /// The low and the high halves of the products of 32-bit lanes.
 pub fn wide_product(dtype: DType, a: &Vector, b: &Vector) -> [Vector; 2] {
-    let extend = |lane: u32| tiletime_isa::num::wrap(dtype, lane.into());
-    split(|at| extend(a.lane(at)).wrapping_mul(extend(b.lane(at))))
+    match dtype.is_signed_integer() {
+        true => split(|at| (i64::from(a.lane::<i32>(at)) * i64::from(b.lane::<i32>(at))) as u64),
+        false => split(|at| u64::from(a.lane::<u32>(at)) * u64::from(b.lane::<u32>(at))),
+    }
 }
 
+#[inline(always)]
 fn split(wide: impl Fn(usize) -> u64) -> [Vector; 2] {
-    [0, 32].map(|shift| Vector::from_fn(|at| (wide(at) >> shift) as u32))
+    dispatch(
+        #[inline(always)]
+        || [Vector::from_fn(|at| wide(at) as u32), Vector::from_fn(|at| (wide(at) >> 32) as u32)],
+    )
 }

@@ -96,3 +96,32 @@ pub fn combine(
 pub fn fold(op: LaneBinary, start: f32, values: &[f32]) -> f32 {
     with_function!(op, 0.0, |apply| values.iter().copied().fold(start, apply))
 }
+
+/// How many runs [`fold_runs`] takes at once.
+pub const RUNS_AT_ONCE: usize = 8;
+
+/// Folds each run onto its total. The runs are equally long, and are taken side by side, as each step of
+/// one has to wait for the last.
+#[inline(always)]
+pub fn fold_runs(op: LaneBinary, totals: &mut [f32; RUNS_AT_ONCE], runs: [&[f32]; RUNS_AT_ONCE]) {
+    // The order of the steps cannot change an extreme.
+    if matches!(op, LaneBinary::Max | LaneBinary::Min) {
+        for (total, run) in totals.iter_mut().zip(runs) {
+            let (groups, rest) = run.as_chunks::<16>();
+            let mut extremes = [*total; 16];
+            for group in groups {
+                combine(op, &mut extremes, group.iter().copied(), 0.0);
+            }
+            *total = fold(op, fold(op, *total, &extremes), rest);
+        }
+        return;
+    }
+    let (mut held, len) = (*totals, runs[0].len());
+    let runs = runs.map(|run| &run[..len]);
+    with_function!(op, 0.0, |apply| {
+        for at in 0..len {
+            held.iter_mut().zip(runs).for_each(|(total, run)| *total = apply(*total, run[at]));
+        }
+    });
+    *totals = held;
+}

@@ -18,6 +18,19 @@ use tiletime_isa::{CompareOp, DType, Rounding};
 use self::float::Subnormals;
 use self::register::{Mask, Vector};
 
+/// Runs `$body` with `$name` a constant for each of the usual cases, so that its loops are compiled for
+/// that case alone.
+macro_rules! specialised {
+    ($name:ident in $kind:ident [$($usual:ident)*] => $body:expr) => {
+        match $name {
+            $($kind::$usual => { let $name = $kind::$usual; $body })*
+            #[allow(unreachable_patterns, reason = "some lists are complete")]
+            _ => $body,
+        }
+    };
+}
+pub(crate) use specialised;
+
 /// The bytes of a lane.
 #[inline(always)]
 pub fn width(dtype: DType) -> usize {
@@ -81,6 +94,7 @@ pub fn fma(dtype: DType, operands: [&Vector; 3]) -> Vector {
     if dtype.is_float() { float::fma(dtype, operands) } else { integer::fma(dtype, operands) }
 }
 
+#[inline(always)]
 pub fn compare(relation: CompareOp, dtype: DType, a: &Vector, b: &Vector) -> Mask {
     if dtype.is_float() {
         float::compare(relation, dtype, a, b)

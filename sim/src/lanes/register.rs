@@ -99,8 +99,28 @@ impl Vector {
         )
     }
 
+    /// This register's lanes where `mask` enables them, and `other`'s elsewhere.
+    #[inline(always)]
+    pub fn select(&self, other: &Vector, mask: Mask, width: usize) -> Vector {
+        if width != 4 {
+            return self.blend(other, mask.bytes(width));
+        }
+        let mut chosen = Vector::ZERO;
+        for (block, words) in chosen.0.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
+            let bits = (mask.0[block / 2] >> (block % 2 * 32)) as u32;
+            for (lane, word) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                let [ours, theirs] = [self, other].map(|it| it.lane::<u32>(8 * block + lane));
+                *word = (if bits & 1 << (4 * lane) != 0 { ours } else { theirs }).to_le_bytes();
+            }
+        }
+        chosen
+    }
+
     /// This register's bytes where `bytes` has their bit set, and `other`'s elsewhere.
     pub fn blend(&self, other: &Vector, bytes: Mask) -> Vector {
+        if bytes == Mask::ALL {
+            return *self;
+        }
         let chosen = bytes.to_vector();
         Vector::from_fn(|at| {
             let chosen: u64 = chosen.lane(at);
@@ -133,6 +153,21 @@ impl Mask {
         }))
     }
 
+    /// The lanes of `WIDTH` bytes that `is_enabled` takes.
+    #[inline(always)]
+    pub fn from_fn<const WIDTH: usize>(is_enabled: impl Fn(usize) -> bool) -> Mask {
+        let mut mask = Mask::NONE;
+        for block in 0..BYTES / BLOCK {
+            let mut bits = 0_u32;
+            for lane in 0..BLOCK / WIDTH {
+                let is_enabled = is_enabled(block * BLOCK / WIDTH + lane);
+                bits |= u32::from(is_enabled).wrapping_neg() & 1 << (lane * WIDTH);
+            }
+            mask.0[block / 2] |= u64::from(bits) << (block % 2 * 32);
+        }
+        mask
+    }
+
     /// The lowest bit of each byte.
     pub fn from_vector(vector: &Vector) -> Mask {
         // The product gathers the low bits of eight bytes in its top byte.
@@ -149,9 +184,29 @@ impl Mask {
         Mask(std::array::from_fn(|word| u64::read(&padded[8 * word..][..8])))
     }
 
+    /// A bit for each lane of two or more bytes.
+    pub fn to_lane_bits(self, width: usize) -> u128 {
+        let words = (self & Mask::lanes(width)).0.into_iter().rev();
+        words.fold(0, |bits, word| {
+            let packed = (0..width.ilog2()).fold(word, |word, _| even_bits(word));
+            bits << (64 / width) | u128::from(packed)
+        })
+    }
+
+    /// The reverse of [`Self::to_lane_bits`].
+    pub fn from_lane_bits(bits: u128, width: usize) -> Mask {
+        let lanes = 64 / width;
+        Mask(std::array::from_fn(|word| {
+            let packed = (bits >> (lanes * word)) as u64 & !(u64::MAX << lanes);
+            (0..width.ilog2()).fold(packed, |word, _| spaced(word))
+        }))
+    }
+
     /// The mask as memory holds it.
     pub fn to_bytes(self) -> [u8; BYTES / 8] {
-        std::array::from_fn(|at| (self.0[at / 8] >> (at % 8 * 8)) as u8)
+        let mut bytes = [0; BYTES / 8];
+        bytes.copy_from_slice(self.0.map(u64::to_le_bytes).as_flattened());
+        bytes
     }
 
     /// A byte of ones for each set bit.
@@ -219,6 +274,26 @@ impl Mask {
     }
 }
 
+/// Runs of 1, 2, 4, ... 32 ones, each followed by as many zeros.
+const STRIPES: [u64; 6] = [
+    0x5555_5555_5555_5555,
+    0x3333_3333_3333_3333,
+    0x0F0F_0F0F_0F0F_0F0F,
+    0x00FF_00FF_00FF_00FF,
+    0x0000_FFFF_0000_FFFF,
+    0x0000_0000_FFFF_FFFF,
+];
+
+/// The even bits of a word that has no others, side by side.
+fn even_bits(word: u64) -> u64 {
+    (1..6).fold(word, |word, step| (word | word >> (1 << (step - 1))) & STRIPES[step])
+}
+
+/// The reverse of [`even_bits`].
+fn spaced(bits: u64) -> u64 {
+    (0..5).rev().fold(bits, |word, step| (word | word << (1 << step)) & STRIPES[step])
+}
+
 macro_rules! mask_logic {
     ($($operator:ident $method:ident),+) => {$(
         impl std::ops::$operator for Mask {
@@ -239,5 +314,25 @@ impl std::ops::Not for Mask {
     #[inline(always)]
     fn not(self) -> Mask {
         self ^ Mask::ALL
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_agree_with_their_lanes_one_by_one() {
+        let bits = 0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835_u128;
+        let (ones, twos) = (Vector([1; BYTES]), Vector([2; BYTES]));
+        for width in [2, 4, 8] {
+            let (mask, count) = (Mask::from_lane_bits(bits, width), BYTES / width);
+            let enabled: Vec<usize> = (0..count).filter(|lane| bits >> lane & 1 == 1).collect();
+            assert_eq!(mask.enabled(width).collect::<Vec<_>>(), enabled);
+            assert_eq!(mask.bytes(width).to_lane_bits(width), bits & u128::MAX >> (128 - count));
+            let chosen = |byte: usize| if enabled.contains(&(byte / width)) { 1_u8 } else { 2 };
+            assert_eq!(ones.select(&twos, mask, width), Vector::from_fn(chosen));
+        }
+        assert_eq!(Mask::from_fn::<4>(|lane| bits >> lane & 1 == 1), Mask::from_lane_bits(bits, 4));
     }
 }

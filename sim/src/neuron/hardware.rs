@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::SystemParam;
+use bevy_ecs::system::{SystemParam, SystemParamItem};
 use tiletime_isa::{self as isa, Space};
 
-use super::Neuron;
 use super::checks::Accumulations;
 use super::compute::EngineState;
 use super::semaphores::SemaphoreState;
 use super::transfer::DmaState;
-use crate::execute::InSlots;
+use super::{Link, Neuron};
+use crate::execute::{FamilyState, InSlots};
 use crate::world::{
     BySlot, CubeUnit, DmaEngine, Listed, PartialSums, Pipe, Plugin, ScalarUnit, Semaphores,
     SlotBuilder, VectorUnit,
@@ -54,13 +54,6 @@ impl Plugin for Neuron {
     }
 }
 
-pub(super) fn register(world: &mut World) {
-    world.register_required_components::<Semaphores, SemaphoreState>();
-    world.register_required_components::<VectorUnit, EngineState>();
-    world.register_required_components::<DmaEngine, DmaState>();
-    world.register_required_components::<PartialSums, Accumulations>();
-}
-
 #[derive(SystemParam)]
 pub(crate) struct Queries<'w, 's> {
     semaphores: InSlots<'w, 's, (&'static Semaphores, &'static mut SemaphoreState)>,
@@ -78,12 +71,25 @@ pub(crate) struct Parts<'w> {
     pub(super) psum: Option<&'w mut Accumulations>,
 }
 
-impl Queries<'_, '_> {
-    pub(super) fn parts<'w>(&'w mut self) -> impl FnMut() -> Parts<'w> {
+impl FamilyState for Neuron {
+    type Queries = Queries<'static, 'static>;
+    type Parts<'w> = Parts<'w>;
+    type Shared = Link;
+
+    fn register(world: &mut World) {
+        world.register_required_components::<Semaphores, SemaphoreState>();
+        world.register_required_components::<VectorUnit, EngineState>();
+        world.register_required_components::<DmaEngine, DmaState>();
+        world.register_required_components::<PartialSums, Accumulations>();
+    }
+
+    fn parts<'w>(
+        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
+    ) -> impl FnMut() -> Parts<'w> {
         let (mut semaphores, mut engines) =
-            (BySlot::pairs(&mut self.semaphores), BySlot::pairs(&mut self.engines));
+            (BySlot::pairs(&mut queries.semaphores), BySlot::pairs(&mut queries.engines));
         let (mut dma, mut psum) =
-            (BySlot::new(self.dma.iter_mut()), BySlot::new(self.psum.iter_mut()));
+            (BySlot::new(queries.dma.iter_mut()), BySlot::new(queries.psum.iter_mut()));
         move || Parts {
             semaphores: semaphores.take_one().expect("each core has semaphores"),
             engines: engines.take(),
@@ -91,14 +97,15 @@ impl Queries<'_, '_> {
             psum: psum.take_one().map(Mut::into_inner),
         }
     }
-}
 
-impl Parts<'_> {
-    /// Forgets what the core's last block left behind.
-    pub(super) fn clear(&mut self) {
-        *self.semaphores.1 = SemaphoreState::default();
-        self.engines.iter_mut().for_each(|(_, engine)| **engine = EngineState::default());
-        self.dma.iter_mut().for_each(|dma| **dma = DmaState::default());
-        self.psum.iter_mut().for_each(|psum| **psum = Accumulations::default());
+    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
+        parts
+    }
+
+    fn start(parts: &mut Parts<'_>) {
+        *parts.semaphores.1 = SemaphoreState::default();
+        parts.engines.iter_mut().for_each(|(_, engine)| **engine = EngineState::default());
+        parts.dma.iter_mut().for_each(|dma| **dma = DmaState::default());
+        parts.psum.iter_mut().for_each(|psum| **psum = Accumulations::default());
     }
 }

@@ -14,13 +14,11 @@ mod timing;
 mod transfer;
 mod values;
 
-use bevy_ecs::prelude::{Component, World};
-use bevy_ecs::system::SystemParamItem;
+use bevy_ecs::prelude::Component;
 use tiletime_isa::SiteId;
 use tiletime_isa::instr::{Group, Instr, SemaphoreInstr, TransferInstr};
 use tiletime_models::neuron::Demand;
 
-use self::hardware::{Parts, Queries};
 use crate::checks::Halt;
 use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Senders};
 
@@ -55,30 +53,9 @@ pub(crate) struct Link {
 
 impl Family for Neuron {
     type Work = Work;
-    type Queries = Queries<'static, 'static>;
-    type Parts<'w> = Parts<'w>;
-    type Shared = Link;
     type Scratch = values::Panels;
 
     const HAS_PARALLEL_PHASE: bool = false;
-
-    fn register(world: &mut World) {
-        hardware::register(world);
-    }
-
-    fn parts<'w>(
-        queries: &'w mut SystemParamItem<'_, '_, Self::Queries>,
-    ) -> impl FnMut() -> Parts<'w> {
-        queries.parts()
-    }
-
-    fn shorten<'short, 'w: 'short>(parts: Parts<'w>) -> Parts<'short> {
-        parts
-    }
-
-    fn start(parts: &mut Parts<'_>) {
-        parts.clear();
-    }
 
     fn issue(
         block: &mut Block<'_>,

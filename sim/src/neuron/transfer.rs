@@ -121,13 +121,14 @@ fn pieces(
     let mut pieces = Pieces::from_buf([Some(view)]);
     if let Some(indices) = indices {
         let (mut footprint, (at, pattern)) = (Footprint::default(), indices.bytes());
-        let span = pattern.span();
         footprint.add(AccessKind::Read, at, pattern);
         let port = &mut block.state.port(queue, site, true);
         if !checks::admit(port, instr, &footprint)? {
             return Ok(None);
         }
-        port.memories.reserve(at, span);
+        if let Some(location) = port.memories.locate(at, footprint[0].pattern.span()) {
+            port.memories.commit(location, &footprint[0].pattern);
+        }
         taint::check_indices(port, op, indices);
         let in_memory = values::indices(op, indices, port.memories);
         let indices = block.indices(queue, in_memory, site)?;

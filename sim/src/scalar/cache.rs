@@ -61,7 +61,9 @@ impl DataCache {
     }
 
     fn place(&mut self, pointer: u64) -> (u64, &mut Option<Line>) {
-        self.places.resize(self.place_count, None);
+        if self.places.is_empty() {
+            self.places.resize(self.place_count, None);
+        }
         let number = pointer / self.line_bytes;
         // Tensors start at unrelated addresses, so their pointers' high bits must move the place.
         let hashed = number.wrapping_add((number >> 32).wrapping_mul(0x9e37));

@@ -1,9 +1,9 @@
 //! Memories: their capacity and alignment, and the bytes that they hold.
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::{PARTITION_PITCH, Space};
+use tiletime_isa::Space;
 
-use crate::lanes::taint::GARBAGE;
+use super::Packing;
 use crate::launch::Storage;
 
 /// An on-chip memory, or an [`Allocation`].
@@ -34,37 +34,12 @@ pub(crate) struct PartialSums;
 #[derive(Component)]
 pub(crate) struct Allocation(pub usize);
 
-/// The same bytes of every partition. Most of a partition's addresses are never touched, and the host maps
-/// only the pages that are, so garbage is written a stripe at a time.
-const STRIPE: u64 = PARTITION_PITCH / u64::BITS as u64;
-
-/// Fills the stripes that the bytes `range` of a partitioned memory cross, unless they are `filled`.
-#[inline]
-pub(super) fn fill_stripes(bytes: &mut [u8], filled: &mut u64, range: std::ops::Range<u64>) {
-    let stripe = |offset: u64| offset % PARTITION_PITCH / STRIPE;
-    let (first, last) = (stripe(range.start), stripe(range.end.max(range.start + 1) - 1));
-    let crossed = if first <= last { u64::MAX >> (63 - last + first) << first } else { u64::MAX };
-    let mut fresh = crossed & !*filled;
-    *filled |= crossed;
-    while fresh != 0 {
-        let index = fresh.trailing_zeros() as usize;
-        let stripes = bytes.chunks_mut(STRIPE as usize).skip(index).step_by(u64::BITS as usize);
-        stripes.for_each(|stripe| stripe.fill(GARBAGE));
-        fresh &= fresh - 1;
-    }
-}
-
 /// What a memory holds.
 #[derive(Component)]
 pub(crate) enum Contents {
     /// It grows as it is touched, and holds garbage where a block has not written it. So what a
     /// block sees does not depend on which block had the core before.
-    OnChip {
-        bytes: Vec<u8>,
-        peak: u64,
-        /// In a partitioned memory, a bit for each [`STRIPE`] that has been given its garbage.
-        stripes: u64,
-    },
+    OnChip { bytes: Vec<u8>, peak: u64, packing: Packing },
     /// An allocation of the caller's.
     Global(Storage),
     /// The same in a launch that must leave it untouched: the first write makes a copy.
@@ -73,11 +48,20 @@ pub(crate) enum Contents {
 
 impl Default for Contents {
     fn default() -> Contents {
-        Contents::OnChip { bytes: Vec::new(), peak: 0, stripes: 0 }
+        Contents::OnChip { bytes: Vec::new(), peak: 0, packing: Packing::FLAT }
     }
 }
 
 impl Contents {
+    /// Where the byte at `offset` lies among its [bytes](Self::bytes).
+    #[inline]
+    pub(super) fn place(&self, offset: usize) -> usize {
+        match self {
+            Contents::OnChip { packing, .. } => packing.place(offset as u64) as usize,
+            _ => offset,
+        }
+    }
+
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         match self {

@@ -2,10 +2,9 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use tiletime_isa::{Address, Named, PARTITION_PITCH, Region, Space, TensorView};
+use tiletime_isa::{Address, Named, PARTITION_PITCH, Pattern, Region, Space, TensorView};
 
-use super::memory::fill_stripes;
-use super::{Contents, Memory};
+use super::{Contents, Memory, Packing, rectangle};
 use crate::lanes::taint::GARBAGE;
 
 /// The most copies of one kind of memory in a block.
@@ -13,7 +12,8 @@ const MAX_COPIES: usize = 4;
 
 /// The bytes of the memories that one block can reach.
 ///
-/// Each slice runs from the address to at least the end of the instruction's footprint there.
+/// Each slice runs from the address to at least the end of the instruction's footprint there, or in a
+/// memory with partitions, of its footprint in that partition.
 pub(crate) trait Memories {
     /// The bytes from `at` on.
     fn read(&self, at: Address) -> &[u8];
@@ -59,9 +59,15 @@ impl Held<'_> {
     }
 
     #[inline]
-    fn bytes_mut(&mut self) -> &mut [u8] {
+    fn read(&self, offset: usize) -> &[u8] {
+        &self.get().bytes()[self.get().place(offset)..]
+    }
+
+    #[inline]
+    fn write(&mut self, offset: usize) -> &mut [u8] {
+        let place = self.get().place(offset);
         match self {
-            Held::Exclusive(contents) => contents.bytes_mut(),
+            Held::Exclusive(contents) => &mut contents.bytes_mut()[place..],
             Held::Reading(_) => unreachable!("a block waits for its turn to write global memory"),
         }
     }
@@ -167,18 +173,22 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
         is_inside.then_some(Location { memory, offset })
     }
 
-    /// Backs `span` bytes from `location` with host memory.
+    /// Backs a pattern at `location` with host memory.
     #[inline]
-    pub fn commit(&mut self, location: Location, span: u64) {
-        let end = (location.offset + span) as usize;
+    pub fn commit(&mut self, location: Location, pattern: &Pattern) {
         let MemoryRef { spec, contents, .. } = &mut self.memories[location.memory];
-        let Held::Exclusive(Contents::OnChip { bytes, stripes, .. }) = contents else { return };
+        let Held::Exclusive(Contents::OnChip { bytes, packing, .. }) = contents else { return };
         if spec.space.is_partitioned() {
-            if bytes.is_empty() {
-                (*bytes, *stripes) = (vec![0; spec.limit as usize], 0);
+            let [_, columns] = rectangle(location.offset, pattern);
+            if bytes.is_empty() || !packing.holds(columns.end) {
+                let wider = Packing::holding(columns.end);
+                (*bytes, *packing) = (packing.widen(wider, 1, bytes, GARBAGE), wider);
+                bytes.resize(wider.place(spec.limit) as usize, GARBAGE);
             }
-            fill_stripes(bytes, stripes, location.offset..end as u64);
-        } else if bytes.len() < end {
+            return;
+        }
+        let end = (location.offset + pattern.span()) as usize;
+        if bytes.len() < end {
             bytes.resize(end.next_multiple_of(4096), GARBAGE);
         }
     }
@@ -186,7 +196,7 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     /// Locates and commits; false if the bytes are not all inside their memory or tensor.
     #[inline]
     pub fn reserve(&mut self, at: Address, span: u64) -> bool {
-        self.locate(at, span).map(|location| self.commit(location, span)).is_some()
+        self.locate(at, span).map(|location| self.commit(location, &Pattern::run(span))).is_some()
     }
 
     /// False only where a thread's pointer has run so wild that it points into another tensor than any
@@ -225,21 +235,18 @@ impl<Shadow> Memories for MemoryView<'_, Shadow> {
     #[inline]
     fn read(&self, at: Address) -> &[u8] {
         let (memory, offset) = self.reserved(at);
-        &self.memories[memory].contents.get().bytes()[offset..]
+        self.memories[memory].contents.read(offset)
     }
 
     #[inline]
     fn write(&mut self, at: Address) -> &mut [u8] {
         let (memory, offset) = self.reserved(at);
-        &mut self.memories[memory].contents.bytes_mut()[offset..]
+        self.memories[memory].contents.write(offset)
     }
 
     fn write_and_read(&mut self, dst: Address, src: Address) -> Option<(&mut [u8], &[u8])> {
         let ((to, to_offset), (from, from_offset)) = (self.reserved(dst), self.reserved(src));
         let [to, from] = self.memories.get_disjoint_mut([to, from]).ok()?;
-        Some((
-            &mut to.contents.bytes_mut()[to_offset..],
-            &from.contents.get().bytes()[from_offset..],
-        ))
+        Some((to.contents.write(to_offset), from.contents.read(from_offset)))
     }
 }

@@ -74,6 +74,20 @@ fn slices_of_every_type_match_the_scalar_routines() {
 }
 
 #[test]
+fn slices_of_small_values_wrap_into_integers_as_the_scalar_routine_does() {
+    let halves = (-600..600).map(|half| half as f32 / 2.0);
+    let values: Vec<f32> =
+        sample(4000).into_iter().filter(|x| x.abs() < 2e9).chain(halves).collect();
+    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer()) {
+        for &rounding in Rounding::ALL {
+            let code = |&value: &f32| encode(dtype, value.into(), rounding, Overflow::Ieee);
+            let codes: Vec<_> = values.iter().map(code).collect();
+            assert_slice_encodes(dtype, &values, &codes, rounding, Overflow::Ieee);
+        }
+    }
+}
+
+#[test]
 fn wide_conversions_match_the_hosts() {
     let nearest = |from, to, bits| convert(from, to, bits, Rounding::NearestEven, Overflow::Ieee);
     for i in 0..20_000_u64 {

@@ -144,6 +144,11 @@ fn operands(neuron: &Neuron, engine: Pipe, instr: &Instr) -> Rule {
                 rows == 1 || step == 1 || (transfers && step >= 0),
                 "`{name}` skips partitions"
             );
+            let stays = |axis| view.stride_bytes(axis).unsigned_abs() < PARTITION_PITCH;
+            ensure!(
+                (1..view.axes().len()).all(|axis| view.axes()[axis].count == 1 || stays(axis)),
+                "`{name}` steps into another partition along a free axis"
+            );
             let most = if transfers { PARTITION_PITCH as usize } else { ROW_LIMIT };
             ensure!(len <= most, "`{name}` has {len} elements in a partition; the most is {most}");
         }

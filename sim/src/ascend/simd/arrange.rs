@@ -21,6 +21,7 @@ pub fn ramp(dtype: DType, start: u64, down: bool) -> Vector {
 }
 
 /// The unsigned lane `at` of a register of indices.
+#[inline(always)]
 pub fn index(indices: &Vector, width: usize, at: usize) -> usize {
     match width {
         1 => indices.lane::<u8>(at).into(),
@@ -31,8 +32,21 @@ pub fn index(indices: &Vector, width: usize, at: usize) -> usize {
 
 /// The lanes of `source` at each of the indices, which wrap.
 pub fn permute(dtype: DType, source: &Vector, indices: &Vector) -> Vector {
-    let width = lanes::width(dtype);
-    integers(dtype, |at| num::load(dtype, &source.0, index(indices, width, at) % (BYTES / width)))
+    macro_rules! each {
+        ($lane:ty) => {
+            Vector::from_fn(|at| {
+                source.lane::<$lane>(
+                    index(indices, size_of::<$lane>(), at) % (BYTES / size_of::<$lane>()),
+                )
+            })
+        };
+    }
+    match lanes::width(dtype) {
+        1 => each!(u8),
+        2 => each!(u16),
+        4 => each!(u32),
+        _ => each!(u64),
+    }
 }
 
 /// Half of the lanes, each extended to twice its width.

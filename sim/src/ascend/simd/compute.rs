@@ -33,6 +33,17 @@ impl Registers {
                 SimdOperand::Scalar(..) => Vector::splat(operation.args[0], width),
                 _ => Vector::splat(self.vectors[first].lane(0), width),
             },
+            SimdOp::Arrange(Arrange::Select) => {
+                let [second, choice] = [1, 2].map(|at| operation.args[at] as usize);
+                self.vectors[first].select(&self.vectors[second], self.masks[choice], width)
+            }
+            SimdOp::Compare(relation) => {
+                let second = self.second_vector(operation);
+                let holds =
+                    lanes::compare(relation, dtype, &self.vectors[first], &self.vectors[second]);
+                self.masks[operation.results[0]] = holds & mask;
+                return;
+            }
             SimdOp::Reduce(op) => {
                 let (result, bytes) = reduce::reduce(op, dtype, &self.vectors[first], mask);
                 self.write(operation, result, !operation.code.merge, || Mask::low(bytes));
@@ -85,11 +96,6 @@ impl Registers {
                 let old = operation.code.merge.then_some(&vectors[result]);
                 self.vectors[result] = convert::convert(conversion, dtype, &vectors[a], mask, old);
             }
-            SimdOp::Compare(relation) => {
-                let b = self.second_vector(operation);
-                self.masks[result] =
-                    lanes::compare(relation, dtype, &self.vectors[a], &self.vectors[b]) & mask;
-            }
             SimdOp::Round(rounding) => {
                 let rounded = float::round(rounding, dtype, &vectors[a]);
                 self.write(operation, rounded, mask.is_full(width), || mask.bytes(width));
@@ -122,7 +128,6 @@ impl Registers {
         let result = match op {
             DupLast => Vector::splat(num::load(dtype, &vector(0).0, BYTES / width - 1), width),
             Ramp | RampDown => arrange::ramp(dtype, operation.args[0], op == RampDown),
-            Select => vector(0).blend(vector(1), mask_arg(2).bytes(width)),
             Permute => arrange::permute(dtype, vector(0), vector(1)),
             PackLow | PackHigh => slots::pack_half(vector(0), width / 2, op == PackHigh),
             UnpackLow | UnpackHigh => arrange::unpack(dtype, vector(0), op == UnpackHigh),
@@ -135,7 +140,7 @@ impl Registers {
                 [self.vectors[first], self.vectors[second]] = shuffle(vector(0), vector(1), width);
                 return;
             }
-            Move | Dup => unreachable!("{op} is carried out by the walk"),
+            Move | Dup | Select => unreachable!("{op} is carried out by the walk"),
         };
         self.write(operation, result, op == Squeeze || mask.is_full(width), || mask.bytes(width));
     }

@@ -26,7 +26,7 @@ use tiletime_isa::simd::{Load, SimdOp, Store};
 
 use self::footprints::Footprints;
 use self::order::Stores;
-use self::path::{KnownPaths, Path};
+use self::path::{KnownPaths, Path, Timed};
 use self::taint::Taints;
 use self::unrolled::{Calls, Draft, Known};
 use super::function::{self, Spent};
@@ -153,29 +153,13 @@ pub(super) fn run(
             executor.repeat(code, unrolled)?;
             (unrolled.timed.clone(), unrolled.operations)
         }
-        _ => {
-            let unrolls = matches!(known, Some(Known::Once));
-            let earlier_reports = executor.port.log.findings.reports;
-            executor.draft = unrolls.then(Box::default);
-            executor.footprints.checked = unrolls.then(Vec::new);
-            let ended = dispatch(
-                #[inline(always)]
-                || executor.walk(code, frame, states),
-            );
-            executor.footprints.check_all(executor.port);
-            ended?;
-            let timed = executor.path.time(&mut studied.paths);
-            if let Some(accesses) = executor.footprints.checked.take() {
-                let is_clean = executor.port.log.findings.reports == earlier_reports
-                    && !executor.taints.any
-                    && frame.taints.is_empty();
-                let draft = executor.draft.filter(|_| is_clean);
-                let finish =
-                    |it: Box<Draft>| it.finish(accesses, timed.clone(), frame.work.operations);
-                studied.calls.keep(draft.and_then(finish));
-            }
-            (timed, frame.work.operations)
+        Some(Known::Once) => {
+            (executor.walk_and_unroll(code, frame, states, studied)?, frame.work.operations)
         }
+        _ => (
+            executor.walk_and_time(code, frame, states, &mut studied.paths)?,
+            frame.work.operations,
+        ),
     };
     work.iter().for_each(|work| function::note_work(executor.port, work));
     let effort = 20 * (operations + code.effects.len() as u64);
@@ -207,6 +191,41 @@ fn is_strided(op: SimdOp) -> bool {
 }
 
 impl Executor<'_, '_, '_> {
+    fn walk_and_time(
+        &mut self,
+        code: &Code,
+        frame: &mut Frame,
+        states: &mut [State],
+        paths: &mut KnownPaths,
+    ) -> Result<Timed, Halt> {
+        let ended = dispatch(
+            #[inline(always)]
+            || self.walk(code, frame, states),
+        );
+        self.footprints.check_all(self.port);
+        ended.map(|()| self.path.time(paths))
+    }
+
+    /// The same, and keeps the call as straight-line code if it meets no undefined data and no fault.
+    fn walk_and_unroll(
+        &mut self,
+        code: &Code,
+        frame: &mut Frame,
+        states: &mut [State],
+        studied: &mut Studied,
+    ) -> Result<Timed, Halt> {
+        let earlier_reports = self.port.log.findings.reports;
+        (self.draft, self.footprints.checked) = (Some(Box::default()), Some(Vec::new()));
+        let timed = self.walk_and_time(code, frame, states, &mut studied.paths);
+        let (accesses, timed) = (self.footprints.checked.take().unwrap_or_default(), timed?);
+        let is_clean = self.port.log.findings.reports == earlier_reports
+            && !self.taints.any
+            && frame.taints.is_empty();
+        let finish = |it: Box<Draft>| it.finish(accesses, timed.clone(), frame.work.operations);
+        studied.calls.keep(self.draft.take().filter(|_| is_clean).and_then(finish));
+        Ok(timed)
+    }
+
     #[inline(always)]
     fn walk(&mut self, code: &Code, frame: &mut Frame, states: &mut [State]) -> Result<(), Halt> {
         let (mut fuel, mut turns, mut watch) = (FUNCTION_TURNS, 0, FunctionWatch::default());

@@ -60,7 +60,7 @@ impl<'a> Path<'a> {
     }
 
     /// The time of the whole path.
-    pub fn time(mut self, KnownPaths(known): &mut KnownPaths) -> Timed {
+    pub fn time(&mut self, KnownPaths(known): &mut KnownPaths) -> Timed {
         if self.scheduled.is_some() {
             return self.finish();
         }

@@ -82,8 +82,9 @@ impl Floats {
         dispatch(
             #[inline(always)]
             || {
-                (0..count)
-                    .for_each(|at| self.decode(at, from, lanes.all([sources[at]])[0], active));
+                for (at, &source) in sources[..count].iter().enumerate() {
+                    self.decode(at, from, lanes.all([source])[0], active);
+                }
                 let [a, b, c] = &mut self.operands;
                 match function {
                     Function::Convert => {}

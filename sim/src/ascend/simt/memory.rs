@@ -2,6 +2,7 @@
 //! stride, so their addresses are resolved, checked and moved as a few [`Span`]s.
 
 use tiletime_isa::instr::{Access, AccessKind};
+use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::recording::SimtOp;
 use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space, num};
 
@@ -10,6 +11,7 @@ use super::threads::Threads;
 use crate::checks::Halt;
 use crate::checks::operands;
 use crate::code::{AtomicCode, Reg, Sink};
+use crate::lanes::{self, specialised};
 use crate::scalar::effects;
 
 /// Pointers further apart than this lie in different regions.
@@ -42,17 +44,49 @@ pub(super) fn each_thread(
     active.iter().zip(spans.iter().flat_map(|span| span.addresses()))
 }
 
-/// Runs `$body` with `$dtype` a constant for the usual types.
-macro_rules! for_type {
-    ($dtype:ident => $body:expr) => {
-        for_type!($dtype [F32 I32 F16 Bf16] => $body)
-    };
-    ($dtype:ident [$($usual:ident)+] => $body:expr) => {
-        match $dtype {
-            $(DType::$usual => { let $dtype = DType::$usual; $body })+
-            _ => $body,
-        }
-    };
+/// Appends the `count` elements that lie `stride` apart in `bytes`.
+fn read_elements(dtype: DType, bytes: &[u8], Span { stride, count, .. }: Span, out: &mut Vec<u64>) {
+    let (first, stride) = (out.len(), stride as usize);
+    out.resize(first + count, 0);
+    let out = &mut out[first..];
+    dispatch(
+        #[inline(always)]
+        || {
+            specialised!(dtype in DType [F32 I32 F16 Bf16] => {
+                let width = lanes::width(dtype);
+                if stride == width {
+                    for (bits, element) in out.iter_mut().zip(bytes.chunks_exact(width)) {
+                        *bits = num::load(dtype, element, 0);
+                    }
+                } else {
+                    for (at, bits) in out.iter_mut().enumerate() {
+                    *bits = num::load(dtype, &bytes[at * stride..][..width], 0);
+                }
+                }
+            })
+        },
+    );
+}
+
+/// The reverse of [`read_elements`].
+fn write_elements(dtype: DType, bytes: &mut [u8], stride: usize, values: &[u64]) {
+    dispatch(
+        #[inline(always)]
+        || {
+            specialised!(dtype in DType [F32 I32 F16 Bf16] => {
+                let width = lanes::width(dtype);
+                if stride == width {
+                    for (&bits, element) in values.iter().zip(bytes.chunks_exact_mut(width)) {
+                        num::store(dtype, element, 0, bits);
+                    }
+                } else {
+                    for (at, &bits) in values.iter().enumerate() {
+                    num::store(dtype, &mut bytes[at * stride..][..width], 0, bits);
+                }
+                }
+            })
+        },
+    );
 }
 
 impl Run<'_, '_, '_> {
@@ -66,12 +100,9 @@ impl Run<'_, '_, '_> {
     ) -> Result<(), Halt> {
         self.address(active, AccessKind::Read, dtype, pointer, site)?;
         self.values.clear();
-        for span in &*self.spans {
-            let (bytes, stride) = (
-                self.port.read(span.at, span.len(dtype.bytes_for(1)) as usize, site)?,
-                span.stride as usize,
-            );
-            for_type!(dtype => self.values.extend((0..span.count).map(|at| num::load(dtype, &bytes[at * stride..], 0))));
+        for &span in &*self.spans {
+            let bytes = self.port.read(span.at, span.len(dtype.bytes_for(1)) as usize, site)?;
+            read_elements(dtype, bytes, span, self.values);
         }
         self.lanes.scatter(dst, active, self.values);
         self.check_threads(active, AccessKind::Read, dtype, site);
@@ -96,23 +127,22 @@ impl Run<'_, '_, '_> {
         site: SiteId,
     ) -> Result<(), Halt> {
         self.address(active, AccessKind::Write, dtype, pointer, site)?;
-        self.lanes.gather(value, active, self.values);
-        if let Some(mut step) = self.begin_step(active, AccessKind::Write, dtype, site) {
-            for ((thread, at), &bits) in each_thread(active, self.spans).zip(&*self.values) {
+        let step = self.begin_step(active, AccessKind::Write, dtype, site);
+        let mut rest = self.lanes.active(value, active, self.values);
+        if let Some(mut step) = step {
+            for ((thread, at), &bits) in each_thread(active, self.spans).zip(rest) {
                 self.history.check(self.port, &mut step, thread, at, Some(bits));
                 self.port.store(dtype, at, bits, site)?;
             }
         } else {
-            let mut rest = &self.values[..];
             for span in &*self.spans {
                 let (len, stride) = (span.len(dtype.bytes_for(1)) as usize, span.stride as usize);
-                let values = rest.split_off(..span.count).unwrap_or_default().iter().enumerate();
+                let values = rest.split_off(..span.count).unwrap_or_default();
                 if !self.port.values {
                     self.port.reach(AccessKind::Write, span.at, len, site)?;
                     continue;
                 }
-                let bytes = self.port.write(span.at, len, site)?;
-                for_type!(dtype => values.for_each(|(at, &bits)| num::store(dtype, &mut bytes[at * stride..], 0, bits)));
+                write_elements(dtype, self.port.write(span.at, len, site)?, stride, values);
             }
         }
         if self.port.tracks() {
@@ -173,8 +203,8 @@ impl Run<'_, '_, '_> {
         self.control(Sink::Address, pointer, active, site);
         self.spans.clear();
         self.accesses.clear();
-        self.lanes.gather(pointer, active, self.values);
-        let (mut pointers, bytes) = (&self.values[..], dtype.bytes_for(1));
+        let (mut pointers, bytes) =
+            (self.lanes.active(pointer, active, self.values), dtype.bytes_for(1));
         while let Some(&first) = pointers.first() {
             let at = self.port.resolve(first, site)?;
             if !matches!(at.space, Space::Gm | Space::Ub) {
@@ -234,11 +264,21 @@ fn evenly_spaced(pointers: &[u64], stride: u64) -> usize {
     let differs = |(earlier, later): (&u64, &u64)| later.wrapping_sub(*earlier) ^ stride;
     let pairs = |from: usize| pointers[from..].iter().zip(&pointers[from + 1..]);
     // Whole chunks are compared without a branch, so that the host does several at once.
-    let mut even = 0;
-    while even + CHUNK < pointers.len()
-        && pairs(even).take(CHUNK).fold(0, |any, it| any | differs(it)) == 0
-    {
-        even += CHUNK;
-    }
+    let chunks = pointers.as_chunks::<CHUNK>().0.iter().zip(pointers[1..].as_chunks::<CHUNK>().0);
+    let even = CHUNK
+        * dispatch(
+            #[inline(always)]
+            || {
+                let mut count = 0;
+                for (earlier, later) in chunks {
+                    if (0..CHUNK).fold(0, |any, at| any | differs((&earlier[at], &later[at]))) != 0
+                    {
+                        break;
+                    }
+                    count += 1;
+                }
+                count
+            },
+        );
     1 + even + pairs(even).take_while(|&pair| differs(pair) == 0).count()
 }

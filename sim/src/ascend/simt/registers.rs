@@ -6,6 +6,7 @@ use tiletime_isa::{BinaryOp, CompareOp, DType, eval, num};
 use super::floats::Floats;
 use super::threads::Threads;
 use crate::code::{Op, Reg, Trap};
+use crate::lanes::specialised;
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -23,23 +24,9 @@ struct Register {
     lanes: Vec<u64>,
 }
 
-/// Runs `$body` with the names bound to constants for the usual cases, so that its loop vectorises.
-macro_rules! specialised {
-    ($op:ident in $kind:ident [$($ops:ident)*], $dtype:ident => $body:expr) => {
-        match $op {
-            $($kind::$ops => { let $op = $kind::$ops; specialised!($dtype => $body) })*
-            #[allow(unreachable_patterns, reason = "some lists are complete")]
-            _ => $body,
-        }
-    };
-    ($dtype:ident => $body:expr) => {
-        match $dtype {
-            DType::F32 => { let $dtype = DType::F32; $body }
-            DType::I32 => { let $dtype = DType::I32; $body }
-            DType::I64 => { let $dtype = DType::I64; $body }
-            _ => $body,
-        }
-    };
+/// [`specialised`] for the types that threads mostly compute in.
+macro_rules! for_type {
+    ($dtype:ident => $body:expr) => { specialised!($dtype in DType [F32 I32 I64] => $body) };
 }
 
 impl Lanes {
@@ -93,11 +80,20 @@ impl Lanes {
         registers.map(|register| &self.registers[register as usize].lanes[..self.threads])
     }
 
-    /// Replaces `values` with a register's value in each active thread.
-    pub fn gather(&mut self, register: Reg, active: &Threads, values: &mut Vec<u64>) {
+    /// A register's value in each active thread: in place if they are neighbours, or else in `spare`.
+    pub fn active<'a>(
+        &'a mut self,
+        register: Reg,
+        active: &Threads,
+        spare: &'a mut Vec<u64>,
+    ) -> &'a [u64] {
         let [lanes] = self.all([register]);
-        values.clear();
-        active.runs().iter().for_each(|run| values.extend_from_slice(&lanes[run.clone()]));
+        if let [run] = active.runs() {
+            return &lanes[run.clone()];
+        }
+        spare.clear();
+        active.runs().iter().for_each(|run| spare.extend_from_slice(&lanes[run.clone()]));
+        spare
     }
 
     /// Gives each active thread the next of `values`, which is left with anything.
@@ -175,20 +171,22 @@ impl Lanes {
         let varies = match op {
             Op::Move { dst, a } | Op::Chosen { dst, a, .. } => self.map(dst, [a], active, |[a]| a),
             Op::Unary { op, dtype, dst, a } => {
-                specialised!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
+                for_type!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
             Op::Binary { op, dtype, dst, a, b } => {
-                specialised!(op in BinaryOp [Add Sub Mul Max And Or Shl Shr], dtype => {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Or Shl Shr] => for_type!(dtype => {
                     self.map(dst, [a, b], active, #[inline(always)] |[a, b]| {
                         let result = eval::binary(op, dtype, a, b);
                         defined &= result.is_some();
                         result.unwrap_or(0)
                     })
-                })
+                }))
             }
-            Op::Compare { op, dtype, dst, a, b } => specialised!(op in CompareOp [Lt], dtype => {
-                self.map(dst, [a, b], active, |[a, b]| eval::compare(op, dtype, a, b).into())
-            }),
+            Op::Compare { op, dtype, dst, a, b } => {
+                specialised!(op in CompareOp [Lt] => for_type!(dtype => {
+                    self.map(dst, [a, b], active, |[a, b]| eval::compare(op, dtype, a, b).into())
+                }))
+            }
             Op::Fma { dtype, dst, a, b, c } => {
                 self.map(dst, [a, b, c], active, |[a, b, c]| eval::fma(dtype, a, b, c))
             }
@@ -199,7 +197,7 @@ impl Lanes {
                 |[c, a, b]| if c != 0 { a } else { b },
             ),
             Op::Cast { from, to, dst, a } if from.is_integer() && to.is_integer() => {
-                specialised!(to => self.map(dst, [a], active, |[a]| num::wrap(to, a)))
+                for_type!(to => self.map(dst, [a], active, |[a]| num::wrap(to, a)))
             }
             Op::Cast { from, to, dst, a } => {
                 self.map(dst, [a], active, |[a]| eval::cast(from, to, a))

@@ -6,6 +6,7 @@ use tiletime_models::simt::Simt;
 use super::registers::Lanes;
 use super::threads::Threads;
 use crate::code::Reg;
+use crate::lanes::specialised;
 
 const WARP: usize = Simt::WARP;
 
@@ -32,10 +33,12 @@ pub(super) fn exchange(
             ),
             _ => None,
         };
-        for thread in warp {
-            let operand = operand.map_or(0, |operand| lanes.get(operand, thread));
-            lanes.lanes_mut(dst)[usize::from(thread)] =
-                shared.unwrap_or_else(|| shuffled(&values, op, thread, operand));
+        let operands = operand.map(|operand| gather(&warp, |thread| lanes.get(operand, thread)));
+        let results = lanes.lanes_mut(dst);
+        for &thread in &warp {
+            let operand = || operands.and_then(|all| all[usize::from(thread) % WARP]).unwrap_or(0);
+            results[usize::from(thread)] =
+                shared.unwrap_or_else(|| shuffled(&values, op, thread, operand()));
         }
     }
 }
@@ -60,13 +63,18 @@ pub(super) fn shuffled(values: &[Option<u64>; WARP], op: WarpOp, thread: u16, op
 }
 
 /// Folds neighbours first, as the vector unit's own sums do.
-fn tree(values: &[Option<u64>], op: BinaryOp, dtype: DType) -> Option<u64> {
-    if let [only] = values {
-        return *only;
-    }
-    let (low, high) = values.split_at(values.len() / 2);
-    match (tree(low, op, dtype), tree(high, op, dtype)) {
-        (Some(low), Some(high)) => eval::binary(op, dtype, low, high),
-        (low, high) => low.or(high),
-    }
+#[inline(always)]
+fn tree(values: &[Option<u64>; WARP], op: BinaryOp, dtype: DType) -> Option<u64> {
+    let mut level = *values;
+    specialised!(dtype in DType [F32] => {
+        for len in (0..WARP.ilog2()).rev().map(|height| 1 << height) {
+            for at in 0..len {
+                level[at] = match (level[2 * at], level[2 * at + 1]) {
+                    (Some(low), Some(high)) => eval::binary(op, dtype, low, high),
+                    (low, high) => low.or(high),
+                };
+            }
+        }
+    });
+    level[0]
 }

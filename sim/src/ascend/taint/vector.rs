@@ -8,12 +8,12 @@ use tiletime_isa::{Address, DType};
 
 use super::Scratch;
 use crate::ascend::values;
-use crate::ascend::values::vector::{Ub, binary_function, register_mask, scalar_function};
+use crate::ascend::values::vector::{Ub, binary_function, scalar_function};
 use crate::checks::Port;
 use crate::checks::uninit::{commit, for_each_run, stage};
 use crate::code::Sink;
 use crate::lanes::convert::convert_packed;
-use crate::lanes::register::{BYTES, Vector};
+use crate::lanes::register::{BYTES, Mask, Vector};
 use crate::lanes::taint::{Taint, vector as lanes};
 use crate::lanes::width;
 use crate::world::Memories;
@@ -154,8 +154,11 @@ impl Run<'_> {
             }
             Instr::VectorSelect(op) => {
                 let (width, bits) = (width(op.dtype), taints(1));
-                let chosen =
-                    taints(2).blend(&taints(3), register_mask(real(1).lane(0), width).bytes(width));
+                let chosen = taints(2).select(
+                    &taints(3),
+                    Mask::from_lane_bits(real(1).lane(0), width),
+                    width,
+                );
                 lanes::either(&chosen, &Vector::from_fn(|byte| bits.0[byte / width / 8]))
             }
             Instr::VectorReduce(op) => {

@@ -6,13 +6,14 @@
 use std::ops::Range;
 
 use tiletime_isa::instr::BLOCK_BYTES;
-use tiletime_isa::{Pattern, Region, SiteId};
+use tiletime_isa::{PARTITION_PITCH, Pattern, Region, SiteId};
 
 use super::origins::Why;
 use crate::checks::Bits;
 use crate::lanes::taint::vector::any;
 use crate::lanes::taint::{FULL, Taint};
 use crate::launch::Undefined;
+use crate::world::Packing;
 
 /// The buffer through which bytes are reached, if one is. Anyone may read what no buffer wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +60,9 @@ pub(crate) enum Lack {
     Fresh(Why),
 }
 
-#[derive(Default)]
+/// Its public methods take addresses, and its arrays go by their places under `packing`.
 pub(crate) struct Validity {
+    packing: Packing,
     /// What holds for the bytes that `undefined` has not grown to.
     starts_undefined: bool,
     undefined: Bits,
@@ -106,7 +108,14 @@ pub(crate) fn tainted_bits(taints: &[Taint]) -> u32 {
 
 impl Validity {
     pub fn new(starts_undefined: bool) -> Validity {
-        Validity { starts_undefined, ..Validity::default() }
+        let (undefined, taints, owners, evictions, padded) = Default::default();
+        let packing = Packing::FLAT;
+        Validity { packing, starts_undefined, undefined, taints, owners, evictions, padded }
+    }
+
+    /// That of an on-chip memory, which may have partitions.
+    pub fn on_chip() -> Validity {
+        Validity { packing: Packing::NARROWEST, ..Validity::new(true) }
     }
 
     /// That of an allocation which earlier launches or the host have not wholly filled.
@@ -122,9 +131,9 @@ impl Validity {
     /// Which of an allocation's `size` bytes are undefined now, but for taints that do not last.
     pub fn undefined(&self, size: u64, lasts: impl Fn(Taint) -> bool) -> Option<Undefined> {
         let mut bits = self.undefined.to_bitvec();
-        for (block, &taint) in bits.chunks_mut(BLOCK_BYTES as usize).zip(&self.taints) {
+        for (block, &taint) in self.taints.iter().enumerate() {
             if taint != 0 && !lasts(taint) {
-                block.fill(false);
+                bits[block * BLOCK_BYTES as usize..][..BLOCK_BYTES as usize].fill(false);
             }
         }
         bits.resize(size as usize, self.starts_undefined);
@@ -141,7 +150,8 @@ impl Validity {
 
     /// Notes that the buffer at `start` has a block of padding in every `pitch`.
     pub(super) fn note_panels(&mut self, buffer: Owner, start: u64, pitch: usize) {
-        let panels = Panels { buffer, first_block: (start / BLOCK_BYTES) as usize, pitch };
+        let first_block = (self.packing.place(start) / BLOCK_BYTES) as usize;
+        let panels = Panels { buffer, first_block, pitch };
         if !self.padded.contains(&panels) {
             self.padded.push(panels);
         }
@@ -154,11 +164,36 @@ impl Validity {
             .any(|panels| block.wrapping_sub(panels.first_block) % panels.pitch == panels.pitch - 1)
     }
 
+    /// The places of some bytes, if their columns are held.
     #[inline(always)]
-    fn cover(&mut self, end: u64) {
-        if end > self.undefined.len() {
-            self.grow(end.next_multiple_of(4096));
+    fn places(&self, range: &Range<u64>) -> Option<Range<u64>> {
+        let (first, len) = (self.packing.place(range.start), range.end - range.start);
+        self.packing.holds(range.start % PARTITION_PITCH + len).then_some(first..first + len)
+    }
+
+    /// Grows to hold some bytes, and returns their places.
+    #[inline(always)]
+    fn cover(&mut self, range: &Range<u64>) -> Range<u64> {
+        let places = self.places(range).unwrap_or_else(|| self.widen(range));
+        if places.end > self.undefined.len() {
+            self.grow(places.end.next_multiple_of(4096));
         }
+        places
+    }
+
+    #[cold]
+    fn widen(&mut self, range: &Range<u64>) -> Range<u64> {
+        let len = range.end - range.start;
+        let (old, new) = (self.packing, Packing::holding(range.start % PARTITION_PITCH + len));
+        self.undefined = Bits::from_words(old.widen(new, 64, self.undefined.words(), u64::MAX));
+        self.taints = old.widen(new, BLOCK_BYTES, &self.taints, 0);
+        self.owners = old.widen(new, BLOCK_BYTES, &self.owners, Owner::ANYONE);
+        for Eviction { blocks, .. } in &mut self.evictions {
+            let moved = |block| old.moved(new, BLOCK_BYTES, block);
+            *blocks = moved(blocks.start)..moved(blocks.end - 1) + 1;
+        }
+        self.packing = new;
+        new.place(range.start)..new.place(range.start) + len
     }
 
     #[cold]
@@ -170,6 +205,7 @@ impl Validity {
 
     #[inline(always)]
     pub(super) fn is_defined(&self, range: Range<u64>, reader: Owner) -> bool {
+        let Some(range) = self.places(&range) else { return false };
         if range.end > self.undefined.len() {
             return !self.starts_undefined
                 && !self.undefined.any(range.start..self.undefined.len());
@@ -209,8 +245,9 @@ impl Validity {
     ) {
         let (span, len) = (start..start + pattern.span(), pattern.run_bytes());
         let is_settled = || {
+            let is_own = |places| self.belongs(blocks(&places), writer);
             self.is_defined(span.clone(), Owner::ANYONE)
-                && (!self.starts_undefined || self.belongs(blocks(&span), writer))
+                && (!self.starts_undefined || self.places(&span).is_some_and(is_own))
         };
         if !(self.is_pristine()
             || (!pattern.dims().is_empty() && is_dense(pattern) && is_settled()))
@@ -226,9 +263,7 @@ impl Validity {
 
     #[inline(always)]
     pub(super) fn define(&mut self, range: Range<u64>, writer: Owner, site: SiteId) {
-        if self.starts_undefined {
-            self.claim(&range, writer, site);
-        }
+        let range = if self.starts_undefined { self.claim(&range, writer, site) } else { range };
         self.undefined.fill(range.start..range.end.min(self.undefined.len()), false);
     }
 
@@ -242,8 +277,8 @@ impl Validity {
         (writer, site): (Owner, SiteId),
         mut renumber: impl FnMut(Taint) -> Taint,
     ) {
-        let range = start..start + taints.len() as u64;
-        self.claim(&range, writer, site);
+        let range = self.claim(&(start..start + taints.len() as u64), writer, site);
+        let start = range.start;
         for block in blocks(&range) {
             let part = part(&range, block);
             let taints = &taints[(part.start - start) as usize..(part.end - start) as usize];
@@ -262,31 +297,39 @@ impl Validity {
 
     /// Gives `taint` to those of these bytes that are defined.
     pub(super) fn spoil(&mut self, range: Range<u64>, taint: Taint) {
-        self.cover(range.end);
+        let range = self.cover(&range);
         for block in blocks(&range).filter(|&block| self.undefined.block(block) == 0) {
             self.taints[block] = taint;
         }
         self.undefined.fill(range, true);
     }
 
+    /// Gives some bytes to `writer`, and returns their places.
     #[inline(always)]
-    fn claim(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
-        self.cover(range.end);
-        if !self.belongs(blocks(range), writer) {
-            self.take_over(range, writer, site);
+    fn claim(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) -> Range<u64> {
+        let places = self.cover(range);
+        if !self.belongs(blocks(&places), writer) {
+            self.take_over(&places, writer, site);
         }
+        places
     }
 
     #[inline(never)]
     fn take_over(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
         let all = blocks(range);
         let whole = range.start.div_ceil(BLOCK_BYTES) as usize..(range.end / BLOCK_BYTES) as usize;
+        let mut changes = !whole.is_empty();
         // The rest of a block may be another buffer's, or be read yet by an operation in place.
         for block in [all.start, all.end - 1].into_iter().filter(|block| !whole.contains(block)) {
             if self.owners[block] != writer {
                 let is_empty = self.undefined.block(block) == u32::MAX && self.taints[block] == 0;
-                self.owners[block] = if is_empty { writer } else { Owner::ANYONE };
+                let owner = if is_empty { writer } else { Owner::ANYONE };
+                changes |= std::mem::replace(&mut self.owners[block], owner) != owner;
             }
+        }
+        // A scalar loop comes here for each element.
+        if !changes {
+            return;
         }
         let meets = |blocks: &Range<usize>| blocks.start < all.end && all.start < blocks.end;
         self.evictions.retain(|lost| lost.victim != writer || !meets(&lost.blocks));
@@ -320,7 +363,7 @@ impl Validity {
         range: Range<u64>,
         reader: Owner,
     ) -> impl Iterator<Item = (u64, u32, Lack)> {
-        self.cover(range.end);
+        let (first, range) = (range.start, self.cover(&range));
         let this = &*self;
         blocks(&range).filter_map(move |block| {
             let (owner, part) = (this.owners[block], part(&range, block));
@@ -339,7 +382,7 @@ impl Validity {
                 _ => lack,
             };
             let bits = (bits & bits_of(&part)) >> (part.start % BLOCK_BYTES);
-            (bits != 0).then_some((part.start, bits, lack))
+            (bits != 0).then_some((first + part.start - range.start, bits, lack))
         })
     }
 

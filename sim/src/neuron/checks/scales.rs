@@ -49,11 +49,16 @@ fn unwritten(port: &mut Port<'_, '_>, data: View, scales: View) -> Option<String
         let (at, pattern) = View { at, geometry: scales.with_rows(1, 1) }.bytes();
         let location = port.memories.locate(at, pattern.span())?;
         let (start, mut own, mut any) = (location.offset, false, false);
-        port.memories.shadow(location).conflicts(AccessKind::Read, (start, &pattern), |write| {
-            if pattern.common_byte(start, &write.pattern, write.start).is_some() {
-                (own, any) = (own || write.region == at.region, true);
-            }
-        });
+        port.memories.shadow(location).conflicts(
+            AccessKind::Read,
+            (start, &pattern),
+            |_| true,
+            |write| {
+                if pattern.common_byte(start, &write.pattern, write.start).is_some() {
+                    (own, any) = (own || write.region == at.region, true);
+                }
+            },
+        );
         rows.push((partition(scales) + row, own, any));
     }
     let some_own = rows.iter().any(|&(_, own, _)| own);

@@ -10,10 +10,11 @@ use tiletime_isa::simd::{LaneBinary, LaneUnary};
 use tiletime_isa::{BinaryOp, DType, eval};
 
 use super::tile::Lane;
-use crate::lanes::kernel;
+use crate::lanes::kernel::{self, RUNS_AT_ONCE};
+use crate::lanes::specialised;
 
 /// A lane that operators apply to.
-pub(super) trait Operate: Lane {
+pub(super) trait Operate: Lane + 'static {
     fn apply(op: Alu, a: Self, b: Self) -> Self;
 
     /// `a op b`, or `b op a` if `reverse`.
@@ -34,15 +35,25 @@ pub(super) trait Operate: Lane {
         each(op, reverse, lanes, others);
     }
 
-    /// Folds from the left, one element at a time.
-    fn fold(op: Alu, start: Self, lanes: &[Self]) -> Self {
-        lanes.iter().fold(start, |so_far, &lane| Self::apply(op, so_far, lane))
+    /// Folds the `run` of each total onto it, from the left. The runs are equally long.
+    fn fold<'a>(op: Alu, totals: &mut [Self], run: impl Fn(usize) -> &'a [Self]) {
+        fold_each(op, totals, run);
+    }
+}
+
+fn fold_each<'a, L: Operate>(op: Alu, totals: &mut [L], run: impl Fn(usize) -> &'a [L]) {
+    for (at, total) in totals.iter_mut().enumerate() {
+        *total = run(at).iter().fold(*total, |so_far, &lane| L::apply(op, so_far, lane));
     }
 }
 
 fn each<L: Operate>(op: Alu, reverse: bool, lanes: &mut [L], others: impl Iterator<Item = L>) {
     if op != Alu::Bypass {
-        lanes.iter_mut().zip(others).for_each(|(a, b)| *a = L::ordered(op, reverse, *a, b));
+        specialised!(op in Alu [Equal Less LessEqual Greater GreaterEqual Square Relu BitwiseAnd] => {
+            for (a, b) in lanes.iter_mut().zip(others) {
+                *a = L::ordered(op, reverse, *a, b);
+            }
+        });
     }
 }
 
@@ -75,9 +86,19 @@ impl Operate for f32 {
         );
     }
 
-    fn fold(op: Alu, start: f32, lanes: &[f32]) -> f32 {
-        let one_by_one = || lanes.iter().fold(start, |so_far, &lane| f32::apply(op, so_far, lane));
-        common(op).map_or_else(one_by_one, |op| kernel::fold(op, start, lanes))
+    fn fold<'a>(op: Alu, totals: &mut [f32], run: impl Fn(usize) -> &'a [f32]) {
+        let Some(function) = common(op) else { return fold_each(op, totals, run) };
+        let (groups, rest) = totals.as_chunks_mut::<RUNS_AT_ONCE>();
+        for (first, totals) in (0..).step_by(RUNS_AT_ONCE).zip(&mut *groups) {
+            let runs = std::array::from_fn(|at| run(first + at));
+            simd::dispatch(
+                #[inline(always)]
+                || kernel::fold_runs(function, totals, runs),
+            );
+        }
+        for (at, total) in (groups.len() * RUNS_AT_ONCE..).zip(rest) {
+            *total = kernel::fold(function, *total, run(at));
+        }
     }
 
     #[inline(always)]

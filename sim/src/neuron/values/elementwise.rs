@@ -96,18 +96,18 @@ pub(super) fn tensor_scalar(op: &TensorScalar, memories: &mut impl Memories, mut
     fn run<L: Operate>(
         op: &TensorScalar,
         memories: &mut impl Memories,
-        mut then: impl FnMut(usize, &[L]),
+        mut then: impl FnMut(&[L]),
     ) {
         let [first, second] =
             [op.operand0, op.operand1].map(|of| column(memories, of, op.dst.rows()));
         map_rows(memories, op.dst, op.data, |_, row, lanes| {
             L::with_scalar(op.op0, op.reverse0, lanes, first[row]);
             L::with_scalar(op.op1, op.reverse1, lanes, second[row]);
-            then(row, lanes);
+            then(lanes);
         });
     }
     if op.op0.is_bitwise() || op.op1.is_bitwise() {
-        run::<u32>(op, memories, |_, _| {});
+        run::<u32>(op, memories, |_| {});
     } else if let Some(steps) = exact_steps(op) {
         let step = |word, (alu, reverse, number)| match (integer(op.data.dtype(), word), reverse) {
             (value, false) => alu::exact(alu, value, number),
@@ -117,7 +117,7 @@ pub(super) fn tensor_scalar(op: &TensorScalar, memories: &mut impl Memories, mut
             words.iter_mut().for_each(|word| *word = steps.into_iter().fold(*word, step));
         });
     } else {
-        run(op, memories, |row, lanes| fold.take(row, lanes));
+        run(op, memories, |lanes| fold.take(lanes));
     }
     fold.end(memories);
 }
@@ -132,7 +132,7 @@ pub(super) fn scalar_tensor_tensor(
     map_rows(memories, op.dst, op.data, |memories, row, lanes| {
         f32::with_scalar(op.op0, op.reverse0, lanes, first[row]);
         f32::with_row(op.op1, op.reverse1, lanes, second.get(memories, row));
-        fold.take(row, lanes);
+        fold.take(lanes);
     });
     fold.end(memories);
 }
@@ -162,7 +162,7 @@ pub(super) fn activation(op: &Activation, memories: &mut impl Memories, mut fold
     map_rows(memories, op.dst, op.data, |_, row, lanes| {
         prepare(row, lanes);
         alu::activate(op.function, slope[row], lanes);
-        fold.take(row, lanes);
+        fold.take(lanes);
     });
     fold.end(memories);
 }

@@ -1,17 +1,23 @@
 //! Reductions and scans. Each takes its elements in order, in fp32.
 
+use std::ops::Range;
+
 use tiletime_isa::instr::View;
 use tiletime_isa::instr::neuron::*;
 
 use super::alu::{Operate, identity};
 use super::elementwise::map_rows;
 use super::tile::{Rows, Tile, all, column, encoded};
+use crate::lanes::kernel::RUNS_AT_ONCE;
 use crate::world::Memories;
 
 /// One instruction's use of its engine's accumulator.
 pub(super) struct Fold<'a> {
     reduction: Reduction,
     held: &'a mut [f32; PARTITIONS],
+    /// The partitions whose `results` have yet to be folded.
+    pending: Range<usize>,
+    results: Vec<f32>,
 }
 
 impl<'a> Fold<'a> {
@@ -28,16 +34,30 @@ impl<'a> Fold<'a> {
                 held[..start.len()].copy_from_slice(&start);
             }
         }
-        Fold { reduction, held }
+        Fold { reduction, held, pending: 0..0, results: Vec::new() }
     }
 
-    pub fn take(&mut self, row: usize, results: &[f32]) {
+    /// Takes the results of the next partition.
+    pub fn take(&mut self, results: &[f32]) {
         if !matches!(self.reduction.command, ReduceCmd::Idle | ReduceCmd::Reset) {
-            self.held[row] = f32::fold(self.reduction.op, self.held[row], results);
+            self.results.extend_from_slice(results);
+            self.pending.end += 1;
+            if self.pending.len() == RUNS_AT_ONCE {
+                self.fold_pending();
+            }
         }
     }
 
-    pub fn end(self, memories: &mut impl Memories) {
+    fn fold_pending(&mut self) {
+        let len = self.results.len().checked_div(self.pending.len()).unwrap_or(0);
+        let totals = &mut self.held[self.pending.clone()];
+        f32::fold(self.reduction.op, totals, |at| &self.results[at * len..][..len]);
+        self.results.clear();
+        self.pending.start = self.pending.end;
+    }
+
+    pub fn end(mut self, memories: &mut impl Memories) {
+        self.fold_pending();
         let Some(dst) = self.reduction.dst else { return };
         let sign = if self.reduction.negate { -1.0 } else { 1.0 };
         let values: Vec<f32> = self.held[..dst.rows()].iter().map(|held| sign * held).collect();
@@ -87,11 +107,19 @@ pub(super) fn scan(op: &TensorScan, memories: &mut impl Memories) {
 pub(super) fn tensor_reduce(op: &TensorReduce, memories: &mut impl Memories) {
     fn run<L: Operate>(op: &TensorReduce, memories: &mut impl Memories, finish: impl Fn(L) -> L) {
         let window = op.data.row_len() / op.dst.row_len();
-        condense(memories, op.dst, op.data, |_, _, lanes: &mut [L], results| {
-            results.extend(
-                lanes.chunks_exact(window).map(|run| finish(L::fold(op.op, run[0], &run[1..]))),
-            );
-        });
+        let (mut to, mut from) = (Rows::new(op.dst), Rows::new(op.data));
+        let (mut lanes, mut totals) = (Vec::new(), Vec::new());
+        for first in (0..op.dst.rows()).step_by(RUNS_AT_ONCE) {
+            let rows = first..op.dst.rows().min(first + RUNS_AT_ONCE);
+            lanes.clear();
+            rows.clone().for_each(|row| lanes.extend_from_slice(from.get(memories, row)));
+            totals.splice(.., lanes.iter().copied().step_by(window));
+            L::fold(op.op, &mut totals, |at| &lanes[at * window + 1..(at + 1) * window]);
+            totals.iter_mut().for_each(|total| *total = finish(*total));
+            for (row, totals) in rows.zip(totals.chunks_exact(op.dst.row_len())) {
+                to.put(memories, row, totals);
+            }
+        }
     }
     match op.op.is_bitwise() {
         true => run(op, memories, |word: u32| if op.negate { word.wrapping_neg() } else { word }),

@@ -255,6 +255,10 @@ fn operands_that_do_not_fit_are_refused() {
         ("tensor_copy y, q, gpsimd", "must be in SBUF, not in PSUM"),
         ("tensor_copy y, a_hbm", "not in HBM"),
         ("tensor_copy y[0..8], ap(a, bf16, shape(8, 24), strides(2, 1))", "skips partitions"),
+        (
+            "tensor_copy y[0..8], ap(a, bf16, shape(8, 24), strides(1, 131072))",
+            "steps into another partition",
+        ),
         ("activation y, a, sigmoid, engine=vector", "cannot compute `sigmoid`"),
         ("tensor_reduce y[0..40, 0..5], a, add", "do not fold"),
     ] {

@@ -8,11 +8,11 @@ use tiletime_isa::num::{self, Overflow};
 use tiletime_isa::simd::{Conversion, LaneBinary, LaneUnary};
 use tiletime_isa::{CompareOp, DType, Rounding};
 
-use super::{Ub, estimate, register_mask};
+use super::{Ub, estimate};
 use crate::lanes::convert::convert_packed;
 use crate::lanes::float::Subnormals::Kept;
-use crate::lanes::register::Vector;
-use crate::lanes::{self, float};
+use crate::lanes::register::{Mask, Vector};
+use crate::lanes::{self, float, specialised};
 
 #[inline(always)]
 pub fn unary(op: &VectorUnary, ub: &mut Ub<'_>, streams: &[Stream]) {
@@ -76,7 +76,19 @@ pub fn binary_function(op: VectorBinaryOp) -> Option<LaneBinary> {
 pub fn binary(op: &VectorBinary, ub: &mut Ub<'_>, streams: &[Stream]) {
     use VectorBinaryOp::*;
     let function = binary_function(op.op);
-    for repeat in ub.repeats() {
+    let rest = match function {
+        Some(function)
+            if op.dtype == DType::F32 && matches!(op.op, Add | Sub | Mul | Div | Max | Min) =>
+        {
+            specialised!(function in LaneBinary [Add Sub Mul Max] => ub.map_whole(
+                streams,
+                #[inline(always)]
+                |[a, b]| float::binary(function, DType::F32, a, b, Kept),
+            ))
+        }
+        _ => ub.repeats(),
+    };
+    for repeat in rest {
         let (a, b) = (ub.load(&streams[1], repeat), ub.load(&streams[2], repeat));
         let mut result = match function {
             Some(function) => lanes::binary_with(Kept, function, op.dtype, &a, &b),
@@ -117,7 +129,17 @@ pub fn scalar(op: &VectorScalar, ub: &mut Ub<'_>, streams: &[Stream]) {
         value = num::convert(op.dtype, to, value, rounding, overflow);
     }
     let value = Vector::splat(value, lanes::width(to));
-    for repeat in ub.repeats() {
+    let rest = match function {
+        Some(function @ (LaneBinary::Add | LaneBinary::Mul)) if op.dtype == DType::F32 => {
+            specialised!(function in LaneBinary [Add Mul] => ub.map_whole(
+                streams,
+                #[inline(always)]
+                |[a]| lanes::binary(function, DType::F32, a, &value),
+            ))
+        }
+        _ => ub.repeats(),
+    };
+    for repeat in rest {
         let mut a = ub.load(&streams[1], repeat);
         if op.widen {
             let conversion = Conversion { to, rounding, overflow, part: 0 };
@@ -165,20 +187,19 @@ pub fn compare(op: &VectorCompare, ub: &mut Ub<'_>, streams: &[Stream]) {
             CompareOp::Ne => compare(CompareOp::Lt) | compare(CompareOp::Gt),
             relation => compare(relation),
         };
-        let lanes = (0..ub.walk.lanes as usize).rev();
-        let bits = lanes.fold(0, |bits, lane| bits << 1 | u128::from(holds.bit(lane * width)));
-        let bits = bits & ub.walk.mask_of(repeat);
+        let bits = holds.to_lane_bits(width) & ub.walk.mask_of(repeat);
         ub.store(&streams[0], repeat, &Vector::from_fn(|_| bits));
     }
 }
 
+#[inline(always)]
 pub fn select(op: &VectorSelect, ub: &mut Ub<'_>, streams: &[Stream]) {
     let width = lanes::width(op.dtype);
     let value = Vector::splat(op.value.0, width);
     for repeat in ub.repeats() {
-        let chosen = register_mask(ub.load(&streams[1], repeat).lane(0), width).bytes(width);
+        let chosen = Mask::from_lane_bits(ub.load(&streams[1], repeat).lane(0), width);
         let b = streams.get(3).map_or(value, |b| ub.load(b, repeat));
-        let result = ub.load(&streams[2], repeat).blend(&b, chosen);
+        let result = ub.load(&streams[2], repeat).select(&b, chosen, width);
         ub.store(&streams[0], repeat, &result);
     }
 }

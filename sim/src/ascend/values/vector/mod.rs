@@ -15,7 +15,7 @@ use tiletime_isa::instr::{BLOCK_BYTES, Shape, Stream, VectorInstr, VectorWork, W
 use tiletime_isa::num::simd::dispatch;
 
 use super::Memories;
-use crate::lanes::register::{BLOCK, BYTES, Mask, Vector};
+use crate::lanes::register::{BLOCK, BYTES, Vector};
 
 /// Changes UB as `instr` does, one repeat after another.
 pub(crate) fn execute(
@@ -50,7 +50,10 @@ pub(crate) fn execute(
         VectorInstr::VectorDup(op) => lanewise::dup(op, ub, streams),
         VectorInstr::VectorConvert(op) => lanewise::convert(op, ub, streams),
         VectorInstr::VectorCompare(op) => lanewise::compare(op, ub, streams),
-        VectorInstr::VectorSelect(op) => lanewise::select(op, ub, streams),
+        VectorInstr::VectorSelect(op) => dispatch(
+            #[inline(always)]
+            || lanewise::select(op, ub, streams),
+        ),
         VectorInstr::VectorGather(op) => arrange::gather(op, ub, streams),
         VectorInstr::VectorSpread(op) => arrange::spread(op, ub, streams),
         VectorInstr::VectorCompress(op) => arrange::compress(op, ub, staged),
@@ -80,6 +83,17 @@ fn in_register(stream: &Stream) -> Stream {
     Stream { step: BLOCK_BYTES, ..*stream }
 }
 
+/// All the blocks of a repeat.
+#[inline(always)]
+fn read_blocks(bytes: &[u8], stream: &Stream, repeat: u32) -> Vector {
+    let (mut vector, step) = (Vector::ZERO, stream.step as u32 as usize);
+    let bytes = &bytes[place(stream, repeat, 0)..][..(BYTES / BLOCK - 1) * step + BLOCK];
+    for (index, block) in vector.0.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
+        block.copy_from_slice(&bytes[index * step..][..BLOCK]);
+    }
+    vector
+}
+
 impl Ub<'_> {
     #[inline(always)]
     fn repeats(&self) -> std::ops::Range<u32> {
@@ -94,20 +108,38 @@ impl Ub<'_> {
             && self.walk.is_full(self.walk.mask_of(repeat))
     }
 
+    /// Writes `compute` of the registers of the `N` streams after the first to that, in the first repeats, for
+    /// as long as they cover whole registers. Returns the other repeats.
+    #[inline(always)]
+    fn map_whole<const N: usize>(
+        &mut self,
+        streams: &[Stream],
+        compute: impl Fn(&[Vector; N]) -> Vector,
+    ) -> std::ops::Range<u32> {
+        let (dst, sources): (Stream, [Stream; N]) =
+            (streams[0], std::array::from_fn(|at| streams[1 + at]));
+        if dst.step != BLOCK_BYTES || !streams[..=N].iter().all(|stream| self.is_whole(stream, 0)) {
+            return self.repeats();
+        }
+        let whole = self.walk.repeats - u32::from(!self.walk.is_full(self.walk.last_mask));
+        let bytes = &mut *self.bytes;
+        for repeat in 0..whole {
+            let mut inputs = [Vector::ZERO; N];
+            for at in 0..N {
+                inputs[at] = read_blocks(bytes, &sources[at], repeat);
+            }
+            compute(&inputs).write(&mut bytes[place(&dst, repeat, 0)..]);
+        }
+        whole..self.walk.repeats
+    }
+
     /// What a repeat reads of a stream of lanes or packed bytes, with zeros for the rest.
     #[inline(always)]
     pub fn load(&self, stream: &Stream, repeat: u32) -> Vector {
         if !self.is_whole(stream, repeat) {
             return self.load_part(stream, repeat);
         }
-        let (mut vector, start) = (Vector::ZERO, place(stream, repeat, 0));
-        if stream.step == BLOCK_BYTES {
-            return Vector::read(&self.bytes[start..]);
-        }
-        for (index, block) in vector.0.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-            block.copy_from_slice(&self.bytes[start + index * stream.step as usize..][..BLOCK]);
-        }
-        vector
+        read_blocks(self.bytes, stream, repeat)
     }
 
     #[inline(never)]
@@ -157,12 +189,4 @@ fn for_each_piece(
             at = past;
         }
     });
-}
-
-/// A bit for each lane of 2 or 4 bytes, as a mask register.
-pub(crate) fn register_mask(lanes: u128, width: usize) -> Mask {
-    Mask::from_vector(&match width {
-        2 => Vector::from_fn(|lane| (lanes >> lane) as u16),
-        _ => Vector::from_fn(|lane| (lanes as u64 >> lane) as u32),
-    })
 }

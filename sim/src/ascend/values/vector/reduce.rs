@@ -3,7 +3,7 @@
 use tiletime_isa::instr::{Stream, VectorReduce, VectorReduceOp};
 use tiletime_isa::{BinaryOp, eval, num};
 
-use super::{Ub, register_mask};
+use super::Ub;
 use crate::lanes::register::{Mask, Vector};
 use crate::lanes::{self, reduce};
 
@@ -16,7 +16,7 @@ pub fn fold(op: &VectorReduce, ub: &mut Ub<'_>, streams: &[Stream]) {
         let mask = if walk.is_full(enabled) {
             Mask::ALL
         } else {
-            register_mask(enabled, lanes::width(dtype))
+            Mask::from_lane_bits(enabled, lanes::width(dtype))
         };
         let (folded, _) = reduce::reduce(op.op, dtype, &ub.load(&streams[1], repeat), mask);
         if op.group().is_some() {
