@@ -118,6 +118,11 @@ impl Options {
     }
 
     #[getter]
+    fn tune(&self) -> Option<Vec<String>> {
+        self.0.tune.clone()
+    }
+
+    #[getter]
     fn checks(&self) -> bool {
         self.0.checks
     }

@@ -86,6 +86,7 @@ def test_the_timeline_says_what_work_waited_for_and_quotes_its_line(page, tmp_pa
     assert "cycles of the critical path" in tip and "cycles for vector 0 MTE2" in tip
     canvas.click(position=end_of_path)
     assert "copy y," in page.inner_text("#chosen")
+    playwright.expect(page.locator("#chosen")).to_be_in_viewport()
 
 
 def test_a_notebook_shows_it_inline(page, run, tmp_path):

@@ -80,3 +80,15 @@ def test_the_search_keeps_the_problems_size_and_the_callers_tensors():
         add[(1,)](x, y, None, x.size, 256)
     assert "none of 2 nearby settings of `N`" in advice(npu.runs[0])
     assert (y == 1).all() and len(npu.runs) == 1
+
+
+def test_a_launch_that_cannot_be_searched_says_why():
+    x, y = np.zeros((2, 4096), np.int32)
+    with tiletime.device(tune="BLOCK") as npu:
+        double[(4,)](x, y, 1024)
+        tiletime.parse_kernel("tile 1; vector { barrier V }")()
+        with tiletime.device(tune=True):
+            double[(4,)](x, y, 1024)
+    reasons = "could be tried are `TILE`, `multibuffer`", "needs a Triton launch", "it changes no tensor"
+    for run, reason in zip(npu.runs, reasons, strict=True):
+        assert reason in advice(run)

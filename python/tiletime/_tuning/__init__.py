@@ -19,7 +19,8 @@ from .. import _device, _native
 Setting = Mapping[str, int]
 Grid = tuple[int, ...]
 
-_advice = contextvars.ContextVar[list[str]]("advice")
+_NO_SUBJECT = {"message": "not tuned: that needs a Triton launch or a `tilelang.jit` function, outside an autotuner"}
+_advice = contextvars.ContextVar[list[dict[str, Any]]]("advice")
 """What the search found, until a launch takes it."""
 
 
@@ -45,7 +46,7 @@ class Subject:
 
 
 def is_wanted() -> bool:
-    return not _device.in_trial() and _device.current_options().settings()["tune"] is not None
+    return _device.current_options().tune is not None
 
 
 def is_size(value: object) -> bool:
@@ -57,8 +58,7 @@ def advised(subject: Subject) -> Iterator[None]:
     """Search, and have the next launch open its advice with the result."""
     from .search import advice_for  # NumPy is slow to import, and most commands do not need it.
 
-    advice = advice_for(subject)
-    token = _advice.set([json.dumps(advice)] if advice else [])
+    token = _advice.set([advice_for(subject)])
     try:
         yield
     finally:
@@ -67,5 +67,7 @@ def advised(subject: Subject) -> Iterator[None]:
 
 def with_advice(options: _native.Options) -> _native.Options:
     """The options of a launch that begins now."""
-    waiting = _advice.get(None)
-    return options.with_advice(waiting.pop()) if waiting else options
+    if options.tune is None:
+        return options
+    waiting = _advice.get([_NO_SUBJECT])
+    return options.with_advice(json.dumps(waiting.pop())) if waiting else options

@@ -7,11 +7,12 @@ parameter is doubled while another is halved, which trades one axis of a tile fo
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from .. import _device, _native
 from .._errors import KernelFault
@@ -63,10 +64,16 @@ class _Search:
         return point, list(map(tensors.as_numpy, tensors.tensors_in([arguments, outputs])))
 
     def climb(self) -> None:
-        while len(self.tried) < _MOST_SETTINGS:
-            improved = [any(self._try({name: value}) for value in self._near(name)) for name in self._names]
-            if not any(improved) and not any(map(self._try, self._trades())):
-                return
+        with tqdm(desc="tuning", unit=" settings", leave=False, disable=None, delay=1) as bar:
+
+            def helps(change: Setting) -> bool:
+                bar.update(len(self.tried) - bar.n)
+                return self._try(change)
+
+            while len(self.tried) < _MOST_SETTINGS:
+                improved = [any(helps({name: value}) for value in self._near(name)) for name in self._names]
+                if not any(improved) and not any(map(helps, self._trades())):
+                    return
 
     def _near(self, name: str) -> Iterator[int]:
         value = self.best.setting[name]
@@ -140,12 +147,15 @@ class _Search:
         return tuple(grid)
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def _describe(search: _Search, names: Sequence[str]) -> dict[str, Any]:
     first, best, others = search.first, search.best, len(search.tried) - 1
     gain = first.time_us / best.time_us
     if gain < _WORTHWHILE:
-        listed = ", ".join(f"`{name}`" for name in names)
-        return {"message": f"none of {others} nearby settings of {listed} is both right and 5% faster"}
+        return {"message": f"none of {others} nearby settings of {_listed(names)} is both right and 5% faster"}
     changed = {name: value for name, value in best.setting.items() if value != first.setting[name]}
     change = ", ".join(f"{name}={value}" for name, value in changed.items())
     grid = f" on the grid {best.grid}" if best.grid != first.grid else ""
@@ -167,13 +177,13 @@ def _search(subject: Subject, names: Sequence[str], settings: dict[str, Any]) ->
     return _describe(search, names)
 
 
-def advice_for(subject: Subject) -> dict[str, Any] | None:
-    """An entry for a run's `advice`, if the launch has any of the parameters that were asked for."""
+def advice_for(subject: Subject) -> dict[str, Any]:
+    """An entry for a run's `advice`."""
     chip, options = _device.settings(subject.default_chip)
     settings = options.settings()
-    names = [name for name in subject.setting if name in (settings["tune"] or [name])]
+    names = [name for name in subject.setting if name in (options.tune or [name])]
     if not names:
-        return None
+        return {"message": f"not tuned: its parameters that could be tried are {_listed(subject.setting) or 'none'}"}
     described = [_signature(value) for value in subject.arguments.values()]
     key = repr((chip.name, settings["warm"], names, subject.setting, subject.grid, described))
     found: dict[str, dict[str, Any]] = vars(subject.owner).setdefault("_tuned", {})

@@ -30,7 +30,7 @@ def tensors_in(value: Any) -> Iterator[Any]:
     elif isinstance(value, tuple | list | Mapping):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(part)
-    elif hasattr(value, "data_ptr") or hasattr(value, "base"):
+    elif hasattr(value, "data_ptr") or _is_tensor(getattr(value, "base", None)):
         raise NotTunableError(f"an argument of type {type(value).__name__} cannot be copied")
 
 
