@@ -93,3 +93,11 @@ def test_trainium_is_told_of_repeated_loads_and_narrow_matmuls():
     assert "of the Tensor engine's rate" in advice(narrow) and "Tensor engine" not in advice(wide)
     assert narrow.cycles > 2 * wide.cycles
     assert "`w` is loaded 8 times over" in advice(reloaded)
+
+
+def test_trainium_is_told_when_descriptors_hold_it_up():
+    text = "tile 1\nparam DGE\ntensor x: f32[64, 128, 64]\nbuffer t: f32[128, 64] in SBUF\n"
+    text += "neuron { for at in 0..64 { dma_copy t, x[at], engine=gpsimd, dge=DGE > 0 ? swdge : none } }"
+    with tiletime.device("trn2", values=False, checks=False):
+        built, fixed = (tiletime.parse_kernel(text)(np.ones((64, 128, 64), np.float32), dge) for dge in (1, 0))
+    assert "starting transfers takes" in advice(built) and built.cycles > 1.2 * fixed.cycles

@@ -37,12 +37,13 @@ def advice(run):
 
 def test_a_matmul_is_told_to_enlarge_its_tiles_until_they_fill_l0c():
     runs = []
-    for tile in (64, 64, 256), (128, 256, 256):
+    for tile in (64, 64, 256), (32, 1024, 64), (128, 256, 256):
         (a, b), c = np.zeros((2, 1024 * 256), np.float16), np.zeros((1024, 1024), np.float16)
         with tiletime.device(values=False, checks=False, warm=True) as npu:
             matmul[1024 // tile[0], 1024 // tile[1]](a, b, c, 1024, *tile)
         runs += npu.runs
-    small, large = runs
+    small, narrow, large = runs
+    assert "squarer" in advice(narrow) and narrow.cycles > 1.5 * large.cycles
     assert "`b` is loaded 16 times over" in advice(small) and "L0C 13% full" in advice(small)
     assert "loaded" not in advice(large) and small.cycles > 1.5 * large.cycles
 

@@ -90,6 +90,7 @@ impl<'a> Evidence<'a> {
             self.launch_cost(),
             self.bank_conflicts(),
             self.scalar_work(),
+            self.descriptor_work(),
             self.underfilled_array(),
         ];
         let mut suspects: Vec<_> = suspects.into_iter().flatten().collect();

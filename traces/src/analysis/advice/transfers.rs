@@ -15,6 +15,8 @@ const HOLDS_UP: f64 = 0.2;
 const RELOADED: u64 = 3;
 /// The result tiles that each cube core must have, so that larger ones leave none of them idle.
 const TILES_TO_SPARE: u64 = 3;
+/// How many times the bytes of one operand the other must take for a tile to count as too narrow.
+const LOPSIDED: u64 = 4;
 /// The bytes below which a transfer's fixed cost is most of its time, on Ascend and on Trainium.
 const SMALL_TRANSFER: [u64; 2] = [4 << 10, 32 << 10];
 /// The transfers on each core from which fewer and larger ones are possible.
@@ -97,19 +99,10 @@ impl<'a> Evidence<'a> {
             (true, _) if self.chip.neuron.is_some() => {
                 "Block the loops, so that each loaded tile serves more matmuls"
             }
-            (true, language) => {
-                let tiles =
-                    self.analyzer.accounts.iter().filter(|it| self.pipe_of(it) == "cube.FIX");
-                let has_room = self.fullness("L0C") <= 0.5 && self.fullness("UB") <= 0.5;
-                let tiles: u64 = tiles.map(|account| account.count).sum();
-                (has_room && tiles >= TILES_TO_SPARE * cores).then_some(())?;
+            (true, _) => {
+                let cure = self.better_result_tile()?;
                 fact += &self.describe_fullness("L0C");
-                match language {
-                    Language::Triton => "Raise the block sizes of the product's N and M",
-                    Language::TileLang => "Give `T.gemm` a larger accumulator, along N and M",
-                    Language::AscendC => "Raise `baseN` and `baseM`, the tile of the result",
-                    _ => "Make the tile of the result larger",
-                }
+                cure
             }
             (false, Language::Triton) => {
                 "Give each program more rows, and load it once for all of them"
@@ -117,6 +110,29 @@ impl<'a> Evidence<'a> {
             (false, _) => "Load it once, outside the loop, and keep it on chip",
         };
         Some(Suspect { account: Some(account), stake, fact, cure: cure.into(), trial: None })
+    }
+
+    /// How the tile of a product's result could change so that its operands are loaded less often.
+    fn better_result_tile(&self) -> Option<&'static str> {
+        let stores = self.analyzer.accounts.iter().filter(|it| self.pipe_of(it) == "cube.FIX");
+        let tiles: u64 = stores.map(|account| account.count).sum();
+        if self.fullness("L0C") > 0.5 || self.fullness("UB") > 0.5 {
+            // For its area, a tile needs the fewest loads when both operands take as many bytes.
+            let tensors = self.analyzer.stage.tensors.iter().zip(&self.analyzer.loaded);
+            let operands = tensors.filter(|&((name, _), &loaded)| name.is_some() && loaded > 0);
+            let mut loaded: Vec<u64> = operands.map(|(_, &loaded)| loaded).collect();
+            loaded.sort_unstable();
+            let &[.., second, most] = &loaded[..] else { return None };
+            return (most >= LOPSIDED * second).then_some("Make the tile of the result squarer");
+        }
+        (tiles >= TILES_TO_SPARE * self.main_cores().count() as u64).then_some(
+            match self.language {
+                Language::Triton => "Raise the block sizes of the product's N and M",
+                Language::TileLang => "Give `T.gemm` a larger accumulator, along N and M",
+                Language::AscendC => "Raise `baseN` and `baseM`, the tile of the result",
+                _ => "Make the tile of the result larger",
+            },
+        )
     }
 
     /// Tiles so small that each instruction's fixed cost is most of its time.
@@ -140,7 +156,7 @@ impl<'a> Evidence<'a> {
             fact += &self.describe_fullness("UB");
         }
         let cure = match self.language {
-            Language::Triton => "Raise the block size, or give each program several rows",
+            Language::Triton => "Load more at once: a larger block, or several rows",
             Language::TileLang => "Give each `T.copy` a larger tile",
             Language::Nki => {
                 "Load tiles of all 128 partitions with longer rows, and slice them on chip"

@@ -63,6 +63,23 @@ impl<'a> Evidence<'a> {
         })
     }
 
+    /// A NeuronCore's engine that spends its time on the descriptors of transfers.
+    pub(super) fn descriptor_work(&self) -> Option<Suspect<'a>> {
+        let transfer = self.main_transfer().filter(|it| self.pipe_of(it) == "dma")?;
+        let triggers = |it: &Account| {
+            it.role == Role::Work && it.name == transfer.name && it.kind != transfer.kind
+        };
+        let (account, _, stake) = self.most_critical(triggers)?;
+        let (subject, part) = (self.analyzer.describe(account), percent(stake, self.cycles));
+        (self.share_of_time(stake) >= DOMINANT).then(|| Suspect {
+            account: Some(account),
+            stake,
+            fact: format!("starting transfers takes {part} of the cycles, the most for {subject}"),
+            cure: "Use fewer and larger ones, and keep intermediate results in SBUF".into(),
+            trial: None,
+        })
+    }
+
     /// Matmuls that fill a small part of Trainium's array.
     pub(super) fn underfilled_array(&self) -> Option<Suspect<'a>> {
         let starves = |it: &Account| (it.at_peak.0 as f64) < UNDERFILLED * it.busy.0 as f64;
