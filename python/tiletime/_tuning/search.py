@@ -24,7 +24,7 @@ _STEP = 1.01
 _WORTHWHILE = 1.05
 """The least that is advised."""
 _COUNTS = 4
-"""Values up to this are taken to count stages or copies, and go up and down by one."""
+"""Values up to this are taken to count stages or copies, and also go up and down by one."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class _Search:
         self._axes: dict[str, int | None] = {}
         """The axis of a fixed grid that each parameter divides, once that is known."""
         self._barred: set[tuple[str, bool]] = set()
-        """The parameters whose change has broken the kernel, each with whether it had grown."""
+        """The sizes whose change has broken the kernel, each with whether it had grown."""
         self.tried = {tuple(subject.setting.values())}
         self.first, self._expected = self._run(subject.setting, subject.grid)
         self.best = self.first
@@ -80,9 +80,9 @@ class _Search:
         if isinstance(value, bool):
             yield not value
         else:
-            yield value + 1 if value < _COUNTS else value * 2
-            if value > 1 and (value <= _COUNTS or value % 2 == 0):
-                yield value - 1 if value <= _COUNTS else value // 2
+            halves = [value // 2] if value % 2 == 0 else []
+            steps = [value + 1, value - 1] if value <= _COUNTS else []
+            yield from filter(None, [value * 2, *halves, *steps])
 
     def _trades(self) -> Iterator[Setting]:
         setting = self.best.setting
@@ -101,7 +101,8 @@ class _Search:
         try:
             point = self._with_right_grid(setting, change)
         except _BrokenError:
-            self._barred |= moves if len(moves) == 1 else set()
+            if len(change) == 1 and min(self.best.setting[name] for name in change) > _COUNTS:
+                self._barred |= moves
             return False
         if point is None or point.time_us * _STEP > self.best.time_us:
             return False

@@ -101,7 +101,8 @@ impl Analyzer {
 
     /// Adds the analysis and each pipe's waiting to a finished `run`, with the busy cycles of any pipe
     /// that it lacks. `retime` gives the cycles that the launch would take with a change, or `None`.
-    /// Advice is in the terms of `language`, and a vendor's trace, which has none, gets no advice.
+    /// Advice is in the terms of `language`, and a vendor's trace, which has none, gets no advice. Nor does
+    /// a launch with an error.
     pub fn finish(
         self,
         run: &mut Run,
@@ -114,7 +115,7 @@ impl Analyzer {
             self.split_pipes(&mut run.pipes, cycles);
             let mut analysis = self.figures(&shares, cycles, chip);
             (analysis.bound, analysis.verdict) = self.verdict(&analysis, &shares, cycles);
-            if let Some(language) = language {
+            if let Some(language) = language.filter(|_| run.errors().next().is_none()) {
                 let (analyzer, shares) = (&self, &shares[..]);
                 let launch =
                     Evidence { analyzer, analysis: &analysis, run, chip, shares, cycles, language };

@@ -7,6 +7,8 @@ use crate::CoreStats;
 
 /// The share of the time that using the whole chip must promise.
 const WORTH_SPLITTING: f64 = 0.25;
+/// About the cycles of a block that loads, computes and stores once, which no split shortens.
+const SHORTEST_BLOCK: u64 = 2000;
 /// The mean core's end, as a share of the last one's, below which the load is uneven.
 const UNEVEN: f64 = 0.8;
 /// The share of the time from which a launch's own cost is worth a word.
@@ -33,7 +35,8 @@ impl<'a> Evidence<'a> {
         let kind = Some(self.main_kind()).filter(|&kind| kind != CoreKind::Neuron)?;
         let all = u64::from(self.chip.groups) * u64::from(self.chip.cores.get(&kind)?.per_group);
         let used = self.main_cores().count() as u64;
-        let stake = self.cycles - self.cycles * used.min(all) / all;
+        let divisible = self.cycles.saturating_sub(SHORTEST_BLOCK);
+        let stake = divisible - divisible * used.min(all) / all;
         let matters = self.share_of_time(stake) >= WORTH_SPLITTING && !self.saturates_memory();
         let cure = match self.language {
             Language::Triton => "Split the work among more programs",
