@@ -364,3 +364,30 @@ def test_a_program_and_its_child_end_in_one_table(tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     steps = sorted((it for it in events if it.get("cat") in ("launch", "estimated")), key=lambda it: it["ts"])
     assert [step["name"] for step in steps[:15]] == ["fill", *["half", "mul"] * 7]
+
+
+def test_conjugate_and_negative_views_have_the_cpus_values(card):
+    z = torch.tensor([1 + 2j, 3 - 1j])
+    for view in (torch.conj, lambda z: z * z.conj(), lambda z: z.conj().imag, lambda z: z.conj().resolve_conj()):
+        assert view(z.npu()).cpu().tolist() == view(z).tolist()
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_recurrent_layers_have_the_cpus_values_and_gradients(card, kind):
+    torch.manual_seed(0)
+    layer, x = getattr(torch.nn, kind)(4, 5), torch.randn(3, 2, 4)
+    layers = layer, copy.deepcopy(layer).npu()
+    outputs = layers[0](x)[0], layers[1](x.npu())[0]
+    for output in outputs:
+        output.square().sum().backward()
+    torch.testing.assert_close(outputs[1].cpu(), outputs[0])
+    torch.testing.assert_close(layers[1].weight_hh_l0.grad.cpu(), layer.weight_hh_l0.grad)
+
+
+def test_the_vendors_operators_refuse_floats_on_the_cpu(card):
+    import torch_npu
+
+    x = torch.ones(4, 4)
+    for operands in ((x.npu(), x[0]), (x, x[0])):
+        with pytest.raises(RuntimeError, match="`npu_rms_norm` to be on npu:0, but found cpu"):
+            torch_npu.npu_rms_norm(*operands)

@@ -117,6 +117,7 @@ def test_it_is_followed_through_torchs_operators(dtype):
         (lambda x: x.view(2, 2).sum(1), ".x"),
         (lambda x: x.view(2, 2).min(1).values, ".x"),
         (lambda x: x.cumsum(0), "..xx"),
+        (lambda x: x[2:].repeat(8).argmax(), "x"),
         (lambda x: x[torch.tensor([3, 0])], "x."),
         (lambda x: torch.where(torch.arange(4).npu() < 3, x, 0), "..x."),
         (lambda x: torch.ones_like(x).copy_(x[1:3].repeat(2)), ".x.x"),
@@ -148,3 +149,14 @@ def test_what_the_host_relies_on_is_listed_by_later_launches():
             assert "`y`, which is on the CPU" in kernel(x, x.cpu()).assumptions[0].message
             deed()
             assert words in kernel(x, x).assumptions[0].message
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_writes_to_narrow_integers_define_just_their_elements(dtype):
+    torch = pytest.importorskip("torch")
+    with tiletime.Device(None, _native.Options(), card=True):
+        head, even, copied, chosen = (torch.empty(8, dtype=getattr(torch, dtype), device="npu") for _ in range(4))
+        head[:5], even[::2], chosen[torch.tensor([1, 6])] = 1, 1, 1
+        copied.copy_(torch.tensor([0xFD, 0x7F] * 8, dtype=torch.uint8).view(copied.dtype)[:8])
+        found = [undefined_elements(tensor) for tensor in (head, even, chosen, copied)]
+        assert found == [".....xxx", ".x.x.x.x", "x.xxxx.x", "........"]

@@ -67,6 +67,16 @@ def resizing(owner: object, holds_halves: bool = False) -> Iterator[None]:
         write(owner, address, min(length, before[1]), mask)
 
 
+@contextlib.contextmanager
+def unchanged(array: HostArray) -> Iterator[None]:
+    """The bytes within an array's bounds keep their state, whatever is written to them meanwhile."""
+    start, end = array.bounds
+    mask = read(array.owner, start, end - start)
+    yield
+    if mask is not None:
+        write(array.owner, start, end - start, mask)
+
+
 def read(owner: object, address: int, length: int) -> bytes | None:
     """The mask of some bytes of an allocation."""
     garbage = _garbage(owner)

@@ -17,7 +17,7 @@ from .._patches import Patch, Patches
 # The other modules make devices of this type as they are imported.
 torch.utils.rename_privateuse1_backend("npu")
 
-from . import arguments, autocast, dispatch, memory, npu, vendor  # noqa: E402
+from . import arguments, autocast, dispatch, memory, npu, recurrent, vendor  # noqa: E402
 
 
 def _refuse_hccl(*args: object) -> NoReturn:
@@ -32,6 +32,7 @@ def _register() -> list[Any]:
     library, fallbacks = (torch._C._dispatch_library("IMPL", name, "", __file__, 0) for name in ("aten", "_"))
     dispatch.register(library)
     autocast.register(library, fallbacks)
+    recurrent.register(library)
     vendor.register(library)
     if torch.distributed.is_available():
         torch.distributed.Backend.register_backend("hccl", _refuse_hccl, devices=["npu"])

@@ -110,7 +110,8 @@ class _Operator:
     def _compute(self, given: dict[str, Any], positional: int) -> Any:
         inputs = list(tensors_in([value for name, value in given.items() if not self._overwrites(name)]))
         flow = undefined.Flow(self._op, given, inputs, functools.partial(self._trial, given, positional))
-        result = self._call(given, positional)
+        with undefined.marked_afterwards(self._outputs(given, None)):
+            result = self._call(given, positional)
         outputs = self._outputs(given, result)
         flow.mark(outputs)
         pass_on_unknown(inputs, outputs)
@@ -167,7 +168,8 @@ def _copy(source: Any, destination: Any, non_blocking: bool = False) -> Any:
         mask = undefined.mask_of(source)
         # The card reads a view whole before it writes over it, where the CPU would smear a shift.
         is_shared = to.untyped_storage().data_ptr() == data.untyped_storage().data_ptr()
-        to.copy_(data.clone() if is_shared else data)
+        with undefined.marked_afterwards([destination]):
+            to.copy_(data.clone() if is_shared else data)
         undefined.mark(destination, mask)
         pass_on_unknown([source], [destination])
         estimates.record_torch(torch.ops.aten.copy_.default, {}, [source], [destination])
@@ -180,4 +182,7 @@ def register(library: Any) -> None:
     for name in sorted(names.union(_COMPOSED_ELSEWHERE)):
         library.impl(name, "PrivateUse1", _Operator(name), False)
     library.impl("_copy_from", "PrivateUse1", _copy, False)
+    # Torch would resolve such a view by copying it, without end.
+    for lazy_view in "Conjugate", "Negative":
+        library.impl("_copy_from", lazy_view, torch.library.fallthrough_kernel, False)
     library.impl("record_stream", "PrivateUse1", lambda tensor, stream: None, False)

@@ -18,7 +18,18 @@ from .. import _allocations, _arrays, _device
 from .._results import OperatorCall
 from .chip import current_chip
 
-FILLS = {"zero_", "fill_", "normal_", "uniform_", "random_", "bernoulli_", "exponential_"}
+FILLS = {
+    "zero_",
+    "fill_",
+    "normal_",
+    "uniform_",
+    "random_",
+    "bernoulli_",
+    "exponential_",
+    "geometric_",
+    "log_normal_",
+    "cauchy_",
+}
 """These overwrite their first operand without reading it."""
 
 _ON_CUBES = ("product", "attention")

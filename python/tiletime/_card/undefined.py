@@ -7,8 +7,9 @@ sum passes on just what it uses, with no rule for each.
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,19 @@ import torch
 from numpy.typing import NDArray
 
 from .. import _arrays, _device, _undefined
+from . import memory
 
 Mask = NDArray[np.bool_] | None
 """The undefined elements of a tensor, if it has any."""
 
-_FILLINGS = (0x00, 0x7F, 0x80, 0xFF)
-"""As every byte of an element, these make zero, large and small numbers of both signs, and a NaN."""
+_FILLINGS = (0x00, 0x7F, 0x80, 0xFF, None)
+"""As every byte of an element, these make zero, large and small numbers of both signs, and a NaN. `None` is noise,
+which changes the order of the elements too."""
 _SELECTING = {"where", "masked_fill", "mul", "bitwise_and", "logical_and"}
 """Element-wise operators in which one operand can decide the result."""
 _WRITING_PARTS = {"_index_put_impl_", "index_copy_", "index_fill_", "masked_fill_", "scatter_", "put_"}
+_WRITING_UNDECLARED = {"native_batch_norm"}
+"""These change operands that their schemas do not mark, so they cannot be repeated."""
 
 
 def mask_of(tensor: Any) -> Mask:
@@ -34,8 +39,24 @@ def mask_of(tensor: Any) -> Mask:
 
 def mark(tensor: Any, mask: Mask) -> None:
     """Take the mask of a tensor that has just been written."""
-    if tensor.numel() and (mask is not None or not _undefined.is_fresh(tensor.untyped_storage())):
+    if tensor.numel() and (mask is not None or not _shows_writes(tensor)):
         _undefined.write_elements(_arrays.describe_bytes(tensor), mask)
+
+
+def _shows_writes(tensor: Any) -> bool:
+    """Whether its bytes tell which elements have been written. They are judged by words, or by 16-bit floats."""
+    storage, is_narrow = tensor.untyped_storage(), tensor.element_size() < 4 and tensor.dtype not in memory.HALVES
+    return not _undefined.is_followed(storage) or (_undefined.is_fresh(storage) and not is_narrow)
+
+
+@contextlib.contextmanager
+def marked_afterwards(tensors: Iterable[Any]) -> Iterator[None]:
+    """Writes to these tensors define nothing by themselves, where that would take in their neighbours."""
+    with contextlib.ExitStack() as stack:
+        for tensor in tensors:
+            if tensor.numel() and not _shows_writes(tensor):
+                stack.enter_context(_undefined.unchanged(_arrays.describe_bytes(tensor)))
+        yield
 
 
 def lose_track() -> None:
@@ -51,7 +72,7 @@ class Flow:
         self._masks: list[Mask] = []
         only_writes = name in _WRITING_PARTS and not given.get("accumulate") and "reduce" not in given
         # A table that is filled row by row is not searched at each call, as the writes show in its bytes.
-        self._is_exact = not (only_writes and _undefined.is_fresh(given["self"].untyped_storage()))
+        self._is_exact = not (only_writes and _shows_writes(given["self"]))
         if not self._is_exact and all(mask_of(it) is None for it in inputs if it is not given["self"]):
             return
         found = [(tensor, mask) for tensor in inputs if (mask := mask_of(tensor)) is not None]
@@ -60,7 +81,7 @@ class Flow:
             return
         if name == "_to_copy" or (torch.Tag.pointwise in op.tags and name.rstrip("_") not in _SELECTING):
             self._masks = [functools.reduce(np.logical_or, (mask for _, mask in found))] * len(op._schema.returns)
-        elif torch.Tag.nondeterministic_seeded not in op.tags:
+        elif torch.Tag.nondeterministic_seeded not in op.tags and name not in _WRITING_UNDECLARED:
             self._masks = _changing(trial, found)
         if not self._masks:
             lose_track()
@@ -70,11 +91,12 @@ class Flow:
             mark(tensor, self._masks[at] if at < len(self._masks) else None)
 
 
-def _filled(tensor: Any, mask: NDArray[np.bool_], byte: int) -> Any:
+def _filled(tensor: Any, mask: NDArray[np.bool_], byte: int | None) -> Any:
     filled = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
     cells = _arrays.describe_bytes(filled).cells
-    filling = np.full(cells.itemsize, byte & 1 if tensor.dtype == torch.bool else byte, np.uint8).view(cells.dtype)
-    cells[...] = np.where(mask, filling[0], _arrays.describe_bytes(tensor).cells)
+    noise = np.random.default_rng(0).bytes(cells.nbytes) if byte is None else bytes([byte]) * cells.nbytes
+    filling = np.frombuffer(noise, np.uint8) & (1 if tensor.dtype == torch.bool else 0xFF)
+    cells[...] = np.where(mask, filling.view(cells.dtype).reshape(cells.shape), _arrays.describe_bytes(tensor).cells)
     return filled
 
 
