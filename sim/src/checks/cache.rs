@@ -1,6 +1,6 @@
 //! `cache`: stale and falsely shared lines of the scalar data caches.
 //!
-//! Each cache is private, write-back, and coherent with nothing, not even its own core's DMA. A line
+//! Each cache is private, write-back, and coherent with nothing, not even its own core's DMA or atomics. A line
 //! counts as held until `dcci`, since no kernel can rely on an eviction.
 
 use std::collections::BTreeMap;
@@ -61,11 +61,24 @@ fn same_unit(a: Stamp, b: Stamp) -> bool {
 #[inline]
 pub(super) fn check(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
     if !port.memories.shadow(location).cached.0.is_empty() {
-        check_copies(port, access, location, site);
+        check_copies(port, access, location, site, false);
     }
 }
 
-fn check_copies(port: &mut Port<'_, '_>, access: &Access, location: Location, site: SiteId) {
+/// Holds a scalar unit's atomic, or its access past its cache, against that cache's own copies.
+pub(crate) fn past_cache(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+    if let Some(location) = port.memories.locate(access.address, access.pattern.span()) {
+        check_copies(port, access, location, site, true);
+    }
+}
+
+fn check_copies(
+    port: &mut Port<'_, '_>,
+    access: &Access,
+    location: Location,
+    site: SiteId,
+    own: bool,
+) {
     let (actor, line_bytes, start) = (port.actor, port.chip().scalar.cache_line, location.offset);
     let (pattern, now, mut faults) = (&access.pattern, actor.stamp(), Vec::new());
     let lines = &mut port.memories.shadow(location).cached.0;
@@ -73,8 +86,8 @@ fn check_copies(port: &mut Port<'_, '_>, access: &Access, location: Location, si
         let Some(first) = pattern.common_byte(start, &Pattern::run(line_bytes), line) else {
             continue;
         };
-        for copy in copies.iter_mut().filter(|copy| !same_unit(copy.stamp, now)) {
-            let is_back = copy.cleaned && actor.clock.has_seen(now.block, copy.stamp);
+        for copy in copies.iter_mut().filter(|copy| same_unit(copy.stamp, now) == own) {
+            let is_back = copy.cleaned && (own || actor.clock.has_seen(now.block, copy.stamp));
             let fault = match copy.changed.last() {
                 Some(&(_, store)) if !is_back && access.kind.writes() => {
                     Some((Fault::SharedLine, store))

@@ -219,8 +219,13 @@ impl<F: Family> Block<'_, F> {
                 let access = Access { kind, address, pattern: Pattern::run(bytes) };
                 port.atomic = atomic;
                 port.check(&access, bytes, site);
-                if space == Space::Gm && caching == Caching::Cached {
-                    checks::through_cache(&mut port, &access, site);
+                match (space, caching) {
+                    (Space::Gm, Caching::Cached) => checks::through_cache(&mut port, &access, site),
+                    // The vendor's back end keeps its own cache and its atomics in step.
+                    (Space::Gm, _) if !plan.program.vetted => {
+                        checks::past_cache(&mut port, &access, site)
+                    }
+                    _ => {}
                 }
             }
         }

@@ -1,11 +1,11 @@
 //! Vector instructions that work from UB to UB. Their types, repeats and strides are in
 //! [`VectorUnit`](crate::vector::VectorUnit).
 
-use tiletime_isa::Address;
 use tiletime_isa::instr::{
     BLOCK_BYTES, RECORD_BYTES, VectorConvert, VectorMerge, VectorReduce, VectorScalar,
     VectorScalarOp, VectorSpread,
 };
+use tiletime_isa::{Address, DType, Rounding};
 
 use super::{Checked, OperandLimits, advised, aligned, at_most, multiple, require};
 
@@ -23,10 +23,13 @@ pub(super) fn with_scalar(op: &VectorScalar) -> Checked {
     }
 }
 
-/// `Cast`: both values of a byte take part, or neither.
+/// `Cast`: only one conversion rounds to odd, and both values of a byte take part, or neither.
 #[inline]
 pub(super) fn convert(op: &VectorConvert) -> Checked {
     const EVEN_LANES: u64 = 0x5555_5555_5555_5555;
+    let has_odd = (op.src_type, op.dst_type) == (DType::F32, DType::F16);
+    let problem = format_args!("only f32 to f16 rounds to odd");
+    advised(require(op.rounding != Rounding::Odd || has_odd, problem, "choose another rounding"))?;
     if op.dst_type.bits().min(op.src_type.bits()) > 4 {
         return Ok(());
     }

@@ -1,12 +1,16 @@
 //! The rules of vector instructions that their footprints do not show.
 
 use tiletime_isa::instr::{
-    Access, AccessKind, Footprint, Instr, Shape, Stream, VectorBinaryOp, VectorGather, VectorWork,
+    Access, AccessKind, BLOCK_BYTES, Footprint, Instr, Shape, Stream, VectorBinaryOp, VectorGather,
+    VectorWork,
 };
-use tiletime_isa::{Code, DType, Finding, Pattern};
+use tiletime_isa::{Code, DType, Finding, Pattern, Severity};
 
 use crate::checks::Port;
 use crate::checks::{Cause, bounds};
+
+const COINCIDE_OR_KEEP_APART: &str =
+    "let the result coincide with its source exactly, or give it bytes of its own";
 
 /// Checks an instruction whose footprint lies inside UB.
 pub(super) fn check(port: &mut Port<'_, '_>, instr: &Instr, work: &VectorWork) {
@@ -26,7 +30,40 @@ pub(super) fn check(port: &mut Port<'_, '_>, instr: &Instr, work: &VectorWork) {
         if src.kind.reads() && !accumulates(instr, position) && feeds(dst, src, work) {
             report_feedback(port, work.name, src);
         }
+        if is_lanewise(instr) && !port.plan.program.vetted && overlaps_partly(dst, src, work) {
+            report_partial_overlap(port, work.name, src);
+        }
     }
+}
+
+fn is_lanewise(instr: &Instr) -> bool {
+    matches!(instr, Instr::VectorUnary(_) | Instr::VectorBinary(_) | Instr::VectorScalar(_))
+}
+
+/// Whether a repeat writes some of the lanes that it reads, in other places than their own.
+fn overlaps_partly(dst: &Stream, src: &Stream, work: &VectorWork) -> bool {
+    let start =
+        |it: &Stream, repeat: u32| it.address.at + (u64::from(repeat) * it.repeat_step) as i64;
+    let reach = 8 * dst.step.max(src.step).max(BLOCK_BYTES);
+    let repeats = if dst.repeat_step == src.repeat_step { 1 } else { work.walk.repeats };
+    let overlaps = |repeat| {
+        let [written, read] = [dst, src].map(|stream| {
+            let mut footprint = Footprint::default();
+            stream.touch(repeat..repeat + 1, work.walk.mask_of(repeat), &mut footprint);
+            footprint
+        });
+        let is_same =
+            |(a, b): (&Access, &Access)| (a.address.at, &a.pattern) == (b.address.at, &b.pattern);
+        !written.iter().zip(read.iter()).all(is_same) && share_a_byte(&written, &read)
+    };
+    let is_near = |&repeat: &u32| start(dst, repeat).abs_diff(start(src, repeat)) < reach;
+    dst.shape == src.shape && (0..repeats).filter(is_near).any(overlaps)
+}
+
+fn share_a_byte(first: &[Access], second: &[Access]) -> bool {
+    let at = |access: &Access| access.address.at as u64;
+    let meet = |a: &Access, b: &Access| a.pattern.common_byte(at(a), &b.pattern, at(b)).is_some();
+    first.iter().any(|a| second.iter().any(|b| meet(a, b)))
 }
 
 /// Whether the hardware forwards each repeat's result to this operand of the next.
@@ -59,10 +96,7 @@ fn feeds(dst: &Stream, src: &Stream, work: &VectorWork) -> bool {
         let (mut written, mut read) = (Footprint::default(), Footprint::default());
         dst.touch(writers, mask, &mut written);
         src.touch_from(first_reader, walk, &mut read);
-        written.iter().any(|a| {
-            let at = |access: &Access| access.address.at as u64;
-            read.iter().any(|b| a.pattern.common_byte(at(a), &b.pattern, at(b)).is_some())
-        })
+        share_a_byte(&written, &read)
     };
     is_near
         && meet(0..walk.repeats - 1, walk.mask, 1)
@@ -77,7 +111,20 @@ fn report_feedback(port: &mut Port<'_, '_>, name: &str, src: &Stream) {
             format!("a repeat of this `{name}` reads what an earlier one may still be writing");
         Finding::error(Code::Race, message)
             .at(plan.program.site(site), format!("reads from {}", plan.regions.describe(address)))
-            .help("let the result coincide with its source exactly, or give it bytes of its own")
+            .help(COINCIDE_OR_KEEP_APART)
+    });
+}
+
+#[cold]
+fn report_partial_overlap(port: &mut Port<'_, '_>, name: &str, src: &Stream) {
+    let (site, address) = (port.site, src.address);
+    let cause = Cause::new(Code::Illegal, site).in_region(address.region);
+    port.report(cause.at_severity(Severity::Warning), |plan| {
+        let message = format!("a repeat of this `{name}` writes over a part of what it reads");
+        Finding::warning(Code::Illegal, message)
+            .at(plan.program.site(site), format!("reads from {}", plan.regions.describe(address)))
+            .note("the manual allows no partial overlap; here each repeat reads before it writes")
+            .help(COINCIDE_OR_KEEP_APART)
     });
 }
 

@@ -43,6 +43,17 @@ struct Eviction {
     blocks: Range<usize>,
 }
 
+/// A block of which `writer` has `written` some bytes, since it was `victim`'s.
+struct Shared {
+    block: usize,
+    victim: Owner,
+    writer: Owner,
+    written: u32,
+}
+
+/// How many such blocks are followed at once. A loop fills one for each of its stores.
+const MOST_SHARED: usize = 16;
+
 /// A buffer of panels that each end in a block of padding, which keeps their rows in different banks.
 #[derive(PartialEq)]
 struct Panels {
@@ -69,6 +80,7 @@ pub(crate) struct Validity {
     taints: Vec<Taint>,
     owners: Vec<Owner>,
     evictions: Vec<Eviction>,
+    shared: Vec<Shared>,
     padded: Vec<Panels>,
 }
 
@@ -108,9 +120,9 @@ pub(crate) fn tainted_bits(taints: &[Taint]) -> u32 {
 
 impl Validity {
     pub fn new(starts_undefined: bool) -> Validity {
-        let (undefined, taints, owners, evictions, padded) = Default::default();
+        let (undefined, taints, owners, evictions, shared, padded) = Default::default();
         let packing = Packing::FLAT;
-        Validity { packing, starts_undefined, undefined, taints, owners, evictions, padded }
+        Validity { packing, starts_undefined, undefined, taints, owners, evictions, shared, padded }
     }
 
     /// That of an on-chip memory, which may have partitions.
@@ -145,6 +157,7 @@ impl Validity {
         self.taints.clear();
         self.owners.clear();
         self.evictions.clear();
+        self.shared.clear();
         self.padded.clear();
     }
 
@@ -192,6 +205,7 @@ impl Validity {
             let moved = |block| old.moved(new, BLOCK_BYTES, block);
             *blocks = moved(blocks.start)..moved(blocks.end - 1) + 1;
         }
+        self.shared.iter_mut().for_each(|it| it.block = old.moved(new, BLOCK_BYTES, it.block));
         self.packing = new;
         new.place(range.start)..new.place(range.start) + len
     }
@@ -318,12 +332,11 @@ impl Validity {
     fn take_over(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
         let all = blocks(range);
         let whole = range.start.div_ceil(BLOCK_BYTES) as usize..(range.end / BLOCK_BYTES) as usize;
+        self.shared.retain(|it| !whole.contains(&it.block));
         let mut changes = !whole.is_empty();
-        // The rest of a block may be another buffer's, or be read yet by an operation in place.
         for block in [all.start, all.end - 1].into_iter().filter(|block| !whole.contains(block)) {
             if self.owners[block] != writer {
-                let is_empty = self.undefined.block(block) == u32::MAX && self.taints[block] == 0;
-                let owner = if is_empty { writer } else { Owner::ANYONE };
+                let owner = self.share(block, bits_of(&part(range, block)), writer, site);
                 changes |= std::mem::replace(&mut self.owners[block], owner) != owner;
             }
         }
@@ -340,13 +353,36 @@ impl Validity {
             let blocks = at..at + held.count();
             at = blocks.end;
             self.owners[blocks.clone()].fill(writer);
-            if ![writer, Owner::ANYONE].contains(&victim) && writer != Owner::ANYONE {
-                self.note_eviction(Eviction { victim, by: writer, site, blocks });
-            }
+            self.note_eviction(Eviction { victim, by: writer, site, blocks });
         }
     }
 
+    /// The owner of a block once `writer` has written some `bits` of it. The rest may be another buffer's, or
+    /// be read yet by an operation in place, so it is nobody's until `writer` has written all.
+    fn share(&mut self, block: usize, bits: u32, writer: Owner, site: SiteId) -> Owner {
+        if self.undefined.block(block) == u32::MAX && self.taints[block] == 0 {
+            return writer;
+        }
+        let earlier = self.shared.iter().position(|it| it.block == block);
+        let (victim, written) = match earlier.map(|at| self.shared.remove(at)) {
+            Some(earlier) if earlier.writer == writer => (earlier.victim, earlier.written | bits),
+            _ => (self.owners[block], bits),
+        };
+        if written == u32::MAX {
+            self.note_eviction(Eviction { victim, by: writer, site, blocks: block..block + 1 });
+            return writer;
+        }
+        if self.shared.len() == MOST_SHARED {
+            self.shared.remove(0);
+        }
+        self.shared.push(Shared { block, victim, writer, written });
+        Owner::ANYONE
+    }
+
     fn note_eviction(&mut self, new: Eviction) {
+        if new.victim == new.by || [new.victim, new.by].contains(&Owner::ANYONE) {
+            return;
+        }
         match self.evictions.iter_mut().find(|old| (old.victim, old.by) == (new.victim, new.by)) {
             Some(old) => {
                 old.blocks =
