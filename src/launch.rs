@@ -205,7 +205,20 @@ impl<'k> Launch<'k> {
             program.tensors.iter().zip(&self.views).map(named).collect::<Result<Vec<_>, _>>()?;
         let element = question.locate(self.kernel.name(), &tensors)?;
         let lineage = tiletime_sim::explain(program, chip, &mut self.inputs, options, element)?;
-        Ok(why::describe(&lineage, element, &tensors))
+        let mut why = why::describe(&lineage, element, &tensors);
+        why.notes.extend(self.merged_programs().map(|(programs, blocks)| {
+            format!("the compiler runs {programs} programs on {blocks} blocks, so a block's number is no `program_id`")
+        }));
+        Ok(why)
+    }
+
+    /// The programs of a Triton kernel's grid and its blocks, if those are fewer.
+    fn merged_programs(&self) -> Option<(u64, u64)> {
+        let (program, values) = (self.kernel.program(), &self.inputs.scalars);
+        let extents = self.kernel.scalars().zip(values).filter(|(it, _)| GRID.contains(&&*it.name));
+        let programs = extents.map(|(_, &extent)| extent).reduce(u64::saturating_mul)?;
+        let blocks = program.evaluate(&program.blocks, &|index| Some(values[index]))?;
+        (blocks < programs).then_some((programs, blocks))
     }
 
     /// Checks the arguments and simulates the launch.
@@ -215,7 +228,7 @@ impl<'k> Launch<'k> {
         let selected = options.capture.as_deref().filter(|it| it.selects(self.kernel.name()));
         let mut question = options.why.as_deref();
         if options.capture.is_some() && selected.is_none() {
-            (engine.record, question) = (None, None);
+            (engine.record, engine.inspection, question) = (None, None, None);
         }
         let why = question.and_then(|asked| {
             self.why(chip, options, asked).inspect_err(|cause| asked.note_miss(cause)).ok()

@@ -31,7 +31,7 @@ pub(super) struct Arguments {
     /// Write one self-contained page
     #[arg(long, value_name = "OUT.html")]
     report: Option<PathBuf>,
-    /// Keep only this kernel's launches in --trace, --record, --report and --why
+    /// Keep only this kernel's launches in --trace, --record, --report, --why, --dump and --emit
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Keep only launch N of those, counted from 0

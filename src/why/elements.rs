@@ -16,6 +16,8 @@ const LISTED_RANGES: usize = 4;
 pub(crate) struct Named<'a> {
     pub(super) name: &'a str,
     pub(super) dtype: DType,
+    /// Whether the caller gave it, or the launch made it.
+    is_given: bool,
     bytes: u64,
     /// Its dimensions, each with its stride in elements.
     axes: Vec<(u64, u64)>,
@@ -47,13 +49,15 @@ impl Question {
     /// The element that it asks about, among the tensors of the kernel `kernel`.
     pub(crate) fn locate(&self, kernel: &str, tensors: &[Named<'_>]) -> Result<Element, Error> {
         let Some(at) = tensors.iter().position(|tensor| tensor.name == self.tensor) else {
-            let names: Vec<_> = tensors.iter().map(|tensor| format!("`{}`", tensor.name)).collect();
+            let given = tensors.iter().filter(|tensor| tensor.is_given);
+            let names: Vec<_> = given.map(|tensor| format!("`{}`", tensor.name)).collect();
             return Err(Error::Argument(format!(
-                "`{kernel}` has the tensors {}",
-                names.join(", ")
+                "`{kernel}` has the tensors {}, and no `{}`",
+                names.join(", "),
+                self.tensor
             )));
         };
-        let Named { name, dtype, bytes, axes } = &tensors[at];
+        let Named { name, dtype, bytes, axes, .. } = &tensors[at];
         let flat = [(bytes * 8 / u64::from(dtype.bits()), 1)];
         let own = if self.indices.len() == 1 { &flat } else { &axes[..] };
         // A negative index counts from the end, as in Python.
@@ -93,7 +97,13 @@ impl<'a> Named<'a> {
         let axes = (0..shape.len())
             .map(|at| (shape[at], strides.get(at).copied().unwrap_or(dense(at + 1))));
         let bytes = view.map_or(dtype.bytes_for(dense(0)), |view| view.bytes);
-        Ok(Named { name: &tensor.name, dtype, bytes, axes: axes.collect() })
+        Ok(Named {
+            name: &tensor.name,
+            dtype,
+            is_given: view.is_some(),
+            bytes,
+            axes: axes.collect(),
+        })
     }
 
     /// The indices of the element so many from its start, if it has one there.

@@ -26,7 +26,7 @@ impl FromStr for Question {
 
     fn from_str(text: &str) -> Result<Question, Error> {
         let parse = || {
-            let (tensor, indices) = text.trim().strip_suffix(']')?.rsplit_once('[')?;
+            let (tensor, indices) = text.trim().strip_suffix(']')?.split_once('[')?;
             let indices = indices.split(',').map(|index| index.trim().parse().ok());
             let (tensor, misses) = (tensor.trim().to_owned(), Mutex::default());
             Some(Question { tensor, indices: indices.collect::<Option<_>>()?, misses })

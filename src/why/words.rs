@@ -164,7 +164,8 @@ fn describe_step(step: &Step, tensors: &[Named<'_>]) -> Vec<WhyStep> {
             format!("{part_of}`{op}`{with} in {dtype} gives {values}")
         }
     };
-    if !summary.masked.is_empty() {
+    // Where the source has expressions and no registers, the lanes' mask is the compiler's own.
+    if !summary.masked.is_empty() && step.expression.is_none() {
         let lanes: Vec<i64> = summary.masked.iter().map(|&lane| lane.into()).collect();
         let range = |Progression { first, stride, count }| match (count, stride) {
             (1, _) => first.to_string(),

@@ -79,7 +79,7 @@ fn an_element_that_nothing_wrote_gets_the_nearest_store() {
 #[test]
 fn a_question_without_an_answer_says_what_there_is() {
     for (question, cause) in [
-        ("z[1]", "`relay` has the tensors `x`, `y`"),
+        ("z[1]", "`relay` has the tensors `x`, `y`, and no `z`"),
         ("y[128]", "has the shape [128]"),
         ("y[1,1]", "has the shape [128]"),
         ("y", "the form is TENSOR[I,J]"),

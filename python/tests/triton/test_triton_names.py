@@ -50,3 +50,25 @@ def test_the_verdict_names_the_expression(each_npu, slow):
     turns, step, text = (1, 64, "tl.load(src + i * STEP, ...)") if slow == "load" else (200, 1, "tl.sqrt(x)")
     kernel[(1,)](np.zeros(2048 * step, np.float32), np.zeros(2048, np.float32), turns, step)
     assert f"`{text}` at test_triton_names.py" in str(each_npu.runs[-1])
+
+
+PRODUCT = """\
+import numpy as np, triton, triton.language as tl
+@triton.jit
+def product(a, b, c):
+    m, n = tl.arange(0, 32)[:, None], tl.arange(0, 64)[None, :]
+    left = tl.load(a + m * 64 + n)
+    total = tl.dot(left, tl.load(b + tl.arange(0, 64)[:, None] * 64 + n))
+    tl.store(c + m * 64 + n, total)
+for shift in range(2):
+    a = np.arange(2048, dtype=np.float16).reshape(32, 64) - shift
+    product[(1,)](a, 2 * np.eye(64, dtype=np.float16), np.zeros((32, 64), np.float32))
+"""
+
+
+def test_a_dump_of_a_chosen_launch_gives_the_cubes_tiles_as_matrices(tmp_path):
+    (tmp_path / "p.py").write_text(PRODUCT)
+    command(tmp_path, "run", "p.py", "--launch", "1", "--dump", "left@p.py:5", "--dump", "total@p.py:6")
+    left = np.arange(2048).reshape(32, 64) - 1
+    np.testing.assert_array_equal(np.load(tmp_path / "left.npy"), left)
+    np.testing.assert_array_equal(np.load(tmp_path / "total.npy"), 2 * left)

@@ -61,3 +61,9 @@ def test_a_sum_that_stalls(npu, dtype, stalls_at):
     (loss,) = npu.runs[-1].numerics
     assert (loss["kind"], loss["count"], loss["operands"]) == ("absorbed", 6 * 16, [stalls_at, 1])
     assert named(check(npu.runs[-1], "y[3]", rng), "x") == set(range(3, 11 * 16, 16))
+
+
+def test_it_says_that_merged_programs_share_a_block(npu):
+    x, y = rng.standard_normal((2, 500, 100), np.float32)
+    normalise[(500,)](x, y, 100, 100, 100, 100)
+    assert f"runs 500 programs on {npu.runs[-1].blocks} blocks" in str(npu.runs[-1].why("y[499,0]"))

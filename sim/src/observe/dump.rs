@@ -15,7 +15,16 @@ pub(crate) fn snapshot<S>(
     at: Address,
 ) -> Option<Snapshot> {
     let extent = plan.regions.extent(at.region)?;
-    let (dtype, shape) = (extent.dtype, extent.shape.clone());
+    let shape = match extent.shape[..] {
+        // The vendor's back end declares a cube's tile by its panels, its fractals, and their size.
+        [panels, fractals, rows, cols]
+            if plan.program.vetted && matches!(at.space, Space::L1 | Space::L0c) =>
+        {
+            vec![fractals * rows, panels * cols]
+        }
+        _ => extent.shape.clone(),
+    };
+    let dtype = extent.dtype;
     let mut read = |start: u64, len: u64| {
         let at = Address { at: start as i64, ..at };
         memories.reserve(at, len).then(|| memories.read(at)[..len as usize].to_vec())
