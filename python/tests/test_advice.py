@@ -68,6 +68,13 @@ def test_vector_cores_that_idle_beside_the_cube_are_no_uneven_load():
         assert "some cores have more work than others" in advice(kernel(800))
 
 
+def test_equal_blocks_that_queue_for_one_line_are_no_uneven_load():
+    with tiletime.device(values=False, checks=False, warm=True):
+        kernel = tiletime.parse_kernel("tile 1; tensor y: u8[64]; blocks 64; vector { copy y[block], UB, 1 }")
+        run = kernel(np.zeros(64, np.uint8))
+    assert run.analysis["balance"] < 0.7 and "before the last" not in advice(run)
+
+
 def test_trainium_is_told_of_repeated_loads_and_narrow_matmuls():
     def products(a, b, width):
         import nki.isa as nisa

@@ -54,6 +54,8 @@ pub(super) struct TrackTime {
 pub(super) struct CoreTime {
     pub name: String,
     pub blocks: u64,
+    /// How many times its pipes worked.
+    pub works: u64,
     /// When its current block began.
     began: Ticks,
 }
@@ -200,6 +202,7 @@ impl Analyzer {
         track.busy += time;
         account.busy += time;
         account.count += 1;
+        core.works += 1;
         let amounts = &event.amounts;
         account.bytes += u64::from(amounts.bytes);
         account.conflicts += amounts.conflicts;
@@ -240,7 +243,7 @@ impl Sink for Analyzer {
             let core = find_or_add(
                 &mut self.cores,
                 |core| core.name == track.core,
-                || CoreTime { name: track.core.clone(), blocks: 0, began: Ticks::ZERO },
+                || CoreTime { name: track.core.clone(), blocks: 0, works: 0, began: Ticks::ZERO },
             );
             let (covered, busy, waiting) = Default::default();
             self.tracks.push(TrackTime { kind: kind as u32, core, covered, busy, waiting });

@@ -65,7 +65,14 @@ impl<'a> Evidence<'a> {
         let stake = last - ends.iter().sum::<u64>() / cores as u64;
         let early = stake as f64 / last.max(1) as f64;
         let matters = self.share_of_time(stake) >= NOTABLE && !self.saturates_memory();
-        (early > 1.0 - UNEVEN && matters).then_some(())?;
+        // Cores with equal work also end apart when they queue for memory, which no new split cures.
+        let working = self.analyzer.cores.iter().filter(|it| it.works > 0);
+        let works = working.filter(|it| it.name.starts_with(last_kind.name())).map(|it| it.works);
+        let works: Vec<u64> = works.collect();
+        let works = || works.chunks(per_block).map(|group| group.iter().sum::<u64>() as f64);
+        let is_unequal =
+            works().sum::<f64>() < (1.0 - NOTABLE) * works().fold(0.0, f64::max) * cores as f64;
+        (early > 1.0 - UNEVEN && is_unequal && matters).then_some(())?;
         let blocks = || self.main_cores().map(|core| core.blocks);
         let (least, most) = blocks().min().zip(blocks().max())?;
         let cause = if least < most {

@@ -156,7 +156,9 @@ impl<'a> Evidence<'a> {
             fact += &self.describe_fullness("UB");
         }
         let cure = match self.language {
-            Language::Triton => "Load more at once: a larger block, or several rows",
+            Language::Triton => {
+                "Load several rows at once, or a larger block if no mask cuts it short"
+            }
             Language::TileLang => "Give each `T.copy` a larger tile",
             Language::Nki => {
                 "Load tiles of all 128 partitions with longer rows, and slice them on chip"
