@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import triton
+from measured_compiler import as_in_cann_9
 
 
 def operator(path: str) -> Any:
@@ -50,5 +51,6 @@ def open_packages(checkout: Path) -> None:
 if __name__ == "__main__":
     folder, name, type_name, *sizes = sys.argv[1:]
     open_packages(Path(folder))
+    as_in_cann_9(folds_grid=name in ("mse_backward", "transpose"))
     operators: list[Any] = [matmul, amin, narrow_copy, mse_backward, transpose]
     {each.__name__: each for each in operators}[name](getattr(torch, type_name), *map(int, sizes))

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import triton
 import triton.language as tl
+from measured_compiler import as_in_cann_9
 
 TILE = 1024
 
@@ -23,6 +24,7 @@ def squared_error_slope(weight, guess, truth, out, count, TILE: tl.constexpr) ->
 def slope(rows: int, columns: int) -> None:
     count = rows * columns
     tensors = [np.zeros(count, np.float16) for _ in range(4)]
+    as_in_cann_9(folds_grid=True)
     squared_error_slope[(triton.cdiv(count, TILE),)](*tensors, count, TILE=TILE)
 
 
@@ -39,6 +41,7 @@ def least_of_rows(source, out, rows, columns, HEIGHT: tl.constexpr, TILE: tl.con
 
 def least(rows: int, columns: int) -> None:
     source, out = np.zeros((rows, columns), np.float32), np.zeros(rows, np.float32)
+    as_in_cann_9()
     least_of_rows[(triton.cdiv(rows, 8),)](source, out, rows, columns, HEIGHT=8, TILE=TILE)
 
 
