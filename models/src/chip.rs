@@ -214,7 +214,7 @@ pub struct Global {
     /// The largest request, if it is larger than that. None crosses a multiple of this.
     #[serde(default)]
     pub largest_request_bytes: Option<u64>,
-    /// Whether rows that do not start at a multiple of `request_bytes` get only the smallest requests.
+    /// Whether a move of several rows gets only the smallest requests, unless they start at multiples of that size.
     #[serde(default)]
     pub splits_unaligned: bool,
     /// What L2 fetches for a miss, if that is more than `request_bytes`.
@@ -244,6 +244,13 @@ pub struct Scalar {
     pub operation: Option<f64>,
     /// Handing one instruction to a pipe.
     pub dispatch: f64,
+    /// What a move or a product adds to that in compiled code, where a routine of the vendor's library
+    /// checks its layout and packs its operands.
+    #[serde(default)]
+    pub library_tile: f64,
+    /// The same for a vector instruction.
+    #[serde(default)]
+    pub library_vector: f64,
     /// An operation on a line of the data cache; at a flat rate, also any load or store that stays on chip.
     pub access: f64,
     /// A load from global memory that misses or bypasses the data cache.
@@ -258,7 +265,8 @@ pub struct Scalar {
     /// The same on a cube core, if it differs.
     #[serde(default)]
     pub cube_cache_capacity: Option<u64>,
-    /// From a block's start to its first instruction.
+    /// From the end of a block to the first instruction of the next on its cores. The launch's cost has that
+    /// of the first blocks.
     pub block_start: f64,
 }
 

@@ -136,7 +136,8 @@ impl Chip {
         };
         let Ok(path) = self.path(Space::Gm, to) else { return RequestTime::default() };
         let smallest = self.global.request_bytes;
-        let aligned = gcd(row_grain(access, smallest), access.address.at as u64) == smallest;
+        let aligned = access.pattern.runs() == 1
+            || gcd(row_grain(access, smallest), access.address.at as u64) == smallest;
         let largest = self.global.largest_request_bytes;
         let size = largest.filter(|_| aligned || !self.global.splits_unaligned).unwrap_or(smallest);
         let requests = rounded_out(access, size) as f64 / size as f64;

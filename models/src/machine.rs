@@ -5,6 +5,7 @@
 //! kind: simple ones fill every issue slot, and loads, divisions and the turns of loops stall the unit.
 
 use serde::{Deserialize, Serialize};
+use tiletime_isa::instr::{Group, Instr};
 use tiletime_isa::recording::ScalarWork;
 
 use crate::Chip;
@@ -66,6 +67,15 @@ impl Chip {
         operations as f64 / f64::from(machine.issue_width.get())
             + turns as f64 * f64::from(machine.taken_branch)
             + divisions as f64 * machine.division_stall
+    }
+
+    /// The cycles of the library routine around an instruction that the vendor's back end emitted.
+    #[inline]
+    pub fn library_cycles(&self, instr: &Instr) -> f64 {
+        match instr.group() {
+            Group::Vector(_) => self.scalar.library_vector,
+            _ => self.scalar.library_tile,
+        }
     }
 
     /// The cycles of a program's load or store.

@@ -71,8 +71,8 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The reserved parts of memories that the kernel's compiler was told to leave to it.
     pub unreserved: BTreeSet<Reserve>,
-    /// Whether the vendor's back end emitted the code. Its signals may then come from any pipe, and its
-    /// atomics stand for library routines that take any type.
+    /// Whether the vendor's back end emitted the code. Its signals may then come from any pipe, its
+    /// atomics take any type, and each instruction costs the scalar time of a library routine.
     pub vetted: bool,
     /// Every variable. Each core has its own copy.
     pub variables: Vec<Variable>,

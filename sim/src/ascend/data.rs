@@ -19,6 +19,9 @@ use crate::world::Location;
 #[inline]
 pub(super) fn issue(block: &mut Block<'_>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt> {
     let (Issuer { core, site, taint, .. }, hash) = (issuer, issuer.hash());
+    if block.state.plan.program.vetted {
+        block.cores[core].charge(block.state.plan.chip.library_cycles(&instr));
+    }
     let begins = |block: &mut Block<'_>, work: &Prepared| {
         unit_flags::are_ready(block, &work.instr)
             && block.begin_at_once(work.pipe, Some(work.scope))

@@ -41,8 +41,8 @@ pub(crate) struct ScalarState {
     pub loop_turns: u64,
     /// What it has computed since it last settled.
     pub unsettled: ScalarWork,
-    /// The time of its loads and stores since it last settled.
-    memory_time: Ticks,
+    /// The time of its loads, stores and library routines since it last settled.
+    busy_time: Ticks,
     pub cache: DataCache,
 }
 
@@ -169,7 +169,12 @@ impl ScalarState {
             }
             () => Served::Hbm,
         };
-        self.memory_time += Ticks::from_cycles(plan.chip.access_cycles(served));
+        self.charge(plan.chip.access_cycles(served));
+    }
+
+    #[inline]
+    pub fn charge(&mut self, cycles: f64) {
+        self.busy_time += Ticks::from_cycles(cycles);
     }
 
     /// The time that it has worked since it last settled, with that of `dispatches` more.
@@ -177,6 +182,6 @@ impl ScalarState {
     pub fn settle(&mut self, plan: &Plan, dispatches: u32) -> Ticks {
         let work = plan.chip.scalar_cycles(std::mem::take(&mut self.unsettled));
         let cycles = work + f64::from(dispatches) * plan.chip.scalar.dispatch;
-        Ticks::from_cycles(cycles) + std::mem::take(&mut self.memory_time)
+        Ticks::from_cycles(cycles) + std::mem::take(&mut self.busy_time)
     }
 }

@@ -76,7 +76,8 @@ impl PipeTime {
         PipeTime { track, ..PipeTime::default() }
     }
 
-    /// Takes a block on a scalar unit that fell vacant at `vacated`, and returns when it can begin.
+    /// Takes a block on a scalar unit that fell vacant at `vacated`, and returns when it can begin. Only a
+    /// block that follows another waits for `delay`.
     pub(super) fn take_block(
         &mut self,
         block: u32,
@@ -86,7 +87,7 @@ impl PipeTime {
     ) -> Moment {
         let start = vacated.map_or(Ticks::ZERO, |moment| moment.time);
         (self.block, self.label, self.cause) = (block, Label::BLOCK_START, Cause::Block);
-        let time = start + delay;
+        let time = vacated.map_or(start, |_| start + delay);
         let event = Event { start, after: vacated, ..self.event(Role::Start, time) };
         Moment { event: journal.add(event), time }
     }

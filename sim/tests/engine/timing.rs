@@ -310,8 +310,9 @@ fn blocks_beyond_the_cores_wait_for_one() {
     let launch =
         |blocks| cycles(&chip, &format!("blocks {blocks}\n{}", mmads(10, "f16", [128, 128, 128])));
     assert_eq!(launch(32), launch(1));
-    assert_near(launch(33), 2.0 * launch(1), 0.001);
-    assert_near(launch(96), 3.0 * launch(1), 0.001);
+    let next = chip.scalar.block_start + launch(1);
+    assert_near(launch(33), launch(1) + next, 0.001);
+    assert_near(launch(96), launch(1) + 2.0 * next, 0.001);
 }
 
 #[test]
@@ -351,4 +352,11 @@ fn blocks_longer_than_a_turn_are_timed_whole() {
     let chip = ascend950();
     let time = cycles(&chip, &format!("blocks 2\n{}", mmads(20_000, "f16", [32, 32, 32])));
     assert_near(time, 20_000.0 * 8.3, 0.001);
+}
+
+#[test]
+fn one_long_row_needs_no_alignment() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let load = |offset| format!("tensor x: u8[131072]\nvector {{ copy UB, x + {offset}, 65536 }}");
+    assert_near(warm_cycles(&chip, &load(32)), warm_cycles(&chip, &load(0)), 0.01);
 }
