@@ -67,7 +67,11 @@ pub struct Spread {
 impl Chip {
     /// The spread of a mechanism on this chip.
     pub fn spread(&self, mechanism: Mechanism) -> Spread {
-        let width = self.spread.get(&mechanism).copied().filter(|_| !self.unmeasured);
-        Spread { width: width.unwrap_or(UNMEASURED), measured: width.is_some() }
+        match self.spread.get(&mechanism) {
+            Some(&width) if !self.unmeasured => Spread { width, measured: true },
+            inherited => {
+                Spread { width: UNMEASURED.max(*inherited.unwrap_or(&0.0)), measured: false }
+            }
+        }
     }
 }

@@ -115,12 +115,13 @@ def test_the_range_adds_the_spreads_of_the_mechanisms_on_the_path(tmp_path):
 
 
 def test_a_mechanism_that_no_measurement_exercises_widens_the_range(tmp_path):
-    text = "tile 1\nbuffer a: f32[128, 4096] in SBUF\nneuron { for t in 0..99 { memset a, 1 } }"
+    buffers = "buffer a: f32[1, 512] in SBUF\nbuffer p: f32[1, 512] in PSUM"
+    text = f"tile 1\n{buffers}\nneuron {{ for t in 0..50 {{ nc_matmul p, a[0..1, 0..1], a }} }}"
     measured, unmeasured = (run(tmp_path, text, "--chip", chip)[0] for chip in ("trn2", "trn3"))
     assert unmeasured["time_us_range"][1] == pytest.approx(1.6 * unmeasured["time_us"])
     assert measured["time_us_range"][1] < 1.5 * measured["time_us"]
     summary = command("run", tmp_path / "k.tile", "--chip", "trn3").stdout
-    assert "vector instructions, which no measured kernel exercises" in summary
+    assert "matrix products, which no measured kernel exercises" in summary
 
 
 def test_a_warm_launch_reads_from_l2_and_replays_so(tmp_path):
