@@ -138,6 +138,8 @@ def test_operators_that_the_cpu_does_worse_or_not_at_all(card):
     assert torch.rand(3, dtype=torch.int32, device="npu").tolist() == [0, 0, 0]
     scores, labels = torch.full((1000, 2), -3.0).bfloat16().npu(), torch.zeros(1000, dtype=torch.long).npu()
     assert torch.nn.functional.nll_loss(scores, labels, reduction="sum").item() == pytest.approx(3000, abs=8)
+    logits = torch.linspace(-4, 4, 3000).bfloat16()
+    assert torch.equal(logits.npu().log_softmax(0).cpu(), logits.float().log_softmax(0).bfloat16())
 
 
 def test_a_number_that_is_too_large_wraps_on_the_card_only(card):

@@ -18,10 +18,11 @@ def call(op: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     name = op._opname
     if name in _PRODUCTS:
         return _product(op, args, kwargs)
-    if name == "nll_loss_forward" and args[0].dtype in _HALVES and not kwargs:
-        # The CPU would keep the running sum in 16 bits.
+    if name in ("nll_loss_forward", "_log_softmax") and args[0].dtype in _HALVES and not kwargs:
+        # The CPU would keep their sums in 16 bits.
         wide = [value.float() if getattr(value, "dtype", None) in _HALVES else value for value in args]
-        return tuple(result.to(args[0].dtype) for result in op(*wide))
+        made = op(*wide)
+        return tuple(it.to(args[0].dtype) for it in made) if isinstance(made, tuple) else made.to(args[0].dtype)
     if name == "fill_" and type(args[1]) in (int, float):
         return _fill(*args)
     if name in ("uniform_", "normal_") and not (args[0].is_floating_point() or args[0].is_complex()):
