@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from triton.backends.ascend.launcher import _descriptor_signature, make_tensordesc_arg
 
@@ -22,6 +23,10 @@ _TORCH_NAMES = {
     **{"i1": "bool", "u1": "bool", "bf16": "bfloat16", "fp8e4nv": "float8_e4m3fn", "fp8e5": "float8_e5m2"},
 }
 """What torch and NumPy call the types in Triton's signatures."""
+
+_NUMPY_TYPES = [np.dtype(getattr(ml_dtypes, name, name)) for name in _TORCH_NAMES.values()]
+NUMPY_SIZES = {dtype: dtype.itemsize for dtype in _NUMPY_TYPES}
+"""The bytes of an element of each type."""
 
 
 class _Tensor(np.ndarray[Any, Any]):
@@ -68,6 +73,13 @@ def for_triton(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(for_triton, value))
     return value.item() if isinstance(value, np.generic) else value
+
+
+def accepting_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return run(*map(for_triton, args), **{name: for_triton(value) for name, value in kwargs.items()})
+
+    return wrapper
 
 
 def _pointer(name: str, value: Any, element: str) -> Any:

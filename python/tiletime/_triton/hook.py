@@ -11,16 +11,9 @@ from triton.runtime import Autotuner, JITFunction
 from .._launch import recording_refusals
 from .._patches import Patch
 from . import compiling, constexprs, driver, expressions, extensions, toolchain, tuning
-from .arguments import for_triton
+from .arguments import accepting_numpy
 from .back_end import environment_flags
 from .target import current_chip, default_chip
-
-
-def _accept_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(kernel: Any, *args: Any, **kwargs: Any) -> Any:
-        return run(kernel, *map(for_triton, args), **{name: for_triton(value) for name, value in kwargs.items()})
-
-    return wrapper
 
 
 def _checked(grid: Any) -> Any:
@@ -67,5 +60,5 @@ def patches() -> Iterator[Patch]:
         yield from module.patches()
     yield JITFunction, "device_caches", property(_compiled_kernels, _set_compiled_kernels)
     yield JITFunction, "_pack_args", _checking_options(JITFunction._pack_args)
-    yield JITFunction, "run", _accept_numpy(_checking_grid(constexprs.searching(JITFunction.run)))
-    yield Autotuner, "run", _accept_numpy(Autotuner.run)
+    yield JITFunction, "run", accepting_numpy(_checking_grid(constexprs.searching(JITFunction.run)))
+    yield Autotuner, "run", accepting_numpy(Autotuner.run)

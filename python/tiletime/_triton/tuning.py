@@ -18,6 +18,7 @@ from triton.runtime import Autotuner
 from .._errors import KernelFault, UnsupportedError
 from .._patches import Patch
 from .._results import Run
+from .arguments import NUMPY_SIZES, accepting_numpy
 from .back_end import environment_flags
 from .target import current_chip
 
@@ -105,6 +106,9 @@ def _initialising(initialise: Callable[..., None]) -> Callable[..., None]:
         # The vendor's tuner may be imported at any time, so each one is patched as it is made.
         if hasattr(tuner, "_batch_bench"):
             tuner._batch_bench = lambda *args, **meta: _bench_each(tuner, *args, **meta)
+            tuner.run = accepting_numpy(tuner.run)
+            # Its table of sizes has only torch's types.
+            importlib.import_module(f"{_VENDORS_TUNERS}.utils").byte_per_numel.update(NUMPY_SIZES)
 
     return wrapper
 
