@@ -23,6 +23,7 @@ impl Lowerer<'_> {
         let ([src], [dst_id]) = (self.exactly(src)?, self.exactly(dst)?);
         let (src_view, dst) = (self.view(src)?, self.view(dst_id)?);
         self.uses.note_move(&src_view, &dst);
+        self.move_to_store_of(dst_id, &dst);
         let (src, dst) = (self.fractals(src)?, dst.tile);
         let strips = if self.op.has("channel_split") { NzSplit } else { Nz };
         let unstated = if self.op.has("enable_nz2nd") { Nd } else { strips };

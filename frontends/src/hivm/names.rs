@@ -6,7 +6,7 @@ use tiletime_isa::{Program, Region, SiteId};
 
 use super::lowerer::Lowerer;
 use super::value::{Value, View};
-use crate::mlir::{Module, Op};
+use crate::mlir::{Module, Op, ValueId};
 
 /// How each buffer is used.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(super) struct Uses<'m> {
     pub allocations: BTreeMap<Region, (&'m Op, SiteId)>,
     /// The tensors that each of the user's loads into L1 reads.
     loads: BTreeMap<SiteId, Vec<Region>>,
+    /// The op that makes each view of memory.
+    pub views: BTreeMap<ValueId, &'m Op>,
     /// The temp buffers of library calls.
     pub scratch: BTreeSet<Region>,
 }
@@ -94,7 +96,8 @@ impl Lowerer<'_> {
     /// that of the load, unless the tile shares it with one of the same type from another tensor.
     pub fn move_to_load_of(&mut self, tensor: &View, tile: &View) {
         let Some(frame) = self.op.location.in_python() else { return };
-        if let Some(load) = self.module.expression(&self.op.location).and_then(|it| it.load.clone())
+        if let Some(load) =
+            self.module.expression(&self.op.location).and_then(|it| it.access.clone())
         {
             let site = self.out.expression_id(frame.site.clone(), Some(load));
             self.uses.loads.entry(site).or_insert_with(|| tensor.regions.clone());
@@ -108,6 +111,24 @@ impl Lowerer<'_> {
                 self.uses.fillers.insert(*region, (allocation, site));
                 self.move_to_site(site);
             }
+        }
+    }
+
+    /// Attributes a move into `view` to the user's store, if the view is of one of the kernel's
+    /// arguments. The compiler gives a fixpipe the location of the product, or of the loop around it.
+    pub fn move_to_store_of(&mut self, id: ValueId, view: &View) {
+        let is_argument = |region: &Region| match *region {
+            Region::Tensor(at) => self.out.program().tensors[usize::from(at)].role.is_callers(),
+            _ => false,
+        };
+        if let Some(maker) =
+            self.uses.views.get(&id).filter(|_| view.regions.iter().any(is_argument))
+            && let Some(frame) = maker.location.in_python()
+            && let Some(expression) = self.module.expression(&maker.location)
+        {
+            let text = expression.access.as_ref().unwrap_or(&expression.text).clone();
+            let site = self.out.expression_id(frame.site.clone(), Some(text));
+            self.move_to_site(site);
         }
     }
 

@@ -28,7 +28,10 @@ impl<'m> Lowerer<'m> {
             ("arith", name) => self.arith(name),
             ("math", name) => self.math(name),
             ("affine", name) => self.affine(name),
-            ("memref", name) => self.memref(name),
+            ("memref", name) => {
+                self.uses.views.extend(op.results.first().map(|&view| (view, op)));
+                self.memref(name)
+            }
             ("scf", "for") => self.counted_loop(),
             ("scf", "while") => self.while_loop(),
             ("scf", "if") => self.conditional(),

@@ -2,7 +2,7 @@
 //!
 //! MLIR keeps only a line and a column. A launch from Python adds the text in an alias, with each
 //! one's statement line and depth: `#expressions = [[loc("kernel.py":15:56), 15, 1, "x + y"]]`.
-//! A second text is the `tl.load` that the expression is part of.
+//! A second text is the `tl.load` or `tl.store` that the expression addresses.
 
 use std::collections::BTreeMap;
 
@@ -19,8 +19,8 @@ pub(crate) struct Expression {
     pub depth: i64,
     /// The first line of its statement.
     pub statement_line: u32,
-    /// The text of the load that it is, or is part of.
-    pub load: Option<String>,
+    /// The text of the load that it is part of, or of the store whose pointers it is part of.
+    pub access: Option<String>,
 }
 
 /// Expressions by their line and column.
@@ -34,9 +34,9 @@ pub(super) fn read(alias: &Attribute) -> Option<Expressions> {
             return None;
         };
         let (frame, statement_line) = (at.frames.first()?, line.int()?.try_into().ok()?);
-        let load = if let [Attribute::Text(load)] = rest { Some(load.clone()) } else { None };
+        let access = if let [Attribute::Text(access)] = rest { Some(access.clone()) } else { None };
         let expression =
-            Expression { text: text.clone(), depth: depth.int()?, statement_line, load };
+            Expression { text: text.clone(), depth: depth.int()?, statement_line, access };
         Some(((frame.site.clone(), frame.column), expression))
     };
     alias.list()?.iter().map(entry).collect()

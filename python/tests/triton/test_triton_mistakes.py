@@ -22,7 +22,8 @@ def finding_of(device, kernel, *arguments):
     return found, lines[found.sites[0].line - first].strip()
 
 
-def test_a_cube_load_is_blamed_and_not_its_pointers(npu):
+@pytest.mark.parametrize(("rows", "results", "blamed"), [(10, 256, "x = tl.load("), (16, 200, "tl.store(")])
+def test_the_cubes_load_or_store_is_blamed_and_not_its_loop(npu, rows, results, blamed):
     @triton.jit
     def product(a, out, K):
         i = tl.arange(0, 16)
@@ -34,8 +35,8 @@ def test_a_cube_load_is_blamed_and_not_its_pointers(npu):
             left += 16
         tl.store(out + i[:, None] * 16 + i[None, :], total)
 
-    found, line = finding_of(npu, product, np.ones((10, 32), np.float16), np.zeros(256, np.float32), 32)
-    assert (found.code, line) == ("out-of-bounds", "x = tl.load(left)")
+    found, line = finding_of(npu, product, np.ones((rows, 32), np.float16), np.zeros(results, np.float32), 32)
+    assert (found.code, line[: len(blamed)]) == ("out-of-bounds", blamed)
 
 
 def test_a_plain_bound_on_carried_offsets(npu):

@@ -24,8 +24,8 @@ class _Expression(NamedTuple):
     statement_line: int
     depth: int
     """How many levels of syntax lie between its statement and it."""
-    load: ast.AST | None
-    """The call of `load` that it is, or is part of."""
+    access: ast.AST | None
+    """The call of `load` that it is part of, or of `store` whose pointers it is part of."""
 
 
 _known: dict[str, dict[tuple[int, int], _Expression]] = collections.defaultdict(dict)
@@ -44,16 +44,20 @@ def _last_operand(node: ast.AST) -> ast.expr | ast.keyword | None:
     return None
 
 
-def _expressions(node: ast.AST, line: int = 0, depth: int = 0, load: ast.AST | None = None) -> Iterator[_Expression]:
+def _expressions(node: ast.AST, line: int = 0, depth: int = 0, access: ast.AST | None = None) -> Iterator[_Expression]:
     """Inner ones first."""
     match node:
         case ast.stmt():
             line, depth = node.lineno, 0
         case ast.Call(func=ast.Attribute(attr="load")):
-            load = node
+            access = node
     for child in ast.iter_child_nodes(node):
-        yield from _expressions(child, line, depth + 1, load)
-    yield _Expression(node, line, depth, load)
+        match node:
+            case ast.Call(func=ast.Attribute(attr="store"), args=[pointers, *_]) if child is pointers:
+                yield from _expressions(child, line, depth + 1, node)
+            case _:
+                yield from _expressions(child, line, depth + 1, access)
+    yield _Expression(node, line, depth, access)
 
 
 def _short_text(node: ast.AST) -> str:
@@ -84,7 +88,7 @@ def alias(module: str) -> str:
     entries = []
     for file, line, column in dict.fromkeys(_LOCATION.findall(module)):
         if found := _known.get(file, {}).get((int(line), int(column))):
-            texts = ", ".join(quoted(_short_text(node)) for node in (found.node, found.load) if node)
+            texts = ", ".join(quoted(_short_text(node)) for node in (found.node, found.access) if node)
             entries.append(f"[loc({file}:{line}:{column}), {found.statement_line}, {found.depth}, {texts}]")
     return f"#expressions = [{', '.join(entries)}]\n" if entries else ""
 
