@@ -91,3 +91,26 @@ __global__ __vector__ void scale(__gm__ T* x) {
     x = np.array([7], np.int32)
     tiletime.open_kernel(source, name="scale<int32_t, 3>", define={"DTYPE_X": "int32_t"})(x)
     assert x[0] == 21
+
+
+def test_a_kernel_sees_only_the_definitions_of_a_tiling_header(tmp_path):
+    (tmp_path / "tiling.h").write_text("""
+#include "register/op_impl_registry.h"
+namespace optiling {
+constexpr int32_t RANK = 2;
+BEGIN_TILING_DATA_DEF(Plan)
+TILING_DATA_FIELD_DEF_ARR(int32_t, RANK, shape);
+END_TILING_DATA_DEF;
+REGISTER_TILING_DATA_CLASS(Area, Plan)
+ge::graphStatus Choose(gert::TilingContext* context);
+}""")
+    (tmp_path / "area.cpp").write_text("""
+#include "kernel_operator.h"
+__global__ __vector__ void area(__gm__ int32_t* y, GM_ADDR tiling) {
+    GET_TILING_DATA(plan, tiling);
+    *y = plan.shape[0] * plan.shape[1];
+}""")
+    y = np.zeros(1, np.int32)
+    with tiletime.device("ascend910b1"):
+        tiletime.open_kernel(tmp_path / "area.cpp", tmp_path / "tiling.h")(y, np.int32([6, 7]))
+    assert y[0] == 42

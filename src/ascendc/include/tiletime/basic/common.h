@@ -36,14 +36,15 @@
 // A struct whose constructor takes its fields in their order. Overloads that differ only in such a
 // struct are told apart by the fewest values that each takes in braces.
 #define TILETIME_PARAMETERS(...) TILETIME_AT_LEAST(2, __VA_ARGS__)
-#define TILETIME_AT_LEAST(fewest, Name, ...)                                              \
-    struct Name##Fields {                                                                 \
-        __VA_ARGS__;                                                                      \
-    };                                                                                    \
-    struct Name : Name##Fields {                                                          \
-        constexpr Name() : Name##Fields{} {}                                              \
-        template <class... Values, class = std::enable_if_t<sizeof...(Values) >= fewest>> \
-        constexpr Name(Values... values) : Name##Fields{values...} {}                     \
+#define TILETIME_AT_LEAST(fewest, Name, ...)                                                                      \
+    struct Name##Fields {                                                                                         \
+        __VA_ARGS__;                                                                                              \
+    };                                                                                                            \
+    struct Name : Name##Fields {                                                                                  \
+        constexpr Name() : Name##Fields{} {}                                                                      \
+        template <class... Values,                                                                                \
+                  class = std::enable_if_t<(sizeof...(Values) >= fewest) && !(std::is_pointer_v<Values> || ...)>> \
+        constexpr Name(Values... values) : Name##Fields{values...} {}                                             \
     }
 
 namespace AscendC {

@@ -24,6 +24,9 @@ class Arena {
     }
     template <TPosition position>
     bool InitBuffer(TBuf<position>& buffer, uint32_t bytes) {
+        // Kernels claim all of the fixpipe's buffer, of which only the part for scales is modelled.
+        if (space_of(position) == tt::Space::Fb && cursor(position) == 0)
+            bytes = tt::least(bytes, tt::is_950 ? 4096 : 2048);
         buffer.slots.place(position, cursor(position), 1, bytes, false);
         return static_cast<Owner*>(this)->adopt(buffer.slots), true;
     }

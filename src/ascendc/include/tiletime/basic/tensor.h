@@ -25,6 +25,19 @@ struct Storage : tt::At {
     uint8_t id = 0;
     TTagType tag = 0;
 };
+// A tensor's `address_`, through which older kernels name its memory after InitBuffer. It is empty,
+// and so lies where the tensor's storage does.
+struct Placement {
+    struct Position {
+        void operator=(uint8_t position) {
+            Storage& storage = *reinterpret_cast<Storage*>(this);
+            const long address = storage.pointer - tt::bare(space_of(storage.position), 0).pointer;
+            storage.position = TPosition(position);
+            storage.pointer = tt::bare(space_of(storage.position), address).pointer;
+        }
+    };
+    [[no_unique_address]] Position logicPos;
+};
 // What an operator between two tensors gives, until it is assigned to a third.
 template <class Work>
 struct Deferred {
@@ -62,6 +75,7 @@ template <class T>
 class LocalTensor {
   public:
     using PrimType = T;
+    [[no_unique_address]] detail::Placement address_;
     detail::Storage storage;
 
     LocalTensor() = default;
@@ -121,6 +135,7 @@ class LocalTensor {
                    address.dataLen,
                    position};
     }
+    void InitBuffer(uint32_t address, uint32_t count) { SetAddr({uint32_t(tt::bytes_of<T>(count)), address}); }
     void SetUserTag(TTagType tag) { storage.tag = tag; }
     TTagType GetUserTag() const { return storage.tag; }
     // Nothing here reads a tensor's shape, and GetShapeInfo is left out.

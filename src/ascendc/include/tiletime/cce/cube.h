@@ -143,7 +143,7 @@ inline void set_channel_para(uint64_t bits) {
                       {field(xm, 4, 12), field(xm, 16, 16), xm >> 32, field(xt, 0, 16), field(xt, 32, 2),           \
                        field(xt, 34, 5), field(xt, 39, 3), field(xt, 42, 1), field(xt, 43, 1), field(xt, 62, 1)});  \
     }                                                                                                               \
-    template <class T, class U, class... Modes, class = std::enable_if_t<sizeof...(Modes) == 11>>                   \
+    template <class T, class U, class... Modes, class = std::enable_if_t<sizeof...(Modes) >= 8>>                    \
     void copy_matrix_cc_to_##name(qualifier T* dst, __cc__ U* src, uint8_t, uint16_t n, uint16_t m,                 \
                                   uint32_t dstStride, uint16_t srcStride, uint8_t, uint8_t clips, uint8_t unitFlag, \
                                   uint64_t quantisation, uint8_t relu, bool splits, bool toRows, Modes... modes) {  \
