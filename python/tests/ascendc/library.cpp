@@ -78,6 +78,11 @@ __global__ __vector__ void library_call(__gm__ float* x, __gm__ float* y) {
                 vsel(to, from, from + 64, 1, 1, 1, 1, 8, 8, 8, 0);
                 vconv_f322f32f(to + 64, from, 1, 1, 1, 8, 8);
             }
+            if (TILING_KEY_IS(11)) {
+                SetMaskCount();
+                Copy(out, in, 72, ROWS, {1, 1, 72 / 8, COLS / 8});
+                SetMaskNorm(), ResetMask();
+            }
         });
 }
 

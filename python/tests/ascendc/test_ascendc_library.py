@@ -33,6 +33,7 @@ CALLS = [
     lambda x: np.maximum(2 * x, 0).astype(np.float16).astype(np.float64) ** 2,
     lambda x: x * x,
     lambda x: padded(np.maximum(x[0, :64], x[0, 64:128]), np.floor(x[0, :64])),
+    lambda x: padded(x[:, :72]),
 ]
 
 

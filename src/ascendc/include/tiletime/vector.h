@@ -71,6 +71,18 @@ void unary(long op, Lanes lanes, Strided dst, Strided src) {
     run(vec_unary{op, dtype, dst.pointer, src.pointer, dst.block, src.block, dst.repeat, src.repeat},
         on_bits ? in_halves<T>(lanes) : lanes, dst, src);
 }
+// A copy differs from the others in that the counter is the length of each repeat.
+template <class T>
+void copy_repeats(long repeats, Strided dst, Strided src) {
+    const Lanes lanes = current(repeats);
+    if (!mode::counts) return unary<T>(VectorUnaryOp::Vcopy, lanes, dst, src);
+    constexpr long width = 8 * BLOCK / sizeof(T);
+    for (long done = 0; done < lanes.count; done += width) {
+        const long left = least(lanes.count - done, width);
+        unary<T>(VectorUnaryOp::Vcopy, {0, repeats, low_bits(left), low_bits(left - 64)}, dst, src);
+        dst.pointer += 8 * BLOCK * dst.block, src.pointer += 8 * BLOCK * src.block;
+    }
+}
 template <class T>
 void binary(long op, Lanes lanes, Strided dst, Strided a, Strided b) {
     const bool on_bits = (op == VectorBinaryOp::Vand || op == VectorBinaryOp::Vor) && !is_950;

@@ -140,8 +140,9 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) 
 template <class T, bool isSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mask, uint8_t repeats,
           const CopyRepeatParams& p) {
-    tt::vec::unary<T>(tt::VectorUnaryOp::Vcopy, detail::repeated<isSetMask>(mask, repeats),
-                      {dst.at(), p.dstStride, p.dstRepeatSize}, {src.at(), p.srcStride, p.srcRepeatSize});
+    if (isSetMask) tt::vec::set_mask(mask);
+    tt::vec::copy_repeats<T>(repeats, {dst.at(), p.dstStride, p.dstRepeatSize},
+                             {src.at(), p.srcStride, p.srcRepeatSize});
 }
 
 }  // namespace AscendC

@@ -49,7 +49,11 @@ inline void set_vector_mask(uint64_t high, uint64_t low) {
                                  {tiletime::at(dst), dstBlock, dstRepeat}, TILETIME_SOURCES);   \
     }
 TILETIME_UNARY_INTRINSICS(TILETIME_UNARY)
-TILETIME_UNARY(vcopy, , Vcopy)
+template <class T>
+void vcopy(__ubuf__ T* dst, __ubuf__ T* src, TILETIME_ONE_SOURCE) {
+    using tiletime::at;
+    tiletime::vec::copy_repeats<T>(repeats, {at(dst), dstBlock, dstRepeat}, {at(src), srcBlock, srcRepeat});
+}
 TILETIME_SCALAR_INTRINSICS(TILETIME_SCALAR)
 TILETIME_BINARY_INTRINSICS(TILETIME_BINARY)
 TILETIME_BINARY(vmla, , Vmla)
