@@ -110,7 +110,7 @@ function cores(page, run) {
     ...tipped(`${core}: ${blocks} block${blocks === 1 ? "" : "s"}, until cycle ${count(end_cycle)}`),
   }));
   const note = () => `${all.length} in use. The mean core ends at ${percent(run.analysis.balance)} of the last.`;
-  fill("#cores", all.length ? [make("div", { className: "towers" }, towers), make("p", { className: "muted" }, note())] : []);
+  fill("#cores", all.length > 1 ? [make("div", { className: "towers" }, towers), make("p", { className: "muted" }, note())] : []);
 }
 
 /** Operations a second against operations a byte, on logarithmic axes. Without a matrix product, only the bandwidths. */
