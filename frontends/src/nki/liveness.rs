@@ -63,8 +63,10 @@ impl Liveness {
                 if kind.space != space {
                     continue;
                 }
+                let is_new = |&start: &usize| range.uses.is_empty() || start <= range.first;
+                let depth = kind.depth.min(open.partition_point(is_new));
                 let (first, last) =
-                    open.get(kind.depth).map_or((now, now), |&start| (start, ends[start]));
+                    open.get(depth).map_or((now, now), |&start| (start, ends[start]));
                 if range.uses.is_empty() {
                     range.first = first;
                     by_start.push(operand.tensor);
