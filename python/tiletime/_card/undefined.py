@@ -94,9 +94,10 @@ class Flow:
 def _filled(tensor: Any, mask: NDArray[np.bool_], byte: int | None) -> Any:
     filled = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
     cells = _arrays.describe_bytes(filled).cells
-    noise = np.random.default_rng(0).bytes(cells.nbytes) if byte is None else bytes([byte]) * cells.nbytes
-    filling = np.frombuffer(noise, np.uint8) & (1 if tensor.dtype == torch.bool else 0xFF)
-    cells[...] = np.where(mask, filling.view(cells.dtype).reshape(cells.shape), _arrays.describe_bytes(tensor).cells)
+    noise = np.random.default_rng(0).bytes(cells.nbytes) if byte is None else bytes([byte]) * cells.itemsize
+    filling = (np.frombuffer(noise, np.uint8) & (1 if tensor.dtype == torch.bool else 0xFF)).view(cells.dtype)
+    filling = filling.reshape(cells.shape if byte is None else ())
+    cells[...] = np.where(mask, filling, _arrays.describe_bytes(tensor).cells)
     return filled
 
 

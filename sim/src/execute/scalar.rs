@@ -221,7 +221,7 @@ impl<F: Family> Block<'_, F> {
                 port.check(&access, bytes, site);
                 match (space, caching) {
                     (Space::Gm, Caching::Cached) => checks::through_cache(&mut port, &access, site),
-                    // The vendor's back end keeps its own cache and its atomics in step.
+                    // The manual's rule on this binds the vendor's users, and not its back end.
                     (Space::Gm, _) if !plan.program.vetted => {
                         checks::past_cache(&mut port, &access, site)
                     }

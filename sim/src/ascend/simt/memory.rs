@@ -60,8 +60,8 @@ fn read_elements(dtype: DType, bytes: &[u8], Span { stride, count, .. }: Span, o
                     }
                 } else {
                     for (at, bits) in out.iter_mut().enumerate() {
-                    *bits = num::load(dtype, &bytes[at * stride..][..width], 0);
-                }
+                        *bits = num::load(dtype, &bytes[at * stride..][..width], 0);
+                    }
                 }
             })
         },
@@ -81,8 +81,8 @@ fn write_elements(dtype: DType, bytes: &mut [u8], stride: usize, values: &[u64])
                     }
                 } else {
                     for (at, &bits) in values.iter().enumerate() {
-                    num::store(dtype, &mut bytes[at * stride..][..width], 0, bits);
-                }
+                        num::store(dtype, &mut bytes[at * stride..][..width], 0, bits);
+                    }
                 }
             })
         },
