@@ -137,6 +137,7 @@ impl Memory {
         let bytes = |reserve: &Reserve| match reserve {
             Reserve::VectorStack => self.vf_stack_bytes,
             Reserve::Library => self.library_bytes,
+            Reserve::Registers => 1024 * u64::from(self.owner == Owner::Vector),
         };
         self.capacity + freed.iter().map(bytes).sum::<u64>()
     }

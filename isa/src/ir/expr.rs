@@ -145,6 +145,9 @@ named_enum! {
         /// Through the core's private data cache.
         Cached = "cached",
         Bypass = "bypass",
+        /// A load past the cache, in a loop that waits for another core. It races with nothing, and orders
+        /// the core's later work after the scalar store that it sees. A store takes it as `bypass`.
+        Poll = "poll",
     }
 }
 

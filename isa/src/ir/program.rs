@@ -158,6 +158,8 @@ named_enum! {
         VectorStack = "vf_stack",
         /// For the scratch data of Ascend C's library.
         Library = "library",
+        /// No part of a real memory: room past the end of UB, for registers that only Ascend C reaches.
+        Registers = "registers",
     }
 }
 

@@ -72,6 +72,13 @@ pub(crate) fn past_cache(port: &mut Port<'_, '_>, access: &Access, site: SiteId)
     }
 }
 
+/// Holds a poll against other cores' caches, where the store that it waits for must not stay.
+pub(crate) fn polled(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+    if let Some(location) = port.memories.locate(access.address, access.pattern.span()) {
+        check(port, access, location, site);
+    }
+}
+
 fn check_copies(
     port: &mut Port<'_, '_>,
     access: &Access,

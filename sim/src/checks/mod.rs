@@ -28,7 +28,7 @@ pub(crate) mod uninit;
 pub(crate) mod unused_loads;
 
 pub(crate) use bits::Bits;
-pub(crate) use cache::{clean, past_cache, through_cache};
+pub(crate) use cache::{clean, past_cache, polled, through_cache};
 pub(crate) use capacity::overflows;
 pub(crate) use findings::{Cause, Findings};
 pub(crate) use log::Log;

@@ -107,6 +107,7 @@ impl<F: Family> Block<'_, F> {
                 let interval = Ticks::from_cycles(scalar.access * lines.max(1) as f64);
                 let latency = Ticks::from_cycles(if lines > 0 { scalar.miss } else { 0.0 });
                 pipes.step(pipe, Timed::Work(Cost { interval, latency }));
+                self.words.write_back(&mut self.state, pipe);
             }
             CommonWork::WaitWord(wait, at) => self.words.wait(&mut self.state, pipe, &wait, at),
             CommonWork::SetWord(set, at) => self.words.set(&mut self.state, pipe, &set, at),

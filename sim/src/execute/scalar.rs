@@ -1,6 +1,6 @@
 //! The loop of a core's scalar unit: it takes each action of its feed, and hands it on.
 
-use tiletime_isa::instr::{Access, Group, Instr, Opcode};
+use tiletime_isa::instr::{Access, AccessKind, Group, Instr, Opcode};
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
 use tiletime_isa::{Address, AtomicOp, Caching, Pattern, Resolver, SiteId, Space};
 
@@ -215,6 +215,12 @@ impl<F: Family> Block<'_, F> {
             // A dump counts each access, and global memory is judged by what a write finds there.
             if space != Space::Gm && atomic.is_none() && plan.options.inspection.is_none() {
                 self.scratch.streaks.add(&mut port, kind, address, bytes);
+            } else if caching == Caching::Poll && kind == AccessKind::Read {
+                checks::polled(
+                    &mut port,
+                    &Access { kind, address, pattern: Pattern::run(bytes) },
+                    site,
+                );
             } else {
                 let access = Access { kind, address, pattern: Pattern::run(bytes) };
                 port.atomic = atomic;
@@ -230,6 +236,9 @@ impl<F: Family> Block<'_, F> {
             }
         }
         self.cores[core].charge_access(plan, access, space);
+        if plan.flow.polls && space == Space::Gm {
+            self.words.access(&mut self.state, plan.cores[core].scalar_pipe(), access, address);
+        }
         Ok(address)
     }
 

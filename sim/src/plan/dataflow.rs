@@ -7,9 +7,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tiletime_isa::instr::{Issue, OperandKind, Role};
-use tiletime_isa::recording::{Recording, Tape};
+use tiletime_isa::recording::{Entry, Recording, Tape};
 use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
-use tiletime_isa::{Action, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
+use tiletime_isa::{Action, Caching, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
 
 use super::Regions;
 use crate::code::{divides_integers, needs_guard};
@@ -26,6 +26,8 @@ pub(crate) struct Dataflow {
     shared: Vec<bool>,
     /// For each vector function, whether it can touch such a tensor.
     sharing_functions: Vec<bool>,
+    /// Whether any load is a poll.
+    pub polls: bool,
 }
 
 /// Something that holds data.
@@ -51,10 +53,17 @@ impl Dataflow {
             unknown.filter(|&tensor| controlling.contains(&Holder::Region(tensor))).collect();
         let is_written = |tensor| graph.aliases(tensor).any(|it| graph.written.contains(&it));
         let shared = (0..).map(Region::Tensor).take(regions.views.len()).map(is_written).collect();
-        let Graph { read, written, reached, .. } = graph;
+        let Graph { read, written, reached, polls, .. } = graph;
         let sharing_functions = Vec::new();
-        let flow =
-            Dataflow { read, written, controlling, controlling_unknown, shared, sharing_functions };
+        let flow = Dataflow {
+            read,
+            written,
+            controlling,
+            controlling_unknown,
+            shared,
+            sharing_functions,
+            polls,
+        };
         let shares = |reached: &BTreeSet<Region>| reached.iter().any(|&it| flow.is_shared(it));
         Dataflow { sharing_functions: reached.iter().map(shares).collect(), ..flow }
     }
@@ -64,6 +73,7 @@ impl Dataflow {
         let tapes = recording.into_iter().flat_map(|recording| recording.tapes.values());
         for entry in tapes.flat_map(Tape::iter) {
             entry.for_each_destination(|region| _ = self.written.insert(region));
+            self.polls |= matches!(entry, Entry::Access(it) if it.caching == Caching::Poll);
         }
         self
     }
@@ -121,6 +131,7 @@ struct Graph<'a> {
     written: BTreeSet<Region>,
     /// The regions that each vector function can touch.
     reached: Vec<BTreeSet<Region>>,
+    polls: bool,
 }
 
 impl<'a> Graph<'a> {
@@ -137,6 +148,7 @@ impl<'a> Graph<'a> {
             read: BTreeSet::new(),
             written: BTreeSet::new(),
             reached: Vec::new(),
+            polls: false,
         };
         while graph.spread_pointers(program) {}
         graph
@@ -258,7 +270,10 @@ impl<'a> Graph<'a> {
     fn inputs(&mut self, expr: &Expr, function: Option<Holder>) -> Vec<Holder> {
         let operands = expr.operands();
         match &expr.node {
-            Node::Load(pointer, _) => return self.read_through(pointer, function),
+            Node::Load(pointer, caching) => {
+                self.polls |= *caching == Caching::Poll;
+                return self.read_through(pointer, function);
+            }
             Node::Read(place) => {
                 operands.iter().for_each(|index| self.control(index, function));
                 return vec![Holder::Var(place.var)];

@@ -84,10 +84,19 @@ instruction! {
         bypass_l2: bool = false,
         /// Whether it stands for a routine of the vendor's library, which keeps to the chip's limits.
         merged: bool = false,
+        /// Whether rows may start at any byte of UB, as those of the 950's NDDMA do.
+        unaligned: bool = false,
+        /// Whether a cube core's copy into UB goes to its second vector core.
+        second: bool = false,
     }
 }
 
 impl BurstCopy {
+    /// The first row written, on the core that gets it.
+    pub fn target(&self) -> Address {
+        Address { sub: self.dst.sub | u8::from(self.second), ..self.dst }
+    }
+
     /// The type of the elements written.
     pub fn written_type(&self) -> DType {
         if self.widen { DType::F32 } else { self.dtype }
@@ -117,7 +126,7 @@ impl Tiled for BurstCopy {
         let read = planes(self.bytes, self.src_stride, self.src_plane_stride);
         let written = planes(self.padded_bytes(), self.dst_stride, self.dst_plane_stride);
         out.add(role!(src).access(), self.src, read);
-        out.add(self.atomic.access(role!(dst)), self.dst, written);
+        out.add(self.atomic.access(role!(dst)), self.target(), written);
     }
 
     fn repetitions(&self) -> u64 {

@@ -100,7 +100,12 @@ impl<'a> Parser<'a> {
 
     fn load(&self, call: &Syntax<'a>) -> Parsed<Value> {
         let (arguments, caching) = match call.operands.split_last() {
-            Some((last, rest)) if !rest.is_empty() && last.token.text == Caching::Bypass.name() => {
+            Some((last, rest))
+                if !rest.is_empty()
+                    && [Caching::Bypass, Caching::Poll]
+                        .iter()
+                        .any(|it| last.token.text == it.name()) =>
+            {
                 (rest, named(last, "`bypass`")?)
             }
             _ => (&call.operands[..], Caching::Cached),

@@ -183,11 +183,10 @@ impl<'a> Printer<'a> {
             &Entry::Access(ScalarAccess { kind, dtype, pointer, caching, site }) => {
                 emit!(self, "{} ", access_word(kind));
                 self.expression(&self.pointer(pointer), Literals::Bare);
-                emit!(
-                    self,
-                    ", {dtype}{}",
-                    if caching == Caching::Cached { "" } else { ", bypass" }
-                );
+                emit!(self, ", {dtype}");
+                if caching != Caching::Cached {
+                    emit!(self, ", {caching}");
+                }
                 self.site_id(site);
             }
             Entry::Function(function) => self.function(function),

@@ -25,6 +25,21 @@ pub(super) fn copy(op: &BurstCopy, limits: &OperandLimits) -> Checked {
         ),
         "fill the tile first, and copy without padding",
     )?;
+    let has_choice = (op.src.space, op.dst.space) == (Space::L1, Space::Ub);
+    require(
+        !op.second || has_choice,
+        format_args!("only a copy from L1 to UB chooses its core"),
+        "leave `second` out",
+    )?;
+    if op.unaligned {
+        let is_possible =
+            limits.takes_strides && (op.src.space, op.dst.space) == (Space::Gm, Space::Ub);
+        return require(
+            is_possible,
+            format_args!("only a load into the 950's UB can be unaligned"),
+            "start each row on a block",
+        );
+    }
     if op.merged || op.rows == 0 || op.bytes == 0 {
         return Ok(());
     }

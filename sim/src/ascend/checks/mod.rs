@@ -37,7 +37,8 @@ pub(super) fn instruction(
         operands::check(port, instr);
         vector.iter().for_each(|work| vector::check(port, instr, work));
         // A mask can start a run anywhere, so a vector instruction aligns its operands instead.
-        check_places(port, footprint, locations, vector.is_none());
+        let is_free = matches!(instr, Instr::BurstCopy(op) if op.unaligned);
+        check_places(port, footprint, locations, vector.is_none() && !is_free);
         is_well_formed.store(port.log.findings.reports == earlier, Relaxed);
     }
     match (instr, instr.group(), vector) {

@@ -42,7 +42,9 @@ pub(crate) fn execute(instr: &Instr, memories: &mut impl Memories, scratch: &mut
     match tile {
         TileInstr::BurstCopy(op) if op.written_bytes() == 0 || op.repetitions() == 0 => {}
         TileInstr::BurstCopy(op) => {
-            transfer(memories, op.dst, op.src, span, staged, |src, dst| copy::burst(op, src, dst));
+            transfer(memories, op.target(), op.src, span, staged, |src, dst| {
+                copy::burst(op, src, dst)
+            });
         }
         TileInstr::Fill(op) if op.bytes == 0 || op.rows == 0 => {}
         TileInstr::Fill(op) => copy::fill(op, memories.write(op.dst)),

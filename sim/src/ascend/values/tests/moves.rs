@@ -13,6 +13,8 @@ fn plain_copy(dst: Address, src: Address, bytes: u64) -> BurstCopy {
         dst,
         src,
         bytes,
+        unaligned: false,
+        second: false,
         rows: 1,
         dst_stride: 0,
         src_stride: 0,
