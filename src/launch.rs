@@ -309,9 +309,9 @@ impl<'k> Launch<'k> {
         &self.inputs.storages
     }
 
-    /// Gives one of the program's tensors, whatever its role, a whole allocation as its one axis.
-    pub(crate) fn lend(&mut self, tensor: usize, storage: Storage) {
-        let (bytes, dtype) = (storage.bytes.size(), self.kernel.program().tensors[tensor].dtype);
+    /// Gives one of the program's tensors, whatever its role, an allocation's first bytes as its one axis.
+    pub(crate) fn lend(&mut self, tensor: usize, storage: Storage, bytes: u64) {
+        let dtype = self.kernel.program().tensors[tensor].dtype;
         self.shapes[tensor] = Some(vec![bytes * 8 / u64::from(dtype.bits())]);
         let storage = self.add_storage(storage);
         self.inputs.tensors[tensor] = Some(TensorView { storage, offset: 0, bytes });

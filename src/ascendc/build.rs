@@ -1,6 +1,6 @@
 //! Compiles a program's files, or finds what an earlier run made of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +11,7 @@ use tiletime_isa::limits::FILE_BYTES;
 use super::cache::{Cache, digest, digest_of};
 use super::clang::{self, Clang};
 use super::rewrite::{Rewritten, rewrite};
-use super::{Request, Signature, Sources, diagnostics, edit, headers, tiling};
+use super::{Request, Signature, Sources, diagnostics, edit, headers, preamble, tiling};
 use crate::{Chip, Error, Kernel, files};
 
 /// A compiled program.
@@ -37,7 +37,10 @@ struct Build<'a> {
 
 /// One file, for the host or for one kind of core.
 struct Pass {
+    /// The start of its text, which is not yet rewritten, and the rest.
+    preamble: String,
     text: Rewritten,
+    has_api: bool,
     /// The files that were read, and those that would have been read in their place, with digests.
     inputs: BTreeMap<PathBuf, String>,
 }
@@ -129,16 +132,23 @@ impl Build<'_> {
     fn products(&self, manifest: &str, wants_main: bool) -> Result<Vec<PathBuf>, Error> {
         let (mut products, mut objects, mut inputs) = (Vec::new(), Vec::new(), BTreeMap::new());
         for file in self.sources.files.iter().filter(|file| !is_header(file)) {
-            let host = self.preprocess(file, None)?;
-            let Rewritten { has_kernels, needs_cube, .. } = host.text;
+            let names_api = text(&files::read(file, FILE_BYTES)?)
+                .contains(&format!("\n#include \"{}\"", preamble::API));
+            let mut host = self.preprocess(file, None, names_api)?;
+            let has_api = host.has_api;
+            if has_api && !names_api && wants_main {
+                host = self.preprocess(file, None, true)?;
+            }
+            let Rewritten { has_kernels, needs: [needs_cube, needs_vector], .. } = host.text;
             let is_library = !has_kernels && files::extension(file) == "asc";
-            let cores = [(CoreKind::Vector, has_kernels), (CoreKind::Cube, needs_cube)];
+            let cores = [(CoreKind::Vector, needs_vector), (CoreKind::Cube, needs_cube)];
             let cores = cores.into_iter().filter(|&(_, needed)| needed || is_library);
             let (modules, object) = std::thread::scope(|scope| {
-                let passes = cores
-                    .map(|(core, _)| scope.spawn(move || self.device(file, core, has_kernels)));
+                let passes = cores.map(|(core, _)| {
+                    scope.spawn(move || self.device(file, core, has_kernels, has_api))
+                });
                 let passes: Vec<_> = passes.collect();
-                let object = wants_main.then(|| self.object(&host.text.text)).transpose();
+                let object = wants_main.then(|| self.object(&host)).transpose();
                 let joined = passes
                     .into_iter()
                     .map(|pass| pass.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
@@ -176,10 +186,17 @@ impl Build<'_> {
         }
     }
 
-    fn preprocess(&self, file: &Path, core: Option<CoreKind>) -> Result<Pass, Error> {
+    fn preprocess(
+        &self,
+        file: &Path,
+        core: Option<CoreKind>,
+        with_api: bool,
+    ) -> Result<Pass, Error> {
         let Sources { files, include, define, instance, .. } = self.sources;
         let mut command = self.clang.command(&["-x c++ -E -fno-caret-diagnostics"]);
-        let macros = [clang::macros(self.chip, core)?, define.clone()].concat();
+        let mut macros = [clang::macros(self.chip, core)?, define.clone()].concat();
+        macros.extend(with_api.then(|| preamble::WITH_API.into()));
+        macros.extend((!self.is_operator).then(|| preamble::WITH_HOST.into()));
         let derived = self.is_operator.then(|| clang::operator_macros(define));
         command.args(macros.iter().chain(derived.iter().flatten()).map(|it| format!("-D{it}")));
         for folder in [self.headers].into_iter().chain(include.iter().map(|it| &**it)) {
@@ -208,8 +225,10 @@ impl Build<'_> {
         let marked = text.lines().filter_map(|line| {
             Some(line.strip_prefix("# ")?.split_once('"')?.1.rsplit_once('"')?.0)
         });
-        let read: std::collections::BTreeSet<_> =
-            marked.map(unescaped).filter(|it| !it.starts_with(self.headers)).collect();
+        let mut read: BTreeSet<_> =
+            BTreeSet::from_iter(marked).into_iter().map(unescaped).collect();
+        let has_api = read.contains(&self.headers.join(preamble::API));
+        read.retain(|it| !it.starts_with(self.headers));
         let folders: Vec<&Path> =
             file.parent().into_iter().chain(include.iter().map(|it| &**it)).collect();
         let mut inputs = BTreeMap::from([(file.to_owned(), own)]);
@@ -224,11 +243,33 @@ impl Build<'_> {
                 inputs.entry(input).or_insert_with_key(|input| digest_of(input));
             }
         }
-        Ok(Pass { text: rewrite(&text), inputs })
+        let (preamble, text) = preamble::split(&text, headers::PRELUDE);
+        Ok(Pass { preamble, text: rewrite(&text), has_api, inputs })
     }
 
-    fn name(&self, text: &str, kind: impl std::fmt::Display) -> String {
+    fn name(&self, text: impl std::hash::Hash, kind: impl std::fmt::Display) -> String {
         format!("{}.{kind}", digest((text, self.clang.identity(), &self.sources.standard)))
+    }
+
+    /// Makes the product of a pass. `finish` takes the IR that is not yet optimised.
+    fn compile(
+        &self,
+        pass: &Pass,
+        kind: impl std::fmt::Display,
+        flags: &str,
+        finish: impl FnOnce(&str, &Path) -> Result<String, Error>,
+    ) -> Result<PathBuf, Error> {
+        let header = self.name((&pass.preamble, flags), "pch");
+        self.cache.product(&self.name((&header, &pass.text.text), kind), |to| {
+            let header = self.cache.product(&header, |to| {
+                let mut command =
+                    self.clang.command(&[clang::TO_IR, flags, clang::TO_PRECOMPILED, "-o"]);
+                self.step(command.arg(to), Some(&rewrite(&pass.preamble).text)).map(drop)
+            })?;
+            let mut command =
+                self.clang.command(&[clang::TO_IR, flags, "-o - -Xclang -include-pch -Xclang"]);
+            finish(&self.step(command.arg(header), Some(&pass.text.text))?, to).map(drop)
+        })
     }
 
     fn device(
@@ -236,30 +277,22 @@ impl Build<'_> {
         file: &Path,
         core: CoreKind,
         has_kernels: bool,
+        has_api: bool,
     ) -> Result<(PathBuf, BTreeMap<PathBuf, String>), Error> {
-        let Pass { text: Rewritten { text, .. }, inputs } = self.preprocess(file, Some(core))?;
-        let module = self.cache.product(&self.name(&text, core), |to| {
-            let plain = self.step(
-                &mut self.clang.command(&[clang::TO_IR, clang::DEVICE_TO_IR, "-o -"]),
-                Some(&text),
-            )?;
-            let edited = edit::for_device(&plain, has_kernels);
-            self.step(self.clang.command(&[clang::OPTIMISE, "-o"]).arg(to), Some(&edited)).map(drop)
+        let pass = self.preprocess(file, Some(core), has_api)?;
+        let module = self.compile(&pass, core, clang::DEVICE_TO_IR, |plain, to| {
+            let edited = edit::for_device(plain, has_kernels);
+            self.step(self.clang.command(&[clang::OPTIMISE, "-o"]).arg(to), Some(&edited))
         })?;
-        Ok((module, inputs))
+        Ok((module, pass.inputs))
     }
 
-    fn object(&self, text: &str) -> Result<PathBuf, Error> {
-        self.cache.product(&self.name(text, "o"), |to| {
-            let plain = self.step(
-                &mut self.clang.command(&[clang::TO_IR, clang::HOST_TO_IR, "-o -"]),
-                Some(text),
-            )?;
+    fn object(&self, pass: &Pass) -> Result<PathBuf, Error> {
+        self.compile(pass, "o", clang::HOST_TO_IR, |plain, to| {
             self.step(
                 self.clang.command(&[clang::HOST_TO_OBJECT, "-o"]).arg(to),
-                Some(&edit::for_host(&plain)),
+                Some(&edit::for_host(plain)),
             )
-            .map(drop)
         })
     }
 }

@@ -26,6 +26,9 @@ pub(super) const TO_IR: &str = "-x c++-cpp-output -S -emit-llvm -Xclang -disable
 pub(super) const DEVICE_TO_IR: &str = "-O2 -gline-tables-only -fdebug-compilation-dir=. -fignore-exceptions \
     -fno-math-errno -fno-builtin-printf -fno-threadsafe-statics -fno-jump-tables \
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
+/// A template of the C++ library does not parse once it has been through a precompiled header as tokens.
+pub(super) const TO_PRECOMPILED: &str =
+    "-Xclang -emit-pch -fpch-instantiate-templates -fno-delayed-template-parsing";
 pub(super) const OPTIMISE: &str = "-x ir -S -emit-llvm -O2 -fno-vectorize -fno-slp-vectorize \
     -mllvm -inline-threshold=1000000 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false \
     -mllvm -disable-vector-combine -mllvm -disable-loop-idiom-all";

@@ -160,7 +160,9 @@ fn lacking(error: &str, is_in_ours: bool, refers_to_ours: bool) -> Option<String
     ]) {
         is_vendors(name)
             .then(|| format!("`{name}`, which neither the program nor our headers declare,"))
-    } else if says(&["no matching", "too many", "too few", "call to"]) && refers_to_ours {
+    } else if says(&["no matching", "no viable", "too many", "too few", "call to"])
+        && refers_to_ours
+    {
         Some(if name.is_empty() {
             format!("this call ({error})")
         } else {

@@ -55,7 +55,11 @@ pub(super) fn for_host(module: &str) -> String {
         let head = item.lines().next().unwrap_or_default();
         let parts = head.split_once('@').and_then(|(_, rest)| rest.split_once('('));
         let Some((symbol, parameters)) = parts.filter(|_| is_kernel) else {
-            return out.push_str(item);
+            // Device code that is not inline stays in the host's object, where nothing calls it.
+            return match item.strip_prefix("declare ").filter(|_| item.contains("@__tt_")) {
+                Some(intrinsic) => _ = write!(out, "declare extern_weak {intrinsic}"),
+                None => out.push_str(item),
+            };
         };
         let (symbol, size) = (symbol.trim_matches('"'), |ty| {
             format!("ptrtoint (ptr getelementptr ({ty}, ptr null, i32 1) to i64)")

@@ -20,10 +20,13 @@ macro_rules! embedded {
 const HEADERS: &[(&str, &str)] = embedded![
     "acl/acl.h",
     "ascendc/host_api/tiling/template_argument.h",
+    "assert.h",
     "c_api/asc_simd.h",
     "kernel_operator.h",
+    "lib/matmul_intf.h",
     "opdev/fp16_t.h",
     "securec.h",
+    "tensor_api/tensor.h",
     "tikicpulib.h",
     "tiletime/advanced/activation.h",
     "tiletime/advanced/gradients.h",
@@ -50,6 +53,7 @@ const HEADERS: &[(&str, &str)] = embedded![
     "tiletime/basic/gather.h",
     "tiletime/basic/img2col.h",
     "tiletime/basic/lanes.h",
+    "tiletime/basic/nddma.h",
     "tiletime/basic/operators.h",
     "tiletime/basic/pipe.h",
     "tiletime/basic/queues.h",
@@ -102,6 +106,7 @@ const HEADERS: &[(&str, &str)] = embedded![
     "tiletime/simt/math.h",
     "tiletime/simt/older.h",
     "tiletime/simt/threads.h",
+    "tiletime/tensors/layouts.h",
     "tiletime/tiling/codes.h",
     "tiletime/tiling/data.h",
     "tiletime/tiling/matmul.h",
@@ -119,9 +124,7 @@ const ALIASES: &[(&str, &str)] = &[
          kernel_tpipe.h kernel_type.h kernel_common.h kernel_utils.h kernel_log.h \
          basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h basic_api/kernel_cube_intf.h \
          basic_api/kernel_operator_block_sync_intf.h utils/debug/asc_printf.h utils/debug/asc_assert.h \
-         utils/debug/asc_dump.h utils/debug/asc_time.h kernel_operator_list_tensor_intf.h lib/matmul_intf.h \
-         lib/matmul/matmul.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h adv_api/matmul/matmul.h \
-         adv_api/matmul/matmul_intf.h lib/matrix/matmul/tiling.h lib/matmul/tiling.h adv_api/kernel_api.h \
+         utils/debug/asc_dump.h utils/debug/asc_time.h kernel_operator_list_tensor_intf.h \
          basic_api/kernel_operator_intf.h basic_api/kernel_tensor.h basic_api/kernel_tpipe.h \
          basic_api/reg_compute/kernel_reg_compute_intf.h kernel_macros.h kernel_event.h",
     ),
@@ -139,6 +142,11 @@ const ALIASES: &[(&str, &str)] = &[
          simt_api/device_atomic_functions.h simt_api/device_functions.h simt_api/device_sync_functions.h \
          simt_api/device_warp_functions.h simt_api/math_constants.h simt_api/math_functions.h \
          simt_api/vector_functions.h",
+    ),
+    (
+        "lib/matmul_intf.h",
+        "lib/matmul/matmul.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h adv_api/matmul/matmul.h \
+         adv_api/matmul/matmul_intf.h lib/matrix/matmul/tiling.h lib/matmul/tiling.h adv_api/kernel_api.h",
     ),
     ("tiling/tiling_api.h", "adv_api/tiling_api.h lib/matmul/matmul_tiling.h"),
     ("opdev/fp16_t.h", "opdev/bfloat16.h"),

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use tiletime_frontends::ascendc::{allocation, is_workspace};
+use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
 use tiletime_isa::{DType, Region, Tensor, TensorRole};
 use tiletime_sim::Undefined;
@@ -22,6 +23,8 @@ struct Allocation {
     origin: String,
     /// Unlike its place in the list, this is never given to another.
     serial: u64,
+    /// The bytes that were asked for. The storage also has the padding that `aclrtMalloc` adds.
+    size: u64,
     storage: Storage,
     /// The kernel that got it last and that kernel's name for it, until the host waits for the device.
     in_use: Option<(String, String)>,
@@ -63,15 +66,18 @@ impl Memory {
         {
             return None;
         }
-        Vec::<u8>::new().try_reserve_exact(bytes as usize).ok()?;
+        // ACL's manual rounds a size up to a block, and on the 910B adds another.
+        let padded =
+            bytes.next_multiple_of(BLOCK_BYTES) + if chip.simd.is_some() { 0 } else { BLOCK_BYTES };
+        Vec::<u8>::new().try_reserve_exact(padded as usize).ok()?;
         self.allocations.resize_with(self.allocations.len().max(index + 1), || None);
         let storage = Storage {
-            undefined: Some(Undefined::all(bytes)),
-            ..Storage::new(vec![0; bytes as usize])
+            undefined: Some(Undefined::all(padded)),
+            ..Storage::new(vec![0; padded as usize])
         };
         self.allocated += 1;
         self.allocations[index] =
-            Some(Allocation { origin, serial: self.allocated, storage, in_use: None });
+            Some(Allocation { origin, serial: self.allocated, size: bytes, storage, in_use: None });
         Some(Region::Tensor(index as u16).pointer() as u64)
     }
 
@@ -93,7 +99,7 @@ impl Memory {
         let found = self.allocations[usize::from(index)]
             .as_mut()
             .ok_or("copies at an address that was freed")?;
-        let (size, origin) = (found.storage.bytes.size(), &found.origin);
+        let (size, origin) = (found.size, &found.origin);
         match u64::try_from(offset).is_ok_and(|offset| offset.saturating_add(bytes) <= size) {
             true => Ok((found, offset as usize..offset as usize + bytes as usize)),
             false => Err(format!(
@@ -126,7 +132,7 @@ impl Memory {
         self.has_tables |=
             bytes.len() <= TABLE_BYTES && words(bytes).any(|it| allocation(it, count).is_some());
         let (found, range) = self.locate(address, bytes.len() as u64)?;
-        found.storage.unknown &= (range.len() as u64) < found.storage.bytes.size();
+        found.storage.unknown &= (range.len() as u64) < found.size;
         found
             .storage
             .undefined
@@ -161,7 +167,7 @@ impl Memory {
             let name = it
                 .as_ref()
                 .map_or("freed allocation".into(), |it| format!("allocation of {}", it.origin));
-            let shape = Some(vec![it.as_ref().map_or(0, |it| it.storage.bytes.size()).into()]);
+            let shape = Some(vec![it.as_ref().map_or(0, |it| it.size).into()]);
             Tensor {
                 name: format!("{name} #{index}"),
                 dtype: DType::U8,
@@ -216,9 +222,10 @@ impl Memory {
                 Some(found) => std::mem::replace(&mut found.storage, empty),
                 None => empty,
             };
-            let allocation = slot.as_ref().map_or(0, |found| found.serial);
-            origins.push(Span { allocation, start: 0, end: storage.bytes.size() });
-            launch.lend(index, storage);
+            let (allocation, size) =
+                slot.as_ref().map_or((0, 0), |found| (found.serial, found.size));
+            origins.push(Span { allocation, start: 0, end: size });
+            launch.lend(index, storage, size);
         }
         let mut run = launch.run_on(&self.card, &origins, chip, options)?;
         run.host_seconds += lowering.as_secs_f64();

@@ -14,6 +14,7 @@ mod edit;
 mod headers;
 mod host;
 mod memory;
+mod preamble;
 mod rewrite;
 mod tiling;
 mod tokens;

@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `k<<<config>>>(arguments)` | `k(arguments), ::tiletime::launch(config)` |
 //! | `[aicore]` | Nothing |
-//! | A local array in an on-chip memory | The same, but `static` |
+//! | A local variable in an on-chip memory | The same, but `static` |
+//! | A pointer on chip that starts as a string literal | A plain pointer |
 //! | A specialisation of a struct for `__gm__ T` | Nothing, as `__gm__` is no qualifier here |
 //! | `__tt_begin(statements)` | Those statements, at the start of the next function's body |
 //! | `__tt_stub()` | The next function's body without its statements |
@@ -18,8 +19,8 @@ use super::tokens::{Token, split};
 pub(super) struct Rewritten {
     pub text: String,
     pub has_kernels: bool,
-    /// Whether a kernel may need a cube core.
-    pub needs_cube: bool,
+    /// Whether a kernel may need a cube core, and a vector core.
+    pub needs: [bool; 2],
 }
 
 struct Rewriter<'t> {
@@ -31,35 +32,42 @@ struct Rewriter<'t> {
 pub(super) fn rewrite(text: &str) -> Rewritten {
     let tokens = split(text);
     let mut rewriter = Rewriter { changed: vec![None; tokens.len()], tokens };
-    let (mut stubs, mut for_vectors) = (Vec::new(), Vec::new());
+    let (mut stubs, mut declared) = (Vec::new(), Vec::new());
     for at in 0..rewriter.tokens.len() {
         match rewriter.text(at) {
             "<" => _ = rewriter.launch(at),
             "[" => _ = rewriter.qualifier(at),
             "template" => _ = rewriter.specialisation(at),
-            "address_space" => _ = rewriter.array(at),
+            "address_space" => _ = rewriter.variable(at),
             "__tt_stub" => stubs.extend(rewriter.mark(at)),
             "__tt_begin" | "__tt_scope" => _ = rewriter.mark(at),
-            "__tt_cores" if rewriter.reads(at, &["__tt_cores", "(", "-", "1", ",", "0"]) => {
-                for_vectors.push(at)
-            }
+            "__tt_cores" if rewriter.reads(at, &["__tt_cores", "(", "-", "1"]) => declared.push(at),
             _ => {}
         }
     }
-    let mut needs_cube = false;
+    let mut needs = [false; 2];
     for &(open, close) in &stubs {
         let start =
             (0..open).rev().find(|&at| [";", "}"].contains(&rewriter.kept(at))).unwrap_or(0);
-        needs_cube |= !for_vectors.iter().any(|at| (start..close).contains(at));
+        let own = declared.iter().find(|at| (start..close).contains(at));
+        // A tiling key may have other cores than the kernel's default ones.
+        let varies = (open..close).any(|at| rewriter.text(at) == "__tt_cores" && Some(&at) != own);
+        for (needed, count) in needs.iter_mut().zip([5, 7]) {
+            *needed |= varies || own.is_none_or(|at| rewriter.text(at + count) != "0");
+        }
         (open..close).for_each(|at| rewriter.set(at, ""));
         rewriter.set(open, "{ __tt_kernel();");
+        // A pragma needs the statement that followed it.
+        for token in &mut rewriter.tokens[open + 1..=close] {
+            token.before = token.before.replace("#pragma", "//").into();
+        }
     }
     let parts = rewriter
         .tokens
         .iter()
         .enumerate()
-        .flat_map(|(at, token)| [token.before, rewriter.kept(at)]);
-    Rewritten { text: parts.collect(), has_kernels: !stubs.is_empty(), needs_cube }
+        .flat_map(|(at, token)| [&token.before, rewriter.kept(at)]);
+    Rewritten { text: parts.collect(), has_kernels: !stubs.is_empty(), needs }
 }
 
 impl<'t> Rewriter<'t> {
@@ -140,16 +148,22 @@ impl<'t> Rewriter<'t> {
     }
 
     /// `at` is inside `__attribute__((address_space(N)))`.
-    fn array(&mut self, at: usize) -> Option<()> {
+    fn variable(&mut self, at: usize) -> Option<()> {
         let start = (0..at).rev().find(|&it| [";", "{", "}"].contains(&self.text(it)))? + 1;
         let end = self.find(start, |it| {
             [";", "*", "&", "=", "{", "typedef", "using", "extern", "static", "template"]
                 .contains(&self.text(it))
         })?;
         let is_outside_brackets = self.find(start, |it| it + 3 >= at) == Some(at - 3);
-        let first = format!("static {}", self.text(start));
-        (is_outside_brackets && self.text(end) == ";" && self.text(end - 1) == "]")
-            .then(|| self.set(start, &first))
+        if self.reads(end - 1, &["char", "*"])
+            && self.text(end + 2) == "="
+            && self.text(end + 3).starts_with('"')
+        {
+            self.cut(at - 3..at + 6);
+        } else if is_outside_brackets && self.text(end) == ";" && self.text(end - 1) != ")" {
+            self.set(start, &format!("static {}", self.text(start)));
+        }
+        Some(())
     }
 
     /// Carries out a mark, and returns the braces of the body that follows, if one does.
@@ -187,7 +201,13 @@ mod tests {
             ("__tt_begin(a();) void f(S s = {}) { b(); }", " void f(S s = {}) {a(); b(); }"),
             ("__tt_begin(a();) void f(); void g() {}", " void f(); void g() {}"),
             ("__tt_stub() void k() {\nb({1}); }", " void k() { __tt_kernel();\n }"),
+            (
+                "__tt_stub() void k() {\n#pragma unroll\nfor (;;); }",
+                " void k() { __tt_kernel();\n// unroll\n }",
+            ),
             ("[&]() __tt_scope() { b(); } c();", "[&]()  { b(); }; c();"),
+            (&format!("{{ {UB} int n; }}"), &format!("{{ static {UB} int n; }}")),
+            (&format!("{{ {UB} const char* s = \"a\"; }}"), "{ const char* s = \"a\"; }"),
             (&format!("{{ {UB} float t[8]; }}"), &format!("{{ static {UB} float t[8]; }}")),
         ];
         for (text, wanted) in cases {
@@ -208,9 +228,12 @@ mod tests {
     }
 
     #[test]
-    fn a_cube_core_is_needed_unless_every_kernel_declines_it() {
+    fn a_kind_of_core_is_needed_unless_every_kernel_declines_it() {
         let vector = "__tt_stub() __tt_begin(__tt_cores(-1, 0, 1);) void v() {}";
-        assert!(!rewrite(vector).needs_cube);
-        assert!(rewrite(&format!("{vector} __tt_stub() void any() {{}}")).needs_cube);
+        assert_eq!(rewrite(vector).needs, [false, true]);
+        assert_eq!(rewrite(&vector.replace("0, 1", "1, 0")).needs, [true, false]);
+        assert_eq!(rewrite(&format!("{vector} __tt_stub() void any() {{}}")).needs, [true; 2]);
+        let by_key = "__tt_stub() void k() { __tt_cores(-1, 0, 1); __tt_cores(2, 1, 2); }";
+        assert_eq!(rewrite(by_key).needs, [true; 2]);
     }
 }

@@ -1,10 +1,12 @@
 //! Preprocessed C++ as tokens, as coarsely as rewriting needs.
 
+use std::borrow::Cow;
+
 /// A word, a literal or one character of punctuation, with all that precedes it and is none of these.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Token<'t> {
     /// Spaces, directives, and the whole text of system headers.
-    pub before: &'t str,
+    pub before: Cow<'t, str>,
     pub text: &'t str,
 }
 
@@ -14,7 +16,7 @@ pub(super) fn split(text: &str) -> Vec<Token<'_>> {
     loop {
         let (before, after) = rest.split_at(skipped(rest, rest.len() == text.len()));
         let (text, after) = after.split_at(length(after));
-        tokens.push(Token { before, text });
+        tokens.push(Token { before: before.into(), text });
         if text.is_empty() {
             return tokens;
         }

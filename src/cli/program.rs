@@ -28,6 +28,9 @@ pub(super) struct Arguments {
     /// The C++ standard [default: c++17]
     #[arg(long = "std", value_name = "STANDARD", value_parser = ["c++17", "c++20", "c++23"])]
     standard: Option<String>,
+    /// Build every kernel for one kind of core, as with the vendor's --cce-aicore-arch
+    #[arg(long, value_name = "KIND", value_parser = ["cube", "vector"])]
+    cores: Option<String>,
     /// Order nothing that the kernel does not, as with the vendor's --cce-auto-sync=off
     #[arg(long)]
     no_auto_sync: bool,
@@ -44,7 +47,8 @@ impl Arguments {
 
     /// Refuses these options for any other kind of file.
     pub fn refuse(&self) -> Result<(), Error> {
-        let lists = self.sources.len() + self.include.len() + self.define.len();
+        let lists =
+            self.sources.len() + self.include.len() + self.define.len() + self.cores.iter().len();
         match lists > 0 || self.standard.is_some() || self.no_auto_sync || self.host_timeout.is_some() {
             true => Err(Error::Argument(
                 "further files, -I, -D and their kin are for Ascend C; a script's arguments come after `--`".into(),
@@ -66,7 +70,12 @@ impl Arguments {
         let sources = Sources {
             files,
             include: self.include.clone(),
-            define: self.define.clone(),
+            define: self
+                .define
+                .iter()
+                .cloned()
+                .chain(self.cores.iter().map(|it| format!("TILETIME_CORES=__{it}__")))
+                .collect(),
             standard: self.standard.clone(),
             instance: None,
         };

@@ -1,7 +1,10 @@
 //! Scalar arithmetic. LLVM's integers have no sign and any width: each is held zero-extended in the
 //! narrowest type that has room, and takes a sign only for the operation that needs one.
 
-use tiletime_isa::{BinaryOp, CompareOp, DType, Expr, Named, Node, UnaryOp};
+use tiletime_isa::{
+    Action, BinaryOp, Caching, Class, Code, CompareOp, DType, Expr, Named, Node, Report, Severity,
+    TensorRole, UnaryOp,
+};
 
 use super::lowerer::{Frame, Leaf, Lowered, Lowerer, Value};
 use crate::llvm::{FloatTest, Operation, Sign, Type, Typed};
@@ -132,7 +135,9 @@ impl<'a> Lowerer<'a, '_> {
                 let has_sign = matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shr);
                 let sign = if !has_sign && a.ty == Type::Int(64) { &Sign::Signed } else { sign };
                 let [x, y] = [self.operand(frame, a, *sign)?, self.operand(frame, b, *sign)?];
-                held(x.binary(*op, y), &a.ty, self.dtype(&a.ty)?)
+                let divides = matches!(op, BinaryOp::Div | BinaryOp::Rem) && !x.dtype.is_float();
+                let result = if divides { self.divide(*op, x, y) } else { x.binary(*op, y) };
+                held(result, &a.ty, self.dtype(&a.ty)?)
             }
             Operation::Negate(a) => self.scalar(frame, a)?.unary(UnaryOp::Neg),
             Operation::Compare(op, sign, [a, b]) => {
@@ -173,6 +178,30 @@ impl<'a> Lowerer<'a, '_> {
             _ => return Err(self.malformed("this is no arithmetic")),
         };
         Ok(vec![Leaf::Scalar(self.atom(name, value))])
+    }
+
+    /// The scalar unit does not trap on a division by zero, and libraries compute such results and drop them.
+    /// So the result is undefined data, which comes from a tensor that nothing writes.
+    fn divide(&mut self, op: BinaryOp, a: Expr, b: Expr) -> Expr {
+        if self.registers.is_open() || simplify(b.clone()).as_int().is_some_and(|it| it != 0) {
+            return a.binary(op, b);
+        }
+        let (dtype, pointer) =
+            (a.dtype, self.provided("a division by zero", 8, TensorRole::Workspace));
+        let result = self.out.variable("quotient", Class::Scalar(dtype), None);
+        let by_zero = self.out.body(|out| {
+            out.push(Action::Report(Report {
+                severity: Severity::Warning,
+                code: Code::Illegal,
+                message: "integer division by zero, whose result is undefined".into(),
+                help: "test the divisor first; any use of the result is an `uninit` error".into(),
+                pointer: 0.into(),
+            }));
+            out.assign(result, Expr::load(dtype, pointer.into(), Caching::Cached));
+        });
+        let otherwise = self.out.body(|out| out.assign(result, a.binary(op, &b)));
+        self.out.push(Action::If(b.compare(CompareOp::Eq, 0), by_zero, otherwise));
+        Expr::read(dtype, result)
     }
 
     /// Either side may be a short vector, which is how calling conventions pass structs of floats.

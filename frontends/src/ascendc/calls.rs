@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use tiletime_isa::{Action, DType, Expr, Region, VectorFunction, VectorKind};
+use tiletime_isa::{Action, Class, CompareOp, DType, Expr, Region, VectorFunction, VectorKind};
 
+use super::arithmetic::simplify;
 use super::lowerer::{Frame, Leaf, Lowered, Lowerer, Value};
 use super::names::unmangled;
 use crate::llvm::{Function, Module, Type, Typed};
@@ -18,6 +19,14 @@ const HINTS: [&str; 6] = [
     "llvm.prefetch",
 ];
 
+/// The marks of the functions that only a launch or `asc_vf_call` starts.
+const ENTRIES: [&str; 3] = [super::KERNEL_MARK, "__tt_simd_function", "__tt_simt_function"];
+
+/// How a function appears in the path of a [`Frame`].
+fn step_into(function: &Function) -> String {
+    format!("{function:p}@")
+}
+
 impl<'a> Lowerer<'a, '_> {
     pub fn modules(&self) -> &'a [Module] {
         self.setting.code.modules.get(&self.core).map_or(&[], Vec::as_slice)
@@ -26,6 +35,77 @@ impl<'a> Lowerer<'a, '_> {
     /// A function and its module. The caller's own module comes first, as it may have a static one.
     fn find(&self, own: Option<&'a Module>, symbol: &str) -> Option<(&'a Module, &'a Function)> {
         own.into_iter().chain(self.modules()).find_map(|it| Some((it, it.functions.get(symbol)?)))
+    }
+
+    /// The functions that the optimiser has not inlined away, each with a number for its address.
+    fn addressable(&self) -> impl Iterator<Item = (i64, &'a Module, &'a Function)> + use<'a> {
+        let all = self
+            .modules()
+            .iter()
+            .flat_map(|module| module.functions.values().map(move |it| (module, it)));
+        (1..).zip(all).map(|(address, (module, function))| (address, module, function))
+    }
+
+    pub(super) fn function_address(&self, own: &'a Module, symbol: &str) -> Lowered<Leaf> {
+        let found = self
+            .find(Some(own), symbol)
+            .and_then(|(_, function)| self.addressable().find(|it| std::ptr::eq(it.2, function)));
+        let missing = || {
+            self.unsupported(format!(
+                "the address of `{}`, which no file defines,",
+                unmangled(symbol)
+            ))
+        };
+        found.map(|(address, ..)| Leaf::Scalar(address.into())).ok_or_else(missing)
+    }
+
+    /// Inlines each function that a pointer of this type may lead to, under the condition that it does.
+    pub(super) fn call_through(
+        &mut self,
+        frame: &mut Frame<'a>,
+        ty: &Type,
+        pointer: &Typed,
+        arguments: &[Typed],
+    ) -> Lowered<Value> {
+        let (pointer, mut results) = (self.scalar(frame, pointer)?, Vec::new());
+        for (_, ty) in self.leaves(ty)? {
+            let dtype = self.dtype(ty)?;
+            results.push((self.out.variable("result", Class::Scalar(dtype), None), dtype));
+        }
+        let mut is_known = Expr::from(false);
+        for (address, module, function) in self.addressable() {
+            let is_it = simplify(pointer.clone().compare(CompareOp::Eq, address));
+            let fits = function.returns() == *ty
+                && function
+                    .parameters
+                    .iter()
+                    .map(|it| &it.ty)
+                    .eq(arguments.iter().map(|it| &it.ty));
+            let is_open =
+                std::ptr::eq(function, frame.function) || frame.path.contains(&step_into(function));
+            if !fits
+                || is_open
+                || is_it.as_int() == Some(0)
+                || ENTRIES.iter().any(|it| function.calls(it).next().is_some())
+            {
+                continue;
+            }
+            let (body, ()) = self.nested(|lowerer| {
+                for (&(var, _), leaf) in
+                    results.iter().zip(lowerer.inline(frame, module, function, arguments)?)
+                {
+                    let value = lowerer.number(leaf);
+                    lowerer.out.assign(var, value);
+                }
+                Ok(())
+            })?;
+            self.out.push(Action::If(is_it.clone(), body, Vec::new()));
+            is_known = self.atom("known", is_it.select(true, is_known));
+        }
+        let message =
+            "the kernel calls through a pointer that is null or of another type, or that recurses";
+        self.out.push(Action::Assert(is_known, message.into()));
+        Ok(results.into_iter().map(|(var, dtype)| Leaf::Scalar(Expr::read(dtype, var))).collect())
     }
 
     /// Emits the launch's kernel, with its arguments as constants.
@@ -99,10 +179,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.print(frame, format, values)?;
                 return Ok(vec![Leaf::Scalar(Expr::constant(DType::U32, 0))]);
             }
-            (Some("__assert_fail"), [condition, ..]) => {
-                let message = self.text(frame, condition)?;
-                self.out.push(Action::Assert(false.into(), message));
-            }
+
             (Some("trap" | "abort"), _) => {
                 self.out.push(Action::Assert(false.into(), "the kernel traps".into()))
             }
@@ -123,7 +200,7 @@ impl<'a> Lowerer<'a, '_> {
         arguments: &[Typed],
     ) -> Lowered<Value> {
         let call = arguments.as_ptr() as usize;
-        let path = format!("{}{}@{call:x}/", caller.path, function.name);
+        let path = format!("{}{}{call:x}/", caller.path, step_into(function));
         let mut values = HashMap::new();
         for ((local, parameter), argument) in (0..).zip(&function.parameters).zip(arguments) {
             let value = match &parameter.by_value {

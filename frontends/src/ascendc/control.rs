@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tiletime_isa::{Action, Class, CompareOp, DType, Expr, Node, Stmt, VarId};
 
 use super::lowerer::{Frame, Leaf, Lowered, Lowerer, Value};
+use super::polls::restarts;
 use crate::llvm::{Graph, Operand, Terminator, Type};
 
 /// The target of a `ret`.
@@ -139,6 +140,9 @@ impl<'a> Lowerer<'a, '_> {
         queue: &mut Queue,
     ) -> Lowered<Targets> {
         flow.loops.push(Loop { header, exits: Targets::new(), after: Vec::new() });
+        // A loop inside one that spins takes part in it, as when each of several flags is read in turn.
+        let own = self.spin_of(flow.frame.function, &flow.graph, header);
+        let outer = own.map(|own| self.spin.replace(own));
         let (body, mut exits) = self.nested(|lowerer| {
             let mut targets = lowerer.dominated(flow, header, true)?;
             targets.remove(&header);
@@ -148,6 +152,9 @@ impl<'a> Lowerer<'a, '_> {
             }
             Ok(targets)
         })?;
+        if let Some(outer) = outer {
+            self.spin = outer;
+        }
         let latch = flow.frame.function.blocks[header].location;
         self.locate(flow.frame, latch);
         self.out.push(Action::While(true.into(), body));
@@ -260,6 +267,9 @@ impl<'a> Lowerer<'a, '_> {
         }
         self.settle();
         let header = flow.innermost();
+        if flow.loops.iter().any(|open| open.header == to) && restarts(function, to, from) {
+            self.await_change();
+        }
         if header == Some(to) {
             self.out.push(Action::Continue);
             return Ok(Targets::new());

@@ -3,8 +3,8 @@
 use tiletime_isa::instr::{Argument, Issue, Opcode, OperandKind};
 use tiletime_isa::num::MathFunction;
 use tiletime_isa::{
-    Action, Builtin, Caching, Code, CompareOp, DType, Expr, Named, Region, Report, Severity, Space,
-    Tensor, TensorRole,
+    Action, Builtin, Caching, Code, CompareOp, DType, Expr, Named, Region, Report, Reserve,
+    Severity, Space, Tensor, TensorRole,
 };
 
 use super::arithmetic::{from_bits, simplify, to_bits};
@@ -43,9 +43,16 @@ impl<'a> Lowerer<'a, '_> {
             ("vectors", [], []) => self.setting.cores.vectors.into(),
             ("tiling_key", [], []) => launch.tiling_key.into(),
             ("memory", [], [space]) => self.memory_pointer(space),
+            ("registers", [], []) => {
+                self.out.unreserve(Reserve::Registers);
+                Region::Memory(Space::Ub).at(super::reserve::whole_ub(self.setting.chip))
+            }
             ("pointer", [], [pointer]) => pointer.clone(),
             (_, [], [pointer]) if name.starts_with("locate_") => pointer.clone(),
-            ("zeroed", [name], [bytes]) => self.zeroed(name, bytes)?.into(),
+            ("zeroed", [name], [bytes]) => {
+                let bytes = self.known(bytes, "the size of a workspace")?;
+                self.provided(name, bytes, TensorRole::Zeroed).into()
+            }
             ("place", [], [space, address, bytes, copies, may_alias]) => {
                 self.place([space, address, bytes, copies, may_alias])
             }
@@ -56,7 +63,7 @@ impl<'a> Lowerer<'a, '_> {
             ("load", [], [dtype, pointer, caching]) => {
                 let (dtype, caching) =
                     (self.scalar_type(dtype)?, self.choice::<Caching>(caching, "caching")?);
-                to_bits(self.out.bind("loaded", Expr::load(dtype, pointer.clone(), caching)))
+                to_bits(self.read_memory("loaded", dtype, pointer.clone(), caching))
             }
             ("math_steps", [], [function]) => {
                 let function: MathFunction = self.choice(function, "a function")?;
@@ -105,6 +112,9 @@ impl<'a> Lowerer<'a, '_> {
                 return Err(self.unsupported(*what));
             }
             ("refuse", [what], []) => self.out.push(Action::Refuse((*what).into())),
+            ("fail", [message], []) => {
+                self.out.push(Action::Assert(false.into(), (*message).into()))
+            }
             ("assume", [message], []) => self.out.assume(message),
             ("simd", [op], [dtype, merge, mask, operands @ ..]) => {
                 let op = op.parse().map_err(|error| self.malformed(format!("{error}")))?;
@@ -186,19 +196,18 @@ impl<'a> Lowerer<'a, '_> {
         self.atom("memory", spaces.fold(0.into(), choose))
     }
 
-    /// A tensor of zeros that the launch provides, made on first use.
-    fn zeroed(&mut self, name: &str, bytes: &Expr) -> Lowered<Region> {
-        let is_it = |it: &Tensor| it.role == TensorRole::Zeroed && it.name == name;
-        let shape = Some(vec![self.known(bytes, "the size of a workspace")?.into()]);
-        Ok(match self.out.program().tensors.iter().position(is_it) {
+    /// A tensor that the launch provides, made on first use.
+    pub fn provided(&mut self, name: &str, bytes: i64, role: TensorRole) -> Region {
+        let is_it = |it: &Tensor| it.role == role && it.name == name;
+        match self.out.program().tensors.iter().position(is_it) {
             Some(index) => Region::Tensor(index as u16),
             None => self.out.add_tensor(Tensor {
                 name: name.into(),
                 dtype: DType::U8,
-                shape,
-                role: TensorRole::Zeroed,
+                shape: Some(vec![bytes.into()]),
+                role,
             }),
-        })
+        }
     }
 
     /// A number that must be known before the kernel runs.

@@ -11,6 +11,7 @@ use tiletime_models::Chip;
 use super::arithmetic::{held_as, simplify};
 use super::buffers::{Buffers, Placement};
 use super::hazards::Hazards;
+use super::polls::Spin;
 use super::private::{Private, Usages};
 use super::registers::Registers;
 use super::{Cores, DeviceCode, Launch};
@@ -58,6 +59,7 @@ pub(super) struct Lowerer<'a, 'p> {
     pub buffers: &'p mut Buffers<'a>,
     pub private: Private<'p>,
     pub hazards: Hazards,
+    pub spin: Option<Spin>,
     pub registers: Registers<'p>,
     /// The threads of the SIMT function that is open, or that is called next.
     pub threads: Option<[u32; 3]>,
@@ -97,6 +99,7 @@ impl<'a> Lowerer<'a, '_> {
                             core: kind,
                             private: Private::new(usages, &mut out),
                             hazards: Hazards::default(),
+                            spin: None,
                             registers: Registers::new(&mut lengths),
                             out: &mut out,
                             buffers: &mut buffers,
@@ -271,6 +274,9 @@ impl<'a> Lowerer<'a, '_> {
                 Vec::new()
             }
             Operation::Call(ty, callee, arguments) => self.call(frame, ty, callee, arguments)?,
+            Operation::CallThrough(ty, pointer, arguments) => {
+                self.call_through(frame, ty, pointer, arguments)?
+            }
             Operation::Extract(whole, path) => {
                 let leaves = self.value(frame, &whole.ty, &whole.operand)?;
                 leaves[self.member(&whole.ty, path)?].to_vec()
@@ -315,6 +321,7 @@ fn takes_time(operation: &Operation) -> bool {
         | Operation::Compare(..)
         | Operation::CompareFloats(..)
         | Operation::Select(_)
+        | Operation::CallThrough(..)
         | Operation::Load(..)
         | Operation::Store(..) => true,
         _ => false,

@@ -19,10 +19,12 @@ mod intrinsics;
 mod lowerer;
 mod names;
 mod pointers;
+mod polls;
 mod print;
 mod private;
 mod probe;
 mod registers;
+mod reserve;
 mod threads;
 
 use std::collections::BTreeMap;
@@ -178,6 +180,7 @@ impl DeviceCode {
         };
         let (placements, types) = probe::run(&Lowerer::program(&setting(cores), None)?, launch);
         let mut program = Lowerer::program(&setting(cores), Some(&placements))?;
+        reserve::settle(&mut program, &placements, chip);
         for (tensor, dtype) in types {
             retype(&mut program.tensors[usize::from(tensor)], dtype);
         }

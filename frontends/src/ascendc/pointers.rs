@@ -122,7 +122,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn global(&mut self, frame: &mut Frame<'a>, symbol: &str) -> Lowered<Leaf> {
         let (module, global) = match frame.module.globals.get(symbol) {
             Some(global) => (frame.module, global),
-            None => return Err(self.unsupported(format!("the address of the function `{symbol}`"))),
+            None => return self.function_address(frame.module, symbol),
         };
         let name = super::names::unmangled(symbol);
         if global.space != 0 {
@@ -284,6 +284,9 @@ impl<'a> Lowerer<'a, '_> {
                     |lowerer| lowerer.out.assign(var, from_memory(at)),
                 );
                 Expr::read(dtype, var)
+            }
+            Pointer::Memory(at) | Pointer::Either(at) if piece(bytes, aligned).is_none() => {
+                self.read_memory(name, dtype, simplify(at + offset), Caching::Cached)
             }
             Pointer::Memory(at) | Pointer::Either(at) => self.out.bind(name, from_memory(at)),
         };

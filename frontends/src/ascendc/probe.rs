@@ -93,6 +93,7 @@ impl Probe<'_> {
             }
             Action::Break => return Break(Leave::Loop),
             Action::Continue => return Break(Leave::Turn),
+            Action::Assert(holds, _) if self.value(holds) != Some(0) => {}
             Action::Assert(..) | Action::Refuse(_) => return Break(Leave::Program),
             Action::Print(parts) => _ = self.hear(stmt, parts),
             _ => self.values.extend(stmt.results().iter().map(|place| ((place.var, 0), None))),

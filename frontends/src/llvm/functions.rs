@@ -7,7 +7,10 @@ use tiletime_isa::{CompareOp, Named};
 use super::cursor::{Cursor, Parsed, name};
 use super::locations::Locations;
 use super::operands::{Reader, other};
-use super::{Block, FloatTest, Function, Instruction, Operation, Parameter, Phi, Sign, Terminator};
+use super::{
+    Block, FloatTest, Function, Instruction, Operand, Operation, Parameter, Phi, Sign, Terminator,
+    Type, Typed,
+};
 
 /// Instructions that are valid, and that nothing lowers.
 const UNMODELLED: [&str; 6] =
@@ -230,13 +233,17 @@ impl<'t> Reader<'t> {
         if cursor.eat("(") {
             cursor.list(")", |cursor| Ok(cursor.eat("...") || self.ty(cursor).is_ok()))?;
         }
-        let callee = match cursor.next()? {
-            "asm" => return Ok(Operation::Other("inline assembly".into())),
-            callee if callee.starts_with('@') => name(callee),
-            _ => return Ok(Operation::Other("a call through a pointer".into())),
-        };
+        if cursor.eat("asm") {
+            return Ok(Operation::Other("inline assembly".into()));
+        }
+        let ty = Type::Pointer(0);
+        let callee = self.operand(cursor, &ty)?;
         cursor.expect("(")?;
-        Ok(Operation::Call(result, callee, cursor.list(")", |cursor| self.typed(cursor))?))
+        let arguments = cursor.list(")", |cursor| self.typed(cursor))?;
+        Ok(match callee {
+            Operand::Global(symbol) => Operation::Call(result, symbol, arguments),
+            operand => Operation::CallThrough(result, Typed { ty, operand }, arguments),
+        })
     }
 }
 

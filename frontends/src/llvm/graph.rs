@@ -71,6 +71,11 @@ impl Graph {
         self.header[block] == Some(block)
     }
 
+    /// Whether a block lies in the loop of a header, at any depth.
+    pub fn is_inside(&self, block: usize, header: usize) -> bool {
+        std::iter::successors(self.header[block], |&it| self.outer[it]).any(|it| it == header)
+    }
+
     /// The header of the loop among whose statements a block stands. For a header that is the loop
     /// around its own.
     pub fn level(&self, block: usize) -> Option<usize> {

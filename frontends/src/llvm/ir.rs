@@ -185,6 +185,8 @@ pub enum Operation {
     /// A value, where it goes, and the alignment that the compiler knows of.
     Store([Typed; 2], u64),
     Call(Type, String, Vec<Typed>),
+    /// A call of the function that a pointer leads to.
+    CallThrough(Type, Typed, Vec<Typed>),
     /// The member at a path of indices.
     Extract(Typed, Vec<u64>),
     /// The first operand, with the second in place of the member at a path.
@@ -267,6 +269,15 @@ pub struct Function {
 }
 
 impl Function {
+    /// The type of its result.
+    pub fn returns(&self) -> Type {
+        let returned = self.blocks.iter().find_map(|block| match &block.terminator {
+            Terminator::Return(Some(value)) => Some(value.ty.clone()),
+            _ => None,
+        });
+        returned.unwrap_or(Type::Void)
+    }
+
     /// The arguments of each call of `callee`.
     pub fn calls<'f>(&'f self, callee: &str) -> impl Iterator<Item = &'f [Typed]> {
         let instructions = self.blocks.iter().flat_map(|block| &block.instructions);

@@ -1,5 +1,7 @@
 // One kernel for each group of calls. In the first, the tiling key chooses the call.
+
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"
 
 using namespace AscendC;
 

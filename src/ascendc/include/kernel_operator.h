@@ -18,14 +18,16 @@
 #include "tiletime/basic/fixpipe.h"
 #include "tiletime/basic/img2col.h"
 #include "tiletime/basic/lanes.h"
+#include "tiletime/basic/nddma.h"
 #include "tiletime/basic/operators.h"
 #include "tiletime/basic/reduce.h"
 #include "tiletime/basic/scalar.h"
 #include "tiletime/basic/slices.h"
 #include "tiletime/basic/sort.h"
-#include "tiletime/matmul/server.h"
+#include "tiletime/matmul/mailbox.h"
 #include "tiletime/reg/arrange.h"
 #include "tiletime/reg/memory.h"
+#include "tiletime/tiling/data.h"
 #if TILETIME_ARCH == 3510
 #include "tiletime/simt/older.h"
 #endif

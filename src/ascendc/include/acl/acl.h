@@ -91,6 +91,9 @@ inline aclError aclrtGetRunMode(aclrtRunMode* mode) { return tiletime::give(mode
 inline aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr which, int64_t* value) {
     return tiletime::give(value, tiletime::ask(which == ACL_DEV_ATTR_VECTOR_CORE_NUM ? "vector" : "cube"));
 }
+using rtError_t = int;
+constexpr rtError_t RT_ERROR_NONE = 0;
+inline rtError_t rtGetAiCoreCount(uint32_t* count) { return tiletime::give(count, tiletime::ask("cube")); }
 inline const char* aclrtGetSocName() { return tiletime::is_950 ? "Ascend950PR_9589" : "Ascend910B1"; }
 inline const char* aclGetRecentErrMsg() { return nullptr; }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) {
@@ -101,9 +104,9 @@ inline aclError aclrtCreateStream(aclrtStream* stream) { return tiletime::give(s
 inline aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
     return aclrtCreateStream(stream);
 }
-inline aclError aclrtGetHardwareSyncAddr(void** address) { return tiletime::give(address, nullptr); }
+inline aclError aclrtGetHardwareSyncAddr(void** address) { return tiletime::give(address, tiletime::FLAGS_ADDRESS); }
 inline int rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length) {
-    return tiletime::give(address, 0) | tiletime::give(length, 0);
+    return tiletime::give(address, tiletime::FLAGS_ADDRESS) | tiletime::give(length, 0);
 }
 
 // An event holds the simulated time at which it was recorded.

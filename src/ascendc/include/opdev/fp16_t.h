@@ -1,4 +1,4 @@
-// The host's 16-bit floats, which compute as float.
+// The host's 16-bit floats.
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -19,6 +19,18 @@ struct HostFloat {
     HostFloat& operator*=(float other) { return *this = *this * other; }
     HostFloat& operator/=(float other) { return *this = *this / other; }
 };
+
+// An operation between two of them rounds its result.
+#define TILETIME_ROUNDED(op)                                   \
+    template <class T>                                         \
+    HostFloat<T> operator op(HostFloat<T> a, HostFloat<T> b) { \
+        return float(a) op float(b);                           \
+    }
+TILETIME_ROUNDED(+)
+TILETIME_ROUNDED(-)
+TILETIME_ROUNDED(*)
+TILETIME_ROUNDED(/)
+#undef TILETIME_ROUNDED
 }  // namespace tiletime
 
 namespace op {

@@ -99,6 +99,7 @@ inline At at(const volatile __cbuf__ void* pointer) { return {__tt_locate_l1(poi
 inline At at(const volatile __ca__ void* pointer) { return {__tt_locate_l0a(pointer)}; }
 inline At at(const volatile __cb__ void* pointer) { return {__tt_locate_l0b(pointer)}; }
 inline At at(const volatile __cc__ void* pointer) { return {__tt_locate_l0c(pointer)}; }
+inline At at(const volatile __biasbuf__ void* pointer) { return {__tt_locate_bt(pointer)}; }
 inline At at(const volatile __fbuf__ void* pointer) { return {__tt_locate_fb(pointer)}; }
 inline At bare(long space, long address) { return {__tt_memory(space) + address}; }
 
@@ -142,6 +143,9 @@ inline void drain(pipe_t pipe) {
     }
 }
 
+// Where the host is told that the flags between cores lie. A store there is a signal.
+constexpr uint64_t FLAGS_ADDRESS = 0xff750000;
+
 constexpr long cross_mode(long number) { return number == 4 ? long(CrossMode::Direct) : number; }
 
 // A constant whose type tells it from the others of its kind.
@@ -165,11 +169,10 @@ using float4_e2m1x2_t = tiletime::Narrow<tiletime::DType::E2m1>;
 using float4_e1m2x2_t = tiletime::Narrow<tiletime::DType::E1m2>;
 using fp8_e4m3fn_t = float8_e4m3_t;
 using fp8_e5m2_t = float8_e5m2_t;
-using fp8_e8m0_t = float8_e8m0_t;
+
 using fp4x2_e2m1_t = float4_e2m1x2_t;
 using fp4x2_e1m2_t = float4_e1m2x2_t;
 using int4x2_t = tiletime::Int4;
-using int4b_t = tiletime::Int4;
 
 static int64_t block_idx, block_num;
 static dim3 threadIdx, blockDim, blockIdx, gridDim;

@@ -1,14 +1,14 @@
 // Vector instructions that work through a register or a wider value which the simulator lacks. Those
-// are kept at the end of UB, in the part that the vendor reserves for its own calls.
+// are kept past the end of UB, where no kernel has data.
 #pragma once
 #include "tiletime/vector.h"
 
 namespace tiletime::vec {
-constexpr long UB_BYTES = (is_950 ? 248 : 192) * 1024, HIDDEN_BYTES = BLOCK + 512;
+constexpr long UB_BYTES = (is_950 ? 256 : 192) * 1024;
 // The bit of the alias masks that stands for all scratch memory.
 constexpr long SCRATCH_ID = 55;
 
-inline At hidden(long offset) { return {bare(Space::Ub, UB_BYTES - HIDDEN_BYTES + offset).pointer, 1l << SCRATCH_ID}; }
+inline At hidden(long offset) { return {__tt_registers() + offset, 1l << SCRATCH_ID}; }
 // The comparison register, and room for two repeats.
 inline At comparison() { return hidden(512); }
 inline At interim(long index = 0) { return hidden(256 * index); }
@@ -22,7 +22,8 @@ template <class T>
 T read_comparison() {
     if constexpr (on_cube) return {};
     order(Pipe::V, Pipe::S);
-    return load<T>({comparison().pointer});
+    const T value = load<T>({comparison().pointer});
+    return order(Pipe::S, Pipe::V), value;
 }
 template <class T>
 void compare_to_register(long relation, Lanes lanes, Strided a, Strided b) {

@@ -23,6 +23,8 @@ TILETIME_PURE long __tt_tiling_key();
 
 // The pointer to address 0 of a memory, to a new buffer, and to a workspace that starts as zeros.
 TILETIME_PURE long __tt_memory(long space);
+// The pointer to a KiB past the end of UB, which stands for registers.
+TILETIME_PURE long __tt_registers();
 TILETIME_EFFECT long __tt_place(long space, long address, long bytes, long copies, long may_alias);
 TILETIME_EFFECT long __tt_zeroed(const char* name, long bytes);
 // Says what type of element a pointer's buffer or tensor has, for messages.
@@ -34,6 +36,7 @@ TILETIME_PURE long __tt_locate_l1(const volatile __cbuf__ void*);
 TILETIME_PURE long __tt_locate_l0a(const volatile __ca__ void*);
 TILETIME_PURE long __tt_locate_l0b(const volatile __cb__ void*);
 TILETIME_PURE long __tt_locate_l0c(const volatile __cc__ void*);
+TILETIME_PURE long __tt_locate_bt(const volatile __biasbuf__ void*);
 TILETIME_PURE long __tt_locate_fb(const volatile __fbuf__ void*);
 
 // The scalar unit's accesses, and its conversion between any two types.
@@ -50,9 +53,11 @@ TILETIME_EFFECT void __tt_touch(long pipe, ...);
 // Says that the tensors of an alias mask are now held (0), queued (1) or freed (2).
 TILETIME_EFFECT void __tt_hold(long alias, long state);
 
-// An error or a warning, in whose message {} stands for the pointer's buffer; a refusal; an assumption.
+// An error or a warning, in whose message {} stands for the pointer's buffer; a failed
+// assertion; a refusal; an assumption.
 TILETIME_EFFECT void __tt_warn(const char* code, const char* message, const char* help, long pointer);
 TILETIME_EFFECT void __tt_fault(const char* code, const char* message, const char* help, long pointer);
+TILETIME_EFFECT void __tt_fail(const char* assertion);
 TILETIME_EFFECT void __tt_refuse(const char* what);
 TILETIME_EFFECT void __tt_assume(const char* message);
 

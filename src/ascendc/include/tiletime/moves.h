@@ -50,12 +50,13 @@ inline void copy_rows(copy op, Located dst, Located src) {
     move(op, dst, src);
 }
 // Rows of `length` units, with gaps of so many units after each.
-inline void copy_bursts(Located dst, Located src, long rows, long length, long src_gap, long dst_gap,
-                        long unit = BLOCK) {
+inline void copy_bursts(Located dst, Located src, long rows, long length, long src_gap, long dst_gap, long unit = BLOCK,
+                        bool to_second = false) {
     copy_rows({.bytes = length * unit,
                .rows = rows,
                .dst_stride = (length + dst_gap) * unit,
-               .src_stride = (length + src_gap) * unit},
+               .src_stride = (length + src_gap) * unit,
+               .second = to_second},
               dst, src);
 }
 

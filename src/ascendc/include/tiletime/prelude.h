@@ -21,10 +21,14 @@
 #define GM_ADDR __gm__ uint8_t*
 
 // Kinds of function. The marks __tt_begin, __tt_stub and __tt_scope are carried out by rewrite.rs.
+// The option --cores gives every kernel one of the keywords below.
+#ifndef TILETIME_CORES
+#define TILETIME_CORES
+#endif
 #ifdef __NPU_ARCH__
-#define __global__ __tt_begin(__tt_kernel(); ::tiletime::begin_kernel();)
+#define __global__ TILETIME_CORES __tt_begin(__tt_kernel(); ::tiletime::begin_kernel();)
 #else
-#define __global__ __tt_stub()
+#define __global__ TILETIME_CORES __tt_stub()
 #define __NPU_HOST__ 1
 #define __ASC_NPU_HOST__ 1
 #endif
@@ -66,6 +70,7 @@
 #define TILETIME_LIST(...) __VA_ARGS__
 #define TILETIME_LACKS(condition, what) static_assert(!(condition), "tiletime lacks " what)
 
+#define __fp16 _Float16
 using half = _Float16;
 using bfloat16_t = __bf16;
 using float16_t = half;
@@ -117,6 +122,14 @@ struct dim3 {
     constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
 };
 
+// A struct from its bytes, when the kernel is compiled.
+template <class T>
+constexpr T convert_from_bytes(const uint8_t* bytes) {
+    uint8_t copy[sizeof(T)] = {};
+    for (size_t i = 0; i < sizeof(T); ++i) copy[i] = bytes[i];
+    return __builtin_bit_cast(T, copy);
+}
+
 #include "tiletime/core.h"
 #include "tiletime/host.h"
 
@@ -130,4 +143,17 @@ struct dim3 {
 #include "tiletime/cce/register_compute.h"
 #include "tiletime/cce/register_memory.h"
 #include "tiletime/simt/threads.h"
+#endif
+
+// What the file would include anyway, which is precompiled with all the above. See preamble.rs.
+#ifdef TILETIME_WITH_HOST
+#include <algorithm>
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <iterator>
+#include <vector>
+#endif
+#ifdef TILETIME_WITH_API
+#include "kernel_operator.h"
 #endif

@@ -31,6 +31,7 @@ long compress(At dst, Strided src, long pattern, Strided bits, long length, long
     kept = 0;
     for (long i = 0; i < length; i += 8)
         kept += __builtin_popcount(load<uint8_t>({bits.pointer + i / 8}) & low_bits(length - i)) * rows;
+    order(Pipe::S, Pipe::V);
     op.bits = bits.pointer;
     unmasked(op, dst, src, bits);
     return kept;
@@ -100,7 +101,7 @@ void merge(At dst, const At (&lists)[4], uint64_t counts, long valid, bool stops
     if constexpr (on_cube) return;
     const auto length = [&](int i) { return valid >> i & 1 ? long(field(counts, 16 * i, 16)) : 0; };
     long n[4] = {length(0), length(1), length(2), length(3)};
-    if (stops) until_exhausted<T>(lists, n);
+    if (stops) until_exhausted<T>(lists, n), order(Pipe::S, Pipe::V);
     merged = n[0] | n[1] << 16 | n[2] << 32 | n[3] << 48;
     const long all = n[0] + n[1] + n[2] + n[3];
     if (repeats > 1 && !stops)

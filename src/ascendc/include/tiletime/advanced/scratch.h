@@ -22,8 +22,7 @@ struct Scratch {
     static Scratch of(const LocalTensor<uint8_t>& given = {}, long wanted = LEAST_SCRATCH) {
         begin_call();
         if (given.GetLength() >= wanted) return {given.at(), given.GetLength() / tt::BLOCK * tt::BLOCK};
-        const long end = TOTAL_UB_SIZE - tt::vec::HIDDEN_BYTES,
-                   start = is_open ? cursors[tt::Space::Ub] : TOTAL_UB_SIZE - TMP_UB_SIZE;
+        const long end = TOTAL_UB_SIZE, start = is_open ? cursors[tt::Space::Ub] : TOTAL_UB_SIZE - TMP_UB_SIZE;
         if (!tt::on_cube && end - start < wanted) {
             __tt_fault("capacity", "a high-level call finds no UB above the last buffer",
                        "pass it a scratch tensor of the size that its tiling function gives", 0);

@@ -14,7 +14,11 @@
 #endif
 #define ASCEND_IS_AIC constexpr(::tiletime::on_cube)
 #define ASCEND_IS_AIV constexpr(!::tiletime::on_cube)
+
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
+#define ASC_IS_AIC ASCEND_IS_AIC
+#define ASC_IS_AIV ASCEND_IS_AIV
+
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
 #define ASC_DEVKIT_MAJOR 9
 #define ASC_DEVKIT_MINOR 1
@@ -26,11 +30,6 @@
 #define ASCENDC_REPORT_NOT_SUPPORT(...)
 #ifndef ASSERT
 #define ASSERT(...)
-#endif
-#define ascendc_assert(condition, ...) ((condition) ? void() : __assert_fail(#condition, "", 0, ""))
-#ifdef __NPU_ARCH__
-#undef assert
-#define assert(condition, ...) ascendc_assert(condition)
 #endif
 
 // A struct whose constructor takes its fields in their order. Overloads that differ only in such a
@@ -47,6 +46,9 @@
         constexpr Name(Values... values) : Name##Fields{values...} {}                                             \
     }
 
+using fp8_e8m0_t = float8_e8m0_t;
+using int4b_t = tiletime::Int4;
+
 namespace AscendC {
 using ::int4b_t;
 using ::printf;
@@ -59,6 +61,7 @@ using mx_fp8_e4m3_t = tt::Narrow<tt::DType::E4m3, true>;
 using mx_fp8_e5m2_t = tt::Narrow<tt::DType::E5m2, true>;
 using TTagType = int32_t;
 using TEventID = int8_t;
+using TBufHandle = uint8_t*;
 
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 constexpr int32_t g_coreType = tt::on_cube ? AIC : AIV;
@@ -84,6 +87,17 @@ constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256, DEFAULT_BLK_NUM = 8, DEF
 constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 constexpr uint64_t FULL_MASK = ~0ul, MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {0, 0};
 constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12, SYNC_AIC_AIV_FLAG = 13, SYNC_AIV_ONLY_ALL = 14;
+
+// An operator's kernel has macros of these names instead, some with other values.
+#ifndef TILETIME_OPERATOR
+// clang-format off
+enum DataType {
+    DT_FLOAT, DT_FLOAT16, DT_INT8, DT_INT32, DT_UINT8, DT_INT16, DT_UINT16, DT_INT64, DT_UINT32, DT_UINT64, DT_BOOL,
+    DT_DOUBLE, DT_BF16 = 26, DT_UNDEFINED, DT_INT4, DT_HIFLOAT8 = 33, DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E8M0,
+    DT_FLOAT4_E2M1 = 39, DT_FLOAT4_E1M2,
+};
+// clang-format on
+#endif
 
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };

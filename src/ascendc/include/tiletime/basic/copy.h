@@ -135,6 +135,16 @@ void DataCopy(const To<T>& dst, const From<U>& src, const DataCopyParams& p) {
     tt::copy_units<U>(dst.located(), src.located(), p.blockCount, p.blockLen, p.srcStride, p.dstStride,
                       sizeof(T) == 4 && sizeof(U) == 2);
 }
+template <class T, uint8_t subBlock = 0>
+void DataCopyL1ToUB(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p) {
+    tt::copy_bursts(dst.located(), src.located(), p.blockCount, p.blockLen, p.srcStride, p.dstStride, tt::BLOCK,
+                    subBlock);
+}
+template <class T, uint8_t subBlock = 0>
+void DataCopyL1ToUB(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
+    DataCopyL1ToUB<T, subBlock>(dst, src, DataCopyParams(1, tt::bytes_of<T>(count) / tt::BLOCK));
+}
+
 template <class T, template <class> class To, template <class> class From>
 void DataCopy(const To<T>& dst, const From<T>& src, uint32_t count) {
     const long unit = tt::unit_of(dst.located().space), bytes = tt::bytes_of<T>(count);

@@ -40,7 +40,9 @@ namespace detail {
 struct Batch {
     long count, src_bytes, dst_elements;
 };
-inline Batch batch_of(const FixpipeParamsV220& p) { return {p.ndNum, p.srcNdStride * 1024, p.dstNdStride}; }
+inline Batch batch_of(const FixpipeParamsV220& p) {
+    return {p.ndNum, p.srcNdStride * (tt::is_950 ? 64 : 1024), p.dstNdStride};
+}
 inline Batch batch_of(const Nz2NdParams& p) { return {p.ndNum, p.srcNdStride * 64, p.dstNdStride}; }
 inline Batch batch_of(const Nz2DnParams& p) { return {p.dnNum, p.srcNzMatrixStride * 64, p.dstDnMatrixStride}; }
 

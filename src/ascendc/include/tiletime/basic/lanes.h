@@ -19,12 +19,23 @@ void fetch(tt::Vector<T>& into, tt::At from, long bytes, const tt::Predicate& ma
     tt::simd<T>("vld", mask, into, from + bytes);
 }
 template <class T>
-void fetch(tt::Vector<T>& into, Single from, long, const tt::Predicate&) {
-    tt::simd<T>("vld.brc", {}, into, from.pointer);
+void fetch(tt::Vector<T>& into, const tt::Vector<T>& held, long, const tt::Predicate&) {
+    into = held;
 }
-template <class T>
-void fetch(tt::Vector<T>& into, tt::Same<T> value, long, const tt::Predicate&) {
-    tt::simd<T>("vdup", {}, into, tt::to_bits(value));
+// What is the same in every turn is read once, before the first store can overwrite it.
+template <class T, class Source>
+auto hold(Source source) {
+    if constexpr (std::is_same_v<Source, tt::At>) {
+        return source;
+    } else {
+        tt::Vector<T> held;
+        if constexpr (std::is_same_v<Source, Single>) {
+            tt::simd<T>("vld.brc", {}, held, source.pointer);
+        } else {
+            tt::simd<T>("vdup", {}, held, tt::to_bits(T(source)));
+        }
+        return held;
+    }
 }
 template <class T, bool is_single, class Source>
 auto source_of(const Source& source) {
@@ -49,12 +60,18 @@ template <class T, class A, class B, class Step>
 void by_registers(tt::At dst, A a, B b, long count, Step step) {
     TILETIME_LACKS(!tt::is_950 && sizeof(T), "this call on the 910B, which has no instruction for it,");
     tt::touch(tt::Pipe::V, dst, touched(a), touched(b));
-    each_register<T>(counted(count).count, [=](long bytes, const tt::Predicate& mask) {
-        tt::Vector<T> result, x, y;
-        fetch(x, a, bytes, mask), fetch(y, b, bytes, mask);
-        step(result, x, y, bytes, mask);
-        tt::simd<T>("vst", mask, dst + bytes, result);
-    });
+    uint32_t left = counted(count).count;
+    __VEC_SCOPE__ {
+        const auto first = hold<T>(a);
+        const auto second = hold<T>(b);
+        for (long bytes = 0; left > 0; bytes += VECTOR_REG_WIDTH) {
+            const tt::Predicate mask = tt::next_lanes<T>(left);
+            tt::Vector<T> result, x, y;
+            fetch(x, first, bytes, mask), fetch(y, second, bytes, mask);
+            step(result, x, y, bytes, mask);
+            tt::simd<T>("vst", mask, dst + bytes, result);
+        }
+    }
 }
 }  // namespace detail
 
@@ -80,7 +97,7 @@ TILETIME_BINARY(BitwiseXor, "vxor")
 // Either side may be the scalar. The forms with a tensor and then a number are in vector.h.
 #define TILETIME_SCALAR(Name, op, is_wanted)                                                                          \
     template <class = BinaryDefaultType, bool = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, class T,    \
-              class A, class B, class = std::enable_if_t<is_wanted>>                                                  \
+              class A, class B, class = std::enable_if_t<bool(is_wanted)>>                                            \
     void Name(const LocalTensor<T>& dst, const A& a, const B& b, int32_t count) {                                     \
         constexpr int single =                                                                                        \
             std::is_convertible_v<A, T> || std::is_convertible_v<B, T> ? -1 : config.scalarTensorIndex;               \

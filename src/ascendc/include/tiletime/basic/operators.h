@@ -109,7 +109,12 @@ class ListTensorDesc {
 
 template <class T>
 void Fill(GlobalTensor<T>& dst, uint64_t count, tt::Same<T> value) {
-    if constexpr (tt::on_cube) return;
+    if constexpr (tt::on_cube) {
+        if (__tt_vectors() == 0)
+            __tt_warn("uninit", "a cube core skips this Fill of {}, and the kernel has no vector core to carry it out",
+                      "fill it from the host with aclrtMemset, or give the kernel a vector core", dst.pointer);
+        return;
+    }
     LocalTensor<T> scratch;
     PopStackBuffer<T, TPosition::LCM>(scratch);
     const long chunk = tt::least(scratch.GetSize(), count);

@@ -30,14 +30,32 @@ class Arena {
         buffer.slots.place(position, cursor(position), 1, bytes, false);
         return static_cast<Owner*>(this)->adopt(buffer.slots), true;
     }
-    template <class Pool>
-    bool InitBufPool(Pool& pool, uint32_t bytes) {
-        pool.start = pool.next = cursor(Pool::POSITION), pool.size = tt::round_up(bytes, tt::BLOCK);
-        return cursor(Pool::POSITION) += pool.size, true;
+    template <class Part>
+    bool InitBufPool(Part& part, uint32_t bytes) {
+        const uint32_t start = cursor(Part::POSITION), size = tt::round_up(bytes, tt::BLOCK);
+        return part.pool = {start, start, size, part.pool.ids}, cursor(Part::POSITION) += size, true;
     }
-    template <class Pool, class Shared>
-    bool InitBufPool(Pool& pool, uint32_t bytes, Shared& shared) {
-        return pool.start = pool.next = shared.start, pool.size = tt::round_up(bytes, tt::BLOCK), true;
+    template <class Part, class Shared>
+    bool InitBufPool(Part& part, uint32_t bytes, Shared& shared) {
+        return part.pool = {shared.pool.start, shared.pool.start, tt::round_up(bytes, tt::BLOCK), part.pool.ids}, true;
+    }
+};
+
+// A part of a memory that is filled anew after each `Reset`.
+struct Pool {
+    uint32_t start = 0, next = 0, size = 0;
+    uint64_t ids = 0;
+
+    void adopt(const Slots& slots) {
+        ids |= slots.ids();
+        if (next - start > size)
+            __tt_warn("capacity", "{} ends past the end of its TBufPool", "give InitBufPool more bytes", slots.pointer);
+    }
+    void Reset() {
+        drain_freed(ids);
+        release_ids(std::exchange(ids, 0));
+        PipeBarrier<USES_LOCKS ? PIPE_ALL : PIPE_V>();
+        next = start;
     }
 };
 }  // namespace detail
@@ -46,21 +64,11 @@ template <TPosition position, uint32_t buffers = 4>
 class TBufPool : public detail::Arena<TBufPool<position, buffers>> {
   public:
     static constexpr TPosition POSITION = position;
-    uint32_t start = 0, next = 0, size = 0;
-    uint64_t ids = 0;
+    detail::Pool pool;
 
-    uint32_t& cursor(TPosition) { return next; }
-    void adopt(const detail::Slots& slots) {
-        ids |= slots.ids();
-        if (next - start > size)
-            __tt_warn("capacity", "{} ends past the end of its TBufPool", "give InitBufPool more bytes", slots.pointer);
-    }
-    void Reset() {
-        detail::drain_freed(ids);
-        detail::release_ids(std::exchange(ids, 0));
-        PipeBarrier<detail::USES_LOCKS ? PIPE_ALL : PIPE_V>();
-        next = start;
-    }
+    uint32_t& cursor(TPosition) { return pool.next; }
+    void adopt(const detail::Slots& slots) { pool.adopt(slots); }
+    void Reset() { pool.Reset(); }
 };
 
 class TPipe : public detail::Arena<TPipe> {
@@ -122,7 +130,7 @@ template <class T, TPosition position>
 bool PopStackBuffer(LocalTensor<T>& tensor) {
     const uint32_t start = detail::cursors[tt::Space::Ub];
     tensor.storage = {{tt::bare(tt::Space::Ub, start).pointer, detail::alias_of(tt::vec::SCRATCH_ID)},
-                      tt::most(TOTAL_UB_SIZE - tt::vec::HIDDEN_BYTES - start, 0)};
+                      tt::most(long(TOTAL_UB_SIZE) - start, 0)};
     return true;
 }
 }  // namespace AscendC
@@ -135,4 +143,16 @@ namespace AscendC {
 using ::GetTPipePtr;
 }
 
-#define EXTERN_IMPL_BUFPOOL(...) TILETIME_LACKS(true, "a TBufPool of the kernel's own")
+// The members of a pool whose `InitBuffer` is the kernel's own. A buffer's handle carries nothing here.
+#define EXTERN_IMPL_BUFPOOL(Name, position, buffers)                               \
+  public:                                                                          \
+    static constexpr ::AscendC::TPosition POSITION = position, poolPos = position; \
+    ::AscendC::detail::Pool pool;                                                  \
+    uint8_t handles = 0;                                                           \
+    void Init() { pool = {}, handles = 0; }                                        \
+    void Reset() { pool.Reset(), handles = 0; }                                    \
+    ::AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                \
+    uint32_t GetCurAddr() const { return pool.next; }                              \
+    void SetCurAddr(uint32_t address) { pool.next = address; }                     \
+    uint8_t GetCurBufSize() const { return handles; }                              \
+    void SetCurBufSize(uint8_t count) { handles = count; }

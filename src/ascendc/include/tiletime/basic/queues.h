@@ -69,6 +69,16 @@ class TQueBind {
         queued = turn = 0;
     }
 
+    // For a pool of the kernel's own, which names each buffer's address in turn.
+    void InitStartBufHandle(TBufHandle, uint8_t count, uint32_t) { slots.count = count; }
+    template <class Owner>
+    void InitBufHandle(Owner* owner, uint32_t index, TBufHandle, uint32_t address, uint32_t bytes) {
+        if (index == 0)
+            place(address, slots.count, bytes), owner->pool.adopt(slots);
+        else if (address != uint64_t(__tt_pointer(slots.slot(index, POSITION).pointer)))
+            __tt_refuse("a queue whose buffers are not adjacent");
+    }
+
     template <class T>
     LocalTensor<T> AllocTensor() {
         __tt_work(26);
@@ -181,6 +191,12 @@ class TBuf {
     LocalTensor<T> AllocTensor() const {
         return Get<T>();
     }
+    void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) {}
+    template <class Owner>
+    void InitBufHandle(Owner* owner, uint32_t, TBufHandle, uint32_t address, uint32_t bytes) {
+        slots.place(position, address, 1, bytes, false), owner->pool.adopt(slots);
+    }
+
     // A TBuf orders nothing.
     template <class T>
     void FreeTensor(const LocalTensor<T>&) const {}

@@ -62,7 +62,13 @@ inline bfloat16_t Cast(float value) { return value; }
 inline float Cast(bfloat16_t value) { return value; }
 template <class T, class U, RoundMode mode>
 U Cast(T value) {
-    TILETIME_LACKS(!std::is_integral_v<U> && mode != RoundMode::CAST_NONE && mode != RoundMode::CAST_RINT,
+    if constexpr (mode == RoundMode::CAST_ODD) {
+        // An inexact result is whichever neighbour is odd.
+        const U near = value;
+        const long bits = tt::to_bits(near), below = bits - (__builtin_fabsf(near) > __builtin_fabsf(value));
+        return T(near) == value || value != value ? near : tt::from_bits<U>(below | 1);
+    }
+    TILETIME_LACKS(!std::is_integral_v<U> && mode > RoundMode::CAST_RINT && mode != RoundMode::CAST_ODD,
                    "a scalar `Cast` to a float with this rounding");
     if (!std::is_integral_v<U> || mode == RoundMode::CAST_TRUNC) return value;
     return mode == RoundMode::CAST_FLOOR   ? __builtin_floorf(value)

@@ -56,6 +56,13 @@ TILETIME_COPY(gm_to_cbuf)
 TILETIME_COPY(cbuf_to_gm)
 #undef TILETIME_COPY
 
+template <class To, class From>
+void copy_cbuf_to_ubuf(__ubuf__ To* dst, __cbuf__ From* src, bool isSecond, uint16_t rows, uint16_t blocks,
+                       uint16_t srcGap, uint16_t dstGap) {
+    using namespace tiletime;
+    copy_bursts(located(dst), located(src), rows, blocks, srcGap, dstGap, BLOCK, isSecond);
+}
+
 #define TILETIME_COPIES(suffix, T)                                                                                 \
     template <class To, class From>                                                                                \
     void copy_gm_to_ubuf_align_##suffix(To* dst, From* src, uint8_t, uint16_t rows, uint32_t bytes, uint8_t left,  \
@@ -90,7 +97,12 @@ template <class T>
 void copy_cbuf_to_bt(uint64_t dst, __cbuf__ T* src, bool widens, uint16_t rows, uint16_t length, uint16_t srcGap,
                      uint16_t dstGap) {
     using namespace tiletime;
-    copy_units<T>({bare(Space::Bt, dst), Space::Bt}, located(src), rows, length, srcGap, dstGap, widens);
+    copy_units<T>({bare(Space::Bt, dst), Space::Bt}, located(src), rows, length, srcGap, dstGap,
+                  widens || std::is_same_v<T, bfloat16_t>);
+}
+template <class T, class... Rest>
+void copy_cbuf_to_bt(__biasbuf__ T* dst, Rest... rest) {
+    copy_cbuf_to_bt(uint64_t(dst), rest...);
 }
 template <class T, class U>
 void copy_cbuf_to_fbuf(__fbuf__ T* dst, __cbuf__ U* src, uint16_t rows, uint16_t length, uint16_t srcGap,

@@ -18,11 +18,11 @@ void vgatherb(__ubuf__ T* dst, __ubuf__ uint32_t* offsets, uint32_t base, uint16
                           vec::UB_BYTES - base, true);
 }
 
-template <class T>
-void vreducev2(__ubuf__ T* dst, __ubuf__ T* src, __ubuf__ T* bits, uint16_t repeats, uint8_t srcBlock, uint8_t pattern,
-               uint16_t srcRepeat, uint8_t bitsRepeat) {
+template <class T, class Bits, class Pattern>
+void vreducev2(__ubuf__ T* dst, __ubuf__ T* src, __ubuf__ Bits* bits, uint16_t repeats, uint8_t srcBlock,
+               Pattern pattern, uint16_t srcRepeat, uint8_t bitsRepeat) {
     using namespace tiletime;
-    vec::compress<T>(at(dst), {at(src), srcBlock, srcRepeat}, pattern, {at(bits), 1, bitsRepeat},
+    vec::compress<T>(at(dst), {at(src), srcBlock, srcRepeat}, uint8_t(pattern), {at(bits), 1, bitsRepeat},
                      mode::counts ? uint32_t(mode::mask_low) : 256 / sizeof(T), repeats);
 }
 inline int64_t get_rsvd_cnt() { return tiletime::vec::kept; }

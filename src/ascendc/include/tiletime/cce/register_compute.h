@@ -86,6 +86,26 @@ TILETIME_SIMD(chistv2, (V& counts, const U& src, TILETIME_MASK),
         simd<T>("vdup", under(mask, tags...), held(dst), to_bits(T(src)));
     }
 }
+template <class U, class V>
+void vmov(U& dst, const V& src) {
+    tiletime::simd<uint8_t>("vmov", {}, tiletime::held(dst), tiletime::held(src));
+}
+
+// The remainder has the sign of the divisor, as PTO's tests expect of a card.
+template <class U, class V, class W, class... Tags, class T = tiletime::Lane<U>>
+void vmod(U& dst, const V& a, const W& b, TILETIME_MASK, Tags... tags) {
+    using namespace tiletime;
+    Vector<T> rest, other;
+    simd<T>("vdiv", mask, rest, held(a), held(b)), simd<T>("vmul", mask, rest, rest, held(b));
+    simd<T>("vsub", mask, rest, held(a), rest);
+    if constexpr (std::is_signed_v<T>) {
+        Predicate wraps;
+        simd<T>("vxor", mask, other, rest, held(b)), simd<T>("vcmp.lt", mask, wraps, other, 0l);
+        simd<T>("vcmp.ne", wraps, wraps, rest, 0l), simd<T>("vadd", Under(wraps, true), rest, rest, held(b));
+    }
+    simd<T>("vmov", under(mask, tags...), held(dst), rest);
+}
+
 template <class U, class V, class... Tags>
 void vsqz(U& dst, const V& src, TILETIME_MASK, Tags...) {
     using namespace tiletime;

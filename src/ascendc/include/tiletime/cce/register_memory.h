@@ -95,6 +95,14 @@ template <class U, class T, class V>
 void vgather2(U& dst, __ubuf__ T* from, const V& indices, const vector_bool& mask) {
     tiletime::simd<T>("vld.gather", mask, tiletime::held(dst), tiletime::at(from), tiletime::held(indices));
 }
+// The indices have 32 bits, and each 16-bit element comes in the low half of its lane.
+template <class U, class T, class V>
+void vgather2_bc(U& dst, __ubuf__ T* from, const V& indices, const vector_bool& mask) {
+    using namespace tiletime;
+    Predicate low;
+    simd<uint32_t>("pmov", mask, low, mask);
+    simd<T>("vld.gather", sizeof(T) == 4 ? mask : low, held(dst), at(from), held(indices));
+}
 template <class U, class T, class V>
 void vgatherb(U& dst, __ubuf__ T* from, const V& offsets, const vector_bool& mask) {
     tiletime::simd<T>("vld.gather_blocks", mask, tiletime::held(dst), tiletime::at(from), tiletime::held(offsets));

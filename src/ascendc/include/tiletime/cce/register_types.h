@@ -3,6 +3,7 @@
 #include "tiletime/registers.h"
 
 #define CCE_VL 256
+constexpr uint32_t ELE_CNT_B8 = CCE_VL, ELE_CNT_B16 = CCE_VL / 2, ELE_CNT_B32 = CCE_VL / 4;
 
 using vector_bool = tiletime::Predicate;
 using vector_align = tiletime::Unaligned;
@@ -16,7 +17,7 @@ struct vector_address {
 TILETIME_VECTOR(f32, float) TILETIME_VECTOR(f16, half) TILETIME_VECTOR(bf16, bfloat16_t)
 TILETIME_VECTOR(s8, int8_t) TILETIME_VECTOR(s16, int16_t) TILETIME_VECTOR(s32, int32_t) TILETIME_VECTOR(s64, int64_t)
 TILETIME_VECTOR(u8, uint8_t) TILETIME_VECTOR(u16, uint16_t) TILETIME_VECTOR(u32, uint32_t) TILETIME_VECTOR(u64, uint64_t)
-TILETIME_VECTOR(f8e4m3, fp8_e4m3fn_t) TILETIME_VECTOR(f8e5m2, fp8_e5m2_t) TILETIME_VECTOR(f8e8m0, fp8_e8m0_t)
+TILETIME_VECTOR(f8e4m3, fp8_e4m3fn_t) TILETIME_VECTOR(f8e5m2, fp8_e5m2_t) TILETIME_VECTOR(f8e8m0, float8_e8m0_t)
 TILETIME_VECTOR(hif8, hifloat8_t) TILETIME_VECTOR(f4e2m1x2, fp4x2_e2m1_t) TILETIME_VECTOR(f4e1m2x2, fp4x2_e1m2_t)
 TILETIME_VECTOR(s4x2, int4x2_t)
 #undef TILETIME_VECTOR

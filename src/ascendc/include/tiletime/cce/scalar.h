@@ -1,5 +1,6 @@
 // The compiler's intrinsics for the scalar unit: the launch, bits, mode registers and the data cache.
 #pragma once
+#include "tiletime/cce/sync.h"
 
 // Some libraries declare this again with a narrower result, so it is a template, and theirs is defined too.
 template <class = void>
@@ -24,6 +25,21 @@ inline int64_t bcnt0(uint64_t value) { return bcnt1(~value); }
 inline int64_t sff1(uint64_t value) { return __builtin_ffsl(value) - 1; }
 inline int64_t sff0(uint64_t value) { return sff1(~value); }
 inline int64_t clz(uint64_t value) { return value ? __builtin_clzl(value) : 64; }
+// The instruction cache is not modelled.
+inline void icache_preload(int64_t) {}
+inline void preload(const void*, int64_t = 0) {}
+inline int64_t get_icache_prl_st() { return 0; }
+
+namespace cce {
+using ::dim3;
+using ::printf;
+// Calls a SIMT function.
+template <auto function, class... Arguments>
+void async_invoke(dim3 threads, Arguments&&... arguments) {
+    if constexpr (!tiletime::on_cube) __tt_simt_threads(threads.x, threads.y, threads.z), function(arguments...);
+}
+}  // namespace cce
+
 inline void trap() { __builtin_trap(); }
 // Values never depend on time here.
 inline int64_t get_sys_cnt() {
@@ -81,6 +97,7 @@ T ld_dev(const T* address, int16_t offset) {
 }
 template <class T>
 void st_dev(tiletime::Same<T> value, T* address, int16_t offset) {
+    if (uint64_t(address) == tiletime::FLAGS_ADDRESS) return ffts_cross_core_sync(PIPE_S, tiletime::to_bits(value));
     tiletime::store(tiletime::at(address) + offset, value, tiletime::Caching::Bypass);
 }
 enum atomic_type_t { ATOMIC_NONE, ATOMIC_F32, ATOMIC_F16, ATOMIC_S16, ATOMIC_S32, ATOMIC_S8, ATOMIC_BF16 };

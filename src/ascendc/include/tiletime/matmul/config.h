@@ -104,6 +104,15 @@ struct MatmulTypeWithScale : MatmulType<position, format, Type, mayTranspose> {
     static constexpr bool has_scales = true;
 };
 
+// The type of the sums in L0C.
+template <class T>
+struct GetMmDstType {
+    using Type = std::conditional_t<SupportType<T, int8_t, int4b_t>(), int32_t, float>;
+};
+namespace Impl {
+constexpr int32_t QUEUE_DEPTH = 1;
+}
+
 // Functions of the kernel's that move a base block in Matmul's place.
 template <auto out = nullptr, auto a = nullptr, auto b = nullptr>
 struct MatmulCallBackFunc {

@@ -8,11 +8,11 @@ static long matmul_start = -1, matmul_objects, matmul_owner;
 
 template <class A, class B, class C, class Bias, class Callbacks, class Policy>
 class Engine {
-    using Sum = std::conditional_t<std::is_same_v<typename A::T, int8_t> || std::is_same_v<typename A::T, int4b_t>,
-                                   int32_t, float>;
+    using Sum = typename GetMmDstType<typename A::T>::Type;
     using Result = typename C::T;
     static constexpr bool MAY_SCALE =
         !std::is_same_v<Result, Sum> && (std::is_same_v<Sum, int32_t> || sizeof(Result) == 1);
+    static constexpr bool STAYS = C::pos == TPosition::CO1;
     static constexpr long HALF_OF_L0 = 32 * 1024;
     Operand<A, true, Callbacks::copy_a> a;
     Operand<B, false, Callbacks::copy_b> b;
@@ -126,7 +126,8 @@ class Engine {
             const long rows = a_is_k_major && a.SQUARE > 16 && tt::is_950 ? tt::round_up(m, a.SQUARE) : tt::most(m, 2);
             const long cols = b_is_k_major && b.SQUARE > 16 ? tt::round_up(n, b.SQUARE) : n;
             if (!(job.flags & Job::ACCUMULATES)) sum_turn = t.dbL0C == 2 && !sum_turn;
-            const tt::Located sums{tt::bare(tt::Space::L0c, sum_turn * (TOTAL_L0C_SIZE / 2)), tt::Space::L0c};
+            const tt::Located sums{STAYS ? tt::At{job.c} : tt::bare(tt::Space::L0c, sum_turn * (TOTAL_L0C_SIZE / 2)),
+                                   tt::Space::L0c};
             // The unit flag guards L0C only between tiles of one shape.
             const bool is_whole = uses_unit_flag && rows == base_m && cols == base_n && n == cols && m == rows;
             sum_turn ? sum_read[1].await() : sum_read[0].await();
@@ -179,7 +180,7 @@ class Engine {
                 if (tt::ceil_div(rows, 16) * tt::ceil_div(cols, 16) < 10) tt::drain(PIPE_M);
                 SetFlag<HardEvent::M_MTE1>(l0_turn);
             }
-            if (!job.c) continue;
+            if (!job.c || STAYS) continue;
             __tt_work(config.doMultiDataLoad ? 36 : 8);
             if (!is_whole) tt::order(tt::Pipe::M, tt::Pipe::Fix);
             const long skipped =

@@ -13,14 +13,14 @@ class Matmul {
     static constexpr MatmulConfig config_of(const MatmulConfig& config) { return config; }
     static constexpr MatmulConfig config_of(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
     static constexpr MatmulConfig CONFIG = config_of(setting);
-    TILETIME_LACKS(CONFIG.enableMixDualMaster, "a Matmul with `enableMixDualMaster`");
-    TILETIME_LACKS(GetPhyType(C::pos) > Hardware::UB, "a Matmul with its result in L1 or L0C");
+
+    TILETIME_LACKS(GetPhyType(C::pos) == Hardware::L1, "a Matmul with its result in L1");
 
     TCubeTiling t;
     detail::Engine<A, B, C, Bias, Callbacks, Policy> engine;
     // The settings so far, and the tile that Iterate has chosen. That is computed when it is asked for.
     Job job, chosen;
-    long workspace = 0, next_tile = 0, ticket = 0, served = -1;
+    long workspace = 0, next_tile = 0, ticket = 0, served = -1, batches_left = 0, next_batch = 0;
     bool awaits_tiling = false;
 
     long tiles() const { return tt::ceil_div(job.m, t.baseM) * tt::ceil_div(job.n, t.baseN); }
@@ -31,6 +31,7 @@ class Matmul {
         if constexpr (tt::on_cube) {
             engine.run(work, t, CONFIG, work.first > 0, [] {});
         } else if (detail::is_client) {
+            if (CONFIG.enableMixDualMaster) __tt_refuse("`enableMixDualMaster` in a kernel with vector cores");
             __tt_work(40);
             Mailbox::own().post(__builtin_bit_cast(detail::JobWords, work).of);
             detail::tickets += work.flags & Job::REPORTS_EACH ? work.count : bool(work.flags & Job::REPORTS_END);
@@ -96,6 +97,13 @@ class Matmul {
         if (layout == LayoutMode::BSNGD || layout == LayoutMode::SBNGD)
             return {d, (layout == LayoutMode::SBNGD ? b : 1) * n * g * d};
         return {stride ?: size, 0};
+    }
+
+    // The element at which a matrix of a layout starts.
+    static long start_of(LayoutMode layout, long index, long size, long s, long heads, long d) {
+        return layout == LayoutMode::BSNGD   ? (index / heads * s * heads + index % heads) * d
+               : layout == LayoutMode::SBNGD ? index * d
+                                             : index * size;
     }
 
   public:
@@ -191,6 +199,14 @@ class Matmul {
         next_tile = chosen.count ? next_tile + 1 : 0;
         return chosen.count;
     }
+    // The next tile goes to a tensor in L0C, which the kernel itself carries out.
+    template <bool sync = true, class T>
+    bool Iterate(bool accumulates, const LocalTensor<T>& sums) {
+        chosen.count = 0;
+        if (!Iterate(accumulates)) return false;
+        return submit(with(chosen, sums.at().pointer, 0, false, 0)), chosen.count = 0, true;
+    }
+
     template <bool sync = true>
     void GetTensorC(const GlobalTensor<Result>& c, uint8_t atomic = 0, bool isSequential = false) {
         TILETIME_LACKS(!sync && !tt::on_cube, "`GetTensorC` into global memory after an `Iterate` that does not wait");
@@ -249,6 +265,33 @@ class Matmul {
             ticket = submit(with(work, c[i * out.step].pointer, atomic, false, i + 1 == count ? Job::REPORTS_END : 0));
         }
         if (sync) WaitIterateBatch();
+    }
+    // Batch after batch, into the workspace.
+    template <bool sync = true, bool willWait = false>
+    void IterateNBatch(uint32_t loops, uint32_t batchA, uint32_t batchB, bool isSequential, uint32_t strideA = 0,
+                       uint32_t strideB = 0, uint32_t strideC = 0, bool = false, uint8_t atomic = 0) {
+        const Job first = job;
+        const long count = tt::most(batchA, batchB), m = job.m, n = job.n, k = job.k;
+        for (long i = 0; i < loops; ++i) {
+            job.a =
+                first.a + tt::bytes_of<typename A::T>(start_of(A::layout, i * batchA, strideA ?: m * k, t.ALayoutInfoS,
+                                                               t.ALayoutInfoN * t.ALayoutInfoG, t.ALayoutInfoD));
+            job.b =
+                first.b + tt::bytes_of<typename B::T>(start_of(B::layout, i * batchB, strideB ?: n * k, t.BLayoutInfoS,
+                                                               t.BLayoutInfoN * t.BLayoutInfoG, t.BLayoutInfoD));
+            if (first.bias && CONFIG.isBiasBatch) job.bias = first.bias + i * count * n * sizeof(typename Bias::T);
+            const long c = start_of(C::layout, i * count, strideC ?: m * n, t.CLayoutInfoS1,
+                                    t.CLayoutInfoN * t.CLayoutInfoG, t.CLayoutInfoS2);
+            IterateBatch<false>(GlobalTensor<Result>{workspace}[c], batchA, batchB, isSequential, strideA, strideB,
+                                strideC, false, atomic);
+        }
+        job = first, batches_left = loops, next_batch = workspace;
+        if (sync) WaitIterateBatch();
+    }
+    template <bool sync = true>
+    GlobalTensor<Result> GetBatchTensorC(uint32_t batchA, uint32_t batchB, bool = false) {
+        await(ticket - --batches_left);
+        return {std::exchange(next_batch, next_batch + tt::most(batchA, batchB) * job.m * job.n * sizeof(Result))};
     }
     void WaitIterateBatch() { await(ticket); }
 

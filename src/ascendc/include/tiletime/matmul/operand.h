@@ -83,7 +83,11 @@ struct Operand {
             tt::copy_bursts(l1, source + (col / C0 * height + row) * tt::BLOCK, tt::ceil_div(cols, C0), copied,
                             height - copied, pitch - copied);
         } else {
-            const long width = is_k_major ? whole_outer : whole_k;
+            // The 950 takes an operand in UB to be this core's part, in rows of whole blocks.
+            const long width = tt::is_950 && GetPhyType(Type::pos) == Hardware::UB
+                                   ? tt::round_up(is_k_major ? (is_a ? job.m : job.n) : k, C0)
+                               : is_k_major ? whole_outer
+                                            : whole_k;
             tt::move(tt::nd2nz{.dtype = tt::moved_as<T>,
                                .rows = rows,
                                .cols = tt::bytes_of<T>(cols) / sizeof(T),

@@ -49,7 +49,14 @@ template <class T, int16_t part, class U>
 void MaskGenWithRegTensor(MaskReg& dst, U& src) {
     tt::store_register<0, uint8_t>(tt::vec::interim(), {}, src);
     tt::simd<uint8_t>("mem_bar.store_load", {});
-    tt::simd<T>("pld.lanes", {}, dst, tt::vec::interim() + part * 32 / sizeof(T));
+    // Each bit goes to every byte of its lane, and one load doubles them.
+    tt::simd<uint8_t>("pld.us", {}, dst, tt::vec::interim() + part * 2 / sizeof(T) * 16);
+    if constexpr (sizeof(T) == 4) {
+        tt::simd<uint8_t>("mem_bar.all", {});
+        tt::simd<uint8_t>("pst", {}, tt::vec::interim(), dst);
+        tt::simd<uint8_t>("mem_bar.store_load", {});
+        tt::simd<uint8_t>("pld.us", {}, dst, tt::vec::interim() + part % 2 * 16);
+    }
     tt::simd<uint8_t>("mem_bar.all", {});
 }
 template <SpecialPurposeReg>
@@ -66,10 +73,7 @@ using Reg::ClearSpr;
 // A SIMT function takes its threads first.
 template <auto function, class... Arguments>
 void asc_vf_call(dim3 threads, Arguments&&... arguments) {
-    if constexpr (!tiletime::on_cube) {
-        __tt_simt_threads(threads.x, threads.y, threads.z);
-        function(arguments...);
-    }
+    cce::async_invoke<function>(threads, arguments...);
 }
 template <auto function, class... Arguments,
           class = std::enable_if_t<std::is_invocable_v<decltype(function), Arguments&...>>>

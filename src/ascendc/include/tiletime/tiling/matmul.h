@@ -1,4 +1,4 @@
-// The host's search for a Matmul tiling. The vendor's is not documented, so this one prints its choice.
+// The host's search for a Matmul tiling. It is not the vendor's, so it prints its choice.
 #pragma once
 // Programs count on the vendor's header to bring these.
 #include <iostream>
@@ -59,20 +59,26 @@ class MatmulApiTiling {
     long m = 0, n = 0, k = 0, a_bits = 16, b_bits = 16, cores = 1, l1_bytes = 0;
     bool splits_k = false, is_c_local = false, has_scales = false;
 
-    // Divides the result among the cores so that the slowest has least to multiply and to load. An
-    // uneven division is the last resort, since many kernels handle none.
+    // Divides the result among the cores so that the slowest has least to multiply and to load. An uneven
+    // division is the last resort, since many kernels handle none. Kernels also count on two of the vendor's
+    // choices: a result with no more fractals than cores stays whole, and given base blocks divide N first.
     void split(TCubeTiling& chosen) const {
         using namespace tiletime;
         double best = 1e300;
         const auto part = [](long whole, long parts, long fixed, long base) {
             return fixed > 0 ? fixed : least(round_up(ceil_div(whole, parts), base > 0 ? base : 16), whole);
         };
-        for (long down = cores; down >= 1; --down) {
-            for (long across = 1; across * down <= cores; ++across) {
+        const bool has_base = t.baseM > 0 && t.baseN > 0;
+        const long parts = ceil_div(m, 16) * ceil_div(n, 16) <= cores ? 1 : cores;
+        for (long i = 0; i < parts; ++i) {
+            const long down = has_base ? i + 1 : parts - i;
+            for (long across = 1; across * down <= parts; ++across) {
                 const long rows = part(m, down, t.singleCoreM, t.baseM), cols = part(n, across, t.singleCoreN, t.baseN);
                 const long used = ceil_div(m, rows) * ceil_div(n, cols);
+                const long loads =
+                    has_base ? rows * ceil_div(cols, t.baseN) + cols * ceil_div(rows, t.baseM) : rows + cols;
                 const double cost =
-                    (rows * cols + 64. * (rows + cols)) * (m % rows || n % cols ? 1.3 : 1) * (used > cores ? 1e9 : 1);
+                    (rows * cols + 64. * loads) * (m % rows || n % cols ? 1.3 : 1) * (used > cores ? 1e9 : 1);
                 if (cost < best)
                     best = cost, chosen.singleCoreM = rows, chosen.singleCoreN = cols,
                     chosen.usedCoreNum = least(used, cores);

@@ -1,0 +1,69 @@
+// What the language itself allows: pointers to functions, variables in UB, and cores that wait for one another.
+#include "kernel_operator.h"
+
+using namespace AscendC;
+
+// Each block waits for the next one's word, which comes after that block's sum.
+__global__ __vector__ void relay(__gm__ int32_t* sums, __gm__ int32_t* words, int mode) {
+    constexpr int LINE = 128;
+    const int own = GetBlockIdx() * LINE, next = own + LINE;
+    GlobalTensor<int32_t> cached;
+    cached.SetGlobalBuffer(words);
+    int32_t sum = GetBlockIdx();
+    if (GetBlockIdx() + 1 < GetBlockNum()) {
+        if (mode == 1) {
+            do {
+                DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(cached[next]);
+            } while (cached.GetValue(next) == 0);
+        } else {
+            while (ReadGmByPassDCache(words + next) == 0) {
+            }
+        }
+        sum += ReadGmByPassDCache(sums + next);
+    }
+    if (mode == 2) WriteGmByPassDCache(words + own, 1);
+    WriteGmByPassDCache(sums + own, sum);
+    if (mode == 0) WriteGmByPassDCache(words + own, 1);
+    if (mode == 1) {
+        cached.SetValue(own, 1);
+        DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(cached[own]);
+    }
+}
+
+__attribute__((noinline)) int32_t doubled(int32_t x) { return 2 * x; }
+__attribute__((noinline)) int32_t squared(int32_t x) { return x * x; }
+
+__global__ __vector__ void through_pointers(__gm__ int32_t* x, int count) {
+    __ubuf__ int32_t total;
+    total = 0;
+    for (int i = 0; i < count; ++i) {
+        int32_t (*volatile chosen)(int32_t) = x[i] % 2 ? doubled : squared;
+        total += chosen(x[i]);
+    }
+    x[0] = total;
+}
+
+__global__ __vector__ void divide(__gm__ int32_t* x, int is_used) {
+    const int32_t quotient = x[0] / x[1];
+    __ubuf__ volatile int32_t kept;
+    kept = quotient;
+    x[2] = is_used ? kept : 5;
+}
+
+#if __NPU_ARCH__ == 3510
+__global__ __vector__ void last_bytes(__gm__ float* x, int is_by_hand) {
+    constexpr uint32_t UB_BYTES = 256 * 1024, BYTES = 256;
+    GlobalTensor<float> data;
+    data.SetGlobalBuffer(x);
+    TPipe pipe;
+    TBuf<> all;
+    if (!is_by_hand) pipe.InitBuffer(all, UB_BYTES);
+    const auto last = is_by_hand ? LocalTensor<float>(TPosition::VECCALC, UB_BYTES - BYTES, 64)
+                                 : all.Get<float>()[(UB_BYTES - BYTES) / 4];
+    DataCopy(last, data, 64);
+    PipeBarrier<PIPE_ALL>();
+    Adds(last, last, 1, 64);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(data, last, 64);
+}
+#endif

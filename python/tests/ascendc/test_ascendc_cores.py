@@ -1,0 +1,84 @@
+"""Scalar code on the cores, and the calls that only the 950 has."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tiletime
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def on_a_950():
+    with tiletime.device("ascend950pr"):
+        yield
+
+
+def kernel(name, file="cores.cpp"):
+    return tiletime.open_kernel(HERE / file, name=name)
+
+
+def codes(run):
+    return [(it.code, it.severity) for it in run.findings if it.severity != "advice"]
+
+
+@pytest.mark.parametrize("mode", [0, 1], ids=["past the cache", "with dcci"])
+def test_a_poll_orders_what_came_before_the_store_that_it_sees(mode):
+    sums, words = np.zeros((2, 4, 128), np.int32)
+    assert codes(kernel("relay")(sums, words, mode, blocks=4)) == []
+    assert sums[:, 0].tolist() == [6, 6, 5, 3]
+
+
+def test_a_poll_does_not_order_what_comes_after_that_store():
+    with pytest.raises(tiletime.KernelFault, match=r"race(?s:.*)`sums`"):
+        kernel("relay")(*np.zeros((2, 4, 128), np.int32), 2, blocks=4)
+
+
+def test_calls_go_through_pointers_and_a_scalar_may_lie_in_ub():
+    x = np.arange(3, 11, dtype=np.int32)
+    wanted = np.where(x % 2, 2 * x, x * x).sum()
+    assert codes(kernel("through_pointers")(x, x.size)) == []
+    assert x[0] == wanted
+
+
+def test_a_division_by_zero_is_an_error_only_where_its_result_is_used():
+    x = np.int32([7, 0, 0])
+    assert codes(kernel("divide")(x, 0)) == [("illegal", "warning")]
+    assert x[2] == 5
+    with pytest.raises(tiletime.KernelFault, match="uninit"):
+        kernel("divide")(x, 1)
+
+
+def test_only_an_address_of_the_authors_may_reach_the_reserve_of_ub():
+    x = np.arange(64, dtype=np.float32)
+    assert codes(kernel("last_bytes")(x, 1)) == [("capacity", "warning")]
+    np.testing.assert_array_equal(x, np.arange(1, 65))
+    with pytest.raises(tiletime.KernelFault, match="capacity"):
+        kernel("last_bytes")(x, 0)
+
+
+def test_the_tensor_api_multiplies_a_slice():
+    a, b = (np.random.default_rng(5).integers(-4, 5, shape).astype(np.float16) for shape in [(32, 48), (48, 40)])
+    c = np.empty((24, 40), np.float32)
+    assert kernel("product", "tensors.cpp")(a, b, c).findings == []
+    np.testing.assert_array_equal(c, a[8:].astype(np.float32) @ b)
+
+
+def test_nddma_pads_and_transposes_and_calls_take_a_scalar_on_either_side():
+    x = np.random.default_rng(6).integers(0, 1 << 30, (5, 13), dtype=np.int32)
+    framed = np.pad(x, [(2, 1), (1, 2)], constant_values=-7).ravel()
+    mask = np.packbits(np.unpackbits(framed[34:36].view(np.uint8), bitorder="little").repeat(4), bitorder="little")
+    references = [
+        framed,
+        np.pad(x, [(2, 1), (1, 2)], "edge"),
+        np.pad(x.T, [(0, 3), (0, 3)]),
+        100 - framed,
+        np.full(128, framed[40]),
+        np.concatenate([mask.view(np.int32), framed[8:]]),
+    ]
+    for key, wanted in enumerate(references):
+        y = np.empty(128, np.int32)
+        assert kernel("rearrange", "tensors.cpp")(x, y, tiling_key=key).findings == [], key
+        np.testing.assert_array_equal(y, wanted.ravel(), f"call {key}")
