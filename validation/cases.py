@@ -9,7 +9,7 @@ from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parent
 REQUIRED = ("family", "case", "chip", "kernel", "time_us")
-SETTINGS = ("checkout", "args", "scale", "warm", "launch")
+SETTINGS = ("checkout", "args", "scale", "warm", "launch", "spreads")
 LABELS = ("platform", "series", "quick", "source", "note")
 OPTIONAL = (*SETTINGS, *LABELS, "bytes", "flops", "peak_tflops")
 
@@ -34,6 +34,7 @@ class Case:
     scale: float
     warm: bool
     launch: str
+    spreads: str
     time_us: float
     busy_us: Mapping[str, float]
     bytes: float
@@ -101,6 +102,7 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
         scale=number("scale", 1),
         warm=bool(row.get("warm")),
         launch=row.get("launch", ""),
+        spreads=row.get("spreads") or "spread",
         time_us=number("time_us"),
         busy_us={pipe: number(pipe) for pipe in row if pipe not in REQUIRED + OPTIONAL and row[pipe]},
         bytes=number("bytes", 0),

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from typing import Any
 from cases import Case, Prediction, ValidationError
 
 RECORDING = ".tile.gz"
+POLICY = "neuron.compiler."
+"""The constants that start so shape an NKI kernel's recording, and not its replay."""
 WITH_PYTHON = [sys.executable, "-m", "tiletime"]
 
 
@@ -119,31 +121,34 @@ class Runner:
             yield Runner(checkouts, recordings, max(options.jobs or os.cpu_count() or 1, 1))
 
     def runnable(self, cases: Sequence[Case], insist: bool = False) -> list[Case]:
-        """The cases that have a kernel and the checkout that it needs, each script replaced by its recording."""
+        """The cases that have a kernel, and the checkout that it needs."""
         lacking = Counter(case.checkout for case in cases if case.checkout and case.checkout not in self.checkouts)
         for name, count in lacking.items():
             if insist:
                 raise ValidationError(f"{count} cases need --checkout {name}=FOLDER")
             print(f"skipped: {count} cases need --checkout {name}=FOLDER", file=sys.stderr)
-        with ThreadPoolExecutor(self.jobs) as pool:
-            return list(pool.map(self._recorded, [c for c in cases if c.kernel and c.checkout not in lacking]))
+        return [case for case in cases if case.kernel and case.checkout not in lacking]
 
-    def _recorded(self, case: Case) -> Case:
-        if case.kernel is None or case.kernel.suffix != ".py":
-            return case
-        key = hashlib.sha256(case.kernel.read_bytes() + repr((case.args, case.chip, case.warm)).encode())
-        recording = self.recordings / f"{case.kernel.stem}-{key.hexdigest()[:16]}{RECORDING}"
+    def _recording(self, case: Case, script: Path, model: str) -> Path:
+        policies = [(name, value) for name, (value, _) in constants(model).items() if name.startswith(POLICY)]
+        key = hashlib.sha256(script.read_bytes() + repr((case.args, case.chip, case.warm, *policies)).encode())
+        recording = self.recordings / f"{script.stem}-{key.hexdigest()[:16]}{RECORDING}"
         if not recording.exists():
             # A run that fails must leave nothing that a later one would take for a whole recording.
             with tempfile.TemporaryDirectory(dir=self.recordings) as folder:
                 draft = Path(folder, recording.name)
                 words = [self.checkouts[case.checkout], *case.args] if case.checkout else case.args
-                options = [*_options(case.chip, case.warm), "--record", str(draft)]
-                _tiletime("run", str(case.kernel), *options, "--", *words, command=WITH_PYTHON)
+                options = [
+                    *_options(model if policies else case.chip, case.warm),
+                    "--advice=never",
+                    "--record",
+                    str(draft),
+                ]
+                _tiletime("run", str(script), *options, "--", *words, command=WITH_PYTHON)
                 if not draft.exists():
-                    raise ValidationError(f"{case.kernel} launched no kernel")
+                    raise ValidationError(f"{script} launched no kernel")
                 draft.replace(recording)
-        return replace(case, kernel=recording, args=())
+        return recording
 
     def predict(self, cases: Sequence[Case], models: Mapping[str, str]) -> list[Prediction]:
         """Runs each runnable case on the model that stands in for its chip, or else on that chip."""
@@ -151,7 +156,8 @@ class Runner:
         def run(case: Case) -> Prediction:
             assert case.kernel
             chip = models.get(case.chip, case.chip)
-            return _prediction(case, chip, simulate(case.kernel, chip, case.args, case.warm))
+            kernel = self._recording(case, case.kernel, chip) if case.kernel.suffix == ".py" else case.kernel
+            return _prediction(case, chip, simulate(kernel, chip, case.args, case.warm))
 
         with ThreadPoolExecutor(self.jobs) as pool:
             return list(pool.map(run, cases))

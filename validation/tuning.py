@@ -4,6 +4,8 @@ A round measures how each case's time responds to each constant, and then finds 
 mean absolute error, with families weighed equally. A weak pull holds each constant to its *start*: the value that
 documents give it, or with which its mechanism does nothing. So a constant that the cases say nothing about goes back to
 its start, and the result does not depend on cases that an earlier fit has seen.
+
+A policy of NKI's back end changes times in jumps, so it has only two settings: its start, and its built-in value.
 """
 
 import json
@@ -17,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from cases import Case, Prediction, weights
 from numpy.typing import NDArray
-from running import Runner, constants
+from running import POLICY, Runner, constants
 
 Array = NDArray[np.float64]
 
@@ -25,10 +27,14 @@ START = re.compile(r"^fitted.*\bstarts at (\d+(?:\.\d+)?)")
 """In a citation, this marks a constant that was fitted to the cases."""
 PROBE = 0.1
 """How far a constant is moved to measure the responses, in its units."""
-PULL = 0.002
+PULL = 0.0002
 """The mean error that it costs to be one unit from a start."""
 NOISE = 0.02
 """Errors below this count as squares, which keeps the reweighting finite."""
+ENGINES = ("vector", "scalar")
+"""Where the busy times of these are published, they are fitted too. No stall counts towards them."""
+ENGINE_WEIGHT = 0.25
+"""That of such a busy time, beside its case's total time."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,16 @@ class Constant:
             return 1
         return self.unit / 4 if "_per_s" in self.name or "_per_cycle" in self.name else 0
 
+    @property
+    def is_policy(self) -> bool:
+        return self.name.startswith(POLICY)
+
+    def probe(self, value: float) -> float:
+        """Where it is moved from `value`, to measure the responses."""
+        if self.is_policy:
+            return self.start + self.built_in - value
+        return value + PROBE * self.unit
+
     def may_affect(self, now: Prediction) -> bool:
         """The path to a memory that a case leaves empty cannot matter to it."""
         return now.case.chip in self.chips and now.unused_memories.isdisjoint(self.name.split("."))
@@ -62,18 +78,19 @@ def tunable(chips: set[str], patterns: Sequence[str]) -> list[Constant]:
         for name, (value, citation) in constants(chip).items():
             if any(fnmatchcase(name, pattern) for pattern in patterns) if patterns else START.match(citation):
                 sharing.setdefault((name, value, citation), set()).add(chip)
-    return [
+    found = [
         Constant(name, frozenset(own), value, float(start[1]) if (start := START.match(citation)) else value)
         for (name, value, citation), own in sharing.items()
     ]
+    return [each for each in found if not each.is_policy or each.start != each.built_in]
 
 
 def model_text(chip: str, values: Mapping[Constant, float], spreads: Mapping[str, float]) -> str:
     base = str(Path(chip).resolve()) if Path(chip).is_file() else chip
     lines = ["format = 1", f"extends = {json.dumps(base, ensure_ascii=False)}"]
     own = {constant: value for constant, value in values.items() if chip in constant.chips}
-    lines += [f'{it.name} = [{value:.4g}, "fitted: own, starts at {it.start:g}"]' for it, value in own.items()]
-    lines += [f'spread.{name} = [{width:.2f}, "fitted: own"]' for name, width in spreads.items()]
+    lines += [f'{it.name} = [{value:.6g}, "fitted: own, starts at {it.start:g}"]' for it, value in own.items()]
+    lines += [f'{name} = [{width:.2f}, "fitted: own"]' for name, width in spreads.items()]
     return "\n".join([*lines, 'sources.own = "The measured kernels given to validation/fit.py"', ""])
 
 
@@ -86,7 +103,13 @@ def predict(runner: Runner, values: Mapping[Constant, float], cases: Sequence[Ca
 
 
 def _ratios(predictions: Sequence[Prediction]) -> Array:
-    return np.array([1 + prediction.error for prediction in predictions], dtype=np.float64)
+    """Predicted over measured time, of each case and then of its engines; 1 where none is published."""
+
+    def busy(each: Prediction, engine: str) -> float:
+        return each.busy_us.get(engine, 0) / each.case.busy_us[engine] if engine in each.case.busy_us else 1
+
+    rows = [[1 + each.error, *(busy(each, engine) for engine in ENGINES)] for each in predictions]
+    return np.array(rows, dtype=np.float64).reshape(-1, 1 + len(ENGINES))
 
 
 @dataclass(frozen=True)
@@ -96,16 +119,16 @@ class Responses:
     values: Mapping[Constant, float]
     now: Sequence[Prediction]
     slopes: Array
-    """For each case and constant: what one unit more adds to the ratio of predicted to measured time."""
+    """For each case, each of its ratios and each constant: what one unit more of the constant adds to the ratio."""
 
     @staticmethod
     def measure(runner: Runner, values: Mapping[Constant, float], now: Sequence[Prediction]) -> "Responses":
-        slopes = np.zeros((len(now), len(values)))
+        slopes = np.zeros((*_ratios(now).shape, len(values)))
         for column, (constant, value) in enumerate(values.items()):
             rows = [row for row, each in enumerate(now) if constant.may_affect(each)]
-            moved = {**values, constant: value + PROBE * constant.unit}
-            probed = predict(runner, moved, [now[row].case for row in rows])
-            slopes[rows, column] = (_ratios(probed) - _ratios(now)[rows]) / PROBE
+            moved = constant.probe(value)
+            probed = predict(runner, {**values, constant: moved}, [now[row].case for row in rows])
+            slopes[rows, :, column] = (_ratios(probed) - _ratios(now)[rows]) * constant.unit / (moved - value)
         return Responses(values, now, slopes)
 
     def without(self, family: str) -> "Responses":
@@ -114,19 +137,24 @@ class Responses:
 
     def best(self) -> dict[Constant, float]:
         """By iteratively reweighted least squares, from the starts. A constant that passes its limit stays there."""
-        units, starts, least = (
-            np.array([getattr(it, name) for it in self.values], float) for name in ("unit", "start", "least")
+        units, starts, least, built_in = (
+            np.array([getattr(it, name) for it in self.values], float)
+            for name in ("unit", "start", "least", "built_in")
         )
-        at_start = _ratios(self.now) - 1 + self.slopes @ ((starts - list(self.values.values())) / units)
-        shares = np.array(weights([prediction.case for prediction in self.now]))
-        moves, free = np.zeros(len(units)), np.ones(len(units), bool)
+        is_policy, slopes = np.array([it.is_policy for it in self.values]), self.slopes.reshape(-1, len(units))
+        at_start = _ratios(self.now).ravel() - 1 + slopes @ ((starts - list(self.values.values())) / units)
+        shares = np.outer(weights([each.case for each in self.now]), [1, *[ENGINE_WEIGHT] * len(ENGINES)]).ravel()
+        moves, free, whole = np.zeros(len(units)), np.ones(len(units), bool), (built_in - starts) / units
         for turn in range(100):
-            errors = at_start + self.slopes @ moves
-            weighted = self.slopes[:, free].T * (shares / np.maximum(np.abs(errors), NOISE))
-            fixed = at_start + self.slopes[:, ~free] @ moves[~free]
-            system = weighted @ self.slopes[:, free] + 2 * PULL * np.eye(int(free.sum()))
+            errors = at_start + slopes @ moves
+            weighted = slopes[:, free].T * (shares / np.maximum(np.abs(errors), NOISE))
+            fixed = at_start + slopes[:, ~free] @ moves[~free]
+            system = weighted @ slopes[:, free] + 2 * PULL * np.eye(int(free.sum()))
             moves[free] = np.linalg.solve(system, -weighted @ fixed)
             if turn % 10 == 9:
                 free &= starts + moves * units >= least
                 moves = np.maximum(moves, (least - starts) / units)
-        return dict(zip(self.values, map(float, starts + moves * units), strict=True))
+            if turn == 49:
+                free &= ~is_policy
+                moves[is_policy] = (whole * (np.abs(moves - whole) < np.abs(moves)))[is_policy]
+        return dict(zip(self.values, map(float, np.round(starts + moves * units, 9)), strict=True))

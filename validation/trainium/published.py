@@ -1,6 +1,7 @@
 """Launches a kernel from another project's git checkout, as it was at the commit that was measured.
 
-`CHECKOUT COMMIT:PATH FUNCTION DTYPE [SHAPE ...] [NAME=NUMBER ...] [--disable-dge]`, with shapes such as `256x512`.
+`CHECKOUT COMMIT:PATH FUNCTION DTYPE [ARGUMENT ...] [NAME=NUMBER ...] [--disable-dge]`. An argument is a shape such as
+`256x512`, or a number with a decimal point.
 """
 
 import os
@@ -19,9 +20,13 @@ def function_at(checkout: str, source: str, name: str) -> Any:
     return module[name]
 
 
+def argument(word: str, dtype: str) -> Any:
+    return float(word) if "." in word else np.zeros(tuple(map(int, word.split("x"))), dtype)
+
+
 if __name__ == "__main__":
     checkout, source, name, dtype, *words = sys.argv[1:]
     os.environ["NEURON_CC_FLAGS"] = " ".join(word for word in words if word.startswith("--"))
-    shapes = [tuple(map(int, word.split("x"))) for word in words if word[0].isdigit()]
+    arguments = [argument(word, dtype) for word in words if word[0].isdigit()]
     numbers = {word.split("=")[0]: int(word.split("=")[1]) for word in words if "=" in word}
-    function_at(checkout, source, name)(*(np.zeros(shape, dtype) for shape in shapes), **numbers)
+    function_at(checkout, source, name)(*arguments, **numbers)

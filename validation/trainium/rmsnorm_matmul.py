@@ -4,8 +4,27 @@
 import neuronxcc.nki as nki
 import neuronxcc.nki.isa as nisa
 import neuronxcc.nki.language as nl
+import numpy as np
 from launching import BANK, TILE, Tensor, main
-from steps import WIDE, identity, load_rows, store_product, transposed
+
+WIDE = 2 * BANK
+"""The elements in each row of most transfers."""
+
+
+def transposed(tile: Tensor, eye: Tensor) -> Tensor:
+    """The transpose, in PSUM."""
+    return nisa.nc_matmul(tile, eye, is_moving_onezero=True, is_transpose=True)
+
+
+def store_product(result: Tensor, stationaries: list[Tensor], movings: list[Tensor]) -> None:
+    """Computes one row of tiles a bank at a time, and stores it in one transfer."""
+    staged = nl.ndarray(result.shape, result.dtype)
+    for first in range(0, result.shape[1], BANK):
+        total = nl.zeros((TILE, BANK), np.float32, buffer=nl.psum)
+        for stationary, moving in zip(stationaries, movings, strict=True):
+            total += nisa.nc_matmul(stationary, moving[:, first : first + BANK])
+        staged[:, first : first + BANK] = nl.copy(total)
+    nl.store(result, staged)
 
 
 def normalised_and_transposed(rows: Tensor, zero: Tensor, eye: Tensor) -> list[Tensor]:
@@ -27,11 +46,11 @@ def normalised_and_transposed(rows: Tensor, zero: Tensor, eye: Tensor) -> list[T
 @nki.jit
 def rmsnorm_matmul(x: Tensor, w: Tensor) -> Tensor:
     out = nl.ndarray((x.shape[0], w.shape[1]), x.dtype, buffer=nl.shared_hbm)
-    zero, eye = nl.zeros((TILE, 1), x.dtype), identity()
+    zero, eye = nl.zeros((TILE, 1), x.dtype), nl.load(nl.shared_constant(np.identity(TILE, np.float32)))
     for top in range(0, x.shape[0], WIDE):
         lefts = {m: normalised_and_transposed(x[m : m + TILE, :], zero, eye) for m in range(top, top + WIDE, TILE)}
         for side in range(0, w.shape[1], WIDE):
-            rights = load_rows(w[:, side : side + WIDE])
+            rights = [nl.load(w[k : k + TILE, side : side + WIDE]) for k in range(0, w.shape[0], TILE)]
             for m, left in lefts.items():
                 store_product(out[m : m + TILE, side : side + WIDE], left, rights)
     return out

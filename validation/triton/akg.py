@@ -14,12 +14,19 @@ import triton.language as tl
 from measured_compiler import as_in_cann_8
 
 KERNELS = Path("akg_agents/benchmark/akg_kernels_bench/triton_ascend/impl/static_shape")
+real_min = tl.min
 
 
 @triton.jit
 def folded(tile, axis: tl.constexpr, combine_fn: tl.constexpr):
     """Release 3.6 makes a scalar loop of a product along an axis. A sum is the tree of instructions that it was."""
     return tl.sum(tile, axis)
+
+
+@triton.jit
+def least(tile, axis: tl.constexpr = None):
+    """Release 3.6 takes a barrier for each 256 bytes of a single row. Until then its library, like a sum, took few."""
+    return tl.sum(tile) if len(tile.shape) == 1 else real_min(tile, axis)
 
 
 if __name__ == "__main__":
@@ -30,7 +37,7 @@ if __name__ == "__main__":
         return triton.heuristics({name: lambda _, value=value: value for name, value in values.items()})
 
     as_in_cann_8()
-    triton.autotune, tl.reduce = fixed, folded
+    triton.autotune, tl.reduce, tl.min = fixed, folded, least
     module = run_path(str(Path(folder, KERNELS, name.partition("_")[0], f"{name}.py")))
     (wrapper,) = (function for name, function in module.items() if name.endswith("_triton_torch"))
     # NumPy's zeros take no memory until they are written.

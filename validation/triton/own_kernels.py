@@ -1,8 +1,9 @@
-"""Kernels of ours that do the work of two measured ones in the same tiles, for the tests: `KERNEL ROWS COLUMNS`."""
+"""Kernels of ours that do the work of measured ones in the same tiles: `KERNEL ROWS COLUMNS [STEP]`."""
 
 # Triton would evaluate the annotations of a kernel's arguments.
 # mypy: allow-untyped-decorators, allow-untyped-defs, allow-incomplete-defs
 import sys
+from typing import Any
 
 import numpy as np
 import triton
@@ -45,5 +46,20 @@ def least(rows: int, columns: int) -> None:
     least_of_rows[(triton.cdiv(rows, 8),)](source, out, rows, columns, HEIGHT=8, TILE=TILE)
 
 
+@triton.jit
+def scale_spaced(source, out, rows, columns, PITCH: tl.constexpr, STEP: tl.constexpr) -> None:
+    corner = (tl.program_id(0) * 32, tl.program_id(1) * 128)
+    tile = tl.load(tl.make_block_ptr(source, (rows, columns), (PITCH, STEP), corner, (32, 128), (1, 0)))
+    tl.store(tl.make_block_ptr(out, (rows, columns), (columns, 1), corner, (32, 128), (1, 0)), 3 * tile + 1)
+
+
+def spaced(rows: int, columns: int, step: int) -> None:
+    """Reads every `step`th element of each row."""
+    source, out = np.zeros((rows, columns * step), np.float32), np.zeros((rows, columns), np.float32)
+    as_in_cann_9()
+    scale_spaced[rows // 32, columns // 128](source, out, rows, columns, columns * step, step)
+
+
 if __name__ == "__main__":
-    {"slope": slope, "least": least}[sys.argv[1]](*map(int, sys.argv[2:]))
+    kernels: dict[str, Any] = {"slope": slope, "least": least, "constant_step": spaced}
+    kernels[sys.argv[1]](*map(int, sys.argv[2:]))
