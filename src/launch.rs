@@ -253,7 +253,7 @@ impl<'k> Launch<'k> {
         };
         let analyzer =
             std::mem::take(&mut *analyzer.lock().unwrap_or_else(PoisonError::into_inner));
-        analyzer.add_range(&mut run, chip);
+        analyzer.add_range(&mut run, chip, program.vetted);
         let timeline = analyzer.finish(&mut run, chip, Some(self.kernel.language), &mut retime);
         if let Some((analysis, tuned)) = run.analysis.as_mut().zip(options.tuned.clone()) {
             analysis.advice.insert(0, tuned);

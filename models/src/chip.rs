@@ -75,6 +75,9 @@ pub struct Chip {
     /// For each mechanism that measured kernels exercise, its [spread](crate::Spread).
     #[serde(default)]
     pub spread: BTreeMap<crate::Mechanism, f64>,
+    /// The same for compiled code that calls the vendor's library, which differs from release to release.
+    #[serde(default)]
+    pub library_spread: BTreeMap<crate::Mechanism, f64>,
 }
 
 /// One kind of core.
@@ -168,6 +171,10 @@ pub struct Path {
     /// The least time between two requests to global memory that hit L2, whatever their size.
     #[serde(default)]
     pub hit_interval: f64,
+    /// The same, if that is longer, for a move with several requests to each line, which L2 serves in turn.
+    /// Those are the pieces of unaligned rows, or rows that lie less than `largest_request_bytes` apart.
+    #[serde(default)]
+    pub same_line_interval: f64,
     /// The same for a move that converts from ND to NZ, if that is longer.
     #[serde(default)]
     pub nd2nz_interval: f64,
@@ -252,6 +259,9 @@ pub struct Scalar {
     /// The same for a vector instruction.
     #[serde(default)]
     pub library_vector: f64,
+    /// What each block of such code takes to fetch its arguments and those routines.
+    #[serde(default)]
+    pub library_entry: f64,
     /// An operation on a line of the data cache; at a flat rate, also any load or store that stays on chip.
     pub access: f64,
     /// A load from global memory that misses or bypasses the data cache.
@@ -259,6 +269,9 @@ pub struct Scalar {
     /// A load that misses the data cache and finds its line in L2, if that is shorter.
     #[serde(default)]
     pub l2_hit: Option<f64>,
+    /// The same where the cache holds another part of that line of L2, as in a walk through a tensor.
+    #[serde(default)]
+    pub neighbour_hit: Option<f64>,
     /// The size of a line of the data cache.
     pub cache_line: u64,
     /// The size of the data cache.
@@ -300,6 +313,19 @@ pub struct Cube {
     pub assumes_hf32: bool,
     /// What its instructions, and the moves that feed it, can encode.
     pub limits: OperandLimits,
+    /// The banks of L1, if its loads and reads can collide in them.
+    #[serde(default)]
+    pub l1_banks: Option<L1Banks>,
+}
+
+/// The banks of L1. Each serves a read or a write in a cycle, but not both.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct L1Banks {
+    /// The bytes of L1 that use one bank of each group, before the next bank begins.
+    pub bank_bytes: u64,
+    /// How many times longer a read takes from a bank that holds both buffers of a tensor.
+    pub shared_slowdown: f64,
 }
 
 /// Flags, locks and counters.

@@ -127,21 +127,26 @@ impl Chip {
         rounded_out(access, self.global.request_bytes)
     }
 
-    /// What the number of its requests costs a move that reads `access` from global memory.
+    /// What the number of its requests costs a move whose part in global memory is `access`.
     pub fn request_time(&self, instr: &Instr, access: &Access) -> RequestTime {
-        let (to, converts) = match instr {
-            Instr::BurstCopy(op) => (op.dst.space, false),
-            Instr::Nd2Nz(op) => (op.dst.space, true),
+        let (path, converts) = match instr {
+            Instr::BurstCopy(op) => (self.path(op.src.space, op.dst.space), false),
+            Instr::Nd2Nz(op) => (self.path(op.src.space, op.dst.space), true),
             _ => return RequestTime::default(),
         };
-        let Ok(path) = self.path(Space::Gm, to) else { return RequestTime::default() };
+        let Ok(path) = path else { return RequestTime::default() };
         let smallest = self.global.request_bytes;
+        let largest = self.global.largest_request_bytes.unwrap_or(smallest);
         let aligned = access.pattern.runs() == 1
             || gcd(row_grain(access, smallest), access.address.at as u64) == smallest;
-        let largest = self.global.largest_request_bytes;
-        let size = largest.filter(|_| aligned || !self.global.splits_unaligned).unwrap_or(smallest);
+        let is_split = self.global.splits_unaligned && !aligned && !access.kind.writes();
+        let size = if is_split { smallest } else { largest };
         let requests = rounded_out(access, size) as f64 / size as f64;
-        let hit = path.hit_interval.max(if converts { path.nd2nz_interval } else { 0.0 });
+        let shares_lines = (is_split && access.pattern.run_bytes() > smallest)
+            || access.pattern.dims().iter().any(|dim| dim.stride < largest);
+        let hit = (path.hit_interval)
+            .max(if converts { path.nd2nz_interval } else { 0.0 })
+            .max(if shares_lines { path.same_line_interval } else { 0.0 });
         let blocks = if converts { access.pattern.bytes().div_ceil(BLOCK_BYTES) } else { 0 };
         let hits = requests * hit + blocks as f64 * path.nd2nz_block_interval;
         let sectors = self.requested_bytes(access) as f64 / smallest as f64;

@@ -46,7 +46,9 @@ pub enum Served {
     OnChip,
     /// By the data cache.
     Cache,
-    /// By L2.
+    /// By a line of L2 of which the data cache holds another part.
+    Neighbour,
+    /// By any other line of L2.
     L2,
     /// By HBM.
     Hbm,
@@ -83,9 +85,11 @@ impl Chip {
     pub fn access_cycles(&self, served: Served) -> f64 {
         let stall =
             |machine: &Machine, load: u16| f64::from(load) * (1.0 - machine.hidden_load_share);
+        let l2_hit = || self.scalar.l2_hit.unwrap_or(self.scalar.miss);
         match (served, self.scalar_pipeline()) {
             (Served::Hbm, _) => self.scalar.miss,
-            (Served::L2, _) => self.scalar.l2_hit.unwrap_or(self.scalar.miss),
+            (Served::L2, _) => l2_hit(),
+            (Served::Neighbour, _) => self.scalar.neighbour_hit.unwrap_or_else(l2_hit),
             (_, None) => self.scalar.access,
             (Served::Store, Some(_)) => 1.0,
             (Served::OnChip, Some(machine)) => stall(machine, machine.ub_load),

@@ -65,9 +65,10 @@ pub struct Spread {
 }
 
 impl Chip {
-    /// The spread of a mechanism on this chip.
-    pub fn spread(&self, mechanism: Mechanism) -> Spread {
-        match self.spread.get(&mechanism) {
+    /// The spread of a mechanism on this chip, in a kernel that calls the vendor's library or in another.
+    pub fn spread(&self, mechanism: Mechanism, calls_library: bool) -> Spread {
+        let spreads = if calls_library { &self.library_spread } else { &self.spread };
+        match spreads.get(&mechanism) {
             Some(&width) if !self.unmeasured => Spread { width, measured: true },
             inherited => {
                 Spread { width: UNMEASURED.max(*inherited.unwrap_or(&0.0)), measured: false }

@@ -32,6 +32,7 @@ fn a_program_pays_for_turns_and_divisions_by_variables() {
 fn a_scalar_miss_goes_to_hbm_once_for_each_line_of_l2() {
     let mut chip = Chip::load("ascend910b1").unwrap();
     (chip.scalar.l2_hit, chip.scalar.miss) = (Some(1000.0), 9000.0);
+    chip.scalar.neighbour_hit = None;
     // Eight lines of the data cache make one of L2.
     for (warm, stride, each) in [(false, 16, 2000.0), (false, 128, 9000.0), (true, 128, 1000.0)] {
         let found = turn(&chip, warm, &format!("store ub[0], load(x[{stride} * i])"));

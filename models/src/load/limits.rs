@@ -45,6 +45,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("sync.counters", 1.0, 64.0),
     ("sync.counter_limit", 1.0, 65535.0),
     ("vector.banks.groups", 1.0, crate::vector::Banks::MAX_GROUPS as f64),
+    ("cube.l1_banks.bank_bytes", 32.0, 64.0 * MIB),
     ("*_mhz", 1.0, 1e6),
     ("*_per_cycle*", 1e-3, 1e9),
     ("*_per_s", 1e-3, 1e9),

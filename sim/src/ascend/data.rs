@@ -52,8 +52,12 @@ pub(super) fn run(
     unit_flags::acquire(block, pipe, instr);
     let values =
         footprint.iter().any(|it| it.kind.writes() && plan.needs_values(it.address.region));
+    let banks = plan.chip.cube.as_ref().and_then(|cube| cube.l1_banks.as_ref());
+    let mut action = Timed::Work(match (banks, &mut block.parts.l1_loads) {
+        (Some(banks), Some((_, loads))) => loads.pass(banks, footprint, *cost),
+        _ => *cost,
+    });
     let (port, scratch) = (&mut block.state.port(pipe, site, values), &mut block.scratch.family);
-    let mut action = Timed::Work(*cost);
     if let Some(locations) = locate(port, footprint) {
         let doubts = port
             .checks()

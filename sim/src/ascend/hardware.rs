@@ -6,6 +6,7 @@ use tiletime_isa::{Named, Pipe, Space};
 
 use super::Ascend;
 use super::checks::ScaleLoads;
+use super::l1_banks::L1Loads;
 use super::sync::{CounterState, FlagState, FullBits, LockState};
 use crate::execute::{FamilyState, InSlots, LaunchCounters};
 use crate::world::{
@@ -53,12 +54,13 @@ pub(crate) struct Queries<'w, 's> {
     counters: Find<'w, 's, Counters, CounterState>,
     unit_flags: Find<'w, 's, UnitFlags, FullBits>,
     scales: Find<'w, 's, ScaleSlots, ScaleLoads>,
+    l1_loads: Find<'w, 's, CubeUnit, L1Loads>,
 }
 
 /// What an entity is, and its state.
 pub(super) type Part<'w, Spec, State> = (&'w Spec, &'w mut State);
 
-/// The sync objects and scale slots of one slot.
+/// The sync objects of one slot, and what it has loaded into its scale slots and L1.
 pub(crate) struct Parts<'w> {
     /// For each core.
     pub(super) flags: Vec<Part<'w, Flags, FlagState>>,
@@ -66,6 +68,7 @@ pub(crate) struct Parts<'w> {
     pub(super) counters: Part<'w, Counters, CounterState>,
     pub(super) unit_flags: Option<Part<'w, UnitFlags, FullBits>>,
     pub(super) scales: Vec<Part<'w, ScaleSlots, ScaleLoads>>,
+    pub(super) l1_loads: Option<Part<'w, CubeUnit, L1Loads>>,
 }
 
 impl FamilyState for Ascend {
@@ -79,6 +82,7 @@ impl FamilyState for Ascend {
         world.register_required_components::<Counters, CounterState>();
         world.register_required_components::<UnitFlags, FullBits>();
         world.register_required_components::<ScaleSlots, ScaleLoads>();
+        world.register_required_components::<CubeUnit, L1Loads>();
     }
 
     fn parts<'w>(
@@ -89,12 +93,14 @@ impl FamilyState for Ascend {
         let (mut counters, mut scales) =
             (BySlot::pairs(&mut queries.counters), BySlot::pairs(&mut queries.scales));
         let mut unit_flags = BySlot::pairs(&mut queries.unit_flags);
+        let mut l1_loads = BySlot::pairs(&mut queries.l1_loads);
         move || Parts {
             flags: flags.take(),
             locks: locks.take(),
             counters: counters.take_one().expect("each slot has counters"),
             unit_flags: unit_flags.take_one(),
             scales: scales.take(),
+            l1_loads: l1_loads.take_one(),
         }
     }
 
@@ -108,5 +114,6 @@ impl FamilyState for Ascend {
         *parts.counters.1 = CounterState::default();
         parts.unit_flags.iter_mut().for_each(|(_, bits)| bits.0.clear());
         parts.scales.iter_mut().for_each(|(_, loads)| loads.0.clear());
+        parts.l1_loads.iter_mut().for_each(|(_, loads)| loads.clear());
     }
 }

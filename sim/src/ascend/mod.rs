@@ -4,6 +4,7 @@ mod checks;
 mod data;
 mod function;
 mod hardware;
+mod l1_banks;
 mod lineage;
 mod prepared;
 mod simd;

@@ -50,6 +50,8 @@ pub(crate) struct Plan {
     pub blocks: u32,
     /// For each storage, the bytes that start undefined.
     pub undefined: Vec<Option<Undefined>>,
+    /// For each tensor, whether L2 holds most of it at the launch.
+    in_l2: Vec<bool>,
     pub blueprint: Blueprint,
     /// The cores, pipes and on-chip memories of a slot, as its [`Layout`] has them.
     pub cores: Vec<CoreSpec>,
@@ -125,6 +127,7 @@ impl Plan {
             codes,
             flow: Dataflow::new(program, &regions, &inputs.storages).with(recording.as_deref()),
             recording,
+            in_l2: regions.views.iter().map(|view| inputs.warmth.holds_most_of(view)).collect(),
             regions,
             notes_touches: sinks.any(|sink| sink.wants_touches()),
             blocks,
@@ -136,6 +139,13 @@ impl Plan {
             has_semaphores,
             helpers: Helpers::default(),
         })
+    }
+
+    /// Whether the tensor that `pointer` is in counts as held by L2, for accesses that are not followed through it.
+    pub fn starts_in_l2(&self, pointer: i64) -> bool {
+        self.options.warm
+            || matches!(Region::split(pointer), Some((Region::Tensor(tensor), _))
+                if self.in_l2.get(usize::from(tensor)) == Some(&true))
     }
 
     /// How many blocks the chip holds at once.

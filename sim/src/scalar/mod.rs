@@ -151,6 +151,9 @@ impl ScalarState {
             .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
         (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
         self.cache.reset(&plan.chip, core.kind);
+        if plan.program.vetted {
+            self.charge(plan.chip.scalar.library_entry);
+        }
     }
 
     /// Charges the unit for one of its own loads or stores.
@@ -162,11 +165,8 @@ impl ScalarState {
             () if !kind.reads() => Served::Store,
             () if space != Space::Gm => Served::OnChip,
             () if is_hit => Served::Cache,
-            () if is_cached
-                && (plan.options.warm || self.cache.holds_neighbour(pointer as u64)) =>
-            {
-                Served::L2
-            }
+            () if is_cached && self.cache.holds_neighbour(pointer as u64) => Served::Neighbour,
+            () if is_cached && plan.starts_in_l2(pointer) => Served::L2,
             () => Served::Hbm,
         };
         self.charge(plan.chip.access_cycles(served));

@@ -92,11 +92,19 @@ impl Tags {
     pub fn stream(&mut self, tensors: &[(TensorView, bool)]) {
         let shift = self.sector_shift;
         let total: u64 = tensors.iter().map(|(view, _)| (view.bytes >> shift) + 1).sum();
-        let steps = total.div_ceil((self.capacity / GENERATIONS).max(1));
+        let generation = (self.capacity / GENERATIONS).max(1);
+        let steps = total.div_ceil(generation);
         for step in 0..steps {
             for &(TensorView { storage, offset, bytes }, writes) in tensors {
                 let (first, end) = (offset >> shift, (offset + bytes).div_ceil(1 << shift));
                 let share = (end - first).div_ceil(steps);
+                // Small tensors, such as weights and indices, are in use until the end.
+                let is_small = end - first <= generation;
+                let (step, share) = match is_small {
+                    true if step + 1 < steps => continue,
+                    true => (0, end - first),
+                    false => (step, share),
+                };
                 let [from, to] = [step, step + 1].map(|step| (first + step * share).min(end));
                 self.warm(storage, from..to, writes);
             }

@@ -83,6 +83,68 @@ fn unaligned_rows_take_the_smallest_requests_on_the_910b() {
     }
 }
 
+#[test]
+fn requests_of_one_move_to_the_same_line_take_turns_on_the_910b() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let path = chip.path(Space::Gm, Space::Ub).unwrap();
+    let (apart, in_turn) = (path.hit_interval, path.same_line_interval);
+    let rows = [(0, 384, 1024, apart), (4, 384, 1024, 4.0 * in_turn), (4, 32, 1024, apart)];
+    for (offset, bytes, stride, row) in rows.into_iter().chain([(0, 32, 256, in_turn)]) {
+        let source = format!(
+            "tensor x: u8[512, 1024]
+             vector {{ copy UB, x + {offset}, {bytes}, rows=256, src_stride={stride}, dst_stride=384 }}"
+        );
+        assert_near(warm_cycles(&chip, &source), path.latency + 256.0 * row, 0.01);
+    }
+}
+
+#[test]
+fn each_short_row_of_a_store_is_a_request() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let path = chip.path(Space::Ub, Space::Gm).unwrap();
+    let source = "tensor y: u8[512, 1024]
+                  vector { copy y, UB, 128, rows=512, src_stride=128, dst_stride=1024 }";
+    assert_near(warm_cycles(&chip, source), path.latency + 512.0 * path.hit_interval, 0.01);
+}
+
+#[test]
+fn double_buffers_in_one_bank_of_l1_slow_its_reads() {
+    let chip = ascend950();
+    let reads = |second: u32| {
+        let source = format!(
+            "tensor x: u8[64KiB]
+             cube {{ for i in 0..256 {{
+                 let tile = L1 + i % 2 * {second}
+                 copy tile, x, 64KiB
+                 barrier_all
+                 load_tile L0A, tile, u8, down=8, across=16, src_pitch=8, dst_pitch=8
+                 barrier_all
+             }} }}"
+        );
+        busy_cycles(&chip, &source, Pipe::Mte1) / 256.0
+    };
+    let path = chip.path(Space::L1, Space::L0a).unwrap();
+    let (alone, banks) = (65536.0 / path.bytes_per_cycle, chip.cube().unwrap().l1_banks.unwrap());
+    assert_near(reads(0), path.latency + alone, 0.01);
+    assert_near(reads(256 << 10), path.latency + alone, 0.01);
+    assert_near(reads(64 << 10), path.latency + alone * banks.shared_slowdown, 0.01);
+}
+
+#[test]
+fn a_scalar_load_costs_least_beside_a_cached_line_and_most_from_hbm() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let walk = |step: u32| {
+        format!(
+            "tensor x: u8[256, 512]
+             vector {{ for i in 0..256 {{ store UB + i, load(x + i * {step}, u8) }} }}"
+        )
+    };
+    let (l2, neighbour) = (chip.scalar.l2_hit.unwrap(), chip.scalar.neighbour_hit.unwrap());
+    assert_near(cycles(&chip, &walk(512)), 256.0 * chip.scalar.miss, 0.06);
+    assert_near(warm_cycles(&chip, &walk(512)), 256.0 * l2, 0.06);
+    assert_near(warm_cycles(&chip, &walk(64)), 32.0 * (l2 + 7.0 * neighbour), 0.1);
+}
+
 /// Four cube cores load 64 tiles of 128 rows of 512 bytes: the same ones in step, or each its own.
 fn loads_of_four(shared: bool, bypass: bool) -> String {
     format!(

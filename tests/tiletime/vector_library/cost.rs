@@ -44,6 +44,32 @@ fn a_sum_halves_its_row_and_a_maximum_accumulates() {
 }
 
 #[test]
+fn a_sum_of_integers_takes_a_barrier_for_each_repeat() {
+    let issued_for = |size: usize| {
+        let mut b = Bench::plain();
+        let (src, dst, temp) = (b.input(I32, &[size], &[2.0]), b.tile(I32, &[1]), b.temp(512));
+        b.expect(&dst, |_, _| 2.0 * size as f64);
+        b.set_case("arith", "sum");
+        b.set_axes("reduce_dims", &[0]);
+        issued(&b.run("vreduce", &[&[src.operand], &[dst.operand], &temp]))
+    };
+    assert_eq!(issued_for(2048) - issued_for(1024), 2 * 16);
+}
+
+#[test]
+fn a_square_reads_its_source_once() {
+    let cycles = |is_square: bool| {
+        let mut b = Bench::plain();
+        let (x, y) = (b.input(F32, &[4096], &[2.0]), b.input(F32, &[4096], &[2.0]));
+        let dst = b.tile(F32, &[4096]);
+        b.expect(&dst, |_, _| 4.0);
+        let other = if is_square { x.operand.clone() } else { y.operand };
+        b.run("vmul", &[&[x.operand, other], &[dst.operand]]).cycles.unwrap()
+    };
+    assert!(cycles(true) < cycles(false));
+}
+
+#[test]
 fn more_repeats_than_an_instruction_holds_can_accumulate() {
     let mut b = Bench::plain();
     let (src, dst, temp) = (b.input(F32, &[20001], SMALL), b.tile(F32, &[1]), b.temp(256));

@@ -46,7 +46,7 @@ impl Uncertainty {
 
 impl Analyzer {
     /// Gives a finished `run`, whose times are `chip`'s model's, its range.
-    pub fn add_range(&self, run: &mut Run, chip: &Chip) {
+    pub fn add_range(&self, run: &mut Run, chip: &Chip, calls_library: bool) {
         let Some((cycles, time_us)) = run.cycles.zip(run.time_us) else { return };
         let mut times = BTreeMap::from([(Mechanism::Launch, run.launch_us)]);
         for (account, share) in self.accounts.iter().zip(self.critical_cycles(cycles)) {
@@ -59,7 +59,7 @@ impl Analyzer {
             *times.entry(Mechanism::Hbm).or_default() += us * missed;
         }
         let parts = times.into_iter().filter(|&(_, us)| us > 0.0).map(|(mechanism, time_us)| {
-            let Spread { width, measured } = chip.spread(mechanism);
+            let Spread { width, measured } = chip.spread(mechanism, calls_library);
             Uncertainty { mechanism, time_us, spread: width, measured }
         });
         run.uncertainty = parts.collect();

@@ -15,8 +15,9 @@
 //!   fp16. On the scalar unit: other pairs.
 //! - `vbrc`, `copy`, `vpad`, `vconcat`: `vector_dup`, burst copies, or `vbrcb` and `vcopy`. On the
 //!   scalar unit: one read a row for 8-bit and 64-bit columns.
-//! - `vreduce`: Halves the axis, with a barrier at each level, then `vcadd`, `vcmax` or `vcmin`. On the
-//!   scalar unit: the last block of each row for integers and products; several separate axes.
+//! - `vreduce`: Halves the axis, with a barrier at each level, then `vcadd`, `vcmax` or `vcmin`. Integers,
+//!   products and the extreme of a single row take a barrier for each repeat. On the scalar unit: the
+//!   last block of each row for integers and products; several separate axes.
 //! - `vreduce` with an index: Floats along the last axis, first of equals. On the scalar unit: the
 //!   rest.
 //! - `vcumsum`, `vcumprod`: One instruction and a barrier for each step. On the scalar unit: along the

@@ -174,7 +174,33 @@ impl Emitter<'_> {
             let src = src.assume_aligned();
             match fold.filter(|fold| rows.is(1) && *fold != VectorReduceOp::Sum) {
                 Some(fold) => e.extreme_of_row(op, fold, dst, &src.at(&[0.into()]), temp),
-                None => e.branch(size.at_most(least), |e| finish(e, &src), |e| long(e, &src)),
+                None => {
+                    let halved = |e: &mut Self| {
+                        e.branch(size.at_most(least), |e| finish(e, &src), |e| long(e, &src));
+                    };
+                    // Without such an instruction, the library halves only the last repeat of each row.
+                    let mut temp = temp.clone();
+                    let partial = temp.take(dtype, &[rows.clone(), per_repeat(dtype).into()]);
+                    let accumulated = |e: &mut Self| {
+                        e.accumulate(op, &partial, &src, &temp);
+                        e.barrier();
+                        e.halve(
+                            op,
+                            &partial.slice(1, 0, per_repeat(dtype) / 2),
+                            &partial,
+                            1,
+                            least,
+                            &temp,
+                        );
+                        finish(e, &partial.slice(1, 0, least));
+                    };
+                    let is_long = size.above(per_repeat(dtype)) & temp.suffices();
+                    e.branch(
+                        is_long & (fold.is_none() && op != BinaryOp::Xor),
+                        accumulated,
+                        halved,
+                    );
+                }
             }
         };
         let is_halved = self.has_instructions(op, dtype);
@@ -246,8 +272,22 @@ impl Emitter<'_> {
         self.branch(dst.last().stride.equals(1), |e| e.in_batches(rows, issue), singly);
     }
 
-    /// The maximum or minimum of one aligned row: its repeats accumulate into one first, with an
-    /// instruction and a barrier for each.
+    /// Folds the repeats along the last axis of `src` into the one of `partial`, with an instruction and a
+    /// barrier for each.
+    fn accumulate(&mut self, op: BinaryOp, partial: &View, src: &View, temp: &Temp) {
+        let (axis, size, lanes) = (src.rank() - 1, &src.last().size, per_repeat(src.dtype));
+        let (whole, tail) = (size / lanes, size % lanes);
+        let join = |e: &mut Self, turn: &Int, count: &Int| {
+            let partial = partial.slice(axis, 0, count);
+            e.barrier();
+            e.map_binary(op, &partial, [&src.slice(axis, turn * lanes, count), &partial], temp);
+        };
+        self.fill(partial, &neutral(op, src.dtype));
+        self.repeat(&whole, |e, turn| join(e, &turn, &lanes.into()));
+        self.when(tail.above(0), |e| join(e, &whole, &tail));
+    }
+
+    /// The maximum or minimum of one aligned row, whose repeats accumulate into one first.
     fn extreme_of_row(
         &mut self,
         op: BinaryOp,
@@ -260,15 +300,7 @@ impl Emitter<'_> {
         let mut temp = temp.clone();
         let best = temp.take(row.dtype, &[lanes.into()]);
         let accumulated = |e: &mut Self| {
-            let (whole, tail) = (size / lanes, size % lanes);
-            let join = |e: &mut Self, turn: &Int, count: &Int| {
-                let best = best.slice(0, 0, count);
-                e.barrier();
-                e.map_binary(op, &best, [&row.slice(0, turn * lanes, count), &best], &temp);
-            };
-            e.fill(&best, &neutral(op, row.dtype));
-            e.repeat(&whole, |e, turn| join(e, &turn, &lanes.into()));
-            e.when(tail.above(0), |e| join(e, &whole, &tail));
+            e.accumulate(op, &best, row, &temp);
             e.barrier();
             e.fold_all(fold, dst, &best);
         };

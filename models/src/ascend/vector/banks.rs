@@ -49,10 +49,15 @@ impl Banks {
         let period = (self.groups >> strides.trailing_zeros()).min(work.walk.repeats).max(1);
         let demand = |repeat: u32, writes: bool| {
             let mut demand = Demand::NONE;
+            let mut last = None;
             for stream in
                 streams().filter(|it| if writes { it.kind.writes() } else { it.kind.reads() })
             {
-                self.add(&mut demand, stream, repeat, work.walk.mask_of(repeat));
+                // Both sources of `x * x` are served by one read.
+                let place = (stream.address.at, stream.shape, stream.step, stream.repeat_step);
+                if last.replace(place) != Some(place) {
+                    self.add(&mut demand, stream, repeat, work.walk.mask_of(repeat));
+                }
             }
             demand
         };
