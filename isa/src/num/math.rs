@@ -1,6 +1,7 @@
 //! Transcendental functions that give the same bits on every host.
 //!
-//! `exp` and `ln` are our own, branch-free so that they vectorise, and within 1 ulp. Take the rest from [`libm`].
+//! `exp` and `ln` are our own, branch-free so that they vectorise, and within 1 ulp. `tanh` is built on
+//! `exp`. Take the rest from [`libm`].
 
 pub use libm;
 
@@ -26,6 +27,34 @@ pub fn ln(x: f32) -> f32 {
         #[inline(always)]
         || ln_lane(x),
     )
+}
+
+/// Replaces each value with its hyperbolic tangent, to within two units of the last place.
+#[expect(clippy::redundant_closure, reason = "only a closure can be forced inline")]
+pub fn tanh_slice(values: &mut [f32]) {
+    map_in_place(
+        values,
+        #[inline(always)]
+        |x| tanh_lane(x),
+    );
+}
+
+#[inline(always)]
+fn tanh_lane(x: f32) -> f32 {
+    // Taylor's series, where the difference below would cancel. The highest power comes first.
+    const SERIES: [f32; 7] = [
+        -929_569.0 / 638_512_875.0,
+        21_844.0 / 6_081_075.0,
+        -1382.0 / 155_925.0,
+        62.0 / 2835.0,
+        -17.0 / 315.0,
+        2.0 / 15.0,
+        -1.0 / 3.0,
+    ];
+    let (size, square) = (x.abs(), x * x);
+    let near = size + size * square * SERIES.iter().fold(0.0, |sum, factor| sum * square + factor);
+    let far = 1.0 - 2.0 / (exp_lane(2.0 * size) + 1.0);
+    if size < 0.55 { near } else { far }.copysign(x)
 }
 
 /// Replaces each value with its [`exp`].
@@ -107,4 +136,19 @@ fn ln_lane(x: f32) -> f32 {
     let special =
         if x == 0.0 { f32::NEG_INFINITY } else { canonical(if x < 0.0 { f32::NAN } else { x }) };
     if x > 0.0 && x < f32::INFINITY { finite } else { special }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tanh_is_within_two_units_of_the_last_place() {
+        for x in (0..=f32::INFINITY.to_bits()).step_by(1 << 14).map(f32::from_bits) {
+            let exact = f64::from(x).tanh() as f32;
+            assert!(tanh_lane(x).to_bits().abs_diff(exact.to_bits()) <= 2, "{x}");
+            assert_eq!(tanh_lane(-x).to_bits(), (-tanh_lane(x)).to_bits());
+        }
+        assert!(tanh_lane(f32::NAN).is_nan());
+    }
 }

@@ -56,10 +56,12 @@ impl Contents {
     /// Where the byte at `offset` lies among its [bytes](Self::bytes).
     #[inline]
     pub(super) fn place(&self, offset: usize) -> usize {
-        match self {
-            Contents::OnChip { packing, .. } => packing.place(offset as u64) as usize,
-            _ => offset,
-        }
+        self.packing().place(offset as u64) as usize
+    }
+
+    #[inline]
+    pub(super) fn packing(&self) -> Packing {
+        if let Contents::OnChip { packing, .. } = self { *packing } else { Packing::FLAT }
     }
 
     #[inline]

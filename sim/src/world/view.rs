@@ -23,6 +23,29 @@ pub(crate) trait Memories {
 
     /// A destination and a source at once, or `None` if they lie in the same memory.
     fn write_and_read(&mut self, dst: Address, src: Address) -> Option<(&mut [u8], &[u8])>;
+
+    /// Fills `rows`, each of `len` bytes, from `at` and from each further `stride` on.
+    fn gather(&self, at: Address, stride: i64, len: usize, rows: &mut [u8]) {
+        for (row, bytes) in (0..).zip(rows.chunks_exact_mut(len)) {
+            bytes.copy_from_slice(&self.read(at.offset(row * stride))[..len]);
+        }
+    }
+
+    /// The reverse.
+    fn scatter(&mut self, at: Address, stride: i64, len: usize, rows: &[u8]) {
+        for (row, bytes) in (0..).zip(rows.chunks_exact(len)) {
+            self.write(at.offset(row * stride))[..len].copy_from_slice(bytes);
+        }
+    }
+}
+
+/// Copies a row. A call of `memcpy` would take longer than one element does.
+#[inline(always)]
+fn copy_row(to: &mut [u8], from: &[u8]) {
+    match (to.as_mut_array::<4>(), from.as_array()) {
+        (Some(to), Some(from)) => *to = *from,
+        _ => to.copy_from_slice(from),
+    }
 }
 
 /// The components of one memory entity, with what the checks remember of it.
@@ -149,7 +172,7 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     }
 
     /// Where `span` bytes from `at` lie, if they are all inside their memory or tensor.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&mut self, at: Address, span: u64) -> Option<Location> {
         let (memory, base, limit) = self.window(at)?;
         let end = u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
@@ -194,9 +217,19 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     }
 
     /// Locates and commits; false if the bytes are not all inside their memory or tensor.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, at: Address, span: u64) -> bool {
-        self.locate(at, span).map(|location| self.commit(location, &Pattern::run(span))).is_some()
+        let Some(location) = self.locate(at, span) else { return false };
+        let is_held = match self.memories[location.memory].contents.get() {
+            Contents::OnChip { bytes, packing: Packing::FLAT, .. } => {
+                location.offset + span <= bytes.len() as u64
+            }
+            contents => !matches!(contents, Contents::OnChip { .. }),
+        };
+        if !is_held {
+            self.commit(location, &Pattern::run(span));
+        }
+        true
     }
 
     /// False only where a thread's pointer has run so wild that it points into another tensor than any
@@ -232,16 +265,36 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
 }
 
 impl<Shadow> Memories for MemoryView<'_, Shadow> {
-    #[inline]
+    #[inline(always)]
     fn read(&self, at: Address) -> &[u8] {
         let (memory, offset) = self.reserved(at);
         self.memories[memory].contents.read(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, at: Address) -> &mut [u8] {
         let (memory, offset) = self.reserved(at);
         self.memories[memory].contents.write(offset)
+    }
+
+    fn gather(&self, at: Address, stride: i64, len: usize, rows: &mut [u8]) {
+        let (memory, offset) = self.reserved(at);
+        let contents = self.memories[memory].contents.get();
+        let (from, packing) = (contents.bytes(), contents.packing());
+        for (row, bytes) in (0..).zip(rows.chunks_exact_mut(len)) {
+            let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
+            copy_row(bytes, &from[place as usize..][..len]);
+        }
+    }
+
+    fn scatter(&mut self, at: Address, stride: i64, len: usize, rows: &[u8]) {
+        let (memory, offset) = self.reserved(at);
+        let contents = &mut self.memories[memory].contents;
+        let (packing, to) = (contents.get().packing(), contents.write(0));
+        for (row, bytes) in (0..).zip(rows.chunks_exact(len)) {
+            let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
+            copy_row(&mut to[place as usize..][..len], bytes);
+        }
     }
 
     fn write_and_read(&mut self, dst: Address, src: Address) -> Option<(&mut [u8], &[u8])> {

@@ -12,6 +12,7 @@
 
 mod origins;
 mod outputs;
+mod settled;
 mod staging;
 mod validity;
 
@@ -163,7 +164,7 @@ impl Port<'_, '_> {
     }
 
     /// The taints of one element of memory, if taints are followed.
-    #[inline]
+    #[inline(always)]
     pub fn load_taints(&mut self, dtype: DType, at: Address, site: SiteId) -> u64 {
         let (mut taints, len) = ([0; 8], dtype.bytes_for(1));
         if self.tracks() && !self.is_defined(at, len) {
@@ -173,9 +174,11 @@ impl Port<'_, '_> {
     }
 
     /// Notes the taints of one element that is stored, if taints are followed.
-    #[inline]
+    #[inline(always)]
     pub fn store_taints(&mut self, dtype: DType, at: Address, taints: u64, site: SiteId) {
-        if self.tracks() {
+        if self.tracks() && taints == 0 {
+            self.define(at, dtype.bytes_for(1), site);
+        } else if self.tracks() {
             self.write_taints(
                 at,
                 &taints.to_le_bytes()[..dtype.bytes_for(1) as usize],

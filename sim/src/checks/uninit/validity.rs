@@ -9,6 +9,7 @@ use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::{PARTITION_PITCH, Pattern, Region, SiteId};
 
 use super::origins::Why;
+use super::settled::Settled;
 use crate::checks::Bits;
 use crate::lanes::taint::vector::any;
 use crate::lanes::taint::{FULL, Taint};
@@ -37,7 +38,6 @@ impl Owner {
 
 /// A write that took bytes from another buffer, which has not written them since.
 struct Eviction {
-    victim: Owner,
     by: Owner,
     site: SiteId,
     blocks: Range<usize>,
@@ -79,9 +79,11 @@ pub(crate) struct Validity {
     undefined: Bits,
     taints: Vec<Taint>,
     owners: Vec<Owner>,
-    evictions: Vec<Eviction>,
+    /// By the number of their victim.
+    evictions: Vec<Vec<Eviction>>,
     shared: Vec<Shared>,
     padded: Vec<Panels>,
+    settled: Settled,
 }
 
 #[inline(always)]
@@ -120,9 +122,19 @@ pub(crate) fn tainted_bits(taints: &[Taint]) -> u32 {
 
 impl Validity {
     pub fn new(starts_undefined: bool) -> Validity {
-        let (undefined, taints, owners, evictions, shared, padded) = Default::default();
+        let (undefined, taints, owners, evictions, shared, padded, settled) = Default::default();
         let packing = Packing::FLAT;
-        Validity { packing, starts_undefined, undefined, taints, owners, evictions, shared, padded }
+        Validity {
+            packing,
+            starts_undefined,
+            undefined,
+            taints,
+            owners,
+            evictions,
+            shared,
+            padded,
+            settled,
+        }
     }
 
     /// That of an on-chip memory, which may have partitions.
@@ -156,7 +168,8 @@ impl Validity {
         self.undefined.clear();
         self.taints.clear();
         self.owners.clear();
-        self.evictions.clear();
+        self.evictions.iter_mut().for_each(Vec::clear);
+        self.settled.clear();
         self.shared.clear();
         self.padded.clear();
     }
@@ -201,7 +214,7 @@ impl Validity {
         self.undefined = Bits::from_words(old.widen(new, 64, self.undefined.words(), u64::MAX));
         self.taints = old.widen(new, BLOCK_BYTES, &self.taints, 0);
         self.owners = old.widen(new, BLOCK_BYTES, &self.owners, Owner::ANYONE);
-        for Eviction { blocks, .. } in &mut self.evictions {
+        for Eviction { blocks, .. } in self.evictions.iter_mut().flatten() {
             let moved = |block| old.moved(new, BLOCK_BYTES, block);
             *blocks = moved(blocks.start)..moved(blocks.end - 1) + 1;
         }
@@ -238,6 +251,7 @@ impl Validity {
     #[inline]
     pub(super) fn is_all_defined(&self, start: u64, pattern: &Pattern, reader: Owner) -> bool {
         if self.is_pristine()
+            || self.settled.has(start, pattern, reader)
             || (is_dense(pattern) && self.is_defined(start..start + pattern.span(), reader))
         {
             return true;
@@ -258,16 +272,20 @@ impl Validity {
         site: SiteId,
     ) {
         let (span, len) = (start..start + pattern.span(), pattern.run_bytes());
-        let is_settled = || {
+        let is_whole = || {
             let is_own = |places| self.belongs(blocks(&places), writer);
             self.is_defined(span.clone(), Owner::ANYONE)
                 && (!self.starts_undefined || self.places(&span).is_some_and(is_own))
         };
-        if !(self.is_pristine()
-            || (!pattern.dims().is_empty() && is_dense(pattern) && is_settled()))
+        if self.is_pristine()
+            || self.settled.has(start, pattern, writer)
+            || (!pattern.dims().is_empty() && is_dense(pattern) && is_whole())
         {
-            pattern.for_each_run(|at| self.define(start + at..start + at + len, writer, site));
+            return;
         }
+        let settled = Settled::is_tile(pattern).then(|| std::mem::take(&mut self.settled));
+        pattern.for_each_run(|at| self.define(start + at..start + at + len, writer, site));
+        settled.into_iter().for_each(|it| self.settled = it.with(start, pattern, writer));
     }
 
     #[inline(always)]
@@ -291,6 +309,7 @@ impl Validity {
         (writer, site): (Owner, SiteId),
         mut renumber: impl FnMut(Taint) -> Taint,
     ) {
+        self.settled.clear();
         let range = self.claim(&(start..start + taints.len() as u64), writer, site);
         let start = range.start;
         for block in blocks(&range) {
@@ -311,6 +330,7 @@ impl Validity {
 
     /// Gives `taint` to those of these bytes that are defined.
     pub(super) fn spoil(&mut self, range: Range<u64>, taint: Taint) {
+        self.settled.clear();
         let range = self.cover(&range);
         for block in blocks(&range).filter(|&block| self.undefined.block(block) == 0) {
             self.taints[block] = taint;
@@ -330,6 +350,7 @@ impl Validity {
 
     #[inline(never)]
     fn take_over(&mut self, range: &Range<u64>, writer: Owner, site: SiteId) {
+        self.settled.clear();
         let all = blocks(range);
         let whole = range.start.div_ceil(BLOCK_BYTES) as usize..(range.end / BLOCK_BYTES) as usize;
         self.shared.retain(|it| !whole.contains(&it.block));
@@ -345,15 +366,19 @@ impl Validity {
             return;
         }
         let meets = |blocks: &Range<usize>| blocks.start < all.end && all.start < blocks.end;
-        self.evictions.retain(|lost| lost.victim != writer || !meets(&lost.blocks));
+        if let Some(lost) = self.evictions.get_mut(usize::from(writer.0)) {
+            lost.retain(|lost| !meets(&lost.blocks));
+        }
         let mut at = whole.start;
         while at < whole.end {
             let victim = self.owners[at];
-            let held = self.owners[at..whole.end].iter().take_while(|&&next| next == victim);
-            let blocks = at..at + held.count();
+            let held =
+                || self.owners[at..whole.end].iter().take_while(|&&next| next == victim).count();
+            let blocks =
+                at..if self.belongs(at..whole.end, victim) { whole.end } else { at + held() };
             at = blocks.end;
             self.owners[blocks.clone()].fill(writer);
-            self.note_eviction(Eviction { victim, by: writer, site, blocks });
+            self.note_eviction(victim, Eviction { by: writer, site, blocks });
         }
     }
 
@@ -369,7 +394,7 @@ impl Validity {
             _ => (self.owners[block], bits),
         };
         if written == u32::MAX {
-            self.note_eviction(Eviction { victim, by: writer, site, blocks: block..block + 1 });
+            self.note_eviction(victim, Eviction { by: writer, site, blocks: block..block + 1 });
             return writer;
         }
         if self.shared.len() == MOST_SHARED {
@@ -379,16 +404,18 @@ impl Validity {
         Owner::ANYONE
     }
 
-    fn note_eviction(&mut self, new: Eviction) {
-        if new.victim == new.by || [new.victim, new.by].contains(&Owner::ANYONE) {
+    fn note_eviction(&mut self, victim: Owner, new: Eviction) {
+        if victim == new.by || [victim, new.by].contains(&Owner::ANYONE) {
             return;
         }
-        match self.evictions.iter_mut().find(|old| (old.victim, old.by) == (new.victim, new.by)) {
+        self.evictions.resize_with(self.evictions.len().max(usize::from(victim.0) + 1), Vec::new);
+        let lost = &mut self.evictions[usize::from(victim.0)];
+        match lost.iter_mut().find(|old| old.by == new.by) {
             Some(old) => {
                 old.blocks =
                     old.blocks.start.min(new.blocks.start)..old.blocks.end.max(new.blocks.end)
             }
-            None => self.evictions.push(new),
+            None => lost.push(new),
         }
     }
 
@@ -423,8 +450,8 @@ impl Validity {
     }
 
     fn why_foreign(&self, block: usize, reader: Owner) -> Why {
-        let lost = |lost: &&Eviction| lost.victim == reader && lost.blocks.contains(&block);
-        match self.evictions.iter().find(lost) {
+        let mut lost = self.evictions.get(usize::from(reader.0)).into_iter().flatten();
+        match lost.find(|lost| lost.blocks.contains(&block)) {
             Some(lost) => Why::Overwritten { by: lost.by.region(), site: lost.site },
             None => Why::Inherited { from: self.owners[block].region() },
         }

@@ -239,7 +239,7 @@ pub(super) fn activate(function: Function, slope: f32, values: &mut [f32]) {
         Function::Log1p => map(values, libm::log1pf),
         Function::Sin => map(values, libm::sinf),
         Function::Arctan => map(values, libm::atanf),
-        Function::Tanh => map(values, libm::tanhf),
+        Function::Tanh => math::tanh_slice(values),
         Function::Erf => map(values, libm::erff),
         Function::ErfDx => map(values, |x| FRAC_2_SQRT_PI * math::exp(-x * x)),
         Function::Softplus => map(values, softplus),

@@ -37,12 +37,12 @@ impl<'a> Fold<'a> {
         Fold { reduction, held, pending: 0..0, results: Vec::new() }
     }
 
-    /// Takes the results of the next partition.
-    pub fn take(&mut self, results: &[f32]) {
+    /// Takes the results of the next so many partitions.
+    pub fn take(&mut self, rows: usize, results: &[f32]) {
         if !matches!(self.reduction.command, ReduceCmd::Idle | ReduceCmd::Reset) {
             self.results.extend_from_slice(results);
-            self.pending.end += 1;
-            if self.pending.len() == RUNS_AT_ONCE {
+            self.pending.end += rows;
+            if self.pending.len() >= RUNS_AT_ONCE {
                 self.fold_pending();
             }
         }
@@ -108,18 +108,15 @@ pub(super) fn tensor_reduce(op: &TensorReduce, memories: &mut impl Memories) {
     fn run<L: Operate>(op: &TensorReduce, memories: &mut impl Memories, finish: impl Fn(L) -> L) {
         let window = op.data.row_len() / op.dst.row_len();
         let (mut to, mut from) = (Rows::new(op.dst), Rows::new(op.data));
-        let (mut lanes, mut totals) = (Vec::new(), Vec::new());
+        let (mut totals, mut results) = (Vec::new(), Vec::new());
         for first in (0..op.dst.rows()).step_by(RUNS_AT_ONCE) {
             let rows = first..op.dst.rows().min(first + RUNS_AT_ONCE);
-            lanes.clear();
-            rows.clone().for_each(|row| lanes.extend_from_slice(from.get(memories, row)));
+            let lanes = &*from.band(memories, rows);
             totals.splice(.., lanes.iter().copied().step_by(window));
             L::fold(op.op, &mut totals, |at| &lanes[at * window + 1..(at + 1) * window]);
-            totals.iter_mut().for_each(|total| *total = finish(*total));
-            for (row, totals) in rows.zip(totals.chunks_exact(op.dst.row_len())) {
-                to.put(memories, row, totals);
-            }
+            results.extend(totals.iter().copied().map(&finish));
         }
+        to.put(memories, 0, &results);
     }
     match op.op.is_bitwise() {
         true => run(op, memories, |word: u32| if op.negate { word.wrapping_neg() } else { word }),

@@ -75,7 +75,7 @@ pub(super) fn range_select(op: &RangeSelect, memories: &mut impl Memories, mut f
         for (position, lane) in lanes.iter_mut().enumerate() {
             *lane = if keeps(row, position) { *lane } else { f32::MIN };
         }
-        fold.take(lanes);
+        fold.take(1, lanes);
     });
     fold.end(memories);
 }
@@ -87,7 +87,7 @@ pub(super) fn select_reduce(op: &SelectReduce, memories: &mut impl Memories, mut
         for (lane, flag) in lanes.iter_mut().zip(predicate.get(memories, row)) {
             *lane = if (*flag != 0.0) != op.reverse { *lane } else { others[row] };
         }
-        fold.take(lanes);
+        fold.take(1, lanes);
     });
     fold.end(memories);
 }

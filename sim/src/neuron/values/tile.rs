@@ -1,4 +1,6 @@
-//! Reads and writes an access pattern one row at a time, as bytes, fp32 values or integers.
+//! Reads and writes an access pattern by rows, as bytes, fp32 values or integers.
+
+use std::ops::Range;
 
 use arrayvec::ArrayVec;
 use tiletime_isa::instr::{Geometry, Source, View};
@@ -17,6 +19,8 @@ pub(crate) struct Tile {
     inner: Step,
     /// From the lowest byte of a row to its first element.
     lead: usize,
+    row_len: usize,
+    row_bytes: usize,
 }
 
 impl Tile {
@@ -33,11 +37,8 @@ impl Tile {
         let lead =
             outer.iter().map(|&(count, stride)| (count - 1) * stride.min(0).unsigned_abs()).sum();
         let inner = outer.pop().unwrap_or((1, size));
-        Tile { view, outer, inner, lead }
-    }
-
-    fn row_bytes(&self) -> usize {
-        self.view.row_len() * self.view.element_bytes()
+        let row_len = view.row_len();
+        Tile { view, outer, inner, lead, row_len, row_bytes: row_len * size as usize }
     }
 
     fn is_dense(&self) -> bool {
@@ -93,29 +94,39 @@ impl Tile {
         });
     }
 
-    /// The bytes of a row: in place if they lie side by side, or else gathered in `staged`.
-    pub fn bytes<'a>(
+    /// The bytes of some rows: in place if they lie side by side, or else gathered in `staged`.
+    fn bytes<'a>(
         &self,
         memories: &'a impl Memories,
-        row: usize,
+        rows: Range<usize>,
         staged: &'a mut Vec<u8>,
     ) -> &'a [u8] {
-        if self.is_dense() {
-            return &memories.read(self.view.row(row))[..self.row_bytes()];
+        if self.is_dense() && rows.len() == 1 {
+            return &memories.read(self.view.row(rows.start))[..self.row_bytes];
         }
         staged.clear();
-        self.append_row(memories, row, staged);
+        self.append_rows(memories, rows, staged);
         staged
+    }
+
+    pub fn append_rows(&self, memories: &impl Memories, rows: Range<usize>, out: &mut Vec<u8>) {
+        if !self.is_dense() || rows.len() == 1 || self.row_bytes == 0 {
+            return rows.for_each(|row| self.append_row(memories, row, out));
+        }
+        let start = out.len();
+        out.resize(start + rows.len() * self.row_bytes, 0);
+        let (first, stride) = (self.view.row(rows.start), self.view.stride_bytes(0));
+        memories.gather(first, stride, self.row_bytes, &mut out[start..]);
     }
 
     /// Appends the bytes of every row to `out`.
     pub fn append_all(&self, memories: &impl Memories, out: &mut Vec<u8>) {
-        (0..self.view.rows()).for_each(|row| self.append_row(memories, row, out));
+        self.append_rows(memories, 0..self.view.rows(), out);
     }
 
     /// The bytes of every row.
     pub fn all_bytes(&self, memories: &impl Memories) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.view.rows() * self.row_bytes());
+        let mut bytes = Vec::with_capacity(self.view.rows() * self.row_bytes);
         self.append_all(memories, &mut bytes);
         bytes
     }
@@ -139,10 +150,32 @@ impl Tile {
         });
     }
 
-    pub fn put_all(&self, memories: &mut impl Memories, bytes: &[u8]) {
-        let rows = bytes.chunks_exact(self.row_bytes()).enumerate();
+    /// Writes the rows from `first` on.
+    pub fn put_rows(&self, memories: &mut impl Memories, first: usize, bytes: &[u8]) {
+        if self.is_dense() {
+            return memories.scatter(
+                self.view.row(first),
+                self.view.stride_bytes(0),
+                self.row_bytes,
+                bytes,
+            );
+        }
+        let rows = (first..).zip(bytes.chunks_exact(self.row_bytes));
         rows.for_each(|(row, bytes)| self.put_bytes(memories, row, bytes));
     }
+
+    pub fn put_all(&self, memories: &mut impl Memories, bytes: &[u8]) {
+        self.put_rows(memories, 0, bytes);
+    }
+}
+
+/// The rows of a view in *bands*, each worked on as one array. Short rows would cost more apart than together.
+pub(super) fn bands(view: View) -> impl Iterator<Item = Range<usize>> {
+    const SHORT_ROW: usize = 128;
+    const BAND: usize = 2048;
+    let (rows, len) = (view.rows(), view.row_len().max(1));
+    let height = if len <= SHORT_ROW { BAND / len } else { 1 };
+    (0..rows).step_by(height).map(move |first| first..rows.min(first + height))
 }
 
 /// Rounds as every engine does: to nearest even, and to the end of an integer's range.
@@ -214,7 +247,7 @@ impl Lane for u32 {
     }
 }
 
-/// A tile with room for one of its rows.
+/// A tile with room for some of its rows.
 pub(super) struct Rows<L> {
     tile: Tile,
     staged: Vec<u8>,
@@ -227,20 +260,29 @@ impl<L: Lane> Rows<L> {
     }
 
     pub fn get(&mut self, memories: &impl Memories, row: usize) -> &mut [L] {
-        self.lanes.resize(self.tile.view.row_len(), L::default());
-        let bytes = self.tile.bytes(memories, row, &mut self.staged);
+        self.band(memories, row..row + 1)
+    }
+
+    pub fn band(&mut self, memories: &impl Memories, rows: Range<usize>) -> &mut [L] {
+        self.lanes.resize(rows.len() * self.tile.row_len, L::default());
+        let bytes = self.tile.bytes(memories, rows, &mut self.staged);
         L::decode(self.tile.view.dtype(), bytes, &mut self.lanes);
         &mut self.lanes
     }
 
-    pub fn put(&mut self, memories: &mut impl Memories, row: usize, lanes: &[L]) {
-        let (view, len) = (self.tile.view, self.tile.row_bytes());
-        if self.tile.is_dense() {
-            return L::encode(view.dtype(), lanes, &mut memories.write(view.row(row))[..len]);
+    /// Writes as many rows from `first` on as there are lanes for.
+    pub fn put(&mut self, memories: &mut impl Memories, first: usize, lanes: &[L]) {
+        let Tile { view, row_len, row_bytes, .. } = &self.tile;
+        if self.tile.is_dense() && lanes.len() <= *row_len {
+            return L::encode(
+                view.dtype(),
+                lanes,
+                &mut memories.write(view.row(first))[..*row_bytes],
+            );
         }
-        self.staged.resize(len, 0);
+        self.staged.resize(lanes.len().div_ceil(*row_len) * row_bytes, 0);
         L::encode(view.dtype(), lanes, &mut self.staged);
-        self.tile.put_bytes(memories, row, &self.staged);
+        self.tile.put_rows(memories, first, &self.staged);
     }
 }
 
