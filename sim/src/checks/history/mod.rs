@@ -5,6 +5,8 @@
 //! stride and about one size form a class, which is sorted by row and column. A search visits only
 //! the cells of each class that can reach the new access, so its cost does not grow with the history.
 
+mod recent;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -12,6 +14,7 @@ use arrayvec::ArrayVec;
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId};
 
+use self::recent::Recent;
 use crate::world::Stamp;
 
 /// How many records are searched one by one before they move to the grid.
@@ -36,35 +39,6 @@ pub(crate) struct Record {
     pub stamp: Stamp,
     pub site: SiteId,
     pub region: Region,
-}
-
-impl Record {
-    fn repeats(&self, other: &Record) -> bool {
-        let same_pipe =
-            (self.stamp.block, self.stamp.pipe) == (other.stamp.block, other.stamp.pipe);
-        (self.start, self.atomic) == (other.start, other.atomic)
-            && same_pipe
-            && self.pattern == other.pattern
-    }
-
-    fn covers(&self, other: &Record) -> bool {
-        let bounds = self.start <= other.start && other.end <= self.end;
-        bounds
-            && (self.pattern.dims().is_empty()
-                || (self.start == other.start && self.pattern == other.pattern))
-    }
-
-    /// Takes in `next` if it goes on where this one ends, as the accesses of a loop do.
-    fn absorb(&mut self, next: &Record) -> bool {
-        let contiguous = self.pattern.dims().is_empty() && next.pattern.dims().is_empty();
-        let same = (self.stamp, self.site, self.region) == (next.stamp, next.site, next.region);
-        let joins = contiguous && same && (self.end, self.atomic) == (next.start, next.atomic);
-        if joins {
-            self.end = next.end;
-            self.pattern = Pattern::run(self.end - self.start);
-        }
-        joins
-    }
 }
 
 /// The rows and columns that hold a pattern.
@@ -143,17 +117,10 @@ impl Class {
 
 #[derive(Default)]
 pub(super) struct History {
-    recent: Vec<Record>,
+    recent: Recent,
     classes: Vec<Class>,
     /// Whether its records are in a memory with partitions, which are then the rows of every class.
     partitioned: bool,
-}
-
-/// The bytes that the range from `start` to `end` takes in each partition.
-#[inline]
-fn in_partition(start: u64, end: u64) -> Range<u64> {
-    let (first, last) = (start % PARTITION_PITCH, end.saturating_sub(1) % PARTITION_PITCH);
-    if first <= last { first..last + 1 } else { 0..PARTITION_PITCH }
 }
 
 impl History {
@@ -165,7 +132,7 @@ impl History {
     /// Forgets the recent records all of whose bytes `write` has.
     #[inline]
     pub fn forget_covered(&mut self, write: &Record) {
-        self.recent.retain(|earlier| !write.covers(earlier));
+        self.recent.forget_covered(write);
     }
 
     #[inline]
@@ -184,18 +151,12 @@ impl History {
         visit: &mut impl FnMut(&Record),
     ) {
         let end = start + pattern.span();
+        self.recent.near(start..end, self.partitioned, is_open, visit);
         let visit = &mut |record: &Record| {
             if is_open(record.stamp) {
                 visit(record);
             }
         };
-        for record in self.recent.iter().rev().filter(|it| it.start < end && start < it.end) {
-            let [ours, theirs] =
-                [(start, end), (record.start, record.end)].map(|(a, b)| in_partition(a, b));
-            if !self.partitioned || (ours.start < theirs.end && theirs.start < ours.end) {
-                visit(record);
-            }
-        }
         for class in self.classes.iter().filter(|it| it.bounds.start < end && start < it.bounds.end)
         {
             if class.latest.as_ref().is_some_and(|latest| !latest.iter().copied().any(is_open)) {
@@ -214,11 +175,7 @@ impl History {
     #[inline]
     pub fn add(&mut self, record: Record, partitioned: bool) {
         self.partitioned = partitioned;
-        // A pipe's later epoch stands for its earlier ones, as it completes after them.
-        if let Some(earlier) = self.recent.iter_mut().rev().find(|earlier| record.repeats(earlier))
-        {
-            *earlier = record;
-        } else if !self.recent.iter_mut().rev().take(4).any(|earlier| earlier.absorb(&record)) {
+        if !self.recent.merge(&record) {
             if self.recent.len() == RECENT_LIMIT {
                 self.archive_oldest();
             }
@@ -228,7 +185,7 @@ impl History {
 
     fn archive_oldest(&mut self) {
         let mut recent = std::mem::take(&mut self.recent);
-        for record in recent.drain(..RECENT_LIMIT / 2) {
+        for record in recent.take_oldest(RECENT_LIMIT / 2) {
             if self.is_split(&record.pattern) {
                 let len = record.pattern.run_bytes();
                 record.pattern.for_each_run(|at| {
