@@ -1,6 +1,6 @@
 //! A short name for all of a chip's constants.
 
-use std::cell::RefCell;
+use std::sync::{Mutex, PoisonError};
 
 use toml::Value;
 
@@ -36,14 +36,11 @@ fn sum(path: u64, value: &Value) -> u64 {
 impl Chip {
     /// Sixteen hexadecimal digits that change with any constant, but not with the name.
     pub fn digest(&self) -> String {
-        thread_local! {
-            /// Every run names its model, and comparing two chips is far quicker than hashing one.
-            static LATEST: RefCell<Option<(Chip, u64)>> = const { RefCell::new(None) };
-        }
-        LATEST.with_borrow_mut(|latest| {
-            latest.take_if(|(chip, _)| chip != self);
-            format!("{:016x}", latest.get_or_insert_with(|| (self.clone(), self.hash())).1)
-        })
+        /// Every run names its model, and comparing two chips is far quicker than hashing one.
+        static LATEST: Mutex<Option<(Chip, u64)>> = Mutex::new(None);
+        let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.take_if(|(chip, _)| chip != self);
+        format!("{:016x}", latest.get_or_insert_with(|| (self.clone(), self.hash())).1)
     }
 
     fn hash(&self) -> u64 {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 import types
@@ -48,12 +49,12 @@ class HostArray:
     owner: object
     """What keeps the memory alive, whatever view of it is taken."""
 
-    @property
+    @functools.cached_property
     def address(self) -> int:
         """That of the first element."""
         return int(self.cells.__array_interface__["data"][0])
 
-    @property
+    @functools.cached_property
     def bounds(self) -> tuple[int, int]:
         """The lowest address in use, and one past the highest."""
         if self.cells.size == 0:
