@@ -127,6 +127,12 @@ impl Chip {
         rounded_out(access, self.global.request_bytes)
     }
 
+    /// No cost changes when an access to global memory moves by a multiple of this.
+    pub fn address_grain(&self) -> u64 {
+        let sizes = [self.global.largest_request_bytes, self.global.l2_fill_bytes];
+        sizes.into_iter().flatten().fold(self.global.request_bytes, |a, b| a / gcd(a, b) * b)
+    }
+
     /// What the number of its requests costs a move whose part in global memory is `access`.
     pub fn request_time(&self, instr: &Instr, access: &Access) -> RequestTime {
         let (path, converts) = match instr {

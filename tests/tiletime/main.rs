@@ -14,6 +14,7 @@ mod llvm;
 mod models;
 mod ordering;
 mod replay;
+mod steady;
 mod stored;
 mod text;
 mod vector_library;

@@ -195,6 +195,30 @@ pub trait Sink: Send + std::fmt::Debug {
     /// Promises that of the events so far, only these can be the `after` of a later one. That lets a
     /// sink work in bounded memory; a producer need not call it.
     fn keep_only(&mut self, live: &[EventId]);
+
+    /// Whether it can take a [`Repeat`] in place of the events that that stands for.
+    fn takes_repeats(&self) -> bool {
+        false
+    }
+
+    /// Says that the events from here on may be repeated.
+    fn mark(&mut self) {}
+
+    /// Repeats the events since the last mark. No call of [`Self::keep_only`] has come between.
+    fn repeat(&mut self, _: &Repeat<'_>) {}
+}
+
+/// A stretch of events that happens again and again, each time later by its span and with the next ids.
+#[derive(Clone, Copy, Debug)]
+pub struct Repeat<'a> {
+    /// How many more times it happens.
+    pub times: u64,
+    /// The time from its start to that of the next.
+    pub span: Ticks,
+    /// The events so far that later ones can name.
+    pub live: &'a [EventId],
+    /// Those of them whose places each further stretch gives to their counterparts, in order.
+    pub renewed: &'a [EventId],
 }
 
 /// A sink that its owner reads once the launch has ended.

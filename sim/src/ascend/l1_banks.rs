@@ -10,6 +10,8 @@ use tiletime_isa::{Region, Space};
 use tiletime_models::chip::L1Banks;
 use tiletime_models::{Cost, Ticks};
 
+use crate::execute::StatePart;
+
 /// What a block has loaded into L1.
 #[derive(Component, Default)]
 pub(crate) struct L1Loads {
@@ -23,6 +25,11 @@ impl L1Loads {
     pub(super) fn clear(&mut self) {
         self.last.clear();
         self.shared = 0;
+    }
+
+    pub(super) fn walk(&self, visit: &mut dyn FnMut(StatePart<'_>)) {
+        let numbers = self.last.iter().map(|&(_, at)| at).chain([self.shared]);
+        numbers.for_each(|number| visit(StatePart::Number(number)));
     }
 
     /// Notes a move into L1, or adds the conflicts to the cost of one out of it.

@@ -22,7 +22,7 @@ use tiletime_isa::{Pipe, SiteId};
 use self::prepared::Prepared;
 use self::sync::SyncWork;
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, Issuer, Scope};
+use crate::execute::{self, Awaited, Family, Issuer, Scope, StatePart};
 use crate::lanes::taint::Taint;
 use crate::scalar::Call;
 use crate::timing::TimingPlugin;
@@ -53,6 +53,14 @@ impl Family for Ascend {
     type Scratch = Scratch;
 
     const HAS_PARALLEL_PHASE: bool = true;
+    const FOLDS_LOOPS: bool = true;
+
+    fn walk_state(parts: &mut Self::Parts<'_>, visit: &mut dyn FnMut(StatePart<'_>)) {
+        parts.flags.iter_mut().for_each(|(_, flags)| flags.walk(visit));
+        parts.locks.iter_mut().for_each(|(_, locks)| locks.walk(visit));
+        parts.unit_flags.iter_mut().for_each(|(_, bits)| bits.walk(visit));
+        parts.l1_loads.iter().for_each(|(_, loads)| loads.walk(visit));
+    }
 
     fn finish(block: &mut Block<'_>) {
         sync::report_leftovers(block);

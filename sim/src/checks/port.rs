@@ -130,7 +130,7 @@ impl<'a> Port<'a, '_> {
 
     /// One element and its taints. A stray load is reported, and gives 0 so that the launch can go on:
     /// kernels load what lies before a tensor, and then select something else.
-    #[inline]
+    #[inline(always)]
     pub fn load_scalar(
         &mut self,
         dtype: DType,
@@ -138,11 +138,12 @@ impl<'a> Port<'a, '_> {
         site: SiteId,
     ) -> Result<[u64; 2], Halt> {
         let len = dtype.bytes_for(1);
-        let access = Access { kind: AccessKind::Read, address: at, pattern: Pattern::run(len) };
-        if !self.memories.reserve(at, len) && bounds::leaves_memory(self, &access, site).is_none() {
+        let access = || Access { kind: AccessKind::Read, address: at, pattern: Pattern::run(len) };
+        if !self.memories.reserve(at, len) && bounds::leaves_memory(self, &access(), site).is_none()
+        {
             return Ok([0, 0]);
         }
-        self.require_known(access.kind, at, site)?;
+        self.require_known(AccessKind::Read, at, site)?;
         Ok([num::load(dtype, self.memories.read(at), 0), self.load_taints(dtype, at, site)])
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct Streaks(Vec<Streak>);
 
 impl Streaks {
     /// Adds an element of so many `bytes`, which lies inside its memory.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, port: &mut Port<'_, '_>, kind: AccessKind, at: Address, bytes: u64) {
         let next = Streak { kind, site: port.site, first: at, bytes, element_bytes: bytes };
         if !self.0.iter_mut().rev().any(|streak| streak.absorb(&next)) {

@@ -65,10 +65,16 @@ pub(crate) struct Code {
 impl Code {
     /// Whether it queues a SIMT function.
     pub fn has_threads(&self) -> bool {
-        let is_simt = |function: &Function| matches!(function.kind, VectorKind::Simt(_));
-        self.effects
-            .iter()
-            .any(|effect| matches!(effect, Effect::Vector(function) if is_simt(function)))
+        self.has_effect(
+            &|it| matches!(it, Effect::Vector(it) if matches!(it.kind, VectorKind::Simt(_))),
+        )
+    }
+
+    /// Whether it, or a function that it queues, has such an effect.
+    pub fn has_effect(&self, is_such: &dyn Fn(&Effect) -> bool) -> bool {
+        let is_inside =
+            |it: &Effect| matches!(it, Effect::Vector(it) if it.code.has_effect(is_such));
+        self.effects.iter().any(|effect| is_such(effect) || is_inside(effect))
     }
 }
 

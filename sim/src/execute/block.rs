@@ -56,6 +56,8 @@ pub(crate) struct Block<'w, F: Family> {
     pub state: BlockState<'w>,
     pub cores: ArrayVec<&'w mut ScalarState, MAX_PIPES>,
     pub(super) queues: ArrayVec<&'w mut Queue<F::Work>, MAX_PIPES>,
+    /// How many instructions they hold together.
+    pub(super) queued: usize,
     pub parts: F::Parts<'w>,
     pub shared: &'w mut F::Shared,
     pub(super) words: &'w mut LockWords,
@@ -86,7 +88,7 @@ impl<F: Family> Block<'_, F> {
     }
 
     pub(super) fn is_finished(&self) -> bool {
-        self.cores.iter().all(|unit| unit.finished) && self.queues.iter().all(|it| it.0.is_empty())
+        self.cores.iter().all(|unit| unit.finished) && self.queued == 0
     }
 
     /// Whether nothing waits on a pipe.
@@ -118,7 +120,12 @@ impl<F: Family> Block<'_, F> {
     }
 
     /// Runs whatever waits in the queues and no longer has to.
+    #[inline]
     pub(super) fn drain(&mut self) -> Result<(), Halt> {
+        if self.queued == 0 { Ok(()) } else { self.run_queued() }
+    }
+
+    fn run_queued(&mut self) -> Result<(), Halt> {
         let mut moved = true;
         while std::mem::take(&mut moved) {
             for pipe in 0..self.queues.len() {
@@ -133,6 +140,7 @@ impl<F: Family> Block<'_, F> {
                     else {
                         break;
                     };
+                    self.queued -= 1;
                     (self.state.pipes.label, self.state.observers.issue) = (label, issue);
                     self.state.pipes.open(pipe, inherits.as_deref());
                     self.run(pipe, work)?;
@@ -173,6 +181,7 @@ impl<F: Family> Block<'_, F> {
         let inherits = self.dispatch(pipe);
         let (label, issue) = (self.state.pipes.label, self.state.observers.issue);
         self.queues[pipe].0.push_back(Queued { work, label, issue, inherits });
+        self.queued += 1;
         self.cores[self.state.plan.pipes[pipe].core].last_queued = Some(pipe);
         Ok(())
     }

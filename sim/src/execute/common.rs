@@ -8,7 +8,7 @@ use super::block::Work;
 use super::{Block, Family, Scope, words};
 use crate::checks::{self, Halt, operands};
 use crate::timing::Timed;
-use crate::world::{Location, Signal};
+use crate::world::Location;
 
 pub(super) enum CommonWork {
     Barrier,
@@ -98,7 +98,7 @@ impl<F: Family> Block<'_, F> {
             CommonWork::Barrier => pipes.drain(pipe),
             CommonWork::BarrierAll => {
                 for other in plan.cores[plan.pipes[pipe].core].pipes.clone() {
-                    let signal = pipes.release(other, Signal::default(), false);
+                    let signal = pipes.release(other, false);
                     pipes.acquire(pipe, signal, Ticks::from_cycles(plan.chip.sync.flag_latency));
                 }
             }

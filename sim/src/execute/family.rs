@@ -6,7 +6,7 @@ use bevy_ecs::system::{SystemParam, SystemParamItem};
 use tiletime_isa::SiteId;
 use tiletime_isa::instr::Instr;
 
-use super::{Block, Scope};
+use super::{Block, Scope, StatePart};
 use crate::checks::Halt;
 use crate::lanes::taint::Taint;
 use crate::scalar::Call;
@@ -45,6 +45,12 @@ pub(crate) trait Family: FamilyState + TimingPlugin + Sized + Send + Sync + 'sta
 
     /// Whether its launches have enough blocks for a parallel phase.
     const HAS_PARALLEL_PHASE: bool;
+
+    /// Whether its loops can be [folded](super::folding), for which it needs [`Self::walk_state`].
+    const FOLDS_LOOPS: bool = false;
+
+    /// Visits all the state of a slot that the steps of a core's own instructions depend on.
+    fn walk_state(_: &mut Self::Parts<'_>, _: &mut dyn FnMut(StatePart<'_>)) {}
 
     /// Reports what a block that has ended leaves behind.
     fn finish(_: &mut Block<'_, Self>) {}

@@ -170,6 +170,7 @@ impl<F: Family> SharedState<'_, F> {
         Block {
             state,
             cores,
+            queued: queues.iter().map(|queue| queue.0.len()).sum(),
             queues,
             parts,
             shared: self.sync,

@@ -13,6 +13,7 @@ mod common;
 mod deadlock;
 mod endless;
 mod family;
+mod folding;
 mod hardware;
 mod pacing;
 mod parallel;
@@ -27,6 +28,7 @@ use bevy_ecs::prelude::*;
 pub(crate) use block::Block;
 use block::Ending;
 pub(crate) use family::{Awaited, Family, FamilyState, Issuer, Senders};
+pub(crate) use folding::StatePart;
 use hardware::Hardware;
 pub(crate) use hardware::InSlots;
 pub(crate) use pacing::Scope;
@@ -109,8 +111,9 @@ fn take_turns<F: Family>(
 ) {
     let Residents { phase, blocks, vacant_slots, next_block, workload, progressed } =
         &mut *residents;
-    // A replay has no values to compute.
-    let can_pause = F::HAS_PARALLEL_PHASE && blocks.len() > 1 && plan.recording.is_none();
+    // A replay has no values to compute, and a pause would cut a period in two.
+    let has_work = plan.recording.is_none() && !plan.folds_loops;
+    let can_pause = F::HAS_PARALLEL_PHASE && blocks.len() > 1 && has_work;
     let (slots, mut shared) = hardware.borrow(&plan, blocks);
     let mut slots = slots.into_iter();
     blocks.retain_mut(|resident| {

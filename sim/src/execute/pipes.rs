@@ -108,12 +108,19 @@ impl Pipes<'_> {
         self.step(pipe, Timed::Drain);
     }
 
-    /// Fires `signal` for all the work that a pipe has been handed so far.
+    /// Fires a signal for all the work that a pipe has been handed so far.
     #[inline]
-    pub fn release(&mut self, pipe: usize, signal: Signal, launch_wide: bool) -> Signal {
-        signal.fire(self.orders[pipe].clock.release(pipe));
+    pub fn release(&mut self, pipe: usize, launch_wide: bool) -> Signal {
+        let signal = Signal::fired(self.orders[pipe].clock.release(pipe));
         self.step(pipe, Timed::Release { signal: signal.clone(), launch_wide });
         signal
+    }
+
+    /// The same for a signal that pipes of its block may already wait for.
+    #[inline]
+    pub fn release_awaited(&mut self, pipe: usize, signal: Signal) {
+        signal.fire(self.orders[pipe].clock.release(pipe));
+        self.step(pipe, Timed::Release { signal, launch_wide: false });
     }
 
     /// Orders a pipe's later work after a signal from its own block, which takes `delay` to arrive.

@@ -70,7 +70,7 @@ impl LaunchCounters {
 
     pub fn signal(&mut self, pipes: &mut Pipes<'_>, pipe: usize, id: u8) {
         let (key, expected) = ((pipes.plan.pipes[pipe].kind, id), self.progress(pipes, pipe, id).1);
-        let signal = pipes.release(pipe, Signal::default(), true);
+        let signal = pipes.release(pipe, true);
         if let Some(round) = self.arrivals.arrive(key, core_of(pipes, pipe), signal, expected) {
             let all = Arc::new(
                 round.iter().map(|((block, _), signal)| (*block, signal.clone())).collect(),

@@ -69,10 +69,11 @@ pub(crate) fn launch<F: Family>(
     }
     inputs.left_in_l2.iter_mut().for_each(|left| *left = timing.left_in_l2());
     inputs.storages = take_storages(&mut world, &plan, &allocations, phase, &mut log);
-    // A vector function that is cancelled halts.
-    if phase == Phase::Cancelled || (phase == Phase::Halted && options.is_cancelled()) {
+    // A vector function that is cancelled halts, and timing stops short.
+    if end.is_none() && options.is_cancelled() || phase == Phase::Cancelled {
         return Err(LaunchError::Cancelled);
     }
+    debug_assert!(end.is_some() || phase != Phase::Finished, "timing is stuck");
     let (status, findings, finished) = verdict(&plan, &mut log, phase, advice);
     let mut assumptions = plan.program.assumptions.clone();
     for (message, site) in log.assumptions {

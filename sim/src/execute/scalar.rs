@@ -2,7 +2,7 @@
 
 use tiletime_isa::instr::{Access, AccessKind, Group, Instr, Opcode};
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
-use tiletime_isa::{Address, AtomicOp, Caching, Pattern, Resolver, SiteId, Space};
+use tiletime_isa::{Address, AtomicOp, Caching, Named, Pattern, Resolver, SiteId, Space};
 
 use super::{Block, Family, Issuer, Scope};
 use crate::checks::{self, Halt};
@@ -17,7 +17,9 @@ const INSTRUCTION_FUEL: u64 = 8;
 impl<F: Family> Block<'_, F> {
     /// Runs one core until it ends, stalls or runs out of fuel.
     pub(super) fn run_scalar(&mut self, core: usize) -> Result<(), Halt> {
-        let mut operands = std::mem::take(&mut self.scratch.operands);
+        let (mut operands, mut trial) = (std::mem::take(&mut self.scratch.operands), None);
+        let folds_loops = F::FOLDS_LOOPS && self.state.plan.folds_loops;
+        let is_watched = self.state.plan.options.is_watched();
         let ran = with_feed(self.state.plan, self.state.pipes.block, core, |feed| {
             while self.cores[core].fuel > 0
                 && !self.cores[core].finished
@@ -25,12 +27,17 @@ impl<F: Family> Block<'_, F> {
             {
                 self.pacer.progressed = true;
                 let unit = &mut *self.cores[core];
-                let action =
-                    feed.next(unit, &mut self.state.scalar_port(core, SiteId::NONE), &mut operands);
+                let is_alone = self.queued == 0 && !is_watched;
+                let streaks = is_alone.then_some(&mut self.scratch.streaks);
+                let port = &mut self.state.scalar_port(core, SiteId::NONE);
+                let action = feed.next(unit, port, &mut operands, streaks);
                 let work = std::mem::take(&mut unit.frame.work);
                 unit.unsettled += work;
                 self.state.record(core, || Entry::Compute(work));
-                self.act(core, feed, action?, &operands)?;
+                self.act(core, feed, action?, &mut operands)?;
+                if folds_loops && matches!(action, Ok(Action::Issue(..) | Action::Call { .. })) {
+                    self.fold_loops(core, &mut trial);
+                }
                 if self.cores[core].fuel == 0 {
                     self.state.record(core, || Entry::Yield);
                 }
@@ -66,13 +73,13 @@ impl<F: Family> Block<'_, F> {
         core: usize,
         feed: &dyn Feed,
         action: Action,
-        operands: &Operands,
+        operands: &mut Operands,
     ) -> Result<(), Halt> {
-        if !self.may_act(core, &action)? {
+        if !self.may_act(core, action, operands)? {
             self.cores[core].frame.pc = self.cores[core].action_pc;
             return Ok(());
         }
-        if !matches!(action, Action::None | Action::Access { .. }) {
+        if !matches!(action, Action::None | Action::Access(_)) {
             self.check_streaks(core);
         }
         let unit = &mut *self.cores[core];
@@ -82,7 +89,8 @@ impl<F: Family> Block<'_, F> {
                 unit.fuel = unit.fuel.saturating_sub(INSTRUCTION_FUEL);
                 self.issue(core, opcode, operands, site)
             }
-            Action::Call { call, has_threads, site } => {
+            Action::Call { has_threads, site } => {
+                let call = operands.call.take().expect("a feed leaves its call");
                 unit.fuel = unit.fuel.saturating_sub(INSTRUCTION_FUEL);
                 self.state.pipes.label = Label::function(has_threads, site);
                 self.state.record(core, || {
@@ -90,17 +98,19 @@ impl<F: Family> Block<'_, F> {
                 });
                 F::call(self, core, call, site)
             }
-            Action::Access { access, atomic, taints } => {
+            Action::Access(atomic) => {
+                let &(ref access, taints) =
+                    operands.access.as_ref().expect("a feed leaves its access");
                 self.state.scalar_port(core, access.site).control(
                     Sink::Address,
                     taints,
                     access.site,
                 );
-                let at = self.check_access(core, &access, atomic)?;
+                let at = self.check_access(core, access, atomic)?;
                 feed.access(
                     self.cores[core],
                     &mut self.state.scalar_port(core, access.site),
-                    &access,
+                    access,
                     at,
                 )
             }
@@ -118,10 +128,10 @@ impl<F: Family> Block<'_, F> {
 
     /// False if the block has to pause before an action.
     #[inline]
-    fn may_act(&mut self, core: usize, action: &Action) -> Result<bool, Halt> {
-        let access = match action {
-            Action::Access { access, .. } => access,
-            Action::Issue(Opcode::CleanCache, _) => {
+    fn may_act(&mut self, core: usize, action: Action, operands: &Operands) -> Result<bool, Halt> {
+        let access = match (action, &operands.access) {
+            (Action::Access(_), Some((access, _))) => access,
+            (Action::Issue(Opcode::CleanCache, _), _) => {
                 return Ok(self.pacer.admits(Some(Scope::Shared)));
             }
             _ => return Ok(true),
@@ -143,7 +153,7 @@ impl<F: Family> Block<'_, F> {
         operands: &Operands,
         site: SiteId,
     ) -> Result<(), Halt> {
-        let (Operands { values, geometries, taints }, plan) = (operands, self.state.plan);
+        let (Operands { values, geometries, taints, .. }, plan) = (operands, self.state.plan);
         let taint =
             if taints.is_empty() { 0 } else { self.check_operands(core, opcode, operands, site) };
         self.state.record(core, || {
@@ -203,8 +213,7 @@ impl<F: Family> Block<'_, F> {
         let mut port = self.state.scalar_port(core, site);
         let address = port.resolve(pointer as u64, site)?;
         let (space, bytes) = (address.space, dtype.bytes_for(1));
-        if space != Space::Gm && !plan.chip.memories.get(&space).is_some_and(|it| it.scalar_access)
-        {
+        if !plan.scalar_reaches[space.index()] {
             return Err(self.state.illegal(
                 core,
                 format!("the scalar unit cannot reach {space}"),

@@ -11,7 +11,7 @@ use tiletime_models::Ticks;
 
 use super::{Awaited, BlockState, RemoteSignals};
 use crate::checks::{Halt, Port};
-use crate::world::{Location, Memories, Signal};
+use crate::world::{Location, Memories};
 
 #[derive(Component, Default)]
 pub(super) struct LockWords {
@@ -78,7 +78,7 @@ impl LockWords {
     }
 
     fn release(&mut self, state: &mut BlockState<'_>, pipe: usize, location: Location) {
-        let signal = state.pipes.release(pipe, Signal::default(), true);
+        let signal = state.pipes.release(pipe, true);
         self.released.insert(location, [(state.pipes.block, signal)].into_iter().collect());
     }
 

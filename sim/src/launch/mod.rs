@@ -117,6 +117,11 @@ impl Options {
         Options { values: false, warm: self.warm, threads, watcher, cancel, ..Options::default() }
     }
 
+    /// Whether a recording, a dump or a trace is made as the blocks run.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.record.is_some() || self.inspection.is_some() || self.numerics || self.explains
+    }
+
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed))
     }

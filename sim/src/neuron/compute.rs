@@ -12,7 +12,6 @@ use super::{Block, checks, lineage, semaphores, taint};
 use crate::checks::Halt;
 use crate::execute::Pipes;
 use crate::timing::Timed;
-use crate::world::Signal;
 
 /// What Vector, Scalar or GpSimd keeps from one instruction to the next.
 #[derive(Component, Default)]
@@ -101,7 +100,7 @@ impl EngineState {
         self.last_writes.extend(footprint.iter().filter(|access| access.kind.writes()).cloned());
         if depends {
             // An engine overlaps its instructions, so the compiler makes it wait for itself.
-            let signal = pipes.release(pipe, Signal::default(), false);
+            let signal = pipes.release(pipe, false);
             pipes.step(pipe, Timed::Acquire { signal, delay: semaphores::delay(&pipes.plan.chip) });
         }
         let LaneDemand { ports, cost, .. } = work;

@@ -51,7 +51,7 @@ impl SemaphoreState {
             history.pop_front();
         }
         *total += by;
-        history.push_back((*total, pipes.release(pipe, Signal::default(), false)));
+        history.push_back((*total, pipes.release(pipe, false)));
     }
 
     /// Acquires the last increment of each pipe without which the semaphore cannot have reached `value`.

@@ -13,7 +13,6 @@ use super::{Block, checks, lineage, taint};
 use crate::checks::{Halt, no_registers};
 use crate::execute::RemoteSignals;
 use crate::timing::Timed;
-use crate::world::Signal;
 
 /// The tiles sent and not yet received, by sender, receiver and `pipe_id`.
 #[derive(Default)]
@@ -63,7 +62,7 @@ pub(super) fn send(
     let taints = if has_values { taint::Sent::new(port, op) } else { Default::default() };
     let number = port.next_traced();
     port.begin_traced(site, &mut no_registers, lineage::send_rule(op.src, number));
-    let signal = block.state.pipes.release(queue, Signal::default(), true);
+    let signal = block.state.pipes.release(queue, true);
     let sent = [(block.state.pipes.block, signal)].into_iter().collect();
     let message = Message { form: form(&op.src), bytes, taints, sent, number };
     let address = (block.state.pipes.block, op.send_to.into(), op.pipe_id);

@@ -186,7 +186,7 @@ fn serve_claims(
     while let Some((time, (slot, index))) = agenda.take_if(claim) {
         let is_here = |place: &Place| place.slot == slot;
         let (Ok((mut pipe, array)), Some((_, mut ports)), Some((_, (mut dma, mut busy)))) = (
-            pipes.get_mut(slots.0[slot as usize][usize::from(index)]),
+            pipes.get_mut(slots.pipe(slot, index)),
             ports.iter_mut().find(|(place, _)| is_here(place)),
             dma.iter_mut().find(|(place, _)| is_here(place)),
         ) else {
@@ -228,6 +228,6 @@ fn serve_claims(
                 }
             }
         }
-        agenda.awake.push(slot);
+        agenda.wake(slot, index);
     }
 }

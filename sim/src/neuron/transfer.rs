@@ -14,7 +14,6 @@ use super::{Block, checks, lineage, taint};
 use crate::checks::{Halt, no_registers, scatter};
 use crate::lanes::taint::Taint;
 use crate::timing::Timed;
-use crate::world::Signal;
 
 /// The most rows of a transfer that are skipped one by one.
 const SKIPPED_ROW_LIMIT: usize = 1 << 16;
@@ -55,7 +54,7 @@ pub(super) fn trigger(
         .state
         .pipes
         .step(pipe, Timed::Work(Cost { interval: demand.trigger, latency: Ticks::ZERO }));
-    let signal = block.state.pipes.release(pipe, Signal::default(), false);
+    let signal = block.state.pipes.release(pipe, false);
     block.state.pipes.acquire(queue, signal, Ticks::ZERO);
     let claim = Timed::Claim(Box::new(Claim::Transfer(demand)));
     block.state.pipes.work(queue, claim, Amounts { source, ..Amounts::default() }, &[]);

@@ -29,6 +29,10 @@ pub(crate) fn footprint(plan: &Plan, real: &[Access], site: SiteId) -> Option<Fo
 pub(crate) struct SpareBuffers(BTreeMap<(usize, usize, u8), Signal>);
 
 impl SpareBuffers {
+    pub fn signals(&mut self) -> impl Iterator<Item = &mut Signal> {
+        self.0.values_mut()
+    }
+
     /// The signal that pipe `to` waits for where the program names `signal`, if any.
     #[inline]
     pub fn signal(

@@ -11,14 +11,15 @@ use std::sync::Arc;
 
 use bevy_ecs::prelude::{Resource, World};
 pub(crate) use regions::{Extent, Regions};
+use tiletime_isa::instr::Opcode;
 use tiletime_isa::limits::BLOCKS;
 use tiletime_isa::recording::{CoreId, Recording};
-use tiletime_isa::{CoreKind, Program, Region, Space};
+use tiletime_isa::{CoreKind, Named, Program, Region, Space};
 use tiletime_models::Chip;
 
 use self::dataflow::Dataflow;
 use self::threads::Helpers;
-use crate::code::{self, Code};
+use crate::code::{self, Code, Effect};
 use crate::launch::{Inputs, LaunchError, Options, Undefined};
 use crate::world::{Blueprint, Core, CoreSpec, Layout, MAX_PIPES, Memory, PipeSpec, Plugin};
 
@@ -47,6 +48,8 @@ pub(crate) struct Plan {
     pub flow: Dataflow,
     /// Whether the sink wants to know which bytes each instruction touches.
     pub notes_touches: bool,
+    /// Whether the repetitions of a loop matter only for their time.
+    pub folds_loops: bool,
     pub blocks: u32,
     /// For each storage, the bytes that start undefined.
     pub undefined: Vec<Option<Undefined>>,
@@ -58,6 +61,8 @@ pub(crate) struct Plan {
     pub pipes: Vec<PipeSpec>,
     pub memories: Vec<Memory>,
     pub has_semaphores: bool,
+    /// By space, whether scalar units can load and store there.
+    pub scalar_reaches: [bool; Space::ALL.len()],
     helpers: Helpers,
 }
 
@@ -118,8 +123,8 @@ impl Plan {
         };
         blueprint.spawn::<P>(chip, world);
         let Layout { cores, pipes, memories, has_semaphores } = Layout::of(world);
-        let mut sinks = options.sink.iter().flat_map(|sink| sink.lock());
-        Ok(Plan {
+        let sinks = || options.sink.iter().flat_map(|sink| sink.lock());
+        let mut plan = Plan {
             program: program.declarations(),
             chip: chip.clone(),
             options: Options { values: options.values && recording.is_none(), ..options.clone() },
@@ -129,7 +134,8 @@ impl Plan {
             recording,
             in_l2: regions.views.iter().map(|view| inputs.warmth.holds_most_of(view)).collect(),
             regions,
-            notes_touches: sinks.any(|sink| sink.wants_touches()),
+            notes_touches: sinks().any(|sink| sink.wants_touches()),
+            folds_loops: false,
             blocks,
             undefined: inputs.storages.iter().map(|storage| storage.undefined.clone()).collect(),
             blueprint,
@@ -137,8 +143,31 @@ impl Plan {
             pipes,
             memories,
             has_semaphores,
+            scalar_reaches: std::array::from_fn(|at| {
+                let space = Space::ALL[at];
+                space == Space::Gm || chip.memories.get(&space).is_some_and(|it| it.scalar_access)
+            }),
             helpers: Helpers::default(),
-        })
+        };
+        let is_watched = options.values || options.checks || options.is_watched();
+        plan.folds_loops = !is_watched
+            && plan.recording.is_none()
+            && sinks().all(|sink| sink.takes_repeats())
+            && !plan.order_of_blocks_matters();
+        Ok(plan)
+    }
+
+    /// Whether a result can depend on how far each block gets in one turn.
+    fn order_of_blocks_matters(&self) -> bool {
+        let is_ordered = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::Print(_) | Effect::Issue { opcode: Opcode::WaitWord | Opcode::SetWord, .. }
+            )
+        };
+        self.flow.polls
+            || self.rewrites_what_controls()
+            || self.codes.iter().any(|code| code.has_effect(&is_ordered))
     }
 
     /// Whether the tensor that `pointer` is in counts as held by L2, for accesses that are not followed through it.

@@ -17,11 +17,8 @@ impl Plan {
     pub fn helpers(&self) -> Option<&ThreadPool> {
         let start = || {
             let options = &self.options;
-            // Recordings, dumps and traces are made as the blocks run.
-            let is_traced = options.numerics || options.explains;
-            let is_watched = options.record.is_some() || options.inspection.is_some() || is_traced;
             let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok());
-            let threads = wanted.filter(|_| !is_watched).map_or(1, NonZeroUsize::get);
+            let threads = wanted.filter(|_| !options.is_watched()).map_or(1, NonZeroUsize::get);
             // Each slot can use one thread, and time another.
             let helpers = (threads - 1).min(self.slots());
             let builder = ThreadPoolBuilder::new().num_threads(helpers).stack_size(STACK_BYTES);

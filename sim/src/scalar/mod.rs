@@ -4,11 +4,13 @@ mod cache;
 mod compiled;
 pub(crate) mod effects;
 pub(crate) mod endless;
+mod period;
 mod tape;
 
 use std::sync::Arc;
 
 use bevy_ecs::prelude::Component;
+pub(crate) use period::Period;
 pub(crate) use tape::stop_where_recorded;
 use tiletime_isa::instr::{Field, Geometry, Opcode, OperandKind};
 use tiletime_isa::recording::{self, ScalarAccess, ScalarWork};
@@ -17,7 +19,7 @@ use tiletime_models::Ticks;
 use tiletime_models::machine::Served;
 
 use self::cache::DataCache;
-use crate::checks::{Halt, Port};
+use crate::checks::{Halt, Port, Streaks};
 use crate::code::{Frame, Function, builtin_register};
 use crate::plan::Plan;
 use crate::world::{CoreSpec, MAX_PIPES};
@@ -44,26 +46,34 @@ pub(crate) struct ScalarState {
     /// The time of its loads, stores and library routines since it last settled.
     busy_time: Ticks,
     pub cache: DataCache,
+    pub search: PeriodSearch,
 }
 
-/// What a scalar unit does next that reaches outside its registers.
+/// How the search for periods has gone on a core. Its blocks are alike, so this outlasts them.
+#[derive(Default)]
+pub(crate) struct PeriodSearch {
+    /// The instructions until the next try, and how many tries in a row have come to nothing.
+    pub rest: u32,
+    pub failures: u32,
+    /// The length of the last period that was found and could not be folded.
+    pub too_short: usize,
+}
+
+/// What a scalar unit does next that reaches outside its registers. It leaves the details in the [`Operands`],
+/// so that this fits one of the host's registers.
+#[derive(Clone, Copy)]
 pub(crate) enum Action {
     /// Nothing: it has only computed.
     None,
-    /// It queues an instruction, whose operands it has left in the [`Operands`].
+    /// It queues an instruction.
     Issue(Opcode, SiteId),
     /// It queues a vector function.
     Call {
-        call: Call,
         has_threads: bool,
         site: SiteId,
     },
-    /// It reads or writes one element, through a pointer with these taints.
-    Access {
-        access: ScalarAccess,
-        atomic: Option<AtomicOp>,
-        taints: u64,
-    },
+    /// It reads or writes one element, or updates it atomically.
+    Access(Option<AtomicOp>),
     End,
 }
 
@@ -78,13 +88,17 @@ pub(crate) enum Call {
     Recorded(Box<recording::Function>),
 }
 
-/// The operands of the instruction that is being issued, in the order of its schema.
+/// The operands of the latest [`Action`].
 #[derive(Default)]
 pub(crate) struct Operands {
+    /// Those of an instruction, in the order of its schema.
     pub values: Vec<i64>,
     pub geometries: Vec<(u8, Geometry)>,
     /// Empty if all the values are defined.
     pub taints: Vec<u64>,
+    pub call: Option<Call>,
+    /// With the taints of its pointer.
+    pub access: Option<(ScalarAccess, u64)>,
 }
 
 /// Whether the operand at `position` is a number that its instruction computes with.
@@ -97,12 +111,14 @@ pub(crate) fn is_number(field: &Field, position: u8, geometries: &[(u8, Geometry
 
 /// The source of a core's instruction stream.
 pub(crate) trait Feed {
-    /// Runs the unit up to its next action, or until its fuel is gone.
+    /// Runs the unit up to its next action, or until its fuel is gone. Given `streaks`, it may make its
+    /// loads and stores on the chip by itself, since no pipe has work that must come first.
     fn next(
         &self,
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         operands: &mut Operands,
+        streaks: Option<&mut Streaks>,
     ) -> Result<Action, Halt>;
 
     /// Carries out the latest action, an access that has been checked and lies at `at`.

@@ -4,7 +4,7 @@ use tiletime_isa::Address;
 use tiletime_isa::recording::{CoreId, Entry, Issued, Recording, ScalarAccess, Tape, Work};
 
 use super::{Action, Call, Feed, Operands, ScalarState};
-use crate::checks::{Halt, Port};
+use crate::checks::{Halt, Port, Streaks};
 
 /// One core's part of a recording.
 pub(super) struct Replay<'a> {
@@ -24,6 +24,7 @@ impl Feed for Replay<'_> {
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         out: &mut Operands,
+        _: Option<&mut Streaks>,
     ) -> Result<Action, Halt> {
         let position = &mut unit.frame.pc;
         unit.action_pc = *position;
@@ -43,12 +44,16 @@ impl Feed for Replay<'_> {
                 out.geometries.splice(.., geometries);
                 Action::Issue(opcode, site)
             }
-            Entry::Access(access) => Action::Access { access, atomic: None, taints: 0 },
+            Entry::Access(access) => {
+                out.access = Some((access, 0));
+                Action::Access(None)
+            }
             Entry::Function(function) => {
                 let work =
                     function.work.and_then(|number| self.recording.works.get(number as usize));
                 let (has_threads, site) = (!matches!(work, Some(Work::Simd(_))), function.site);
-                Action::Call { call: Call::Recorded(Box::new(function)), has_threads, site }
+                out.call = Some(Call::Recorded(Box::new(function)));
+                Action::Call { has_threads, site }
             }
             Entry::Yield | Entry::Indices(..) => Action::None,
             Entry::End => Action::End,

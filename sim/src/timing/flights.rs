@@ -5,6 +5,7 @@
 
 use tiletime_models::Ticks;
 
+use super::state::Walk;
 use super::step::Transfer;
 
 /// The latest load of each core.
@@ -48,6 +49,14 @@ impl Flights {
     /// Says when the load that `core` has begun is now expected to end.
     pub fn expect(&mut self, core: usize, until: Ticks) {
         self.flights[core].until = until;
+    }
+
+    pub fn walk(&mut self, walk: &mut Walk<'_>) {
+        for (start, flight) in self.starts.iter_mut().zip(&mut self.flights) {
+            walk.offset((*start >> 48) as usize, start);
+            walk.fixed([flight.fetches.into()]);
+            walk.time(&mut flight.until);
+        }
     }
 
     /// The sharers of the load that `core` began at `since`.

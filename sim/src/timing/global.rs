@@ -4,17 +4,20 @@
 //! own port, L2 and (for what misses) HBM have all had their time for it. After its last, a load
 //! pays for the sharers that it had: only then is that known, and the same for all cores in step.
 
+use std::collections::BTreeMap;
+
 use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
 use tiletime_models::chip::Global;
 use tiletime_models::{Chip, RequestTime, Ticks};
 
+use super::Journal;
 use super::flights::Flights;
 use super::l2::{Tags, Traffic};
+use super::lookups::Lookups;
 use super::pipe::PipeTime;
+use super::state::Walk;
 use super::step::{Note, Transfer};
-use super::world::Slots;
-use super::{Agenda, Due, Journal};
-use crate::plan::SharedPlan;
 
 /// A resource that serves one burst at a time.
 #[derive(Component)]
@@ -28,8 +31,8 @@ pub(crate) struct Bandwidth {
 pub(crate) struct HbmLoad {
     /// When the last read that it has been asked for ends.
     reads_until: Ticks,
-    /// The share of its time that it has lately worked, as of `load_at`.
-    load: f64,
+    /// The share of its time that it has lately worked, as of `load_at`. With few digits it soon settles.
+    load: f32,
     load_at: Ticks,
 }
 
@@ -39,7 +42,7 @@ pub(crate) struct Bus {
     /// The channel for writes, if they have their own.
     write_channel: Option<Bandwidth>,
     loads: Flights,
-    /// Lines of L2 that partial writes hold, each with the time at which it falls free.
+    /// The storage and offset of each line of L2 that partial writes hold, and when it falls free.
     held_lines: Vec<((usize, u64), Ticks)>,
 }
 
@@ -62,9 +65,9 @@ impl HbmLoad {
     /// Brings the load up to `time`, with `cycles` more of work, and returns it.
     fn add_load(&mut self, window: f64, time: Ticks, cycles: f64) -> f64 {
         let passed = (time - self.load_at).cycles();
-        self.load = (self.load * window + cycles) / (window + passed);
+        self.load = ((f64::from(self.load) * window + cycles) / (window + passed)) as f32;
         self.load_at = time;
-        self.load.min(1.0)
+        self.load.min(1.0).into()
     }
 }
 
@@ -84,8 +87,8 @@ impl Bus {
         if store.pattern.run_bytes() >= global.request_bytes {
             return time;
         }
-        let line =
-            (store.storage, store.offset / global.l2_fill_bytes.unwrap_or(global.request_bytes));
+        let line_bytes = global.l2_fill_bytes.unwrap_or(global.request_bytes);
+        let line = (store.storage, store.offset / line_bytes * line_bytes);
         self.held_lines.retain(|&(_, until)| until > time);
         let earlier = self.held_lines.iter().position(|&(held, _)| held == line);
         let start = earlier.map_or(time, |at| self.held_lines.swap_remove(at).1);
@@ -111,22 +114,95 @@ impl Progress {
         let (traffic, port_time, queued) = Default::default();
         Progress { transfer, bursts_left: 0, bursts: 0, traffic, port_time, queued }
     }
+
+    pub fn walk(&mut self, walk: &mut Walk<'_>) {
+        let Traffic { direct, written_back, missed } = self.traffic;
+        walk.fixed([self.bursts_left, self.bursts, self.port_time.0, self.queued.0]);
+        walk.fixed([direct, written_back, missed.to_bits()]);
+        walk.offset(self.transfer.storage, &mut self.transfer.offset);
+    }
 }
 
 /// L2 and HBM, as a transfer meets them.
-struct Shared<'a> {
+pub(super) struct Shared<'a> {
     global: &'a Global,
     cache: &'a mut Tags,
+    pub lookups: &'a mut Lookups,
     l2: &'a mut Bandwidth,
     bus: &'a mut Bus,
     hbm: &'a mut HbmLoad,
     channels: &'a mut Bandwidth,
 }
 
+type L2Parts = (&'static mut Tags, &'static mut Lookups, &'static mut Bandwidth, &'static mut Bus);
+
+#[derive(SystemParam)]
+pub(super) struct SharedParts<'w, 's> {
+    l2: Single<'w, 's, L2Parts, Without<HbmLoad>>,
+    hbm: Single<'w, 's, (&'static mut HbmLoad, &'static mut Bandwidth)>,
+}
+
+impl SharedParts<'_, '_> {
+    pub fn borrow<'a>(&'a mut self, global: &'a Global) -> Shared<'a> {
+        let ((cache, lookups, l2, bus), (hbm, channels)) = (&mut *self.l2, &mut *self.hbm);
+        Shared { global, cache, lookups, l2, bus, hbm, channels }
+    }
+}
+
 impl Shared<'_> {
+    /// Serves the transfer of a core's pipe at `time`. Returns when its next burst is due, unless it has ended.
+    #[inline]
+    pub fn serve(
+        &mut self,
+        time: Ticks,
+        core: usize,
+        pipe: &mut PipeTime,
+        journal: &mut Journal,
+    ) -> Option<Ticks> {
+        let progress = pipe.transfer.as_mut()?;
+        if progress.bursts == 0 {
+            self.begin(core, progress);
+        }
+        if progress.bursts_left > 0 {
+            return Some(self.burst(time, core, progress));
+        }
+        let (end, latency) = self.end((pipe.free.time, time), core, progress);
+        if let Some(Note { amounts, .. }) = &mut pipe.note {
+            let narrow = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
+            amounts.global_bytes = narrow(progress.transfer.bytes);
+            amounts.hbm_bytes = narrow(progress.traffic.direct + progress.traffic.written_back);
+        }
+        pipe.transfer = None;
+        pipe.occupy(end, latency, journal);
+        None
+    }
+
+    pub fn hbm_load(&self) -> f32 {
+        self.hbm.load
+    }
+
+    /// See [`Lookups::look_ahead`].
+    pub fn look_ahead(&mut self, distances: &BTreeMap<usize, i64>, most: u64) -> u64 {
+        self.lookups.look_ahead(self.cache, distances, most)
+    }
+
+    pub fn walk(&mut self, walk: &mut Walk<'_>) {
+        let (Bus { write_channel, loads, held_lines }, HbmLoad { reads_until, load, load_at }) =
+            (&mut *self.bus, &mut *self.hbm);
+        let channels = [&mut *self.l2, self.channels].into_iter().chain(write_channel);
+        let times = channels.map(|channel| &mut channel.free_at).chain([reads_until, load_at]);
+        times.for_each(|time| walk.time(time));
+        walk.fixed([load.to_bits().into()]);
+        loads.walk(walk);
+        for ((storage, offset), until) in held_lines {
+            walk.offset(*storage, offset);
+            walk.time(until);
+        }
+    }
+
     fn begin(&mut self, core: usize, progress: &mut Progress) {
         let transfer = &progress.transfer;
-        progress.traffic = self.cache.access(transfer);
+        progress.traffic = self.lookups.access(self.cache, transfer);
         progress.bursts = transfer.bytes.div_ceil(self.global.burst_bytes).max(1);
         progress.bursts_left = progress.bursts;
         let RequestTime { hits, misses, .. } = transfer.requests;
@@ -138,7 +214,7 @@ impl Shared<'_> {
     }
 
     /// Serves the next burst, and returns when it ends.
-    fn serve(&mut self, time: Ticks, core: usize, progress: &mut Progress) -> Ticks {
+    fn burst(&mut self, time: Ticks, core: usize, progress: &mut Progress) -> Ticks {
         let (transfer, traffic) = (&progress.transfer, progress.traffic);
         let share = |bytes: u64| bytes as f64 / progress.bursts as f64;
         let read = if transfer.writes { 0 } else { traffic.direct };
@@ -202,51 +278,5 @@ impl Shared<'_> {
             end += transfer.requests.same_line * sharers.cores;
         }
         (end, latency)
-    }
-}
-
-/// Serves the earliest bursts, until a transfer ends.
-pub(super) fn share_bandwidth(
-    plan: Res<SharedPlan>,
-    slots: Res<Slots>,
-    mut agenda: ResMut<Agenda>,
-    mut journal: ResMut<Journal>,
-    mut pipes: Query<&mut PipeTime>,
-    l2: Single<(&mut Tags, &mut Bandwidth, &mut Bus), Without<HbmLoad>>,
-    hbm: Single<(&mut HbmLoad, &mut Bandwidth)>,
-) {
-    let ((cache, l2, bus), (hbm, channels)) = (l2.into_inner(), hbm.into_inner());
-    let mut shared = Shared {
-        global: &plan.chip.global,
-        cache: cache.into_inner(),
-        l2: l2.into_inner(),
-        bus: bus.into_inner(),
-        hbm: hbm.into_inner(),
-        channels: channels.into_inner(),
-    };
-    let burst = |due| if let Due::Burst { slot, index } = due { Some((slot, index)) } else { None };
-    while let Some((time, (slot, index))) = agenda.take_if(burst) {
-        let Ok(pipe) = pipes.get_mut(slots.0[slot as usize][usize::from(index)]) else {
-            continue;
-        };
-        let pipe = pipe.into_inner();
-        let Some(progress) = &mut pipe.transfer else { continue };
-        let core = slot as usize * plan.cores.len() + plan.pipes[usize::from(index)].core;
-        if progress.bursts == 0 {
-            shared.begin(core, progress);
-        }
-        if progress.bursts_left > 0 {
-            agenda.schedule(shared.serve(time, core, progress), Due::Burst { slot, index });
-            continue;
-        }
-        let (end, latency) = shared.end((pipe.free.time, time), core, progress);
-        if let Some(Note { amounts, .. }) = &mut pipe.note {
-            let narrow = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
-            amounts.global_bytes = narrow(progress.transfer.bytes);
-            amounts.hbm_bytes = narrow(progress.traffic.direct + progress.traffic.written_back);
-        }
-        pipe.transfer = None;
-        pipe.occupy(end, latency, &mut journal);
-        agenda.awake.push(slot);
     }
 }

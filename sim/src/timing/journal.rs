@@ -1,11 +1,10 @@
 //! The events that leave the timing stage.
 
 use bevy_ecs::prelude::*;
-use tiletime_isa::event::{Event, EventId, Extent, SharedSink, Sink, Stage, Touch, Track};
+use tiletime_isa::event::{Event, EventId, Extent, Repeat, SharedSink, Sink, Stage, Touch, Track};
 use tiletime_isa::instr::Opcode;
 use tiletime_isa::{PARTITION_PITCH, SiteId};
 
-use super::{Agenda, PipeTime};
 use crate::plan::Plan;
 use crate::world::Signal;
 
@@ -13,6 +12,8 @@ use crate::world::Signal;
 const BATCH: usize = 128;
 /// The fewest events between two calls of [`Sink::keep_only`].
 const EVENTS_PER_SWEEP: u64 = 1 << 15;
+/// As many, while a mark waits for its lap to end. The call would undo the mark.
+const EVENTS_PER_LAP: u64 = 1 << 18;
 /// The names that follow those of the opcodes.
 const OTHER_NAMES: [&str; 5] = ["simd", "simt", "scalar", "queue full", "block start"];
 
@@ -54,6 +55,8 @@ pub(crate) struct Journal {
     pipes: u32,
     /// Stamped signals, whose events stay in reach for as long as anything else holds them.
     stamped: Vec<Signal>,
+    /// The first event after the last sweep, and that at which the next is due.
+    swept: EventId,
     next_sweep: EventId,
 }
 
@@ -66,6 +69,7 @@ impl Journal {
             next: 0,
             pipes: plan.pipes.len() as u32,
             stamped: Vec::new(),
+            swept: 0,
             next_sweep: EVENTS_PER_SWEEP,
         };
         journal.tell(|sink| sink.stage(&stage(plan)));
@@ -97,6 +101,43 @@ impl Journal {
         self.stamped.push(stamped);
     }
 
+    /// The events that stamped signals which something still holds.
+    pub(super) fn live_signals(&mut self) -> impl Iterator<Item = EventId> {
+        self.stamped.retain(Signal::is_shared);
+        self.stamped.iter().map(|signal| signal.source().0)
+    }
+
+    #[inline]
+    pub(super) fn is_due_for_sweep(&self) -> bool {
+        self.next >= self.next_sweep
+    }
+
+    pub(super) fn keep_only(&mut self, live: &[EventId]) {
+        self.flush();
+        self.tell(|sink| sink.keep_only(live));
+        self.swept = self.next;
+        self.next_sweep = self.next + EVENTS_PER_SWEEP.max(8 * live.len() as u64);
+    }
+
+    pub(super) fn next_event(&self) -> EventId {
+        self.next
+    }
+
+    /// Begins a stretch of events that may repeat, and returns the first.
+    pub(super) fn mark(&mut self) -> EventId {
+        self.flush();
+        self.tell(|sink| sink.mark());
+        self.next_sweep = self.next_sweep.max(self.swept + EVENTS_PER_LAP);
+        self.next
+    }
+
+    /// Repeats the stretch since the mark, which has so many `events`.
+    pub(super) fn repeat(&mut self, repeat: &Repeat<'_>, events: u64) {
+        self.flush();
+        self.tell(|sink| sink.repeat(repeat));
+        self.next += repeat.times * events;
+    }
+
     pub fn flush(&mut self) {
         self.tell(|sink| sink.events(&self.events, &self.touches));
         self.events.clear();
@@ -108,22 +149,6 @@ impl Journal {
             news(&mut *sink);
         }
     }
-}
-
-/// Now and then tells the sink which events can still be the cause of another.
-pub(crate) fn sweep(world: &mut World) {
-    let journal = world.resource::<Journal>();
-    if journal.next < journal.next_sweep {
-        return;
-    }
-    let mut live: Vec<EventId> = world.resource::<Agenda>().vacated_by().collect();
-    world.query::<&PipeTime>().iter(world).for_each(|pipe| live.extend(pipe.live_events()));
-    let mut journal = world.resource_mut::<Journal>();
-    journal.stamped.retain(Signal::is_shared);
-    live.extend(journal.stamped.iter().map(|signal| signal.source().0));
-    journal.flush();
-    journal.tell(|sink| sink.keep_only(&live));
-    journal.next_sweep = journal.next + EVENTS_PER_SWEEP.max(8 * live.len() as u64);
 }
 
 fn stage(plan: &Plan) -> Stage {

@@ -2,17 +2,22 @@
 //!
 //! Replacement is least-recently-used over all of it, to within one generation: the sectors touched
 //! one after another until they make up a small share of the capacity are evicted together.
+//!
+//! A sector's tag names the *piece* that last touched it. A tile that is loaded again finds its piece
+//! whole, and so costs the host one lookup however many rows it has.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::TensorView;
+use tiletime_isa::{Dim, TensorView};
 use tiletime_models::chip::Global;
 
 use super::step::Transfer;
 
 const GENERATIONS: u64 = 64;
+/// The bytes that share one age from a launch to the next.
+const PAGE_BYTES: u64 = 64 << 10;
 
 /// Where a sector's tag is. The gaps spread the rows of a tile, whose stride is often a power of two,
 /// over the sets of the host's caches.
@@ -26,24 +31,53 @@ fn place(sector: u64) -> usize {
 pub(crate) struct Tags {
     sector_shift: u32,
     capacity: u64,
-    /// For each sector of each storage: twice the generation that last touched it, plus one if dirty.
+    /// For each sector of each storage: twice the number of its piece, plus one if dirty.
     tags: Vec<Vec<u32>>,
+    /// The first is that of the sectors which nothing has touched.
+    pieces: Vec<Piece>,
+    spare_pieces: Vec<u32>,
     /// The generations still held, oldest first.
-    generations: VecDeque<Generation>,
+    generations: VecDeque<Sectors>,
     oldest: u32,
     /// The first generation of this launch's own accesses.
     first_own: u32,
     held: u64,
 }
 
+/// A number of sectors. Sums wrap, as an access counts its own sectors out before it counts them in.
 #[derive(Clone, Copy, Default)]
-struct Generation {
-    sectors: u64,
+struct Sectors {
+    all: u64,
     dirty: u64,
 }
 
+impl Sectors {
+    #[inline]
+    fn add(&mut self, more: Sectors) {
+        (self.all, self.dirty) =
+            (self.all.wrapping_add(more.all), self.dirty.wrapping_add(more.dirty));
+    }
+
+    #[inline]
+    fn remove(&mut self, less: Sectors) {
+        (self.all, self.dirty) =
+            (self.all.wrapping_sub(less.all), self.dirty.wrapping_sub(less.dirty));
+    }
+}
+
+/// The sectors that one access touched, and no later one has.
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    generation: u32,
+    size: Sectors,
+    /// Its offset, the length of its rows and their repetition, while it has all its sectors.
+    shape: Option<(u64, u64, Dim)>,
+    /// Its sectors, counted once for each row that they have a part of.
+    touches: u64,
+}
+
 /// What one transfer needed of HBM.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Traffic {
     /// Bytes that the transfer itself waits for.
     pub direct: u64,
@@ -67,7 +101,9 @@ impl Tags {
             sector_shift,
             capacity: global.l2_capacity >> sector_shift,
             tags: sectors.iter().map(|&count| vec![0; place(count)]).collect(),
-            generations: [Generation::default()].into(),
+            pieces: vec![Piece::default()],
+            spare_pieces: Vec::new(),
+            generations: [Sectors::default()].into(),
             oldest: 1,
             first_own: 1,
             held: 0,
@@ -81,7 +117,7 @@ impl Tags {
             );
         }
         if !cached.is_empty() {
-            cache.generations.push_back(Generation::default());
+            cache.generations.push_back(Sectors::default());
             cache.first_own = cache.newest();
         }
         cache
@@ -115,38 +151,47 @@ impl Tags {
     fn warm(&mut self, storage: usize, sectors: Range<u64>, writes: bool) {
         let generation = (self.capacity / GENERATIONS).max(1);
         for first in sectors.clone().step_by(generation as usize) {
-            let (last, tag) =
-                ((first + generation).min(sectors.end), self.newest() << 1 | u32::from(writes));
-            let mut sectors = 0;
+            let (last, piece) = ((first + generation).min(sectors.end), self.new_piece());
+            let mut all = 0;
             for sector in first..last {
                 let own = &mut self.tags[storage][place(sector)];
                 if *own == 0 {
-                    (*own, sectors) = (tag, sectors + 1);
+                    (*own, all) = (piece << 1 | u32::from(writes), all + 1);
                 }
             }
-            self.held += sectors;
-            self.settle(Generation { sectors, dirty: sectors * u64::from(writes) });
+            let size = Sectors { all, dirty: all * u64::from(writes) };
+            self.pieces[piece as usize].size = size;
+            self.held += all;
+            self.settle(size);
         }
     }
 
     /// The runs of sectors that this launch has used and that are still held, the oldest first.
     pub fn used(&self) -> Vec<TensorView> {
         let (mut runs, shift) = (Vec::<(u32, TensorView)>::new(), self.sector_shift);
+        let follows = |run: &TensorView, next: &TensorView| {
+            (run.storage, run.offset + run.bytes) == (next.storage, next.offset)
+        };
         for (storage, tags) in self.tags.iter().enumerate() {
             for sector in (0..).take_while(|&sector| place(sector) < tags.len()) {
-                let (generation, offset) = (tags[place(sector)] >> 1, sector << shift);
+                let generation = self.pieces[tags[place(sector)] as usize >> 1].generation;
+                let next = TensorView { storage, offset: sector << shift, bytes: 1 << shift };
                 match runs.last_mut() {
                     _ if generation < self.oldest.max(self.first_own) => {}
-                    Some((same, run))
-                        if (*same, run.storage, run.offset + run.bytes)
-                            == (generation, storage, offset) =>
+                    Some((newest, run))
+                        if follows(run, &next) && !next.offset.is_multiple_of(PAGE_BYTES) =>
                     {
-                        run.bytes += 1 << shift;
+                        (*newest, run.bytes) = (generation.max(*newest), run.bytes + next.bytes);
                     }
-                    _ => runs.push((generation, TensorView { storage, offset, bytes: 1 << shift })),
+                    _ => runs.push((generation, next)),
                 }
             }
         }
+        runs.dedup_by(|(generation, next), (earlier, run)| {
+            let joins = generation == earlier && follows(run, next);
+            run.bytes += if joins { next.bytes } else { 0 };
+            joins
+        });
         runs.sort_by_key(|&(generation, _)| generation);
         runs.into_iter().map(|(_, run)| run).collect()
     }
@@ -155,69 +200,113 @@ impl Tags {
         self.oldest + self.generations.len() as u32 - 1
     }
 
+    fn new_piece(&mut self) -> u32 {
+        let number = self.spare_pieces.pop().unwrap_or_else(|| {
+            self.pieces.push(Piece::default());
+            self.pieces.len() as u32 - 1
+        });
+        self.pieces[number as usize] = Piece { generation: self.newest(), ..Piece::default() };
+        number
+    }
+
     pub(super) fn access(&mut self, transfer: &Transfer) -> Traffic {
         if transfer.bypass_l2 {
             return Traffic { direct: transfer.bytes, written_back: 0, missed: 1.0 };
         }
-        let (shift, oldest, run) = (self.sector_shift, self.oldest, transfer.pattern.run_bytes());
-        let newest = self.newest();
-        let (tags, generations) = (&mut self.tags[transfer.storage], &mut self.generations);
-        let (mut misses, mut moved) = (0, Generation::default());
-        let writes = u32::from(transfer.writes);
-        let mut leave = |tag: u32, sectors: u64| {
-            let mut dirty = u64::from(writes) * sectors;
-            if let Some(age) = (tag >> 1).checked_sub(oldest) {
-                let (from, was_dirty) =
-                    (&mut generations[age as usize], u64::from(tag & 1) * sectors);
-                from.sectors = from.sectors.wrapping_sub(sectors);
-                from.dirty = from.dirty.wrapping_sub(was_dirty);
-                dirty = dirty.max(was_dirty);
-            } else {
-                misses += sectors;
+        let (offset, run) = (transfer.offset, transfer.pattern.run_bytes());
+        let shape = match transfer.pattern.dims() {
+            [] => Some((offset, run, Dim { count: 1, stride: 0 })),
+            &[rows] => Some((offset, run, rows)),
+            _ => None,
+        };
+        let number = self.tags[transfer.storage][place(offset >> self.sector_shift)] as usize >> 1;
+        let Piece { generation, size, shape: known, touches } = self.pieces[number];
+        // The tags must already say which sectors are dirty afterwards.
+        let keeps_tags = match transfer.writes {
+            true => size.dirty == size.all,
+            false => size.dirty == 0 || generation >= self.oldest,
+        };
+        let (moved, touches, misses) = if shape.is_some() && known == shape && keeps_tags {
+            self.pieces[number].generation = self.newest();
+            (size, touches, if self.leave(generation, size) { 0 } else { size.all })
+        } else {
+            let (moved, misses) = self.retag(transfer, shape);
+            (moved, moved.all, misses)
+        };
+        self.held += misses;
+        let written_back = self.settle(moved) << self.sector_shift;
+        let fetched = if transfer.writes { 0 } else { misses };
+        let missed = fetched as f64 / touches.max(1) as f64;
+        Traffic { direct: fetched << self.sector_shift, written_back, missed }
+    }
+
+    /// Takes sectors out of their generation; false if that has been evicted.
+    #[inline]
+    fn leave(&mut self, generation: u32, sectors: Sectors) -> bool {
+        let age = generation.checked_sub(self.oldest);
+        age.map(|age| self.generations[age as usize].remove(sectors)).is_some()
+    }
+
+    /// Makes a piece of a transfer's sectors. Returns those that it has moved, and how many of them missed.
+    fn retag(&mut self, transfer: &Transfer, shape: Option<(u64, u64, Dim)>) -> (Sectors, u64) {
+        let (own, mut tags) = (self.new_piece(), std::mem::take(&mut self.tags[transfer.storage]));
+        let (shift, run) = (self.sector_shift, transfer.pattern.run_bytes());
+        let (mut moved, mut misses) = (Sectors::default(), 0);
+        let touched = own << 1 | u32::from(transfer.writes);
+        // Takes `all` sectors from the piece of their old tag, and gives the tag for those that have `next`.
+        let mut take = |(old, new): (u32, u32), all: u64, next: u32| {
+            if all > 0 {
+                let sectors = Sectors { all, dirty: all * u64::from(old & 1) };
+                let piece = &mut self.pieces[old as usize >> 1];
+                piece.size.remove(sectors);
+                piece.shape = None;
+                if piece.size.all == 0 && ![0, own].contains(&(old >> 1)) {
+                    self.spare_pieces.push(old >> 1);
+                }
+                let generation = piece.generation;
+                misses += if self.leave(generation, sectors) { 0 } else { all };
+                moved.add(Sectors { all, dirty: all * u64::from(new & 1) });
             }
-            (moved.sectors, moved.dirty) = (moved.sectors + sectors, moved.dirty + dirty);
+            touched | (next & u32::from(self.pieces[next as usize >> 1].generation >= self.oldest))
         };
         transfer.pattern.for_each_column(|at, rows| {
             // Copies, which stay in registers.
-            let (tags, shift, run, oldest) = (&mut tags[..], shift, run, oldest);
-            let (mut first, touched) = (transfer.offset + at, newest << 1 | writes);
+            let (tags, shift, run, mut first) = (&mut tags[..], shift, run, transfer.offset + at);
             // The sectors of a tile mostly have one tag, so those in a row are counted together.
-            let (mut last, mut next, mut alike) = (0, touched, 0);
+            let (mut old, mut new, mut alike) = (0, touched, 0);
             for _ in 0..rows.count {
                 for sector in first >> shift..((first + run - 1) >> shift) + 1 {
                     let tag = &mut tags[place(sector)];
-                    if *tag != last {
-                        leave(last, std::mem::take(&mut alike));
-                        (last, next) = (*tag, touched | (*tag & u32::from(*tag >> 1 >= oldest)));
+                    if *tag != old {
+                        (old, new) = (*tag, take((old, new), std::mem::take(&mut alike), *tag));
                     }
-                    (*tag, alike) = (next, alike + 1);
+                    (*tag, alike) = (new, alike + 1);
                 }
                 first = first.wrapping_add(rows.stride);
             }
-            leave(last, alike);
+            take((old, new), alike, 0);
         });
-        self.held += misses;
-        let written_back = self.settle(moved) << shift;
-        let fetched = if transfer.writes { 0 } else { misses };
-        let missed = fetched as f64 / moved.sectors.max(1) as f64;
-        Traffic { direct: fetched << shift, written_back, missed }
+        self.tags[transfer.storage] = tags;
+        let piece = &mut self.pieces[own as usize];
+        piece.size.add(moved);
+        (piece.shape, piece.touches) = (shape, moved.all);
+        (moved, misses)
     }
 
     /// Adds `moved` to the newest generation, evicts what no longer fits, and returns its dirty sectors.
-    fn settle(&mut self, moved: Generation) -> u64 {
+    fn settle(&mut self, moved: Sectors) -> u64 {
         if let Some(newest) = self.generations.back_mut() {
-            newest.sectors = newest.sectors.wrapping_add(moved.sectors);
-            newest.dirty = newest.dirty.wrapping_add(moved.dirty);
-            if newest.sectors * GENERATIONS >= self.capacity {
-                self.generations.push_back(Generation::default());
+            newest.add(moved);
+            if newest.all * GENERATIONS >= self.capacity {
+                self.generations.push_back(Sectors::default());
             }
         }
         let mut dirty = 0;
         while self.generations.len() > 1
-            && (self.held > self.capacity || self.generations[0].sectors == 0)
+            && (self.held > self.capacity || self.generations[0].all == 0)
         {
             let evicted = self.generations.pop_front().unwrap_or_default();
-            (self.held, self.oldest) = (self.held - evicted.sectors, self.oldest + 1);
+            (self.held, self.oldest) = (self.held - evicted.all, self.oldest + 1);
             dirty += evicted.dirty;
         }
         dirty

@@ -12,8 +12,13 @@ use tiletime_models::Ticks;
 
 use super::global::Progress;
 use super::journal::{Journal, Label};
+use super::state::Walk;
 use super::step::{Claim, Note, Step, Timed};
-use crate::world::PipeSpec;
+use crate::world::{MAX_PIPES, PipeSpec};
+
+/// A bit for each pipe of a slot.
+pub(super) type PipeSet = u16;
+const _: () = assert!(MAX_PIPES <= PipeSet::BITS as usize);
 
 /// The changing state of one pipe's time.
 #[derive(Component, Default)]
@@ -50,8 +55,14 @@ pub(crate) struct PipeTime {
 /// Why a pipe cannot go further for now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pause {
-    /// It waits for another pipe, or for the memory system.
+    /// It waits for the scalar unit's dispatch, the memory system or a shared unit.
     Blocked,
+    /// It waits for a signal.
+    Listening,
+    /// It waits for room in another pipe's queue.
+    Stalled,
+    /// Its next steps are those of a folded loop.
+    AtLoop,
     /// It has just put a transfer to the memory system.
     Requested,
     /// It has just claimed a shared unit.
@@ -62,12 +73,47 @@ pub(super) enum Pause {
     Starved,
 }
 
-/// What happened while the pipes of a slot advanced.
+/// The pipes of a slot, by why they last paused.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Waits {
+    pub for_signal: PipeSet,
+    for_room: PipeSet,
+    pub for_steps: PipeSet,
+    pub at_loop: PipeSet,
+    /// All that are not idle.
+    pub unfinished: PipeSet,
+}
+
+impl Waits {
+    #[inline]
+    pub fn note(&mut self, index: usize, pause: Pause) {
+        let put = |set: &mut PipeSet, is_in: bool| {
+            *set = *set & !(1 << index) | PipeSet::from(is_in) << index;
+        };
+        put(&mut self.for_signal, pause == Pause::Listening);
+        put(&mut self.for_room, pause == Pause::Stalled);
+        put(&mut self.for_steps, pause == Pause::Starved);
+        put(&mut self.at_loop, pause == Pause::AtLoop);
+        put(&mut self.unfinished, pause != Pause::Idle);
+    }
+}
+
+/// What happens while the pipes of a slot advance.
 pub(super) struct Activity<'a> {
-    pub progressed: bool,
+    /// The pipes that may be able to move.
+    pub ready: PipeSet,
+    pub waits: Waits,
     pub released_launch_wide: bool,
-    pub awaits_signal: bool,
     pub journal: &'a mut Journal,
+}
+
+impl Activity<'_> {
+    #[inline]
+    pub fn take_ready(&mut self) -> Option<usize> {
+        let first = (self.ready != 0).then(|| self.ready.trailing_zeros() as usize)?;
+        self.ready &= self.ready - 1;
+        Some(first)
+    }
 }
 
 impl PipeTime {
@@ -109,6 +155,20 @@ impl PipeTime {
         let own = [self.free, self.done, self.started].into_iter();
         let queued = self.dispatched.iter().chain(&self.left_queue).copied();
         own.chain(self.trails.map(|(_, lead)| lead)).chain(queued).map(|moment| moment.event)
+    }
+
+    pub(super) fn walk(&mut self, walk: &mut Walk<'_>) {
+        walk.fixed([self.dispatched.len() as u64, self.left_queue.len() as u64]);
+        walk.fixed([self.places_taken.into(), self.head_is_open.into(), self.cause as u64]);
+        let queued = self.dispatched.iter_mut().chain(&mut self.left_queue);
+        let own = [&mut self.free, &mut self.done, &mut self.started];
+        queued.chain(own).for_each(|moment| walk.moment(moment));
+        if let Some((end, lead)) = &mut self.trails {
+            walk.time(end);
+            walk.moment(lead);
+        }
+        self.transfer.iter_mut().for_each(|progress| progress.walk(walk));
+        walk.sum(&mut self.busy.0);
     }
 
     /// An event of the step at its head, from when the pipe is free until `end`.
@@ -203,7 +263,7 @@ impl PipeTime {
                     self.trails = Some((until, Moment { event, time: last }));
                 }
             }
-            Timed::Dispatch { .. } | Timed::Transfer(_) | Timed::Claim(_) => {}
+            Timed::Dispatch { .. } | Timed::Transfer(_) | Timed::Claim(_) | Timed::Loop(_) => {}
         }
         true
     }
@@ -222,6 +282,9 @@ pub(super) fn advance(
         return Pause::Blocked;
     }
     while let Some(step) = steps.front() {
+        if matches!(step.action, Timed::Loop(_)) {
+            return Pause::AtLoop;
+        }
         let pipe = &mut *pipes[index];
         if step.opens && !pipe.head_is_open {
             let Some(dispatched) = pipe.dispatched.pop_front() else { return Pause::Blocked };
@@ -229,23 +292,24 @@ pub(super) fn advance(
                 (pipe.free, pipe.cause) = (dispatched, Cause::Dispatch);
             }
             pipe.left_queue.push_back(pipe.free);
-            (pipe.head_is_open, activity.progressed) = (true, true);
+            pipe.head_is_open = true;
+            activity.ready |= activity.waits.for_room;
         }
         pipe.label = step.label;
         if step.noted && pipe.note.is_none() {
             pipe.note = notes.pop_front();
         }
         if !pipe.take(&step.action, activity) {
-            activity.awaits_signal = true;
-            return Pause::Blocked;
+            return Pause::Listening;
         }
-        if let Timed::Dispatch { pipe: target, after } = step.action
-            && !dispatch(specs, pipes, index, target.into(), after, activity.journal)
-        {
-            return Pause::Blocked;
+        if let Timed::Dispatch { pipe: target, after } = step.action {
+            if !dispatch(specs, pipes, index, target.into(), after, activity.journal) {
+                return Pause::Stalled;
+            }
+            activity.ready |= 1 << target & !activity.waits.for_signal;
         }
         let pipe = &mut *pipes[index];
-        (pipe.head_is_open, activity.progressed) = (false, true);
+        pipe.head_is_open = false;
         match steps.pop_front().map(|step| step.action) {
             Some(Timed::Transfer(transfer)) => {
                 pipe.transfer = Some(Progress::new(transfer));
@@ -257,6 +321,7 @@ pub(super) fn advance(
             }
             Some(Timed::Release { signal, .. } | Timed::Lead(signal)) => {
                 activity.journal.keep(signal);
+                activity.ready |= activity.waits.for_signal;
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use tiletime_isa::Pattern;
 use tiletime_isa::event::{Amounts, Touch};
 use tiletime_models::{Cost, RequestTime, Ticks};
 
-use super::Label;
+use super::{Label, Loop};
 use crate::world::Signal;
 
 /// One entry of a pipe's stream. An instruction makes one or more.
@@ -65,13 +65,15 @@ pub(crate) enum Timed {
         signal: Signal,
         delay: Ticks,
     },
+    /// Stands for the pipe's steps in what is left of the stream's [`Loop`] with this id.
+    Loop(u64),
 }
 
 /// A request for a unit that the family's own system serves, and alone knows the type of.
 pub(crate) type Claim = Box<dyn Any + Send + Sync>;
 
 /// A move to or from global memory.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Transfer {
     /// Its cost with L2 to itself, and all hits.
     pub cost: Cost,
@@ -99,6 +101,7 @@ impl Transfer {
 pub(crate) struct Stream {
     pub steps: Vec<VecDeque<Step>>,
     pub notes: Vec<VecDeque<Note>>,
+    pub(super) loops: Vec<Loop>,
     /// Whether no more will come.
     pub complete: bool,
 }
@@ -111,6 +114,7 @@ impl Stream {
         }
         self.steps.iter_mut().zip(&mut later.steps).for_each(|(to, from)| append(to, from));
         self.notes.iter_mut().zip(&mut later.notes).for_each(|(to, from)| append(to, from));
+        self.loops.append(&mut later.loops);
         self.complete = later.complete;
     }
 }

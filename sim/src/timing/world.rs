@@ -6,13 +6,14 @@ use tiletime_isa::PipeUse;
 use tiletime_models::Ticks;
 
 use super::global::{Bandwidth, Bus, HbmLoad};
-use super::journal::{Journal, sweep};
+use super::journal::Journal;
 use super::l2::Tags;
+use super::lookups::Lookups;
 use super::pipe::PipeTime;
 use super::{Agenda, Batch, Streams, TimingPlugin, schedule};
 use crate::launch::{Inputs, TensorView};
 use crate::plan::{Plan, SharedPlan};
-use crate::world::{BySlot, Hbm, L2, Listed, Pipe, Place};
+use crate::world::{Hbm, L2, Listed, Pipe, Place};
 
 /// The busy time of a listed unit that is no pipe.
 #[derive(Component, Default)]
@@ -20,7 +21,21 @@ pub(crate) struct Busy(pub Ticks);
 
 /// The pipes of each slot.
 #[derive(Resource)]
-pub(crate) struct Slots(pub Vec<UniqueEntityVec>);
+pub(crate) struct Slots {
+    pipes: UniqueEntityVec,
+    per_slot: usize,
+}
+
+impl Slots {
+    pub fn pipe(&self, slot: u32, index: u8) -> Entity {
+        self.pipes[slot as usize * self.per_slot + usize::from(index)]
+    }
+
+    /// Those of one slot after another.
+    pub(super) fn all(&self) -> &UniqueEntityVec {
+        &self.pipes
+    }
+}
 
 /// The time of one launch.
 pub(crate) struct Timing {
@@ -43,20 +58,19 @@ impl Timing {
             let tensors = plan.regions.views.iter().copied().zip((0..).map(is_written));
             tags.stream(&tensors.collect::<Vec<_>>());
         }
-        attach(&mut world, |l2: &L2| (tags, Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip)));
+        attach(&mut world, |l2: &L2| {
+            (tags, Lookups::default(), Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip))
+        });
         attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
 
-        let mut query = world.query::<(&Place, (Entity, &mut PipeTime))>();
-        let (mut pipes, mut tracks) = (BySlot::new(query.iter_mut(&mut world)), 0..);
-        let slots = (0..plan.slots()).map(|_| {
-            let numbered = pipes.take::<Vec<_>>().into_iter().zip(&mut tracks);
-            let entity = |((entity, mut time), track): ((Entity, Mut<'_, PipeTime>), u32)| {
-                *time = PipeTime::new(track);
-                entity
-            };
-            numbered.map(entity).collect()
+        let mut query = world.query::<(&Place, Entity, &mut PipeTime)>();
+        let mut pipes: Vec<_> = query.iter_mut(&mut world).collect();
+        pipes.sort_by_key(|&(&place, ..)| place);
+        let numbered = pipes.into_iter().zip(0..).map(|((_, entity, mut time), track)| {
+            *time = PipeTime::new(track);
+            entity
         });
-        let slots = Slots(slots.collect());
+        let slots = Slots { pipes: numbered.collect(), per_slot: plan.pipes.len() };
         world.insert_resource(slots);
         world.insert_resource(Agenda::new(plan.slots()));
         world.insert_resource(Streams::default());
@@ -70,9 +84,10 @@ impl Timing {
         let world = &mut self.world;
         world.resource_mut::<Streams>().take_over(batch);
         world.resource_mut::<Agenda>().resume();
-        while world.resource::<Agenda>().can_advance() {
+        while world.resource::<Agenda>().can_advance()
+            && !world.resource::<SharedPlan>().options.is_cancelled()
+        {
             self.schedule.run(world);
-            sweep(world);
         }
     }
 

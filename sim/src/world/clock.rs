@@ -129,7 +129,7 @@ pub(crate) struct Signal(Arc<SignalState>);
 
 #[derive(Debug, Default)]
 struct SignalState {
-    clock: OnceLock<Clock>,
+    clock: Sender,
     /// Both hold a time plus one, so that zero means not yet.
     first: AtomicU64,
     last: AtomicU64,
@@ -137,15 +137,50 @@ struct SignalState {
     track: AtomicU32,
 }
 
+/// What the sender of a signal knew.
+#[derive(Debug)]
+enum Sender {
+    /// Most signals fire as they are made, which needs no lock.
+    Fired(Clock),
+    Pending(OnceLock<Clock>),
+}
+
+impl Default for Sender {
+    fn default() -> Sender {
+        Sender::Pending(OnceLock::new())
+    }
+}
+
 impl Signal {
+    #[inline]
+    pub fn fired(clock: Clock) -> Signal {
+        Signal(Arc::new(SignalState { clock: Sender::Fired(clock), ..SignalState::default() }))
+    }
+
+    /// Fires a signal that was made before its time.
     pub fn fire(&self, clock: Clock) {
-        self.0.clock.get_or_init(|| clock);
+        if let Sender::Pending(pending) = &self.0.clock {
+            pending.get_or_init(|| clock);
+        }
+    }
+
+    /// Another signal, whose sender knew as much.
+    pub fn successor(&self) -> Signal {
+        self.clock().cloned().map(Signal::fired).unwrap_or_default()
+    }
+
+    /// A number that no other living signal has.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     /// What the sender knew, once it has fired.
     #[inline]
     pub fn clock(&self) -> Option<&Clock> {
-        self.0.clock.get()
+        match &self.0.clock {
+            Sender::Fired(clock) => Some(clock),
+            Sender::Pending(pending) => pending.get(),
+        }
     }
 
     pub fn is(&self, other: &Signal) -> bool {

@@ -66,3 +66,13 @@ fn a_tensor_that_is_written_and_then_reaches_a_branch_stays_untouched() {
     assert_eq!(rig.run_clean(&ascend950(), false).instructions, 5);
     assert_eq!(rig.get(0), [0]);
 }
+
+#[test]
+fn a_pipe_that_has_been_idle_for_many_rounds_joins_a_barrier() {
+    // Block 1 is the slower, so its steps are always there before timing needs them.
+    let mut rig = Rig::new(
+        "tensor x: f32[4096]\nbuffer a: f32[4096] in UB\nblocks 2
+         vector { for i in 0..4000 { copy a, x, 32 + block * 16000; barrier MTE2 }; barrier_all }",
+    );
+    assert!(rig.run_clean(&ascend950(), false).cycles.is_some());
+}

@@ -2,7 +2,7 @@
 
 use std::mem::{Discriminant, discriminant};
 
-use tiletime_isa::event::{Cause, Event, EventId, Role, Sink, Stage, Touch};
+use tiletime_isa::event::{Cause, Event, EventId, Repeat, Role, Sink, Stage, Touch};
 use tiletime_isa::{SiteId, Ticks, WhatIf};
 use tiletime_models::Chip;
 
@@ -36,6 +36,8 @@ pub struct Analyzer {
     pub(super) loaded: Vec<u64>,
     pub(super) path: PathTree,
     next: EventId,
+    /// The first event of a stretch that may repeat, and the [sums](Self::sums) before it.
+    mark: (EventId, Vec<u64>),
     timeline: Option<Timeline>,
 }
 
@@ -126,6 +128,25 @@ impl Analyzer {
             run.analysis = Some(analysis);
         }
         self.timeline.map(|timeline| timeline.finish(self.stage, chip.clock_mhz))
+    }
+
+    /// All that grows with each event. New accounts add to the end.
+    fn sums(&mut self) -> impl Iterator<Item = &mut u64> {
+        let tracks =
+            self.tracks.iter_mut().flat_map(|TrackTime { covered, busy, waiting, .. }| {
+                waiting.iter_mut().chain([covered, busy]).map(|time| &mut time.0)
+            });
+        let accounts = self.accounts.iter_mut().flat_map(|it| {
+            let times = [&mut it.busy, &mut it.waiting, &mut it.at_peak, &mut it.conflicts];
+            let bytes = [&mut it.bytes, &mut it.global_bytes, &mut it.hbm_bytes];
+            times
+                .map(|time| &mut time.0)
+                .into_iter()
+                .chain(bytes)
+                .chain([&mut it.count, &mut it.flops])
+        });
+        let works = self.cores.iter_mut().map(|core| &mut core.works);
+        tracks.chain(works).chain(&mut self.loaded).chain(accounts)
     }
 
     #[inline]
@@ -266,5 +287,22 @@ impl Sink for Analyzer {
 
     fn keep_only(&mut self, live: &[EventId]) {
         self.path.cut(live, self.next, self.accounts.len());
+    }
+
+    fn takes_repeats(&self) -> bool {
+        self.timeline.is_none()
+    }
+
+    fn mark(&mut self) {
+        self.mark = (self.next, self.sums().map(|sum| *sum).collect());
+    }
+
+    fn repeat(&mut self, repeat: &Repeat<'_>) {
+        let (first, before) = std::mem::take(&mut self.mark);
+        for (sum, before) in self.sums().zip(before.into_iter().chain(std::iter::repeat(0))) {
+            *sum = sum.saturating_add((*sum - before).saturating_mul(repeat.times));
+        }
+        self.path.repeat(first..self.next, repeat);
+        self.next += (self.next - first) * repeat.times;
     }
 }

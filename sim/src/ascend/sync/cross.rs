@@ -99,7 +99,7 @@ pub(super) fn set(block: &mut Block<'_>, pipe: usize, mode: CrossMode, id: u8, s
     if mode == CrossMode::Launch {
         return block.shared.signal(pipes, pipe, id);
     }
-    let signal = pipes.release(pipe, Signal::default(), false);
+    let signal = pipes.release(pipe, false);
     let expected = if mode == CrossMode::Direct { 1 } else { plan.cores_of(sender.kind).count() };
     let round = counters.arrivals.arrive(
         (mode, sender.kind, id),

@@ -7,7 +7,7 @@ use tiletime_isa::{Code, Finding, SiteId};
 use tiletime_models::Ticks;
 
 use crate::checks::Cause;
-use crate::execute::{Awaited, BlockState, Pipes};
+use crate::execute::{Awaited, BlockState, Pipes, StatePart};
 use crate::observe::what_if::SpareBuffers;
 use crate::plan::Plan;
 use crate::world::Signal;
@@ -59,6 +59,14 @@ impl FlagState {
             (flag.balance, flag.was_doubled) = (0, false);
         }
         self.spares = SpareBuffers::default();
+    }
+
+    pub fn walk(&mut self, visit: &mut dyn FnMut(StatePart<'_>)) {
+        for flag in &mut self.flags {
+            visit(StatePart::Number(flag.sets.len() as u64));
+            flag.sets.iter_mut().for_each(|set| visit(StatePart::Signal(set)));
+        }
+        self.spares.signals().for_each(|spare| visit(StatePart::Signal(spare)));
     }
 
     #[inline]
@@ -118,7 +126,7 @@ impl FlagState {
 
     #[inline]
     pub(super) fn set(&mut self, pipes: &mut Pipes<'_>, flag: usize) {
-        self.flags[flag].sets.push_back(pipes.release(self.keys[flag].0, Signal::default(), false));
+        self.flags[flag].sets.push_back(pipes.release(self.keys[flag].0, false));
     }
 
     #[inline]

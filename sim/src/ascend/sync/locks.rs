@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use tiletime_isa::{Code, Finding, SiteId};
 
 use crate::checks::Cause;
-use crate::execute::BlockState;
+use crate::execute::{BlockState, StatePart};
 use crate::observe::what_if::SpareBuffers;
 use crate::world::Signal;
 
@@ -40,6 +40,17 @@ fn lock(locks: &mut Vec<Lock>, id: u8) -> &mut Lock {
 }
 
 impl LockState {
+    pub fn walk(&mut self, visit: &mut dyn FnMut(StatePart<'_>)) {
+        for lock in &mut self.locks {
+            visit(StatePart::Number(lock.releases.len() as u64));
+            for (release, signal) in &mut lock.releases {
+                visit(StatePart::Number(2 * release.pipe as u64 + u64::from(release.deferred)));
+                visit(StatePart::Signal(signal));
+            }
+        }
+        self.spares.signals().for_each(|spare| visit(StatePart::Signal(spare)));
+    }
+
     /// Notes a get as the scalar unit dispatches it, and returns the releases that it waits for.
     #[inline]
     pub(super) fn issue_get(

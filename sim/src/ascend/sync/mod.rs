@@ -144,7 +144,7 @@ pub(super) fn run(block: &mut Block<'_>, pipe: usize, work: SyncWork, site: Site
         SyncWork::GetBuffer { earlier, .. } => {
             earlier.into_iter().for_each(|signal| pipes.acquire(pipe, signal, delay));
         }
-        SyncWork::ReleaseBuffer(signal) => drop(pipes.release(pipe, signal, false)),
+        SyncWork::ReleaseBuffer(signal) => pipes.release_awaited(pipe, signal),
         SyncWork::SetCross { mode, id } => cross::set(block, pipe, mode, id, site),
         SyncWork::WaitCross { mode, id } => cross::wait(block, pipe, mode, id),
     }

@@ -9,7 +9,7 @@ use tiletime_isa::{Pattern, Space};
 use tiletime_models::Ticks;
 
 use crate::ascend::Block;
-use crate::execute::Awaited;
+use crate::execute::{Awaited, StatePart};
 use crate::timing::Timed;
 use crate::world::Signal;
 
@@ -22,6 +22,15 @@ pub(crate) struct FullBits(pub(in crate::ascend) Vec<Unit>);
 pub(in crate::ascend) struct Unit {
     full: bool,
     flipped_by: Option<Signal>,
+}
+
+impl FullBits {
+    pub fn walk(&mut self, visit: &mut dyn FnMut(StatePart<'_>)) {
+        for Unit { full, flipped_by } in &mut self.0 {
+            visit(StatePart::Number(2 * u64::from(flipped_by.is_some()) + u64::from(*full)));
+            flipped_by.iter_mut().for_each(|signal| visit(StatePart::Signal(signal)));
+        }
+    }
 }
 
 /// How an instruction uses the bits.
@@ -101,8 +110,8 @@ pub(in crate::ascend) fn acquire(block: &mut Block<'_>, pipe: usize, instr: &Ins
 pub(in crate::ascend) fn release(block: &mut Block<'_>, pipe: usize, instr: &Instr) {
     let Some(used) = unit_use(block, instr).filter(|used| used.flips) else { return };
     let Some((_, FullBits(units))) = &mut block.parts.unit_flags else { return };
-    let (signal, pipes) = (Signal::default(), &mut block.state.pipes);
-    signal.fire(pipes.orders[pipe].clock.release(pipe));
+    let pipes = &mut block.state.pipes;
+    let signal = Signal::fired(pipes.orders[pipe].clock.release(pipe));
     let flipped = Unit { full: !used.needs_full, flipped_by: Some(signal.clone()) };
     used.for_each_range(|range| {
         units.resize(units.len().max(range.end), Unit::default());

@@ -5,6 +5,8 @@
 //! children, the other branches are cut, and each stretch without a fork shrinks to one node for each
 //! account. So the tree's size follows the chip and the kernel's text, not the length of the run.
 
+mod repeat;
+
 use tiletime_isa::Ticks;
 use tiletime_isa::event::{Event, EventId};
 
