@@ -6,6 +6,17 @@ namespace AscendC::detail {
 // Every object of a core uses the same part of L1 and L0C, one at a time.
 static long matmul_start = -1, matmul_objects, matmul_owner;
 
+// The scalar operations of a step along K, and of each group of blocks that it asks for. They are fitted to the
+// scalar unit's times in asc-devkit's matmul_high_performance. A static tiling spares about 40% of them.
+struct Work {
+    long step, fetch;
+
+    static constexpr Work of(const MatmulConfig& config, bool is_static) {
+        const long share = is_static ? 6 : 10;
+        return {32 * share, (config.doMultiDataLoad ? 50 : 28) * share};
+    }
+};
+
 template <class A, class B, class C, class Bias, class Callbacks, class Policy>
 class Engine {
     using Sum = typename GetMmDstType<typename A::T>::Type;
@@ -98,7 +109,8 @@ class Engine {
 
     // `report` is called when a tile has been written and the client waits for it.
     template <class Report>
-    void run(const Job& job, const TCubeTiling& t, const MatmulConfig& config, bool continues, Report report) {
+    void run(const Job& job, const TCubeTiling& t, const MatmulConfig& config, Work work, bool continues,
+             Report report) {
         const long base_m = t.baseM, base_n = t.baseN, base_k = t.baseK;
         const long down = tt::ceil_div(job.m, base_m), across = tt::ceil_div(job.n, base_n);
         const bool n_first = config.iterateOrder == IterateOrder::UNDEF ? t.iterateOrder == 1
@@ -145,11 +157,13 @@ class Engine {
                 tt::order(tt::Pipe::Mte2, tt::Pipe::Mte1);
             }
             for (long k0 = k_start; k0 < k_end; k0 += base_k) {
-                __tt_work(115);
+                __tt_work(work.step);
                 const long k = tt::least(base_k, job.k - k0), in_a = k0 % a.group_k, in_b = k0 % b.group_k;
                 const bool is_last = k0 + k == k_end;
-                if (in_a == 0 || k0 == k_start) a.fetch(job, a_is_k_major, i, i * base_m, m, k0 - in_a);
-                if (in_b == 0 || k0 == k_start) b.fetch(job, b_is_k_major, j, j * base_n, n, k0 - in_b);
+                if (in_a == 0 || k0 == k_start)
+                    __tt_work(work.fetch), a.fetch(job, a_is_k_major, i, i * base_m, m, k0 - in_a);
+                if (in_b == 0 || k0 == k_start)
+                    __tt_work(work.fetch), b.fetch(job, b_is_k_major, j, j * base_n, n, k0 - in_b);
                 l0_turn = l0_alternates && !l0_turn;
                 const long l0 = l0_turn * HALF_OF_L0;
                 WaitFlag<HardEvent::M_MTE1>(l0_turn);

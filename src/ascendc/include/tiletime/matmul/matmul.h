@@ -13,6 +13,7 @@ class Matmul {
     static constexpr MatmulConfig config_of(const MatmulConfig& config) { return config; }
     static constexpr MatmulConfig config_of(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
     static constexpr MatmulConfig CONFIG = config_of(setting);
+    static constexpr detail::Work WORK = detail::Work::of(CONFIG, IS_STATIC);
 
     TILETIME_LACKS(GetPhyType(C::pos) == Hardware::L1, "a Matmul with its result in L1");
 
@@ -29,7 +30,7 @@ class Matmul {
     // Returns the number of the job's last report.
     long submit(const Job& work) {
         if constexpr (tt::on_cube) {
-            engine.run(work, t, CONFIG, work.first > 0, [] {});
+            engine.run(work, t, CONFIG, WORK, work.first > 0, [] {});
         } else if (detail::is_client) {
             if (CONFIG.enableMixDualMaster) __tt_refuse("`enableMixDualMaster` in a kernel with vector cores");
             __tt_work(40);
@@ -318,7 +319,7 @@ class Matmul {
             return engine.place(t, CONFIG);
         }
         // Clients that share both operands ask for one product.
-        A::ibShare&& B::ibShare&& client == 1 ? report() : engine.run(work, t, CONFIG, continues, report);
+        A::ibShare&& B::ibShare&& client == 1 ? report() : engine.run(work, t, CONFIG, WORK, continues, report);
     }
 };
 template <class A, class B, class C, class Bias = C, const auto& setting = CFG_NORM,
