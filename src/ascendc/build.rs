@@ -194,7 +194,10 @@ impl Build<'_> {
     ) -> Result<Pass, Error> {
         let Sources { files, include, define, instance, .. } = self.sources;
         let mut command = self.clang.command(&["-x c++ -E -fno-caret-diagnostics"]);
-        let mut macros = [clang::macros(self.chip, core)?, define.clone()].concat();
+        // An operator's host pass only finds its kernels, so it must see those that `#if` keeps from a host.
+        let seen_as = core.or(self.is_operator.then_some(CoreKind::Vector));
+        let mut macros = [clang::macros(self.chip, seen_as)?, define.clone()].concat();
+        macros.extend(core.is_none().then(|| "TILETIME_STUBS".into()));
         macros.extend(with_api.then(|| preamble::WITH_API.into()));
         macros.extend((!self.is_operator).then(|| preamble::WITH_HOST.into()));
         let derived = self.is_operator.then(|| clang::operator_macros(define));

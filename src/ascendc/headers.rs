@@ -34,6 +34,7 @@ const HEADERS: &[(&str, &str)] = embedded![
     "tiletime/advanced/math.h",
     "tiletime/advanced/norms.h",
     "tiletime/advanced/quantise.h",
+    "tiletime/advanced/random.h",
     "tiletime/advanced/rows.h",
     "tiletime/advanced/scratch.h",
     "tiletime/advanced/select.h",

@@ -51,6 +51,17 @@ __global__ __vector__ void divide(__gm__ int32_t* x, int is_used) {
 }
 
 #if __NPU_ARCH__ == 3510
+// Flag 0 first as a direct one to each vector core, and then as one that both of those set.
+__global__ __mix__(1, 2) void two_modes() {
+    if ASCEND_IS_AIC {
+        CrossCoreSetFlag<4, PIPE_FIX>(0), CrossCoreSetFlag<4, PIPE_FIX>(16);
+        CrossCoreWaitFlag<2, PIPE_MTE2>(0);
+    } else {
+        CrossCoreWaitFlag<4, PIPE_MTE3>(0);
+        CrossCoreSetFlag<2, PIPE_MTE3>(0);
+    }
+}
+
 __global__ __vector__ void last_bytes(__gm__ float* x, int is_by_hand) {
     constexpr uint32_t UB_BYTES = 256 * 1024, BYTES = 256;
     GlobalTensor<float> data;

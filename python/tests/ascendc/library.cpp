@@ -83,6 +83,11 @@ __global__ __vector__ void library_call(__gm__ float* x, __gm__ float* y) {
                 Copy(out, in, 72, ROWS, {1, 1, 72 / 8, COLS / 8});
                 SetMaskNorm(), ResetMask();
             }
+            if (TILING_KEY_IS(12)) {
+                SetVectorMask<float>(40);
+                Exp<float, false>(out, in, uint64_t(0), 2, UnaryRepeatParams(1, 1, 8, 8));
+                ResetMask();
+            }
         });
 }
 

@@ -49,6 +49,7 @@ __global__ __vector__ void rearrange(__gm__ int32_t* x, __gm__ int32_t* y) {
     PipeBarrier<PIPE_ALL>();
     if (TILING_KEY_IS(3)) Subs(out, 100, out, 128);
     if (TILING_KEY_IS(4)) Duplicate(out, out[40], 128);
+    if (TILING_KEY_IS(6)) PhiloxRandom<10>(out, {0, 0}, {~0u - 1, ~0u, ~0u, ~0u}, 128);
     if (TILING_KEY_IS(5)) {
         const auto words = (__ubuf__ int32_t*)out.GetPhyAddr();
         __VEC_SCOPE__ {

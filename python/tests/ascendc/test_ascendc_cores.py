@@ -36,6 +36,10 @@ def test_a_poll_does_not_order_what_comes_after_that_store():
         kernel("relay")(*np.zeros((2, 4, 128), np.int32), 2, blocks=4)
 
 
+def test_a_flags_number_may_serve_two_modes():
+    assert kernel("two_modes")().findings == []
+
+
 def test_calls_go_through_pointers_and_a_scalar_may_lie_in_ub():
     x = np.arange(3, 11, dtype=np.int32)
     wanted = np.where(x % 2, 2 * x, x * x).sum()
@@ -82,3 +86,10 @@ def test_nddma_pads_and_transposes_and_calls_take_a_scalar_on_either_side():
         y = np.empty(128, np.int32)
         assert kernel("rearrange", "tensors.cpp")(x, y, tiling_key=key).findings == [], key
         np.testing.assert_array_equal(y, wanted.ravel(), f"call {key}")
+
+
+def test_philox_carries_into_every_word_of_its_counter():
+    y = np.empty((32, 4), np.uint32)
+    kernel("rearrange", "tensors.cpp")(np.zeros(65, np.int32), y, tiling_key=6)
+    # Random123's known answer for a key and a counter of zeros, which the third counter is.
+    assert y[2].tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]

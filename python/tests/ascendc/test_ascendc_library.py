@@ -34,6 +34,7 @@ CALLS = [
     lambda x: x * x,
     lambda x: padded(np.maximum(x[0, :64], x[0, 64:128]), np.floor(x[0, :64])),
     lambda x: padded(x[:, :72]),
+    lambda x: padded(np.exp(x[0, :40]), np.zeros(24), np.exp(x[0, 64:104])),
 ]
 
 

@@ -22,6 +22,7 @@ int main(int, char** words) {
     ACLRT_LAUNCH_KERNEL(fill)(1, nullptr, out, 3, 2);
     if (words[1][0] != 'e') aclrtSynchronizeStream(nullptr);
     aclrtMemcpy(back, sizeof back, out, sizeof back, ACL_MEMCPY_DEVICE_TO_HOST);
+    if (aclrtFreeHost(back) == ACL_SUCCESS) return 9;
     printf("%s: %g\\n", words[1], back[2]);
     if (words[1][0] == 'c') return *(float*)out;
     if (words[1][0] == 'o') return aclrtMemcpy(out, 16, words, 16, ACL_MEMCPY_HOST_TO_DEVICE);

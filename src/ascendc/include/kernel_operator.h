@@ -5,6 +5,7 @@
 #include "tiletime/advanced/math.h"
 #include "tiletime/advanced/norms.h"
 #include "tiletime/advanced/quantise.h"
+#include "tiletime/advanced/random.h"
 #include "tiletime/advanced/rows.h"
 #include "tiletime/advanced/select.h"
 #include "tiletime/advanced/shapes.h"

@@ -1,7 +1,10 @@
 // The runtime. Every call finishes before it returns, so streams and events hold next to nothing.
 #pragma once
+
 #include <stdlib.h>
 #include <string.h>
+
+#include <set>
 
 #include "securec.h"
 
@@ -135,11 +138,22 @@ inline aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy, 
 inline aclError aclrtFree(void* address) {
     return address ? tiletime::request(tiletime::Request::Free, {uint64_t(address)}) : ACL_ERROR_INVALID_PARAM;
 }
+namespace tiletime {
+// What aclrtMallocHost has given. Programs also free other addresses, which must not end them.
+inline std::set<void*>& host_blocks() {
+    static auto& blocks = *new std::set<void*>;
+    return blocks;
+}
+}  // namespace tiletime
 inline aclError aclrtMallocHost(void** address, size_t bytes) {
     if (!address || bytes == 0) return ACL_ERROR_INVALID_PARAM;
-    return (*address = calloc(1, tiletime::round_up(bytes, 4096))) ? ACL_SUCCESS : ACL_ERROR_BAD_ALLOC;
+    *address = calloc(1, tiletime::round_up(bytes, 4096));
+    return *address && tiletime::host_blocks().insert(*address).second ? ACL_SUCCESS : ACL_ERROR_BAD_ALLOC;
 }
-inline aclError aclrtFreeHost(void* address) { return free(address), ACL_SUCCESS; }
+inline aclError aclrtFreeHost(void* address) {
+    if (address && !tiletime::host_blocks().erase(address)) return ACL_ERROR_INVALID_PARAM;
+    return free(address), ACL_SUCCESS;
+}
 
 // The addresses say which way a copy goes.
 inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind,

@@ -9,6 +9,9 @@
 #define TILETIME_EFFECT [[clang::nomerge]]
 
 extern "C" {
+// A call keeps its own texts, which must be literals.
+TILETIME_EFFECT int printf(const char* format, ...);
+
 // What a function is, and which cores a kernel has for a tiling key, or by default for -1.
 void __tt_kernel();
 void __tt_simd_function();

@@ -25,10 +25,12 @@
 #ifndef TILETIME_CORES
 #define TILETIME_CORES
 #endif
-#ifdef __NPU_ARCH__
-#define __global__ TILETIME_CORES __tt_begin(__tt_kernel(); ::tiletime::begin_kernel();)
-#else
+#ifdef TILETIME_STUBS
 #define __global__ TILETIME_CORES __tt_stub()
+#else
+#define __global__ TILETIME_CORES __tt_begin(__tt_kernel(); ::tiletime::begin_kernel();)
+#endif
+#ifndef __NPU_ARCH__
 #define __NPU_HOST__ 1
 #define __ASC_NPU_HOST__ 1
 #endif
@@ -48,7 +50,10 @@
 #define __no_simd_vf_fusion__
 #define __kfc_workspace__
 #define __BLOCK_LOCAL__
+
 #define __forceinline__ inline
+#define __force_inline__ inline
+
 #define __tf__
 #define __in__
 #define __out__
@@ -152,6 +157,7 @@ constexpr T convert_from_bytes(const uint8_t* bytes) {
 #include <iomanip>
 #include <iostream>
 #include <iterator>
+#include <set>
 #include <vector>
 #endif
 #ifdef TILETIME_WITH_API

@@ -85,9 +85,14 @@ TILETIME_TEST(IsInf, Isinf)
 TILETIME_TEST(IsNan, Isnan)
 #undef TILETIME_TEST
 
-template <class T, uint8_t terms, bool = false, class... Rest>
-void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
-    detail::call_library<T, T>(tt::MathFunction::Exp, detail::among<long>(src.GetSize(), rest...), dst.at(), src.at());
+// `Exp<T, false>` with a mask is the basic call, so this one takes no arguments but its own.
+template <class T, uint8_t terms, bool = false>
+void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
+    detail::call_library<T, T>(tt::MathFunction::Exp, count, dst.at(), src.at());
+}
+template <class T, uint8_t terms, bool = false>
+void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, uint32_t count) {
+    Exp<T, terms>(dst, src, count);
 }
 
 // These are steps on floats, from `x` and `y` through `a` and `b` to `r`.

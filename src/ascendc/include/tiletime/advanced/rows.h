@@ -112,7 +112,12 @@ void Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... r
     }
 TILETIME_REDUCE(ReduceSum, Vcadd, Vadd)
 TILETIME_REDUCE(ReduceMax, Vcmax, Vmax)
+
 TILETIME_REDUCE(ReduceMin, Vcmin, Vmin)
+// Their elements are 0 or 1.
+TILETIME_REDUCE(ReduceAny, Vcmax, Vmax)
+TILETIME_REDUCE(ReduceAll, Vcmin, Vmin)
+
 #undef TILETIME_REDUCE
 template <class T, class Axes, bool = false>
 void ReduceMean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* shape, bool isPadded) {

@@ -127,6 +127,7 @@ class LocalTensor {
     void SetAddrWithOffset(const LocalTensor<U>& other, uint32_t offset) {
         storage = other[offset].storage;
     }
+    void SetAddr(const detail::Placement& other) { storage = *reinterpret_cast<const detail::Storage*>(&other); }
     void SetAddr(const TBuffAddr& address) {
         const TPosition position = TPosition(address.logicPos);
         const long bytes = address.dataLen ?: TOTAL_UB_SIZE;
@@ -146,7 +147,10 @@ template <class T>
 class GlobalTensor {
   public:
     using PrimType = T;
-    long pointer = 0;
+    union {
+        long pointer = 0;
+        T* address_;
+    };
     uint64_t count = 0;
     bool bypasses_l2 = false;
 

@@ -24,6 +24,8 @@ template <class T, class... Others>
 constexpr bool is_one_of_v = SupportType<T, Others...>();
 template <class T, class... Others>
 struct is_one_of : std::bool_constant<is_one_of_v<T, Others...>> {};
+template <class T, class U>
+using IsSame = is_same<T, U>;
 template <size_t value>
 using Int = std::integral_constant<size_t, value>;
 template <class T, class U>

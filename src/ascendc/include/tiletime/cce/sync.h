@@ -3,9 +3,10 @@
 
 namespace tiletime {
 // A wait on the 910B names no mode, so each flag's is that of this core's last signal, or else 2.
+// Direct signals (mode 4) have counters of their own.
 static uint64_t modes_signalled;
 inline void signal_cores(long mode, pipe_t pipe, long id) {
-    modes_signalled = (modes_signalled & ~(7ul << id % 16 * 4)) | uint64_t(mode ^ 2) << id % 16 * 4;
+    if (mode != 4) modes_signalled = (modes_signalled & ~(7ul << id % 16 * 4)) | uint64_t(mode ^ 2) << id % 16 * 4;
     if (has_pipe(pipe_of(pipe))) issue(set_cross{cross_mode(mode), pipe_of(pipe), id});
 }
 inline void await_cores(bool is_direct, pipe_t pipe, long id) {
