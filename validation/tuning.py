@@ -31,6 +31,8 @@ PULL = 0.0002
 """The mean error that it costs to be one unit from a start."""
 NOISE = 0.02
 """Errors below this count as squares, which keeps the reweighting finite."""
+OUTLIER = 0.15
+"""A case that stays further off than this lacks a mechanism, so it counts less and bends no constant."""
 ENGINES = ("vector", "scalar")
 """Where the busy times of these are published, they are fitted too. No stall counts towards them."""
 ENGINE_WEIGHT = 0.25
@@ -147,7 +149,8 @@ class Responses:
         moves, free, whole = np.zeros(len(units)), np.ones(len(units), bool), (built_in - starts) / units
         for turn in range(100):
             errors = at_start + slopes @ moves
-            weighted = slopes[:, free].T * (shares / np.maximum(np.abs(errors), NOISE))
+            trust = 1 / (1 + (errors / OUTLIER) ** 2) if turn >= 30 else 1
+            weighted = slopes[:, free].T * (trust * shares / np.maximum(np.abs(errors), NOISE))
             fixed = at_start + slopes[:, ~free] @ moves[~free]
             system = weighted @ slopes[:, free] + 2 * PULL * np.eye(int(free.sum()))
             moves[free] = np.linalg.solve(system, -weighted @ fixed)
