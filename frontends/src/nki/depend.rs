@@ -150,9 +150,7 @@ impl<'a> Analysis<'a> {
         let template = self.recording.template(op);
         for (operand, view) in op.operands.iter().zip(&template.views) {
             let coverage = if restarts && view.writes { Coverage::Anywhere } else { view.coverage };
-            self.locate(operand, coverage, view.writes, |resource, rect| {
-                touch(resource, rect, view.writes)
-            });
+            self.locate(operand, coverage, |resource, rect| touch(resource, rect, view.writes));
         }
         template
             .registers_read()
@@ -188,14 +186,8 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Writes on chip are followed run by run, so that those which interleave can overlap in time.
-    fn locate(
-        &self,
-        operand: &Operand,
-        coverage: Coverage,
-        writes: bool,
-        mut touch: impl FnMut(Resource, Rect),
-    ) {
+    /// Accesses on chip are followed run by run, so that those which interleave do not depend on one another.
+    fn locate(&self, operand: &Operand, coverage: Coverage, mut touch: impl FnMut(Resource, Rect)) {
         let (recording, is_exact) = (self.recording, coverage == Coverage::Pattern);
         let kind = recording.kind(operand.tensor);
         if kind.space == Space::Gm {
@@ -209,7 +201,7 @@ impl<'a> Analysis<'a> {
             }
             return;
         }
-        let runs = (writes && is_exact).then(|| recording.runs(operand)).flatten();
+        let runs = is_exact.then(|| recording.runs(operand)).flatten();
         for rect in runs.unwrap_or_else(|| smallvec![recording.coverage(operand, coverage)]) {
             match operand.slot.map(|slot| self.slots[slot].address).or(kind.address) {
                 Some(address) => touch(Resource::Memory(kind.space), rect.moved(address)),

@@ -152,3 +152,19 @@ def test_turns_that_add_to_the_same_column_are_not_merged(npu):
 
     kernel(x := np.zeros((128, 9), np.float32))
     assert (x == [1, *[2] * 7, 1]).all()
+
+
+def test_two_engines_work_side_by_side_on_columns_that_interleave(npu):
+    @nki.jit
+    def scaled(x, interleaved):
+        tile, out = nl.load(x), nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        left, right = (tile[:, 0::2], tile[:, 1::2]) if interleaved else (tile[:, :32], tile[:, 32:])
+        for _ in range(40):
+            nisa.activation(left, nl.copy, left, scale=2.0)
+            nisa.tensor_scalar(right, right, nl.multiply, 2.0, engine=nisa.engine.vector)
+        nl.store(out, tile)
+        return out
+
+    for interleaved in False, True:
+        np.testing.assert_array_equal(scaled(X[0], interleaved), X[0] * np.float32(2**40))
+    assert npu.runs[1].cycles < 1.2 * npu.runs[0].cycles
