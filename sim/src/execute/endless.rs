@@ -105,8 +105,8 @@ impl Watch {
             let [own, _] = self.slices.entry((at, body.end)).or_insert_with(study);
             looping.push(Looping { core, unit, code: at, body, by_memory: own.by_memory });
         }
-        if let Some((core, last)) = self.run_first_ahead(plan, &looping) {
-            return Some((core, Endless::TooLong, last));
+        if let Some((core, (why, last))) = self.run_first_ahead(plan, &looping) {
+            return Some((core, why, last));
         }
         let by_memory = looping.iter().any(|it| it.by_memory);
         for Looping { unit, code, body, .. } in &looping {
@@ -144,7 +144,11 @@ impl Watch {
 
     /// Runs one core ahead, as the others mostly do the same. It waits for some samples, since a
     /// repeat is found sooner and says more.
-    fn run_first_ahead(&mut self, plan: &Plan, looping: &[Looping<'_>]) -> Option<(Core, usize)> {
+    fn run_first_ahead(
+        &mut self,
+        plan: &Plan,
+        looping: &[Looping<'_>],
+    ) -> Option<(Core, (Endless, usize))> {
         let first = looping.iter().find(|it| !it.by_memory)?;
         let (code, this) = (&plan.codes[first.code], first.core);
         // One core that only computes is as fast as running it ahead.

@@ -189,36 +189,51 @@ pub(crate) fn overlong(code: &Code, pc: usize, get: impl Fn(Reg) -> u64) -> Opti
     loops.find(|body| code.outlasts(body.clone(), limits::LOOP_TURNS, &get)).map(|it| it.end - 1)
 }
 
-/// Runs only what controls a loop, from `frame` on. If that has not ended after `turns`, gives the last
-/// op of the outermost loop that still turns.
+/// Runs only what controls a loop, from `frame` on. If that repeats, or has not ended after `turns`, says so and
+/// gives the last op of the outermost loop that still turns.
 pub(crate) fn run_ahead(
     code: &Code,
     slice: &ControlSlice,
     frame: &Frame,
     turns: u64,
     is_cancelled: impl Fn() -> bool,
-) -> Option<usize> {
+) -> Option<(Endless, usize)> {
     const STRETCHES: u64 = 256;
+    /// One in so many turns are first taken singly, in case their state repeats.
+    const SINGLY: u64 = 1 << 16;
     let skeleton = code.skeleton(&slice.ops);
     let pc = slice.ops.partition_point(|&at| at < frame.pc);
     let mut ahead = Frame { registers: frame.registers.clone(), pc, ..Frame::default() };
+    let run = |ahead: &mut Frame, mut fuel: u64| loop {
+        match ahead.run(&skeleton, &mut fuel) {
+            Stop::OutOfFuel if !is_cancelled() => return Some(()),
+            // The only effects that control without memory are assertions.
+            Stop::Effect(effect)
+                if matches!(code.effects[effect], Effect::Assert { condition, .. }
+                    if ahead.get(condition) != 0) => {}
+            _ => return None,
+        }
+    };
+    let mut kept = None;
+    for turn in 1..=turns / SINGLY {
+        run(&mut ahead, 1)?;
+        if kept
+            .as_ref()
+            .is_some_and(|(pc, registers)| (pc, registers) == (&ahead.pc, &ahead.registers))
+        {
+            return Some((Endless::Repeats, slice.ops[ahead.turned?]));
+        }
+        if turn.is_power_of_two() {
+            (kept, ahead.turned) = (Some((ahead.pc, ahead.registers.clone())), None);
+        }
+    }
     for stretch in 0..STRETCHES {
         if stretch == STRETCHES / 2 {
             ahead.turned = None;
         }
-        let mut fuel = turns / STRETCHES;
-        loop {
-            match ahead.run(&skeleton, &mut fuel) {
-                Stop::OutOfFuel if !is_cancelled() => break,
-                // The only effects that control without memory are assertions.
-                Stop::Effect(effect)
-                    if matches!(code.effects[effect], Effect::Assert { condition, .. }
-                        if ahead.get(condition) != 0) => {}
-                _ => return None,
-            }
-        }
+        run(&mut ahead, turns / STRETCHES)?;
     }
-    ahead.turned.map(|at| slice.ops[at])
+    Some((Endless::TooLong, slice.ops[ahead.turned?]))
 }
 
 impl Port<'_, '_> {
@@ -246,7 +261,7 @@ mod tests {
         frame.restart(code);
         while frame.run(code, &mut 1) != Stop::OutOfFuel {}
         let slice = code.control_slice(code.loops_around(frame.pc).last().unwrap(), false);
-        let last = run_ahead(code, &slice, &frame, 4096, || false)?;
+        let (_, last) = run_ahead(code, &slice, &frame, 4096, || false)?;
         Some(program.site(code.sites[last]).unwrap().line)
     }
 
