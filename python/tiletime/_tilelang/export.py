@@ -209,10 +209,14 @@ def export_kernel(name: str, func: Any, placement: Placement, source: Any, confi
     exporter = Exporter(placement)
     params = [exporter.var(param) for param in func.params]
     shapes = _fixed_shapes(source)
+    # A view such as `T.reshape`'s gives its own name to the parameter's pointer.
+    declared = {str(buffer.data.name): str(buffer.name) for buffer in source.buffer_map.values()}
     taken: set[str] = set()
     for entry in exporter.vars:
         if "element" in entry and entry["name"] in shapes:
             entry["shape"] = shapes[entry["name"]]
+        if "element" in entry:
+            entry["name"] = declared.get(entry["name"], entry["name"])
         while entry["name"] in taken:
             entry["name"] += "_"
         taken.add(entry["name"])

@@ -58,6 +58,7 @@ class LineKeeper:
     """Hands the lines of the statements that a pass removed to those that it put in their place."""
 
     PASSES = (
+        "tl.ReducerPlanAndMaterialize",
         "tl.RewriteDualCopy",
         "tl.LegalizeSimdMerging",
         "tl.InsertNd2Nz",
