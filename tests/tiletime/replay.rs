@@ -111,7 +111,9 @@ fn a_trainium_trace_is_replayed_and_compared() {
     assert!(text(&folder, "t.json").contains("tensor_tensor") && !folder.read("r.html").is_empty());
     let compared = folder.tiletime("diff run.ntff summary.json");
     assert!(compared.out.contains("20.00 us -> 30.00 us"), "{}", compared.out);
-    for command in ["replay cut.ntff", "diff run.ntff cut.ntff", "replay run.ntff --retime"] {
+    assert!(compared.out.contains("note: a summary does not say when"), "{}", compared.out);
+    let refused = ["replay run.ntff --retime", "replay run.ntff --chip ascend910b1"];
+    for command in ["replay cut.ntff", "diff run.ntff cut.ntff"].into_iter().chain(refused) {
         assert_eq!(folder.tiletime(command).status, 2, "{command}");
     }
 }

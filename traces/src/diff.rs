@@ -105,10 +105,16 @@ impl Pair<'_> {
                 text += &printable(&format!("  {fact}: {before} -> {after}\n"));
             }
         }
+        for note in runs.iter().flat_map(|run| &run.notes) {
+            text += &format!("  note: {}\n", printable(note));
+        }
         let busy =
             |run: &Run| run.pipes.iter().map(|(name, it)| (name.clone(), it.busy_cycles)).collect();
         text += &table("busy cycles by pipe", runs.map(busy));
-        if let [Some(before), Some(after)] = runs.map(|run| run.analysis.as_ref()) {
+        // A vendor's trace has addresses in the place of lines.
+        if let [Some(before), Some(after)] = runs.map(|run| run.analysis.as_ref())
+            && runs[0].is_from_vendor() == runs[1].is_from_vendor()
+        {
             // A kernel that was copied to a new file to be edited is still compared line by line.
             let files = [before, after].map(|it| it.lines.iter().map(|line| file_name(&line.site)));
             let one_each = files.into_iter().all(|names| names.collect::<BTreeSet<_>>().len() == 1);

@@ -12,6 +12,9 @@ const TOTAL: &str = "total_time";
 /// More than a day is no kernel's time.
 const SECONDS_LIMIT: f64 = 1e5;
 
+const WHOLE_EXECUTION: &str = "a summary does not say when the kernel began, so its cycles are its time less \
+    the model's launch, and its busy times include the runtime's own work";
+
 /// The fields of one summary, as they are written.
 type Fields = BTreeMap<String, String>;
 
@@ -44,7 +47,7 @@ pub(super) fn parse(name: String, text: &str) -> Result<NeuronProfile, String> {
         instructions += count.unwrap_or_default() as u64;
     }
     active_us.extend(microseconds("dma_active_time")?.map(|us| (Pipe::Dma, us)));
-    let mut warnings = Vec::new();
+    let mut warnings = vec![WHOLE_EXECUTION.to_owned()];
     let chip = chip_of(fields.get("instance_type").map_or("", String::as_str), &mut warnings);
     let time_us = microseconds(TOTAL)?.unwrap_or_default();
     let detail = Detail::Sums { active_us, instructions };
