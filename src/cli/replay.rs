@@ -59,7 +59,10 @@ impl Arguments {
         let chip = &chip.cloned().map_or_else(|| Chip::load(contents.default_chip()), Ok)?;
         if chip.neuron.is_some() != matches!(contents, Contents::Neuron(_)) {
             let (file, own) = (self.path.display(), contents.default_chip());
-            return Err(Error::Argument(format!("{file} is from a chip like {own}, not {}", chip.name)));
+            return Err(Error::Argument(format!(
+                "{file} is from a chip like {own}, not {}",
+                chip.name
+            )));
         }
         let refusal = |lack: &str| {
             Error::Argument(format!("{} {lack}, so it cannot be timed again", self.path.display()))

@@ -79,7 +79,12 @@ impl<'a> Buffers<'a> {
             );
             declare(
                 out,
-                Buffer { bytes: (bytes * copies).into(), copies: *copies as u32, ..buffer },
+                Buffer {
+                    bytes: (bytes * copies).into(),
+                    copies: *copies as u32,
+                    apart: *copies > 1,
+                    ..buffer
+                },
                 site,
             );
         }

@@ -169,6 +169,7 @@ impl<'k> Lowerer<'k> {
             dtype,
             shape: shape.unwrap_or_else(|| vec![exact * 8 / dtype.bits() / copies]),
             copies,
+            apart: false,
             hidden: buffer.site.is_none(),
             scale_handle: buffer.scale.clone(),
             site: self.site,

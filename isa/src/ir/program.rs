@@ -242,6 +242,8 @@ pub struct Buffer {
     pub shape: Vec<Expr>,
     /// How many copies rotate in it; 2 for double buffering.
     pub copies: u32,
+    /// Whether each copy is a tensor of its own, which no instruction may leave.
+    pub apart: bool,
     /// Whether the compiler or a library made it, rather than the user.
     pub hidden: bool,
     /// The name of the MX scale handle bound to this tile. The handle has no storage of its own.
@@ -264,6 +266,7 @@ impl Buffer {
             dtype,
             shape,
             copies: 1,
+            apart: false,
             hidden: false,
             scale_handle: None,
             site: SiteId::NONE,

@@ -110,3 +110,29 @@ def test_matmul_takes_tails_transposes_and_any_depth_of_l1(chip, names, types):
             left, right = (a.T.copy() if transposes & 1 else a), (b.T.copy() if transposes & 2 else b)
             assert kernel(left, right, c, m, n, k, transposes, depth).findings == []
             np.testing.assert_array_equal(c, a.astype(np.int32) @ b.astype(np.int32))
+
+
+def open_text(folder, body, declarations=""):
+    head = f'#include "kernel_operator.h"\nusing namespace AscendC;\n{declarations}\n'
+    (folder / "k.cpp").write_text(f'{head}extern "C" __global__ __aicore__ void k(GM_ADDR x, GM_ADDR z) {{ {body} }}')
+    return tiletime.open_kernel(folder / "k.cpp")
+
+
+def test_a_copy_may_not_run_into_the_next_tensor_of_its_queue(tmp_path):
+    body = """TPipe pipe; TQue<TPosition::VECIN, 2> in; pipe.InitBuffer(in, 2, 256);
+        GlobalTensor<float> from; from.SetGlobalBuffer((__gm__ float*)x);
+        auto tile = in.AllocTensor<float>(); DataCopy(tile, from, 128); in.FreeTensor(tile);"""
+    with pytest.raises(tiletime.KernelFault, match="256 bytes from one tensor of `in` into the next"):
+        open_text(tmp_path, body)(np.ones(128, np.float32), np.ones(1), blocks=1)
+
+
+def test_a_copy_counts_4_bit_integers_as_bytes_and_the_910b_leaves_the_names_of_threads_free(tmp_path):
+    body = """TPipe pipe; TBuf<> packed, wide; pipe.InitBuffer(packed, 32); pipe.InitBuffer(wide, 128);
+        GlobalTensor<int4b_t> from; from.SetGlobalBuffer((__gm__ int4b_t*)x);
+        GlobalTensor<half> to; to.SetGlobalBuffer((__gm__ half*)z);
+        DataCopy(packed.Get<int4b_t>(), from, 32); PipeBarrier<PIPE_ALL>();
+        Cast(wide.Get<half>(), packed.Get<int4b_t>(), RoundMode::CAST_NONE, blockDim); PipeBarrier<PIPE_ALL>();
+        DataCopy(to, wide.Get<half>(), blockDim);"""
+    z = np.zeros(64, np.float16)
+    open_text(tmp_path, body, "constexpr int blockDim = 64;")(np.full(32, 0xF3, np.uint8), z, blocks=1)
+    np.testing.assert_array_equal(z, [3, -1] * 32)

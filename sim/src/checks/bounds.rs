@@ -66,6 +66,32 @@ pub(super) fn inside_buffer(port: &mut Port<'_, '_>, access: &Access, block: u64
     }
 }
 
+/// Holds an instruction's access to the copy that it starts in, where a buffer's copies are apart. A read may only
+/// take padding from the next.
+#[inline]
+pub(super) fn inside_copy(port: &mut Port<'_, '_>, access: &Access, site: SiteId) {
+    let Address { region: region @ Region::Buffer(index), at, .. } = access.address else { return };
+    let (plan, span) = (port.plan, access.pattern.span());
+    if !plan.program.buffers[usize::from(index)].apart {
+        return;
+    }
+    let (left, end) = (plan.regions.bytes_left(access.address), at as u64 + span);
+    // An access that leaves the last copy has left the buffer.
+    if span > left && plan.regions.extent(region).is_some_and(|extent| end <= extent.end()) {
+        let severity = if access.kind.writes() { Severity::Error } else { Severity::Warning };
+        let cause = Cause::new(Code::OutOfBounds, site).in_region(region).at_severity(severity);
+        port.report(cause, |plan| {
+            let (kind, name, past) = (access.kind, plan.regions.name(region), span - left);
+            let message =
+                format!("this {kind} runs {past} bytes from one tensor of {name} into the next");
+            Finding::new(Code::OutOfBounds, severity, message).at(
+                plan.program.site(site),
+                format!("starts at {}", plan.regions.describe(access.address)),
+            )
+        });
+    }
+}
+
 #[cold]
 fn report_outside(
     port: &mut Port<'_, '_>,

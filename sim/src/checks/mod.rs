@@ -79,6 +79,7 @@ pub(crate) fn check_places(
     for (access, &location) in footprint.iter().zip(locations) {
         let alignment = port.memories.spec(location).alignment;
         bounds::inside_buffer(port, access, alignment, port.site);
+        bounds::inside_copy(port, access, port.site);
         if aligns_runs {
             bounds::aligned(port, access, alignment, port.site);
         }

@@ -16,7 +16,7 @@ use crate::{
 
 const KEYWORDS: [&str; 9] =
     ["param", "const", "var", "buffer", "unreserved", "vetted", "blocks", "finding", "assumption"];
-const BUFFER_OPTIONS: [&str; 5] = ["copies", "at", "bytes", "hidden", "scales"];
+const BUFFER_OPTIONS: [&str; 6] = ["copies", "apart", "at", "bytes", "hidden", "scales"];
 
 /// Constants and shapes are copied to where they are used, which must not grow without bound.
 const MAX_COPIED_NODES: usize = 2000;
@@ -242,6 +242,7 @@ impl<'a> Parser<'a> {
                     return Err(option.span().fault(format!("{option} is given twice")));
                 }
                 "copies" => buffer.copies = self.next_count()?,
+                "apart" => buffer.apart = true,
                 "at" => address = Some(self.next_extent()?),
                 "partition" if space.is_partitioned() => partition = self.next_count()?,
                 "bytes" => bytes = Some(self.next_extent()?),

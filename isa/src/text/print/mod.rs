@@ -184,6 +184,7 @@ impl<'a> Printer<'a> {
         if buffer.copies != 1 {
             emit!(self, " copies {}", buffer.copies);
         }
+        self.push(if buffer.apart { " apart" } else { "" });
         if layout::default_bytes(buffer).as_ref() != Some(&buffer.bytes) {
             self.push(" bytes ");
             self.expression(&buffer.bytes, Literals::Default);

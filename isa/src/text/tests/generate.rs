@@ -132,6 +132,7 @@ impl Generator {
             buffer.shape.insert(0, 128.into());
         }
         buffer.copies = 1 + self.below(3) as u32;
+        buffer.apart = buffer.copies == 3;
         buffer.hidden = self.coin();
         buffer.scale_handle = self.coin().then(|| self.name());
         buffer.site = self.site();

@@ -175,9 +175,10 @@ using fp4x2_e1m2_t = float4_e1m2x2_t;
 using int4x2_t = tiletime::Int4;
 
 static int64_t block_idx, block_num;
-static dim3 threadIdx, blockDim, blockIdx, gridDim;
 
 namespace tiletime {
+static dim3 threadIdx, blockDim, blockIdx, gridDim;
+
 inline long vector_index() {
     const long block = __tt_builtin(Builtin::Block);
     return on_cube ? block : block * __tt_vectors() + __tt_builtin(Builtin::SubBlock);

@@ -147,7 +147,8 @@ void DataCopyL1ToUB(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32
 
 template <class T, template <class> class To, template <class> class From>
 void DataCopy(const To<T>& dst, const From<T>& src, uint32_t count) {
-    const long unit = tt::unit_of(dst.located().space), bytes = tt::bytes_of<T>(count);
+    // The vendor counts a byte for each `int4b_t` here, and half a byte elsewhere.
+    const long bytes = __is_same(T, tt::Int4) ? count : tt::bytes_of<T>(count), unit = tt::unit_of(dst.located().space);
     if (bytes % unit && tt::is_ours(dst.located().space, src.located().space)) {
         __tt_warn("alignment", "DataCopy drops the last elements of its count, which fill no whole block of {}",
                   "round the count up to 32 bytes, or use DataCopyPad", dst.at().pointer);

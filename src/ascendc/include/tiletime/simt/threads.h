@@ -1,6 +1,7 @@
 // What the threads of a SIMT function do together: barriers, atomics, votes and shuffles.
 #pragma once
 
+using tiletime::threadIdx, tiletime::blockDim, tiletime::blockIdx, tiletime::gridDim;
 constexpr int32_t warpSize = 32;
 
 inline int32_t laneid() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % warpSize; }
