@@ -175,15 +175,18 @@ pub struct Path {
     /// Those are the pieces of unaligned rows, or rows that lie less than `largest_request_bytes` apart.
     #[serde(default)]
     pub same_line_interval: f64,
-    /// The same for a move that converts from ND to NZ, if that is longer.
+    /// What converting from ND to NZ takes for each request. It overlaps the requests, so the longer time counts.
     #[serde(default)]
     pub nd2nz_interval: f64,
-    /// What each 32 bytes that such a move writes add to the time of its requests.
+    /// What that conversion also takes for each 32 bytes.
     #[serde(default)]
     pub nd2nz_block_interval: f64,
     /// The least time between requests that go to HBM: its latency over the requests that can be in flight.
     #[serde(default)]
     pub miss_interval: f64,
+    /// The same for requests that bypass L2, if it differs: they wait for no line to be filled.
+    #[serde(default)]
+    pub bypass_interval: Option<f64>,
     /// What each other core that reads the same lines at once adds, for each `request_bytes`.
     #[serde(default)]
     pub same_line_wait: f64,

@@ -135,9 +135,9 @@ impl Chip {
 
     /// What the number of its requests costs a move whose part in global memory is `access`.
     pub fn request_time(&self, instr: &Instr, access: &Access) -> RequestTime {
-        let (path, converts) = match instr {
-            Instr::BurstCopy(op) => (self.path(op.src.space, op.dst.space), false),
-            Instr::Nd2Nz(op) => (self.path(op.src.space, op.dst.space), true),
+        let (path, converts, bypasses) = match instr {
+            Instr::BurstCopy(op) => (self.path(op.src.space, op.dst.space), false, op.bypass_l2),
+            Instr::Nd2Nz(op) => (self.path(op.src.space, op.dst.space), true, op.bypass_l2),
             _ => return RequestTime::default(),
         };
         let Ok(path) = path else { return RequestTime::default() };
@@ -150,16 +150,16 @@ impl Chip {
         let requests = rounded_out(access, size) as f64 / size as f64;
         let shares_lines = (is_split && access.pattern.run_bytes() > smallest)
             || access.pattern.dims().iter().any(|dim| dim.stride < largest);
-        let hit = (path.hit_interval)
-            .max(if converts { path.nd2nz_interval } else { 0.0 })
-            .max(if shares_lines { path.same_line_interval } else { 0.0 });
-        let blocks = if converts { access.pattern.bytes().div_ceil(BLOCK_BYTES) } else { 0 };
-        let hits = requests * hit + blocks as f64 * path.nd2nz_block_interval;
+        let hit = path.hit_interval.max(if shares_lines { path.same_line_interval } else { 0.0 });
+        let blocks = access.pattern.bytes().div_ceil(BLOCK_BYTES) as f64;
+        let conversion = requests * path.nd2nz_interval + blocks * path.nd2nz_block_interval;
+        let hits = (requests * hit).max(if converts { conversion } else { 0.0 });
+        let miss = path.bypass_interval.filter(|_| bypasses).unwrap_or(path.miss_interval);
         let sectors = self.requested_bytes(access) as f64 / smallest as f64;
         RequestTime {
             same_line: Ticks::from_cycles(sectors * path.same_line_wait),
             hits: Ticks::from_cycles(hits),
-            misses: Ticks::from_cycles(hits.max(requests * path.miss_interval)),
+            misses: Ticks::from_cycles(hits.max(requests * miss)),
         }
     }
 

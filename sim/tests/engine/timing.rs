@@ -77,9 +77,23 @@ fn unaligned_rows_take_the_smallest_requests_on_the_910b() {
             "tensor x: u8[512, 1024]
              cube {{ nd2nz L1, x + {offset}, u8, 512, 512, 1024, 512 }}"
         );
-        let row = requests * path.nd2nz_interval + 16.0 * path.nd2nz_block_interval;
-        let expected = path.latency + 512.0 * row;
+        let conversion = requests * path.nd2nz_interval + 16.0 * path.nd2nz_block_interval;
+        let expected = path.latency + 512.0 * conversion.max(requests * path.hit_interval);
         assert_near(warm_cycles(&chip, &source), expected, 0.01);
+    }
+}
+
+#[test]
+fn a_read_past_l2_waits_for_no_line_on_the_910b() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let path = chip.path(Space::Gm, Space::L1).unwrap();
+    for (bypasses, row) in [(false, path.miss_interval), (true, path.bypass_interval.unwrap())] {
+        let source = format!(
+            "tensor x: u8[2048, 1024]
+             cube {{ nd2nz L1, x, u8, 2048, 128, 1024, 2048, bypass_l2={bypasses} }}"
+        );
+        let expected = path.latency + chip.global.hbm_latency + 2048.0 * row;
+        assert_near(cycles(&chip, &source), expected, 0.01);
     }
 }
 
