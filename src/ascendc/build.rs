@@ -8,6 +8,7 @@ use tiletime_frontends::ascendc::DeviceCode;
 use tiletime_isa::CoreKind;
 use tiletime_isa::limits::FILE_BYTES;
 
+use super::architecture::Architecture;
 use super::cache::{Cache, digest, digest_of};
 use super::clang::{self, Clang};
 use super::rewrite::{Rewritten, rewrite};
@@ -27,7 +28,7 @@ pub struct Built {
 
 struct Build<'a> {
     sources: &'a Sources,
-    chip: &'a Chip,
+    architecture: Architecture,
     clang: &'a Clang,
     cache: &'a Cache,
     headers: &'a Path,
@@ -37,8 +38,9 @@ struct Build<'a> {
 
 /// One file, for the host or for one kind of core.
 struct Pass {
-    /// The start of its text, which is not yet rewritten, and the rest.
-    preamble: String,
+    /// The start of its text, which is not yet rewritten: the C++ library's headers, and then ours.
+    preambles: [String; 2],
+    /// The rest.
     text: Rewritten,
     has_api: bool,
     /// The files that were read, and those that would have been read in their place, with digests.
@@ -59,12 +61,12 @@ impl Built {
         let headers = headers::install(&cache, &texts)?;
         let setting =
             (std::env::current_dir().ok(), ["CPATH", "CPLUS_INCLUDE_PATH"].map(std::env::var_os));
-        let key =
-            (sources, clang::macros(chip, None)?, clang.identity(), &headers, wants_main, setting);
+        let architecture = Architecture::of(chip)?;
+        let key = (sources, architecture, clang.identity(), &headers, wants_main, setting);
         let manifest = format!("{}.manifest", digest(key));
         let build = Build {
             sources,
-            chip,
+            architecture,
             clang,
             cache: &cache,
             headers: &headers,
@@ -196,7 +198,7 @@ impl Build<'_> {
         let mut command = self.clang.command(&["-x c++ -E -fno-caret-diagnostics"]);
         // An operator's host pass only finds its kernels, so it must see those that `#if` keeps from a host.
         let seen_as = core.or(self.is_operator.then_some(CoreKind::Vector));
-        let mut macros = [clang::macros(self.chip, seen_as)?, define.clone()].concat();
+        let mut macros = [self.architecture.macros(seen_as), define.clone()].concat();
         macros.extend(core.is_none().then(|| "TILETIME_STUBS".into()));
         macros.extend(with_api.then(|| preamble::WITH_API.into()));
         macros.extend((!self.is_operator).then(|| preamble::WITH_HOST.into()));
@@ -205,7 +207,9 @@ impl Build<'_> {
         for folder in [self.headers].into_iter().chain(include.iter().map(|it| &**it)) {
             command.arg("-I").arg(folder);
         }
-        command.arg("-include").arg(self.headers.join(headers::PRELUDE));
+        for header in preamble::HEADERS {
+            command.arg("-include").arg(self.headers.join(header));
+        }
         for header in files.iter().filter(|it| is_header(it)) {
             let part = self.is_operator.then(|| tiling::kernels_part(header)).flatten();
             let part = part.map(|text| self.cache.write(&self.name(&text, "h"), &text));
@@ -246,8 +250,8 @@ impl Build<'_> {
                 inputs.entry(input).or_insert_with_key(|input| digest_of(input));
             }
         }
-        let (preamble, text) = preamble::split(&text, headers::PRELUDE);
-        Ok(Pass { preamble, text: rewrite(&text), has_api, inputs })
+        let preambles = preamble::HEADERS.map(|header| preamble::take(&mut text, header));
+        Ok(Pass { preambles, text: rewrite(&text, core.is_none()), has_api, inputs })
     }
 
     fn name(&self, text: impl std::hash::Hash, kind: impl std::fmt::Display) -> String {
@@ -262,16 +266,34 @@ impl Build<'_> {
         flags: &str,
         finish: impl FnOnce(&str, &Path) -> Result<String, Error>,
     ) -> Result<PathBuf, Error> {
-        let header = self.name((&pass.preamble, flags), "pch");
-        self.cache.product(&self.name((&header, &pass.text.text), kind), |to| {
-            let header = self.cache.product(&header, |to| {
-                let mut command =
-                    self.clang.command(&[clang::TO_IR, flags, clang::TO_PRECOMPILED, "-o"]);
-                self.step(command.arg(to), Some(&rewrite(&pass.preamble).text)).map(drop)
+        let Pass { preambles: [library, ours], text, .. } = pass;
+        self.cache.product(&self.name((library, ours, flags, &text.text), kind), |to| {
+            let library = self.precompile(library, clang::DEVICE_TO_IR, None)?;
+            let header = self.precompile(ours, flags, Some(&library))?;
+            let parse = |templates| {
+                let mut command = self.clang.command(&[clang::TO_IR, flags, templates, "-o -"]);
+                self.step(clang::after(&mut command, Some(&header)), Some(&text.text))
+            };
+            // A template that is parsed late also sees the overloads that follow it, which can break a right program.
+            let plain = parse(clang::LAZY_TEMPLATES).or_else(|error| match error {
+                Error::Malformed(_) => parse("").map_err(|_| error),
+                _ => Err(error),
             })?;
-            let mut command =
-                self.clang.command(&[clang::TO_IR, flags, "-o - -Xclang -include-pch -Xclang"]);
-            finish(&self.step(command.arg(header), Some(&pass.text.text))?, to).map(drop)
+            finish(&plain, to).map(drop)
+        })
+    }
+
+    /// The precompiled header of a preamble, which follows that in the file `earlier`.
+    fn precompile(
+        &self,
+        text: &str,
+        flags: &str,
+        earlier: Option<&Path>,
+    ) -> Result<PathBuf, Error> {
+        self.cache.product(&self.name((text, flags, earlier.map(digest_of)), "pch"), |to| {
+            let mut command = self.clang.command(&[clang::TO_IR, flags, clang::TO_PRECOMPILED]);
+            let command = clang::after(&mut command, earlier).arg("-o").arg(to);
+            self.step(command, Some(&rewrite(text, false).text)).map(drop)
         })
     }
 

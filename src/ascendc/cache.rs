@@ -4,6 +4,7 @@
 //! preprocessed text. Since preprocessing is slow too, a *manifest* remembers for each command line
 //! which files were read and what came of them. Whatever is damaged is made again.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
@@ -81,6 +82,9 @@ impl Cache {
         make: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<PathBuf, Error> {
         let (path, sum) = (self.folder.join(name), format!("{name}.digest"));
+        // Whoever needs a product that another is making waits for it. Without the lock both would make it.
+        let lock = File::create(self.folder.join(format!("{name}.lock")));
+        _ = lock.as_ref().map(File::lock);
         if std::fs::read_to_string(self.folder.join(&sum)).ok() != Some(digest_of(&path)) {
             self.place(name, make)?;
             self.write(&sum, &digest_of(&path))?;

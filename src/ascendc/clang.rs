@@ -5,9 +5,6 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use tiletime_isa::CoreKind;
-use tiletime_models::Chip;
-
 use crate::Error;
 
 /// The variable that names a clang of the user's own.
@@ -17,18 +14,18 @@ const CHOSEN: &str = "TILETIME_CLANG";
 const COMMON: &str = "--driver-mode=g++ -target x86_64-linux-gnu -fno-strict-aliasing \
     -fno-delete-null-pointer-checks -fno-discard-value-names -ffp-contract=off -w -fno-color-diagnostics";
 
-/// From C++ to IR that is not yet optimised. A template that nothing uses is not even parsed, so a
-/// library may mention what our headers lack.
+/// From C++ to IR that is not yet optimised. Precompiled headers are filed under all that they were made from, and
+/// need no validation, which would keep the host and the cores from sharing one.
 pub(super) const TO_IR: &str = "-x c++-cpp-output -S -emit-llvm -Xclang -disable-llvm-passes \
-    -fdelayed-template-parsing -Wno-c++11-narrowing -Wno-enum-constexpr-conversion \
+    -Xclang -fno-validate-pch -fno-math-errno -Wno-c++11-narrowing -Wno-enum-constexpr-conversion \
     -Wno-missing-template-arg-list-after-template-kw -Wno-invalid-constexpr \
     -ferror-limit=4 -ftemplate-backtrace-limit=0 -fno-caret-diagnostics -fno-spell-checking";
 pub(super) const DEVICE_TO_IR: &str = "-O2 -gline-tables-only -fdebug-compilation-dir=. -fignore-exceptions \
-    -fno-math-errno -fno-builtin-printf -fno-threadsafe-statics -fno-jump-tables \
+    -fno-builtin-printf -fno-threadsafe-statics -fno-jump-tables \
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
-/// A template of the C++ library does not parse once it has been through a precompiled header as tokens.
-pub(super) const TO_PRECOMPILED: &str =
-    "-Xclang -emit-pch -fpch-instantiate-templates -fno-delayed-template-parsing";
+/// A template that nothing uses is not even parsed, so a library may mention what our headers lack.
+pub(super) const LAZY_TEMPLATES: &str = "-fdelayed-template-parsing";
+pub(super) const TO_PRECOMPILED: &str = "-Xclang -emit-pch -fpch-instantiate-templates";
 pub(super) const OPTIMISE: &str = "-x ir -S -emit-llvm -O2 -fno-vectorize -fno-slp-vectorize \
     -mllvm -inline-threshold=1000000 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false \
     -mllvm -disable-vector-combine -mllvm -disable-loop-idiom-all";
@@ -91,26 +88,12 @@ impl Clang {
     }
 }
 
-/// The macros that tell code which architecture and core it is compiled for. The host has no `core`.
-pub(super) fn macros(chip: &Chip, core: Option<CoreKind>) -> Result<Vec<String>, Error> {
-    let (architecture, generation) = match (&chip.vector, &chip.simd) {
-        (_, Some(_)) => (3510, 310),
-        (Some(_), None) => (2201, 220),
-        (None, None) => {
-            return Err(Error::Argument(format!("Ascend C does not run on {}", chip.name)));
-        }
-    };
-    let mut macros = vec![format!("TILETIME_ARCH={architecture}")];
-    if let Some(core) = core {
-        let kind = if core == CoreKind::Cube { "CUBE" } else { "VEC" };
-        macros.extend([
-            format!("__NPU_ARCH__={architecture}"),
-            format!("__CCE_AICORE__={generation}"),
-        ]);
-        macros.extend([format!("__DAV_{kind}__"), format!("__DAV_C{generation}_{kind}__")]);
-        macros.extend((generation == 310).then(|| "__DAV_C310__".into()));
+/// Makes a step start from a precompiled header, if there is one.
+pub(super) fn after<'c>(command: &'c mut Command, header: Option<&Path>) -> &'c mut Command {
+    match header {
+        Some(header) => command.args(["-Xclang", "-include-pch", "-Xclang"]).arg(header),
+        None => command,
     }
-    Ok(macros)
 }
 
 /// What the vendor's build of an operator derives from the types that `DTYPE_*` macros name.

@@ -10,9 +10,6 @@ use tiletime_frontends::ascendc::instructions_header;
 use super::cache::{Cache, digest};
 use crate::Error;
 
-/// The header that every file starts with.
-pub(super) const PRELUDE: &str = "tiletime/prelude.h";
-
 macro_rules! embedded {
     ($($name:literal,)+) => { &[$(($name, include_str!(concat!("include/", $name)))),+] };
 }
@@ -107,6 +104,7 @@ const HEADERS: &[(&str, &str)] = embedded![
     "tiletime/simt/math.h",
     "tiletime/simt/older.h",
     "tiletime/simt/threads.h",
+    "tiletime/standard.h",
     "tiletime/tensors/layouts.h",
     "tiletime/tiling/codes.h",
     "tiletime/tiling/data.h",

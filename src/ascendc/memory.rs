@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use tiletime_frontends::ascendc::{allocation, is_workspace};
-use tiletime_isa::instr::BLOCK_BYTES;
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
 use tiletime_isa::{DType, Region, Tensor, TensorRole};
 use tiletime_sim::Undefined;
 
+use super::architecture::Architecture;
 use super::{Built, ParameterKind, Request, Signature};
 use crate::{Card, Chip, Error, Options, Run, Span, Storage};
 
@@ -66,9 +66,7 @@ impl Memory {
         {
             return None;
         }
-        // ACL's manual rounds a size up to a block, and on the 910B adds another.
-        let padded =
-            bytes.next_multiple_of(BLOCK_BYTES) + if chip.simd.is_some() { 0 } else { BLOCK_BYTES };
+        let padded = Architecture::of(chip).ok()?.padded(bytes);
         Vec::<u8>::new().try_reserve_exact(padded as usize).ok()?;
         self.allocations.resize_with(self.allocations.len().max(index + 1), || None);
         let storage = Storage {

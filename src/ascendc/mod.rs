@@ -5,6 +5,7 @@
 //! The front end lowers the cores' IR. The host's IR, with stubs for kernels, becomes a program that
 //! asks this process for memory and launches.
 
+mod architecture;
 mod arguments;
 mod build;
 mod cache;

@@ -3,7 +3,7 @@
 //! | From | To |
 //! |---|---|
 //! | `k<<<config>>>(arguments)` | `k(arguments), ::tiletime::launch(config)` |
-//! | `[aicore]` | Nothing |
+//! | `[aicore]` | Nothing. For the host, the function also loses its statements, unless it is `constexpr` |
 //! | A local variable in an on-chip memory | The same, but `static` |
 //! | A pointer on chip that starts as a string literal | A plain pointer |
 //! | A specialisation of a struct for `__gm__ T` | Nothing, as `__gm__` is no qualifier here |
@@ -29,14 +29,18 @@ struct Rewriter<'t> {
     changed: Vec<Option<String>>,
 }
 
-pub(super) fn rewrite(text: &str) -> Rewritten {
+pub(super) fn rewrite(text: &str, is_for_host: bool) -> Rewritten {
     let tokens = split(text);
     let mut rewriter = Rewriter { changed: vec![None; tokens.len()], tokens };
-    let (mut stubs, mut declared) = (Vec::new(), Vec::new());
+    let (mut stubs, mut declared, mut unreachable) = (Vec::new(), Vec::new(), Vec::new());
     for at in 0..rewriter.tokens.len() {
         match rewriter.text(at) {
             "<" => _ = rewriter.launch(at),
-            "[" => _ = rewriter.qualifier(at),
+            "[" => {
+                let is_for_cores = rewriter.qualifier(at).is_some_and(|it| !it.contains("host"));
+                unreachable
+                    .extend((is_for_host && is_for_cores).then(|| rewriter.body(at)).flatten());
+            }
             "template" => _ = rewriter.specialisation(at),
             "address_space" => _ = rewriter.variable(at),
             "__tt_stub" => stubs.extend(rewriter.mark(at)),
@@ -44,6 +48,9 @@ pub(super) fn rewrite(text: &str) -> Rewritten {
             "__tt_cores" if rewriter.reads(at, &["__tt_cores", "(", "-", "1"]) => declared.push(at),
             _ => {}
         }
+    }
+    for body in unreachable {
+        rewriter.replace_body(body, "__builtin_trap();");
     }
     let mut needs = [false; 2];
     for &(open, close) in &stubs {
@@ -55,12 +62,7 @@ pub(super) fn rewrite(text: &str) -> Rewritten {
         for (needed, count) in needs.iter_mut().zip([5, 7]) {
             *needed |= varies || own.is_none_or(|at| rewriter.text(at + count) != "0");
         }
-        (open..close).for_each(|at| rewriter.set(at, ""));
-        rewriter.set(open, "{ __tt_kernel();");
-        // A pragma needs the statement that followed it.
-        for token in &mut rewriter.tokens[open + 1..=close] {
-            token.before = token.before.replace("#pragma", "//").into();
-        }
+        rewriter.replace_body((open, close), "__tt_kernel();");
     }
     let parts = rewriter
         .tokens
@@ -111,6 +113,25 @@ impl<'t> Rewriter<'t> {
         let text = tokens.clone().flat_map(|at| [gap(at), self.text(at)]).collect();
         tokens.for_each(|at| self.set(at, ""));
         text
+    }
+
+    /// The braces of the function whose declaration has the token `at`, unless a constant may call it.
+    fn body(&self, at: usize) -> Option<(usize, usize)> {
+        let ends = |it: usize| [";", "{", "}"].contains(&self.text(it));
+        let (start, open) = ((0..at).rev().find(|&it| ends(it)).unwrap_or(0), self.find(at, ends)?);
+        let is_constant = (start..open).any(|it| self.text(it) == "constexpr");
+        // After anything else, a brace may start the value of a constructor's member.
+        let is_body = self.text(open) == "{" && [")", "const"].contains(&self.text(open - 1));
+        Some((open, self.closing(open)?)).filter(|_| is_body && !is_constant)
+    }
+
+    fn replace_body(&mut self, (open, close): (usize, usize), statement: &str) {
+        (open..close).for_each(|at| self.set(at, ""));
+        self.set(open, &format!("{{ {statement}"));
+        // A pragma needs the statement that followed it.
+        for token in &mut self.tokens[open + 1..=close] {
+            token.before = token.before.replace("#pragma", "//").into();
+        }
     }
 
     fn launch(&mut self, at: usize) -> Option<()> {
@@ -198,6 +219,10 @@ mod tests {
             ),
             ("template <class T> struct bare<T> { T x; }; int i;", "; int i;"),
             ("inline [aicore] void f();", "inline  void f();"),
+            ("[aicore] auto f() { return Tile(); }", "auto f() { __builtin_trap(); }"),
+            ("constexpr [aicore] int f() { return 1; }", "constexpr int f() { return 1; }"),
+            ("[host, aicore] int f() { return 1; }", "int f() { return 1; }"),
+            ("[aicore] S() : a{1} {}", "S() : a{1} {}"),
             ("__tt_begin(a();) void f(S s = {}) { b(); }", " void f(S s = {}) {a(); b(); }"),
             ("__tt_begin(a();) void f(); void g() {}", " void f(); void g() {}"),
             ("__tt_stub() void k() {\nb({1}); }", " void k() { __tt_kernel();\n }"),
@@ -211,7 +236,7 @@ mod tests {
             (&format!("{{ {UB} float t[8]; }}"), &format!("{{ static {UB} float t[8]; }}")),
         ];
         for (text, wanted) in cases {
-            assert_eq!(rewrite(text).text.replace(' ', ""), wanted.replace(' ', ""));
+            assert_eq!(rewrite(text, true).text.replace(' ', ""), wanted.replace(' ', ""));
         }
     }
 
@@ -224,16 +249,19 @@ mod tests {
             &format!("{{ {UB} float* t[8]; x = (({UB} T*)p)[1]; extern {UB} T rest[]; }}"),
             "# 1 \"/usr/include/a.h\" 1 3\nk<<<1>>>(x); don't\n# 2 \"main.asc\" 2\nint é;",
         ];
-        texts.into_iter().for_each(|text| assert_eq!(rewrite(text).text, text));
+        texts.into_iter().for_each(|text| assert_eq!(rewrite(text, true).text, text));
     }
 
     #[test]
     fn a_kind_of_core_is_needed_unless_every_kernel_declines_it() {
         let vector = "__tt_stub() __tt_begin(__tt_cores(-1, 0, 1);) void v() {}";
-        assert_eq!(rewrite(vector).needs, [false, true]);
-        assert_eq!(rewrite(&vector.replace("0, 1", "1, 0")).needs, [true, false]);
-        assert_eq!(rewrite(&format!("{vector} __tt_stub() void any() {{}}")).needs, [true; 2]);
+        assert_eq!(rewrite(vector, true).needs, [false, true]);
+        assert_eq!(rewrite(&vector.replace("0, 1", "1, 0"), true).needs, [true, false]);
+        assert_eq!(
+            rewrite(&format!("{vector} __tt_stub() void any() {{}}"), true).needs,
+            [true; 2]
+        );
         let by_key = "__tt_stub() void k() { __tt_cores(-1, 0, 1); __tt_cores(2, 1, 2); }";
-        assert_eq!(rewrite(by_key).needs, [true; 2]);
+        assert_eq!(rewrite(by_key, true).needs, [true; 2]);
     }
 }

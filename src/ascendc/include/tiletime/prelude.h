@@ -1,11 +1,6 @@
 // What the vendor's compiler knows without any #include. Every file starts with this.
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
-
-#include <iosfwd>
-#include <type_traits>
+#include "tiletime/standard.h"
 
 // Memories. An address space has the number of its memory in isa.h.
 #define __gm__
@@ -151,15 +146,6 @@ constexpr T convert_from_bytes(const uint8_t* bytes) {
 #endif
 
 // What the file would include anyway, which is precompiled with all the above. See preamble.rs.
-#ifdef TILETIME_WITH_HOST
-#include <algorithm>
-#include <fstream>
-#include <iomanip>
-#include <iostream>
-#include <iterator>
-#include <set>
-#include <vector>
-#endif
 #ifdef TILETIME_WITH_API
 #include "kernel_operator.h"
 #endif
