@@ -82,7 +82,7 @@ impl<'a> Buffers<'a> {
                 Buffer {
                     bytes: (bytes * copies).into(),
                     copies: *copies as u32,
-                    apart: *copies > 1,
+                    apart: true,
                     ..buffer
                 },
                 site,

@@ -7,7 +7,7 @@ use tiletime_isa::{Action, Class, CompareOp, DType, Expr, Region, VectorFunction
 use super::arithmetic::simplify;
 use super::lowerer::{Frame, Leaf, Lowered, Lowerer, Value};
 use super::names::unmangled;
-use crate::llvm::{Function, Module, Type, Typed};
+use crate::llvm::{ASSEMBLY, Function, Module, Operand, Type, Typed};
 
 /// Calls that only inform the optimiser.
 const HINTS: [&str; 6] = [
@@ -21,11 +21,6 @@ const HINTS: [&str; 6] = [
 
 /// The marks of the functions that only a launch or `asc_vf_call` starts.
 const ENTRIES: [&str; 3] = [super::KERNEL_MARK, "__tt_simd_function", "__tt_simt_function"];
-
-/// How a function appears in the path of a [`Frame`].
-fn step_into(function: &Function) -> String {
-    format!("{function:p}@")
-}
 
 impl<'a> Lowerer<'a, '_> {
     pub fn modules(&self) -> &'a [Module] {
@@ -81,8 +76,7 @@ impl<'a> Lowerer<'a, '_> {
                     .iter()
                     .map(|it| &it.ty)
                     .eq(arguments.iter().map(|it| &it.ty));
-            let is_open =
-                std::ptr::eq(function, frame.function) || frame.path.contains(&step_into(function));
+            let is_open = frame.open.iter().any(|&it| std::ptr::eq(it, function));
             if !fits
                 || is_open
                 || is_it.as_int() == Some(0)
@@ -132,7 +126,8 @@ impl<'a> Lowerer<'a, '_> {
             };
             values.insert(local, value);
         }
-        let frame = &mut Frame { module, function, values, path: String::new(), site: self.site };
+        let (open, path) = (vec![function], String::new());
+        let frame = &mut Frame { module, function, values, open, path, site: self.site };
         let first = function.blocks[0].instructions.iter().find_map(|it| it.location);
         self.locate(frame, first);
         self.out.push(Action::Spend(0));
@@ -158,6 +153,8 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(Vec::from_iter(
                 result.map(|value| Leaf::Scalar(self.atom(intrinsic, value.cast(DType::I64)))),
             ));
+        } else if let Some(text) = callee.strip_prefix(ASSEMBLY) {
+            return self.assembly(frame, ty, text, arguments);
         } else if let Some((module, function)) = self.find(Some(frame.module), callee) {
             return self.inline(frame, module, function, arguments);
         }
@@ -192,6 +189,29 @@ impl<'a> Lowerer<'a, '_> {
         Ok(Vec::new())
     }
 
+    /// The few lines of assembly that kernels use: a fence for the optimiser, a pause, and reads of counters.
+    fn assembly(
+        &mut self,
+        frame: &mut Frame<'a>,
+        ty: &Type,
+        text: &str,
+        arguments: &[Typed],
+    ) -> Lowered<Value> {
+        match (text.to_uppercase().as_str(), arguments) {
+            ("", [kept]) if kept.ty == *ty => self.value(frame, ty, &kept.operand),
+            ("" | "NOP", _) if *ty == Type::Void => {
+                self.work += u64::from(!text.is_empty());
+                Ok(Vec::new())
+            }
+            ("MOV $0, SYS_CNT" | "MOV $0, PC", _) => {
+                self.out
+                    .assume("the cycle and program counters read 0; the results have the cycles");
+                self.value(frame, ty, &Operand::Zero)
+            }
+            _ => Err(self.unsupported(format!("the inline assembly `{text}`"))),
+        }
+    }
+
     fn inline(
         &mut self,
         caller: &mut Frame<'a>,
@@ -200,7 +220,7 @@ impl<'a> Lowerer<'a, '_> {
         arguments: &[Typed],
     ) -> Lowered<Value> {
         let call = arguments.as_ptr() as usize;
-        let path = format!("{}{}{call:x}/", caller.path, step_into(function));
+        let path = format!("{}{function:p}@{call:x}/", caller.path);
         let mut values = HashMap::new();
         for ((local, parameter), argument) in (0..).zip(&function.parameters).zip(arguments) {
             let value = match &parameter.by_value {
@@ -225,7 +245,8 @@ impl<'a> Lowerer<'a, '_> {
             };
             values.insert(local, value);
         }
-        let frame = &mut Frame { module, function, values, path, site: self.site };
+        let open = [&caller.open[..], &[function]].concat();
+        let frame = &mut Frame { module, function, values, open, path, site: self.site };
         let is_marked = |mark| function.calls(mark).next().is_some() && !self.registers.is_open();
         let kind = match self.threads {
             _ if is_marked("__tt_simd_function") => VectorKind::Simd,

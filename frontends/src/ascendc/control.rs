@@ -140,6 +140,7 @@ impl<'a> Lowerer<'a, '_> {
         queue: &mut Queue,
     ) -> Lowered<Targets> {
         flow.loops.push(Loop { header, exits: Targets::new(), after: Vec::new() });
+        self.refuse_threads_poll(flow.frame, header)?;
         // A loop inside one that spins takes part in it, as when each of several flags is read in turn.
         let own = self.spin_of(flow.frame.function, &flow.graph, header);
         let outer = own.map(|own| self.spin.replace(own));

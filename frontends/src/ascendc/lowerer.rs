@@ -20,6 +20,11 @@ use crate::llvm::{Function, Instruction, Module, Operand, Operation, Type, Typed
 
 pub(super) type Lowered<T> = Result<T, LowerError>;
 
+/// Whether a file is the C++ library's or PTO's. A kernel's author takes their calls for single operations.
+fn is_library(file: &str) -> bool {
+    file.starts_with("/usr/") || file.contains("include/pto/")
+}
+
 /// What is lowered, and for which chip.
 pub(super) struct Setting<'a> {
     pub code: &'a DeviceCode,
@@ -45,6 +50,8 @@ pub(super) struct Frame<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
     pub values: HashMap<u32, Value>,
+    /// This function, and those that have called it.
+    pub open: Vec<&'a Function>,
     /// The calls that led here, which tell its stack objects from those of other calls.
     pub path: String,
     /// The user's line, for code that has none of its own.
@@ -147,7 +154,7 @@ impl<'a> Lowerer<'a, '_> {
         let mut outside =
             frames.enumerate().filter(|(_, it)| !it.file.starts_with(headers)).peekable();
         let is_own = outside.peek().is_some_and(|(position, _)| *position == 0);
-        let users = outside.find(|(_, it)| it.line > 0 && !it.file.starts_with("/usr/"));
+        let users = outside.find(|(_, it)| it.line > 0 && !is_library(it.file));
         self.site = match users {
             Some((_, it)) => self.out.site_id(Site { file: it.file.clone(), line: it.line }),
             None if frame.site == SiteId::NONE => self.site,

@@ -255,7 +255,9 @@ fn inferred_cores<'a>(setting: impl Fn(Cores) -> Setting<'a>) -> Result<Cores, L
         }
         found
     };
-    Ok(match (has_work(CoreKind::Cube), has_work(CoreKind::Vector)) {
+    // Any core's code may hold a copy between memories that only a run tells, so the cube's must be reached.
+    let cube_copies = || probe::copies(&program, setting(mixed).launch, CoreKind::Cube);
+    Ok(match (has_work(CoreKind::Cube) || cube_copies(), has_work(CoreKind::Vector)) {
         (true, true) => mixed,
         (true, false) => Cores { cubes: 1, vectors: 0 },
         (false, _) => Cores { cubes: 0, vectors: 1 },

@@ -4,16 +4,19 @@
 //! reach memory, past the cache or after a `dcci`, are polls. Where the loop can end only once the word that
 //! it read last has changed, the core waits for that change, so that time does not depend on the turns.
 
+use std::collections::BTreeSet;
+
 use tiletime_isa::instr::WaitWord;
 use tiletime_isa::{Caching, Class, CompareOp, DType, Expr, Named, VarId};
 
-use super::lowerer::Lowerer;
-use crate::llvm::{Block, Function, Graph, Operand, Operation, Type};
+use super::lowerer::{Frame, Lowered, Lowerer};
+use crate::llvm::{ASSEMBLY, Block, Function, Graph, Operand, Operation, Type};
 
 const CLEAN: &str = "__tt_issue_dcci";
 const LOAD: &str = "__tt_load";
 /// Calls that change no memory.
-const HARMLESS: [&str; 8] = [
+const HARMLESS: [&str; 9] = [
+    ASSEMBLY,
     CLEAN,
     LOAD,
     "__tt_touch",
@@ -60,7 +63,29 @@ fn has_effect(operation: &Operation) -> bool {
     }
 }
 
-impl Lowerer<'_, '_> {
+/// Whether a loop that starts with a load has a way back to its header which changes nothing at all.
+fn idles(function: &Function, header: usize) -> bool {
+    let first = &function.blocks[header];
+    let (mut reached, mut next) = (BTreeSet::new(), vec![header]);
+    while let Some(block) = next.pop().map(|at| &function.blocks[at]) {
+        if block.phis.is_empty() && count(block, has_effect) == 0 {
+            next.extend(block.successors().into_iter().filter(|&it| reached.insert(it)));
+        }
+    }
+    count(first, is_load) > 0 && reached.contains(&header)
+}
+
+impl<'a> Lowerer<'a, '_> {
+    /// Refuses a vector function's loop that can come round again having only loaded. Such a load is a poll, which
+    /// would order nothing, so every access that it guards would be taken for a race.
+    pub(super) fn refuse_threads_poll(&mut self, frame: &Frame<'a>, header: usize) -> Lowered<()> {
+        if !(self.registers.is_open() && idles(frame.function, header)) {
+            return Ok(());
+        }
+        self.locate(frame, frame.function.blocks[header].location);
+        Err(self.unsupported("a loop in a vector function that waits for a write by another"))
+    }
+
     /// What the loop of a header is, if it spins.
     pub(super) fn spin_of(
         &mut self,

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use tiletime_isa::instr::Opcode;
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
 use tiletime_isa::{
-    Action, Builtin, DType, Expr, Named, Node, Place, PrintPart, Program, Region, Space, Stmt,
-    VarId, num,
+    Action, Builtin, CoreKind, CoreProgram, DType, Expr, Named, Node, Place, PrintPart, Program,
+    Region, Space, Stmt, VarId, num,
 };
 
 use super::Launch;
@@ -34,7 +35,16 @@ struct Probe<'a> {
     values: HashMap<(VarId, u64), Option<u64>>,
     found: Vec<Placement>,
     types: BTreeMap<u16, DType>,
+    /// Whether it has come to a copy.
+    has_copied: bool,
     patience: u32,
+}
+
+/// Whether the first block's core of this kind issues a copy, as far as its code can be followed.
+pub(super) fn copies(program: &Program, launch: &Launch<'_>, kind: CoreKind) -> bool {
+    let mut probe = Probe::new(program, launch);
+    program.cores.iter().filter(|core| core.kind == kind).for_each(|core| probe.follow(core));
+    probe.has_copied
 }
 
 /// The buffers, and the type of the first `GlobalTensor` in each allocation.
@@ -42,18 +52,8 @@ pub(super) fn run<'a>(
     program: &'a Program,
     launch: &'a Launch<'a>,
 ) -> (Vec<Placement>, BTreeMap<u16, DType>) {
-    let mut probe = Probe {
-        program,
-        launch,
-        values: HashMap::new(),
-        found: Vec::new(),
-        types: BTreeMap::new(),
-        patience: 0,
-    };
-    for core in &program.cores {
-        (probe.values, probe.patience) = (HashMap::new(), PATIENCE);
-        let _ = probe.block(&core.body);
-    }
+    let mut probe = Probe::new(program, launch);
+    program.cores.iter().for_each(|core| probe.follow(core));
     // Views that an author lays over each other are one piece of data, and stay bare addresses.
     let meet = |a: &Placement, b: &Placement| {
         a != b && a.space == b.space && a.address < b.end() && b.address < a.end()
@@ -63,7 +63,17 @@ pub(super) fn run<'a>(
     (probe.found.iter().filter(|it| !is_aliased(it)).cloned().collect(), probe.types)
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    fn new(program: &'a Program, launch: &'a Launch<'a>) -> Self {
+        let (values, found, types) = Default::default();
+        Probe { program, launch, values, found, types, has_copied: false, patience: 0 }
+    }
+
+    fn follow(&mut self, core: &CoreProgram) {
+        (self.values, self.patience) = (HashMap::new(), PATIENCE);
+        let _ = self.block(&core.body);
+    }
+
     fn block(&mut self, body: &[Stmt]) -> ControlFlow<Leave> {
         body.iter().try_for_each(|stmt| self.statement(stmt))
     }
@@ -95,6 +105,7 @@ impl Probe<'_> {
             Action::Continue => return Break(Leave::Turn),
             Action::Assert(holds, _) if self.value(holds) != Some(0) => {}
             Action::Assert(..) | Action::Refuse(_) => return Break(Leave::Program),
+            Action::Issue(issue) if issue.opcode == Opcode::BurstCopy => self.has_copied = true,
             Action::Print(parts) => _ = self.hear(stmt, parts),
             _ => self.values.extend(stmt.results().iter().map(|place| ((place.var, 0), None))),
         }

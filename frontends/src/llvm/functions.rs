@@ -8,8 +8,8 @@ use super::cursor::{Cursor, Parsed, name};
 use super::locations::Locations;
 use super::operands::{Reader, other};
 use super::{
-    Block, FloatTest, Function, Instruction, Operand, Operation, Parameter, Phi, Sign, Terminator,
-    Type, Typed,
+    ASSEMBLY, Block, FloatTest, Function, Instruction, Operand, Operation, Parameter, Phi, Sign,
+    Terminator, Type, Typed,
 };
 
 /// Instructions that are valid, and that nothing lowers.
@@ -233,11 +233,11 @@ impl<'t> Reader<'t> {
         if cursor.eat("(") {
             cursor.list(")", |cursor| Ok(cursor.eat("...") || self.ty(cursor).is_ok()))?;
         }
-        if cursor.eat("asm") {
-            return Ok(Operation::Other("inline assembly".into()));
-        }
         let ty = Type::Pointer(0);
-        let callee = self.operand(cursor, &ty)?;
+        let callee = match cursor.eat("asm") {
+            true => Operand::Global(assembly(cursor)?),
+            false => self.operand(cursor, &ty)?,
+        };
         cursor.expect("(")?;
         let arguments = cursor.list(")", |cursor| self.typed(cursor))?;
         Ok(match callee {
@@ -263,4 +263,15 @@ fn float_test(word: &str) -> Option<FloatTest> {
         }
     };
     Some(FloatTest { relation, numbers, unordered })
+}
+
+/// Reads the text and the constraints of inline assembly, and gives the name that it is called by.
+fn assembly(cursor: &mut Cursor<'_>) -> Parsed<String> {
+    while !cursor.peek().starts_with('"') {
+        cursor.next()?;
+    }
+    let text = name(cursor.next()?);
+    cursor.expect(",")?;
+    cursor.next()?;
+    Ok(format!("{ASSEMBLY}{}", Vec::from_iter(text.split_whitespace()).join(" ")))
 }

@@ -7,6 +7,9 @@ use tiletime_isa::{BinaryOp, CompareOp, DType};
 
 use super::locations::Locations;
 
+/// Inline assembly is a call of the function whose name is this, and then the assembly's text.
+pub const ASSEMBLY: &str = "asm ";
+
 /// One translation unit.
 #[derive(Debug, Default)]
 pub struct Module {

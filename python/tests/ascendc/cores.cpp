@@ -50,7 +50,47 @@ __global__ __vector__ void divide(__gm__ int32_t* x, int is_used) {
     x[2] = is_used ? kept : 5;
 }
 
+__global__ __vector__ void assembly(__gm__ uint64_t* x) {
+    uint64_t kept = x[0], cycles = 5;
+    asm volatile("" : "+r"(kept)::"memory");
+    asm volatile("nop");
+    asm volatile("MOV %0, SYS_CNT\n" : "+l"(cycles));
+    x[1] = kept + cycles;
+}
+
 #if __NPU_ARCH__ == 3510
+// It names no cores, and its cube core does nothing but copy.
+__global__ __aicore__ void through_l1(__gm__ uint8_t* x, __gm__ uint8_t* y) {
+    const auto ub = (__ubuf__ uint8_t*)0;
+    if ASCEND_IS_AIC {
+        copy_gm_to_cbuf((__cbuf__ uint8_t*)0, x, 0, 1, 2, 0, 0), pipe_barrier(PIPE_ALL);
+        copy_cbuf_to_ubuf(ub, (__cbuf__ uint8_t*)0, false, 1, 2, 0, 0), set_intra_block(PIPE_MTE1, 0);
+    } else if (get_subblockid() == 0) {
+        wait_intra_block(PIPE_MTE3, 0), copy_ubuf_to_gm(y, ub, 0, 1, 2, 0, 0);
+    }
+}
+
+// Each bit of a mask in UB stands for a lane of 16 bits, which takes a half as a bfloat16.
+__global__ __vector__ void spread_mask(__gm__ uint8_t* x, __gm__ uint8_t* y) {
+    const auto ub = (__ubuf__ uint8_t*)0;
+    copy_gm_to_ubuf(ub, x, 0, 1, 1, 0, 0), pipe_barrier(PIPE_ALL);
+    __VEC_SCOPE__ {
+        vector_bool bits;
+        vector_bf16 on, off;
+        plds(bits, (__ubuf__ uint32_t*)ub, 0, std::integral_constant<Dist, Dist::DIST_US>());
+        vbr(on, half(1.5)), vbr(off, 0), vsel(on, on, off, bits);
+        vsts(on, (__ubuf__ bfloat16_t*)(ub + 256), 0, NORM_B16, pset_b16(PAT_ALL));
+    }
+    pipe_barrier(PIPE_ALL), copy_ubuf_to_gm(y, ub + 256, 0, 1, 8, 0, 0);
+}
+
+__simt_vf__ void await_first(volatile __gm__ int32_t* word) {
+    if (threadIdx.x == 0) *word = 1;
+    while (*word == 0) {
+    }
+}
+__global__ __vector__ void threads_poll(__gm__ int32_t* word) { asc_vf_call<await_first>(dim3(64), word); }
+
 // Flag 0 first as a direct one to each vector core, and then as one that both of those set.
 __global__ __mix__(1, 2) void two_modes() {
     if ASCEND_IS_AIC {

@@ -88,6 +88,16 @@ __global__ __vector__ void library_call(__gm__ float* x, __gm__ float* y) {
                 Exp<float, false>(out, in, uint64_t(0), 2, UnaryRepeatParams(1, 1, 8, 8));
                 ResetMask();
             }
+            if (TILING_KEY_IS(13))
+                GroupNorm(out, other, other[8], in, in, in[COLS], scratch, 0.5f, GroupNormTiling{2, 4, 75, 2, 2, 80});
+            if (TILING_KEY_IS(14))
+                BatchNorm(out, other, other[COLS], in, in, in[COLS], scratch, 0.5f, BatchNormTiling{ROWS, COLS});
+            if (TILING_KEY_IS(15)) {
+                Nop<3>(), SetSaturationFlag<SaturationMode::CAST>(false);
+                out.SetValue(0, 1 + GetSaturationFlag<SaturationMode::CAST>());
+                SetSaturationFlag<SaturationMode::CAST>(true);
+                out.SetValue(1, 1 + GetSaturationFlag<SaturationMode::CAST>());
+            }
         });
 }
 

@@ -63,6 +63,29 @@ def test_only_an_address_of_the_authors_may_reach_the_reserve_of_ub():
         kernel("last_bytes")(x, 0)
 
 
+def test_assembly_may_fence_pause_and_read_the_clock():
+    x = np.uint64([7, 1])
+    assert codes(kernel("assembly")(x)) == []
+    assert x[1] == 7
+
+
+def test_a_cube_core_that_only_copies_has_work():
+    x, y = np.arange(64, dtype=np.uint8), np.zeros(64, np.uint8)
+    assert codes(kernel("through_l1")(x, y)) == []
+    np.testing.assert_array_equal(y, x)
+
+
+def test_an_intrinsic_takes_a_distribution_by_its_number_and_a_half_for_a_bfloat16():
+    x, y = np.arange(100, 132, dtype=np.uint8), np.zeros(128, np.uint16)
+    assert codes(kernel("spread_mask")(x, y)) == []
+    np.testing.assert_array_equal(y, np.where(np.unpackbits(x[:16], bitorder="little"), 0x3FC0, 0))
+
+
+def test_threads_that_poll_are_refused_before_any_race_is_reported():
+    with pytest.raises(tiletime.UnsupportedError, match="waits for a write by another"):
+        kernel("threads_poll")(np.zeros(1, np.int32))
+
+
 def test_the_tensor_api_multiplies_a_slice():
     a, b = (np.random.default_rng(5).integers(-4, 5, shape).astype(np.float16) for shape in [(32, 48), (48, 40)])
     c = np.empty((24, 40), np.float32)

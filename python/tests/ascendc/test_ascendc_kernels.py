@@ -112,6 +112,23 @@ def test_matmul_takes_tails_transposes_and_any_depth_of_l1(chip, names, types):
             np.testing.assert_array_equal(c, a.astype(np.int32) @ b.astype(np.int32))
 
 
+@pytest.mark.parametrize("chip", CHIPS)
+def test_matmul_takes_an_operand_from_ub(chip):
+    a, b = (np.random.default_rng(4).integers(-4, 5, shape).astype(np.float16) for shape in [(32, 64), (64, 48)])
+    c = np.empty((32, 48), np.float32)
+    with tiletime.device(chip):
+        assert tiletime.open_kernel(HERE / "operands.cpp", name="from_ub")(a, b, c).findings == []
+    np.testing.assert_array_equal(c, 2 * a.astype(np.float32) @ b)
+
+
+def test_a_tensor_without_memory_is_an_error_except_in_l0c():
+    kernel, c = tiletime.open_kernel(HERE / "operands.cpp", name="unset"), np.zeros(256, np.float32)
+    assert {(it.code, it.severity) for it in kernel(c).findings} == {("uninit", "warning")}
+    assert (c == 96).all()
+    with pytest.raises(tiletime.KernelFault, match="never given memory"):
+        kernel(c, tiling_key=1)
+
+
 def open_text(folder, body, declarations=""):
     head = f'#include "kernel_operator.h"\nusing namespace AscendC;\n{declarations}\n'
     (folder / "k.cpp").write_text(f'{head}extern "C" __global__ __aicore__ void k(GM_ADDR x, GM_ADDR z) {{ {body} }}')

@@ -21,9 +21,19 @@ def merged_until_one_ends(a, b):
     return values[values >= max(a.min(), b.min())]
 
 
+def normalised(x, axes):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 0.5)
+
+
+def group_norm(x):
+    gamma, beta = x[:2, :4].reshape(2, 2, 2, 1)
+    y = normalised(x.reshape(2, 2, 2, 80)[..., :75], (2, 3)) * gamma + beta
+    return np.pad(y.reshape(8, 75), [(0, 0), (0, 5)])
+
+
 CALLS = [
     lambda x: x / np.sqrt((x * x).mean(1, keepdims=True) + 0.5) * x[0],
-    lambda x: (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.5) * x[0] + x[1],
+    lambda x: normalised(x, 1) * x[0] + x[1],
     lambda x: (x - (x * x).sum(1, keepdims=True)) * x,
     lambda x: (np.clip(np.rint(x * 16), -128, 127) + 2) / 4,
     lambda x: padded(np.sort(x[:, :-3])[:, :8]),
@@ -35,6 +45,9 @@ CALLS = [
     lambda x: padded(np.maximum(x[0, :64], x[0, 64:128]), np.floor(x[0, :64])),
     lambda x: padded(x[:, :72]),
     lambda x: padded(np.exp(x[0, :40]), np.zeros(24), np.exp(x[0, 64:104])),
+    group_norm,
+    lambda x: normalised(x, 0) * x[0, :4, None] + x[1, :4, None],
+    lambda x: padded([1, 2]),
 ]
 
 

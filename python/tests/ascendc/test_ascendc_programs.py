@@ -1,5 +1,6 @@
 """The route from source files to a running `main()`, and what can go wrong on it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ int main(int, char** words) {
     ACLRT_LAUNCH_KERNEL(fill)(1, nullptr, out, 3, 2);
     if (words[1][0] != 'e') aclrtSynchronizeStream(nullptr);
     aclrtMemcpy(back, sizeof back, out, sizeof back, ACL_MEMCPY_DEVICE_TO_HOST);
-    if (aclrtFreeHost(back) == ACL_SUCCESS) return 9;
+    if (aclrtFreeHost(back) == ACL_SUCCESS || aclrtFree(back) == ACL_SUCCESS) return 9;
     printf("%s: %g\\n", words[1], back[2]);
     if (words[1][0] == 'c') return *(float*)out;
     if (words[1][0] == 'o') return aclrtMemcpy(out, 16, words, 16, ACL_MEMCPY_HOST_TO_DEVICE);
@@ -51,6 +52,7 @@ def test_a_program_of_several_files_and_its_endings(run, tmp_path, monkeypatch):
     done = program("plain words")
     assert (done.status, done.text.splitlines()[-1]) == (0, "plain words: 114"), done.text
     assert done.runs[0]["printed"] == ["filled 3"]
+    assert "warning: aclrtFree fails for memory of the host" in done.text
     endings = {
         "early": "call aclrtSynchronizeStream first",
         "fail": "status 7",
@@ -93,7 +95,7 @@ def test_launches_follow_one_another_and_are_totalled(run, tmp_path):
     [
         ("AscendC::Teleport(1);", 3, "`AscendC::Teleport` is not modelled"),
         ("AscendC::TPipe pipe; pipe.InitSpmBuffer(1);", 3, "`AscendC::TPipe::InitSpmBuffer`"),
-        ('if (n) asm volatile("nop");', 3, "inline assembly is not modelled"),
+        ('if (n) asm volatile("BAR.ALL");', 3, "inline assembly `BAR.ALL` is not modelled"),
         ("int x = misspelt;", 2, "bad.asc:3: use of undeclared identifier 'misspelt'"),
     ],
 )
@@ -113,3 +115,55 @@ def test_a_run_replays_and_takes_the_same_time_without_values(run, tmp_path):
     cycles = run(program, "--record", "add.tile").runs[0]["cycles"]
     assert run("add.tile").runs[0]["cycles"] == cycles
     assert run(program, "--timing-only").runs[0]["cycles"] == cycles
+
+
+@pytest.mark.parametrize(("chip", "last_padded"), [("ascend910b1", 63), ("ascend950pr", 31)])
+def test_an_allocation_is_padded_as_the_runtime_pads_it(run, chip, last_padded):
+    for byte, severities in [(19, []), (last_padded, ["warning"]), (last_padded + 1, ["error"])]:
+        done = run(HERE / "runtime.asc", "--chip", chip, "--", "read", str(byte))
+        found = [it["severity"] for it in done.runs[0]["findings"] if it["code"] == "out-of-bounds"]
+        assert found == severities, done.text
+
+
+def test_the_tiler_divides_a_product_among_cores(run):
+    def split(*numbers):
+        done = run(HERE / "runtime.asc", "--", "split", *map(str, numbers))
+        return tuple(map(int, re.search(r"split: (.*)", done.text)[1].split()))
+
+    assert split(1024, 1024, 4, -1) == (4, 512, 512)
+    # Nine fractals stay whole on nine cores, and given base blocks divide N first.
+    assert split(48, 48, 9, -1) == (1, 48, 48)
+    assert split(256, 256, 2, 128) == (2, 256, 128)
+
+
+def test_a_build_may_choose_the_cores_of_its_kernels(run):
+    for options, printed in [([], "vector"), (["--cores", "cube"], "cube")]:
+        assert run(HERE / "runtime.asc", *options, "--", "where").runs[0]["printed"] == [printed]
+
+
+def test_a_library_for_the_cores_alone_compiles_and_ptos_faults_are_at_its_callers_line(run, tmp_path):
+    (tmp_path / "include" / "pto").mkdir(parents=True)
+    (tmp_path / "include" / "pto" / "tiles.hpp").write_text(
+        """#ifdef __CCE_AICORE__
+        struct Tile { int width = 2; };
+        template <int n> int width_of() { return n; }
+        template <int n> int doubled() { return 2 * width_of<n>(); }
+        template <unsigned n> int width_of() { return 0; }
+        inline void put(__gm__ int* to, int index) { to[index] = doubled<3>(); }
+        #endif"""
+    )
+    (tmp_path / "k.asc").write_text(
+        """#include <pto/tiles.hpp>
+        #include "acl/acl.h"
+        [aicore] inline auto tile() { return Tile(); }
+        __global__ __vector__ void k(__gm__ int* x) {
+            put(x, 100 * tile().width);
+        }
+        int main() {
+            int* x;
+            aclrtMalloc((void**)&x, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+            k<<<1>>>(x);
+        }"""
+    )
+    done = run("k.asc", "-I", "include")
+    assert "error[out-of-bounds]" in done.text and "k.asc:5" in done.text, done.text

@@ -136,7 +136,10 @@ inline aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy, 
 #define aclrtMallocAlign32 aclrtMalloc
 #define aclrtMallocCached aclrtMalloc
 inline aclError aclrtFree(void* address) {
-    return address ? tiletime::request(tiletime::Request::Free, {uint64_t(address)}) : ACL_ERROR_INVALID_PARAM;
+    using namespace tiletime;
+    if (is_on_device(address)) return request(Request::Free, {uint64_t(address)});
+    if (address) fputs("warning: aclrtFree fails for memory of the host, which aclrtFreeHost frees\n", stderr);
+    return ACL_ERROR_INVALID_PARAM;
 }
 namespace tiletime {
 // What aclrtMallocHost has given. Programs also free other addresses, which must not end them.

@@ -83,6 +83,14 @@ template <class T>
 long to_bits(T value) {
     return __builtin_bit_cast(Word<T>, value);
 }
+// C++ has no conversion between half and bfloat16_t.
+template <class T, class U>
+T converted(U value) {
+    if constexpr (std::is_same_v<U, half> || std::is_same_v<U, bfloat16_t>)
+        return T(float(value));
+    else
+        return T(value);
+}
 template <class T>
 T from_bits(long bits) {
     return __builtin_bit_cast(T, Word<T>(bits));

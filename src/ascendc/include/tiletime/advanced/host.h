@@ -87,7 +87,7 @@ TILETIME_SOME(DropOut) TILETIME_SOME(Frac) TILETIME_SOME(GeGLU) TILETIME_SOME(Ge
 TILETIME_SOME(LayerNormGrad) TILETIME_SOME(LayerNormGradBeta) TILETIME_SOME(Mean) TILETIME_SOME(Normalize)
 TILETIME_SOME(Quantize) TILETIME_SOME(ReGlu) TILETIME_SOME(RmsNorm) TILETIME_SOME(Select)
 TILETIME_SOME(SelectWithBytesMask) TILETIME_SOME(Sign) TILETIME_SOME(SwiGLU) TILETIME_SOME(WelfordFinalize)
-TILETIME_SOME(WelfordUpdate) TILETIME_SOME(Where) TILETIME_SOME(Xor)
+TILETIME_SOME(WelfordUpdate) TILETIME_SOME(Where) TILETIME_SOME(Xor) TILETIME_SOME(BatchNorm) TILETIME_SOME(GroupNorm)
 TILETIME_NONE(Acos) TILETIME_NONE(Acosh) TILETIME_NONE(Arange) TILETIME_NONE(Asin) TILETIME_NONE(Asinh)
 TILETIME_NONE(Atan) TILETIME_NONE(Atanh) TILETIME_NONE(Axpy) TILETIME_NONE(BitwiseAnd) TILETIME_NONE(Ceil)
 TILETIME_NONE(Clamp) TILETIME_NONE(Cos) TILETIME_NONE(Cosh) TILETIME_NONE(Erf) TILETIME_NONE(Erfc) TILETIME_NONE(Exp)
@@ -98,14 +98,14 @@ TILETIME_NONE(ReduceMin) TILETIME_NONE(ReduceSum) TILETIME_NONE(Rint) TILETIME_N
 TILETIME_NONE(Sin) TILETIME_NONE(SinCos) TILETIME_NONE(Sinh) TILETIME_NONE(Sum) TILETIME_NONE(Tan) TILETIME_NONE(Tanh)
 TILETIME_NONE(Transpose) TILETIME_NONE(Trunc) TILETIME_NONE(UnPad)
 TILETIME_ASKS(GetSiluTmpSize, 32) TILETIME_ASKS(GetSwishTmpSize, 32)
-TILETIME_ASKS(GetSortMaxMinTmpSize, detail::sort_scratch(detail::shape_of(arguments...).GetShapeSize()))
+TILETIME_ASKS(GetSortMaxMinTmpSize, detail::sort_scratch(detail::shape_of(arguments...).GetShapeSize()));
 #undef TILETIME_NONE
 #undef TILETIME_SOME
 #undef TILETIME_ASKS
-    // clang-format on
+// clang-format on
 
-    template <class Platform, class... Rest>
-    bool GetTopKMaxMinTmpSize(const Platform&, int32_t inner, Rest&&... rest) {
+template <class Platform, class... Rest>
+bool GetTopKMaxMinTmpSize(const Platform&, int32_t inner, Rest&&... rest) {
     return detail::give_sizes(detail::sort_scratch(inner), std::forward<Rest>(rest)...);
 }
 template <class... Arguments>
@@ -143,6 +143,8 @@ TILETIME_SOFTMAX(LogSoftMax)
 TILETIME_SOFTMAX(SoftMaxFlashV2)
 TILETIME_SOFTMAX(SoftMaxGrad)
 #undef TILETIME_SOFTMAX
+// Ours has no faster form for such shapes.
+inline bool IsBasicBlockInSoftMax(const SoftMaxTiling&, uint32_t = 2) { return false; }
 
 // A shape is B, S and H. A second one, or a fourth extent, gives H without its padding.
 #define TILETIME_NORM(Name, Tiling)                                                                           \
@@ -161,6 +163,15 @@ TILETIME_NORM(GetLayerNormGradBetaNDTilingInfo, LayerNormGradBetaTiling)
 inline void GetLayerNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool, bool,
                                      LayerNormSeparateTiling& tiling) {
     tiling = {shape.GetDim(0), shape.GetDim(1)};
+}
+inline void GetGroupNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t bytes, bool, uint32_t groups,
+                                     GroupNormTiling& tiling) {
+    const int64_t channels = shape.GetDim(1), area = shape.GetDim(2) * shape.GetDim(3);
+    tiling = {shape.GetDim(0), channels, area, groups, channels / groups, tiletime::round_up(area, 32 / bytes)};
+}
+inline bool GetBatchNormNDTilingInfo(const ge::Shape& shape, const ge::Shape& original, uint32_t, uint32_t, bool,
+                                     BatchNormTiling& tiling, bool = false) {
+    return tiling = {original.GetDim(0), shape.GetDim(1) * shape.GetDim(2)}, true;
 }
 
 inline void PadTilingFunc(const ge::Shape& shape, const ge::Shape& original, uint32_t, uint32_t, PadTiling& tiling) {

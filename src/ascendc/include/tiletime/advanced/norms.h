@@ -154,4 +154,59 @@ void DeepNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const Loca
     DeepNorm(dst, means, variances, src, gx, beta, gamma, {}, alpha, epsilon, t);
 }
 
+// Each group of channels is one set of values, and each channel has its own `gamma` and `beta`.
+template <class T, bool = false, class... Rest>
+void GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const LocalTensor<T>& variances,
+               const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
+               const Rest&... rest) {
+    using detail::Floats;
+    const GroupNormTiling t = detail::among(GroupNormTiling(), rest...);
+    const detail::Bench bench(detail::scratch_among(rest...));
+    for (long group = 0; group < long(t.n) * t.g; ++group) {
+        const auto start = [&](long channel) { return (group * t.d + channel) * t.hwAlignSize; };
+        const auto average = [&](long index, auto statistic) {
+            const Floats total = bench.number(index).fill(0);
+            for (long i = 0; i < t.d; ++i) total.add(total, statistic(detail::row_of(bench, src[start(i)], t.hw)));
+            return total.mul(total, 1.0f / t.d);
+        };
+        const Floats mean = average(4, [](const auto& channel) { return channel.mean(); });
+        const Floats variance = average(5, [&](const auto& channel) { return channel.variance(mean); });
+        bench.put(means, group, mean), bench.put(variances, group, variance);
+        const Floats factor = detail::row_of(bench, src, 0).inverse_deviation(variance, detail::among(0.0f, rest...));
+        for (long i = 0; i < t.d; ++i) {
+            const long channel = group % t.g * t.d + i;
+            const Floats scale = bench.get(0, gamma, channel), shift = bench.get(1, beta, channel);
+            bench.each(t.hw, [&](long first, long count) {
+                const Floats x = bench.row(0, count);
+                x.mul(x.sub(bench.read(0, src, start(i) + first, count), mean), factor);
+                x.add(x.mul(x, scale), shift).template write<T>(dst[start(i) + first].at());
+            });
+        }
+    }
+}
+
+// Each column is one set of values, and each row has its own `gamma` and `beta`.
+template <class T, bool = false, bool = false, class... Rest>
+void BatchNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const LocalTensor<T>& variances,
+               const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
+               const Rest&... rest) {
+    using detail::Floats;
+    const BatchNormTiling t = detail::among(BatchNormTiling(), rest...);
+    const detail::Bench bench(detail::scratch_among(rest...));
+    const long rows = t.originalBLength;
+    bench.each(t.meanVarSize, [&](long first, long count) {
+        const Floats x = bench.row(0, count), mean = bench.row(1, count).fill(0), spread = bench.row(2, count).fill(0);
+        const auto read = [&](long row) { return bench.read(0, src, row * t.meanVarSize + first, count); };
+        for (long i = 0; i < rows; ++i) mean.add(mean, read(i));
+        mean.mul(mean, 1.0f / rows).template write<T>(means[first].at());
+        for (long i = 0; i < rows; ++i) x.sub(read(i), mean), spread.add(spread, x.mul(x, x));
+        spread.mul(spread, 1.0f / rows).template write<T>(variances[first].at());
+        spread.sqrt(spread.add(spread, detail::among(0.0f, rest...)));
+        for (long i = 0; i < rows; ++i) {
+            const Floats scale = bench.get(0, gamma, i), shift = bench.get(1, beta, i);
+            x.div(x.sub(read(i), mean), spread);
+            x.add(x.mul(x, scale), shift).template write<T>(dst[i * t.meanVarSize + first].at());
+        }
+    });
+}
 }  // namespace AscendC

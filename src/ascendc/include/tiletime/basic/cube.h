@@ -66,6 +66,17 @@ void InitConstValue(const LocalTensor<T>& dst, const InitConstValueParams<U>& p)
     Fill(dst, p);
 }
 
+namespace detail {
+// Kernels in use leave their one tensor of L0C unset, and the vendor's compiler happens to give it address 0.
+template <class T>
+tt::Located sums_of(const LocalTensor<T>& tensor) {
+    if (!tt::on_cube || tensor.storage.pointer >= TOTAL_L0C_SIZE) return tensor.located();
+    __tt_warn("uninit", "a tensor of L0C was never given memory, and is taken to start at address 0",
+              "get it from a queue or a TBuf, or give its constructor a position and an address", 0);
+    return {tt::bare(tt::Space::L0c, tensor.storage.pointer), tt::Space::L0c};
+}
+}  // namespace detail
+
 struct MmadParams {
     MmadParams() = default;
     MmadParams(uint16_t m, uint16_t n, uint16_t k, uint8_t unitFlag, bool cmatrixSource, bool cmatrixInitVal)
@@ -95,18 +106,19 @@ void multiply(tt::At dst, tt::At a, tt::At b, const MmadParams& p, tt::At bias, 
                        dst, a, b, p.kDirectionAlign);
 }
 }  // namespace detail
-#define TILETIME_MMAD(Name, scaled)                                                                                  \
-    template <class T, class A, class B>                                                                             \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<A>& a, const LocalTensor<B>& b, const MmadParams& p) {    \
-        detail::multiply<A, B>(dst.at(), a.at(), b.at(), p, p.cmatrixSource ? tt::bare(tt::Space::Bt, 0) : tt::At{}, \
-                               p.cmatrixInitVal && !p.isBias, scaled);                                               \
-    }                                                                                                                \
-    template <class T, class A, class B, class Bias>                                                                 \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<A>& a, const LocalTensor<B>& b,                           \
-              const LocalTensor<Bias>& bias, const MmadParams& p) {                                                  \
-        detail::multiply<A, B>(dst.at(), a.at(), b.at(), p,                                                          \
-                               bias.located().space == tt::Space::Bt ? bias.at() : tt::At{},                         \
-                               p.cmatrixInitVal && !p.isBias, scaled);                                               \
+#define TILETIME_MMAD(Name, scaled)                                                                                    \
+    template <class T, class A, class B>                                                                               \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<A>& a, const LocalTensor<B>& b, const MmadParams& p) {      \
+        detail::multiply<A, B>(detail::sums_of(dst), a.at(), b.at(), p,                                                \
+                               p.cmatrixSource ? tt::bare(tt::Space::Bt, 0) : tt::At{}, p.cmatrixInitVal && !p.isBias, \
+                               scaled);                                                                                \
+    }                                                                                                                  \
+    template <class T, class A, class B, class Bias>                                                                   \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<A>& a, const LocalTensor<B>& b,                             \
+              const LocalTensor<Bias>& bias, const MmadParams& p) {                                                    \
+        detail::multiply<A, B>(detail::sums_of(dst), a.at(), b.at(), p,                                                \
+                               bias.located().space == tt::Space::Bt ? bias.at() : tt::At{},                           \
+                               p.cmatrixInitVal && !p.isBias, scaled);                                                 \
     }
 TILETIME_MMAD(Mmad, detail::is_scaled<A>)
 TILETIME_MMAD(MmadMx, true)

@@ -77,17 +77,17 @@ inline long load_scales(tt::Located from, long columns) {
 }
 }  // namespace detail
 
-#define TILETIME_FIXPIPE(Parameters, batch)                                                                \
-    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <class> class To>    \
-    void Fixpipe(const To<T>& dst, const LocalTensor<U>& src, const Parameters& p) {                       \
-        detail::fix<T, U>(dst.located(), src.located(), config.format, p, detail::batch_of(batch),         \
-                          tt::mode::fixpipe_scales);                                                       \
-    }                                                                                                      \
-    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <class> class To>    \
-    void Fixpipe(const To<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& scales,         \
-                 const Parameters& p) {                                                                    \
-        const long table = p.quantPre % 2 == 1 ? detail::load_scales(scales.located(), p.nSize) : 0;       \
-        detail::fix<T, U>(dst.located(), src.located(), config.format, p, detail::batch_of(batch), table); \
+#define TILETIME_FIXPIPE(Parameters, batch)                                                                       \
+    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <class> class To>           \
+    void Fixpipe(const To<T>& dst, const LocalTensor<U>& src, const Parameters& p) {                              \
+        detail::fix<T, U>(dst.located(), detail::sums_of(src), config.format, p, detail::batch_of(batch),         \
+                          tt::mode::fixpipe_scales);                                                              \
+    }                                                                                                             \
+    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <class> class To>           \
+    void Fixpipe(const To<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& scales,                \
+                 const Parameters& p) {                                                                           \
+        const long table = p.quantPre % 2 == 1 ? detail::load_scales(scales.located(), p.nSize) : 0;              \
+        detail::fix<T, U>(dst.located(), detail::sums_of(src), config.format, p, detail::batch_of(batch), table); \
     }
 TILETIME_FIXPIPE(FixpipeParamsV220, p)
 TILETIME_FIXPIPE(FixpipeParamsArch3510<config.format>, p.params)
@@ -125,7 +125,7 @@ void SetFixPipeConfig(const LocalTensor<T>& scales, bool = false) {
 template <class T, class U, template <class> class To>
 void DataCopy(const To<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p) {
     tt::let_out<T, U>(
-        dst.located(), src.located(),
+        dst.located(), detail::sums_of(src),
         {p.nSize, p.mSize, p.dstStride, p.srcStride, p.unitFlag, p.quantPre, p.reluPre, p.channelSplit, p.nz2ndEn});
 }
 }  // namespace AscendC

@@ -103,11 +103,15 @@ class TPipe : public detail::Arena<TPipe> {
         restart();
     }
     void Destroy() {
+        const bool was_open = detail::is_open;
+        DestroyWithoutPipeAll();
+        if (was_open) PipeBarrier<PIPE_ALL>();
+    }
+    void DestroyWithoutPipeAll() {
         if (!std::exchange(detail::is_open, false)) return;
         __tt_work(12);
         detail::drain_freed(~0ul);
         for (int id = 0; id < PRESET; ++id) WaitFlag<HardEvent::M_MTE1>(id);
-        PipeBarrier<PIPE_ALL>();
     }
 
     template <HardEvent event>

@@ -5,6 +5,10 @@
 namespace AscendC {
 inline void InitSocState() { tt::reset_modes(); }
 inline void Trap() { __builtin_trap(); }
+template <int count = 1>
+void Nop() {
+    __tt_work(count);
+}
 inline void GetArchVersion(uint32_t& version) { version = TILETIME_ARCH / 10; }
 inline uint32_t GetRuntimeUBSize() { return TOTAL_UB_SIZE; }
 inline int64_t GetSystemCycle() { return get_sys_cnt(); }
@@ -21,6 +25,21 @@ void SetCtrlSpr(int64_t value) {
 template <int8_t first, int8_t last>
 void ResetCtrlSpr() {
     SetCtrlSpr<first, last>(tt::DEFAULT_CONTROL >> first);
+}
+// Each mode is its bit of CTRL, where only that of integers means saturation when it is set.
+enum class SaturationMode : uint8_t {
+    FLOAT = tt::IEEE_BIT,
+    FLOAT8 = 50,
+    INT = tt::INTEGERS_SATURATE_BIT,
+    CAST = tt::CASTS_WRAP_BIT
+};
+template <SaturationMode mode>
+void SetSaturationFlag(bool saturates) {
+    SetCtrlSpr<int8_t(mode), int8_t(mode)>(saturates == (mode == SaturationMode::INT));
+}
+template <SaturationMode mode>
+bool GetSaturationFlag() {
+    return GetCtrlSpr<int8_t(mode), int8_t(mode)>() == (mode == SaturationMode::INT);
 }
 struct AscendCUtils {
     static void SetOverflow(uint64_t isIeee) { SetCtrlSpr<tt::IEEE_BIT, tt::IEEE_BIT>(isIeee); }

@@ -17,12 +17,12 @@
                   held(a), held(b))
 #define TILETIME_SCALAR(name, op)                                                                                \
     TILETIME_SIMD(name, (U & dst, const V& a, W b, TILETIME_MASK), op, under(mask, tags...), held(dst), held(a), \
-                  to_bits(T(b)))
+                  to_bits(converted<T>(b)))
 #define TILETIME_COMPARE(name)                                                                                       \
     TILETIME_SIMD(vcmp_##name, (vector_bool & dst, const U& a, const V& b, TILETIME_MASK), "vcmp." #name, mask, dst, \
                   held(a), held(b))                                                                                  \
     TILETIME_SIMD(vcmps_##name, (vector_bool & dst, const U& a, V b, TILETIME_MASK), "vcmp." #name, mask, dst,       \
-                  held(a), to_bits(T(b)))
+                  held(a), to_bits(converted<T>(b)))
 #define TILETIME_CARRY(name)                                                                                       \
     TILETIME_SIMD(name, (vector_bool & carry, U & dst, const V& a, const W& b, TILETIME_MASK), #name, mask, carry, \
                   held(dst), held(a), held(b))                                                                     \
@@ -53,13 +53,13 @@ TILETIME_SIMD(vmula, (U& dst, const V& a, const W& b, TILETIME_MASK),
 TILETIME_SIMD(vmadd, (U& dst, const V& a, const W& b, TILETIME_MASK),
               "vfma", under(mask, tags...), held(dst), held(dst), held(a), held(b))
 TILETIME_SIMD(vaxpy, (U& dst, const V& a, W b, TILETIME_MASK),
-              "vfma", under(mask, tags...), held(dst), held(a), to_bits(T(b)), held(dst))
+              "vfma", under(mask, tags...), held(dst), held(a), to_bits(converted<T>(b)), held(dst))
 TILETIME_SIMD(vmull, (U& low, U& high, const V& a, const W& b, TILETIME_MASK),
               "vmull", mask, held(low), held(high), held(a), held(b))
 TILETIME_SIMD(vsel, (U& dst, const V& a, const W& b, TILETIME_MASK), "vsel", {}, held(dst), held(a), held(b), mask)
 TILETIME_SIMD(vselr, (U& dst, const V& src, const W& indices), "vselr", {}, held(dst), held(src), held(indices))
-TILETIME_SIMD(vbr, (U& dst, V value), "vdup", {}, held(dst), to_bits(T(value)))
-TILETIME_SIMD(vci, (U& dst, V first), chosen<Order, Tags...>() ? "vci.down" : "vci", {}, held(dst), to_bits(T(first)))
+TILETIME_SIMD(vbr, (U& dst, V value), "vdup", {}, held(dst), to_bits(converted<T>(value)))
+TILETIME_SIMD(vci, (U& dst, V first), chosen<Order, Tags...>() ? "vci.down" : "vci", {}, held(dst), to_bits(converted<T>(first)))
 TILETIME_SIMD(vtrc, (U& dst, const V& src, W, TILETIME_MASK),
               ROUNDINGS[int(W::value)], under(mask, tags...), held(dst), held(src))
 TILETIME_SIMD(vusqz, (U& dst, TILETIME_MASK), "vusqz", {}, held(dst), mask)
@@ -67,7 +67,7 @@ TILETIME_SIMD(dhistv2, (V& counts, const U& src, TILETIME_MASK),
               chosen<Bins, Tags...>() ? "vhist.high" : "vhist.low", mask, held(counts), held(counts), held(src))
 TILETIME_SIMD(chistv2, (V& counts, const U& src, TILETIME_MASK),
               chosen<Bins, Tags...>() ? "vhist.cumulative.high" : "vhist.cumulative.low", mask, held(counts),
-              held(counts), held(src))
+              held(counts), held(src));
 #undef TILETIME_HALF
 #undef TILETIME_PAIR
 #undef TILETIME_CARRY
@@ -75,15 +75,15 @@ TILETIME_SIMD(chistv2, (V& counts, const U& src, TILETIME_MASK),
 #undef TILETIME_SCALAR
 #undef TILETIME_BINARY
 #undef TILETIME_UNARY
-    // clang-format on
+// clang-format on
 
-    template <class U, class V, class... Tags, class T = tiletime::Lane<U>>
-    void vdup(U& dst, const V& src, TILETIME_MASK, Tags... tags) {
+template <class U, class V, class... Tags, class T = tiletime::Lane<U>>
+void vdup(U& dst, const V& src, TILETIME_MASK, Tags... tags) {
     using namespace tiletime;
     if constexpr (sizeof(V) == sizeof(U) && std::is_class_v<V>) {
         simd<T>(chosen<Position, Tags...>() ? "vdup.last" : "vdup", under(mask, tags...), held(dst), held(src));
     } else {
-        simd<T>("vdup", under(mask, tags...), held(dst), to_bits(T(src)));
+        simd<T>("vdup", under(mask, tags...), held(dst), to_bits(converted<T>(src)));
     }
 }
 template <class U, class V>

@@ -22,6 +22,13 @@ TILETIME_VECTOR(hif8, hifloat8_t) TILETIME_VECTOR(f4e2m1x2, fp4x2_e2m1_t) TILETI
 TILETIME_VECTOR(s4x2, int4x2_t)
 #undef TILETIME_VECTOR
 
+// The loads' distributions have the numbers of registers.h.
+enum class Dist {
+    DIST_NORM = 000, DIST_BRC_B8 = 011, DIST_BRC_B16 = 012, DIST_BRC_B32 = 014, DIST_US = 020, DIST_US_B8 = 021,
+    DIST_US_B16 = 022, DIST_DS = 030, DIST_DS_B8 = 031, DIST_DS_B16 = 032, DIST_DINTLV_B8 = 041, DIST_DINTLV_B16 = 042,
+    DIST_DINTLV_B32 = 044, DIST_UNPK_B8 = 051, DIST_UNPK_B16 = 052, DIST_UNPK_B32 = 054, DIST_UNPK4_B8 = 061,
+    DIST_BLK = 070, DIST_E2B_B16 = 0102, DIST_E2B_B32 = 0104, DIST_PK = 020,
+};
 // The order of the stores' distributions is the compiler's, since libraries count on it.
 enum class DistVST {
     DIST_NORM_B8, DIST_NORM_B16, DIST_NORM_B32, DIST_ONEPT_B8, DIST_ONEPT_B16, DIST_ONEPT_B32, DIST_PK_B16, DIST_PK_B32,
@@ -31,25 +38,24 @@ enum class Mode { UNKNOWN_VALUE, MERGING_VALUE, ZEROING_VALUE };
 enum class Spr { SPR_AR_VALUE = 74 };
 namespace tiletime {
 constexpr int STORE_DISTS[] = {001, 002, 004, 011, 012, 014, 022, 024, 041, 042, 027, 044, 034};
-enum class Loading {}; enum class Round {}; enum class Saturate {}; enum class Part {}; enum class Half {};
+enum class Round {}; enum class Saturate {}; enum class Part {}; enum class Half {};
 enum class Pattern {}; enum class Fenced {}; enum class Order {}; enum class Position {}; enum class Post {};
 enum class Counted {}; enum class Bins {};
 }  // namespace tiletime
 
 #define TILETIME_TAG(name, Kind, number) inline constexpr tiletime::Tag<Kind, int(number)> name;
 #define TILETIME_OURS(name, Kind, number) TILETIME_TAG(name, tiletime::Kind, number)
-#define TILETIME_LOAD(name, number) TILETIME_OURS(name, Loading, number)
+#define TILETIME_LOAD(name) TILETIME_TAG(name, Dist, Dist::DIST_##name)
 #define TILETIME_STORE(name) TILETIME_TAG(name, DistVST, DistVST::DIST_##name)
 #define TILETIME_ROUND(letter, Name) \
     TILETIME_OURS(ROUND_##letter, Round, tiletime::Rounding::Name) \
     namespace __cce_simd { using Round##letter##Type = std::decay_t<decltype(ROUND_##letter)>; } \
     using __cce_simd::Round##letter##Type;
-TILETIME_LOAD(NORM, 000) TILETIME_LOAD(BRC_B8, 011) TILETIME_LOAD(BRC_B16, 012) TILETIME_LOAD(BRC_B32, 014)
-TILETIME_LOAD(US, 020) TILETIME_LOAD(US_B8, 021) TILETIME_LOAD(US_B16, 022) TILETIME_LOAD(DS, 030)
-TILETIME_LOAD(DS_B8, 031) TILETIME_LOAD(DS_B16, 032) TILETIME_LOAD(DINTLV_B8, 041) TILETIME_LOAD(DINTLV_B16, 042)
-TILETIME_LOAD(DINTLV_B32, 044) TILETIME_LOAD(UNPK_B8, 051) TILETIME_LOAD(UNPK_B16, 052) TILETIME_LOAD(UNPK_B32, 054)
-TILETIME_LOAD(UNPK4_B8, 061) TILETIME_LOAD(BLK, 070) TILETIME_LOAD(E2B_B16, 0102) TILETIME_LOAD(E2B_B32, 0104)
-TILETIME_LOAD(PK, 020)
+TILETIME_LOAD(NORM) TILETIME_LOAD(BRC_B8) TILETIME_LOAD(BRC_B16) TILETIME_LOAD(BRC_B32) TILETIME_LOAD(US)
+TILETIME_LOAD(US_B8) TILETIME_LOAD(US_B16) TILETIME_LOAD(DS) TILETIME_LOAD(DS_B8) TILETIME_LOAD(DS_B16)
+TILETIME_LOAD(DINTLV_B8) TILETIME_LOAD(DINTLV_B16) TILETIME_LOAD(DINTLV_B32) TILETIME_LOAD(UNPK_B8)
+TILETIME_LOAD(UNPK_B16) TILETIME_LOAD(UNPK_B32) TILETIME_LOAD(UNPK4_B8) TILETIME_LOAD(BLK) TILETIME_LOAD(E2B_B16)
+TILETIME_LOAD(E2B_B32) TILETIME_LOAD(PK)
 TILETIME_STORE(NORM_B8) TILETIME_STORE(NORM_B16) TILETIME_STORE(NORM_B32) TILETIME_STORE(ONEPT_B8)
 TILETIME_STORE(ONEPT_B16) TILETIME_STORE(ONEPT_B32) TILETIME_STORE(PK_B16) TILETIME_STORE(PK_B32) TILETIME_STORE(PK_B64)
 TILETIME_STORE(PK4_B32) TILETIME_STORE(INTLV_B8) TILETIME_STORE(INTLV_B16) TILETIME_STORE(INTLV_B32)
@@ -70,7 +76,7 @@ TILETIME_OURS(PAT_VL3, Pattern, 3) TILETIME_OURS(PAT_VL4, Pattern, 4) TILETIME_O
 TILETIME_OURS(PAT_VL16, Pattern, 6) TILETIME_OURS(PAT_VL32, Pattern, 7) TILETIME_OURS(PAT_VL64, Pattern, 8)
 TILETIME_OURS(PAT_VL128, Pattern, 9) TILETIME_OURS(PAT_M3, Pattern, 10) TILETIME_OURS(PAT_M4, Pattern, 11)
 TILETIME_OURS(PAT_H, Pattern, 12) TILETIME_OURS(PAT_Q, Pattern, 13) TILETIME_OURS(PAT_ALLF, Pattern, 14)
-TILETIME_TAG(SPR_AR, Spr, Spr::SPR_AR_VALUE)
+TILETIME_TAG(SPR_AR, Spr, Spr::SPR_AR_VALUE);
 // clang-format on
 #undef TILETIME_ROUND
 #undef TILETIME_STORE
@@ -78,27 +84,27 @@ TILETIME_TAG(SPR_AR, Spr, Spr::SPR_AR_VALUE)
 #undef TILETIME_OURS
 #undef TILETIME_TAG
 
-                                                                                            namespace tiletime {
-    // A library may wrap a register in a struct, which then names its type as `RegType`.
-    template <class U>
-    auto lane_of(const U*) -> typename U::ActualT;
-    template <class U>
-    auto lane_of(const U*) -> typename U::RegType::ActualT;
-    template <class U>
-    using Lane = decltype(lane_of(static_cast<const U*>(nullptr)));
-    template <class U, class = Lane<U>>
-    Value held(const U& wrapped) {
-        return reinterpret_cast<const Register<false>&>(wrapped);
-    }
+namespace tiletime {
+// A library may wrap a register in a struct, which then names its type as `RegType`.
+template <class U>
+auto lane_of(const U*) -> typename U::ActualT;
+template <class U>
+auto lane_of(const U*) -> typename U::RegType::ActualT;
+template <class U>
+using Lane = decltype(lane_of(static_cast<const U*>(nullptr)));
+template <class U, class = Lane<U>>
+Value held(const U& wrapped) {
+    return reinterpret_cast<const Register<false>&>(wrapped);
+}
 
-    // The number of the constant of a kind among a call's last arguments.
-    template <class Kind, class... Tags>
-    constexpr int chosen(int otherwise = 0) {
-        return ((otherwise = std::is_same_v<typename Tags::value_type, Kind> ? int(Tags::value) : otherwise), ...,
-                otherwise);
-    }
-    template <class... Tags>
-    Under under(const Predicate& mask, Tags...) {
-        return {mask, chosen<Mode, Tags...>() == int(Mode::MERGING_VALUE)};
-    }
+// The number of the constant of a kind among a call's last arguments.
+template <class Kind, class... Tags>
+constexpr int chosen(int otherwise = 0) {
+    return ((otherwise = std::is_same_v<typename Tags::value_type, Kind> ? int(Tags::value) : otherwise), ...,
+            otherwise);
+}
+template <class... Tags>
+Under under(const Predicate& mask, Tags...) {
+    return {mask, chosen<Mode, Tags...>() == int(Mode::MERGING_VALUE)};
+}
 }  // namespace tiletime
