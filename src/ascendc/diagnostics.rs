@@ -118,7 +118,7 @@ pub(super) fn explain(output: &str, status: ExitStatus, headers: &str) -> Error 
                 "\nthe C++ library's headers are missing; install g++"
             }
             text if text.contains("'DTYPE_") => {
-                "\nthe vendor's build defines each DTYPE_ macro; give it with -D"
+                "\nthe vendor's build defines each DTYPE_ macro; give it with -D, or in Python with `define=`"
             }
             _ => "",
         };

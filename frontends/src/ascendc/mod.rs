@@ -30,7 +30,7 @@ mod threads;
 use std::collections::BTreeMap;
 
 use tiletime_isa::instr::Opcode;
-use tiletime_isa::{Action, CoreKind, DType, Program, Region, Stmt, Tensor};
+use tiletime_isa::{Action, Code, CoreKind, DType, Finding, Program, Region, Stmt, Tensor};
 use tiletime_models::Chip;
 
 pub use header::instructions_header;
@@ -181,6 +181,12 @@ impl DeviceCode {
         let (placements, types) = probe::run(&Lowerer::program(&setting(cores), None)?, launch);
         let mut program = Lowerer::program(&setting(cores), Some(&placements))?;
         reserve::settle(&mut program, &placements, chip);
+        if kernel.calls("__tt_tiling_key").next().is_some() && !does_any(&program, None, has_effect)
+        {
+            let message = format!("the kernel does nothing for tiling key {}", launch.tiling_key);
+            let help = "launch it with a key that one of its `TILING_KEY_IS` names";
+            program.findings.push(Finding::warning(Code::Illegal, message).help(help));
+        }
         for (tensor, dtype) in types {
             retype(&mut program.tensors[usize::from(tensor)], dtype);
         }
@@ -248,13 +254,7 @@ fn stated_cores(kernel: &Function, tiling_key: u64) -> Option<Cores> {
 fn inferred_cores<'a>(setting: impl Fn(Cores) -> Setting<'a>) -> Result<Cores, LowerError> {
     let mixed = Cores { cubes: 1, vectors: 2 };
     let program = Lowerer::program(&setting(mixed), None)?;
-    let has_work = |kind| {
-        let mut found = false;
-        for core in program.cores.iter().filter(|core| core.kind == kind) {
-            Stmt::walk(&core.body, &mut |stmt| found |= works_on(&stmt.action) == Some(kind));
-        }
-        found
-    };
+    let has_work = |kind| does_any(&program, Some(kind), |action| works_on(action) == Some(kind));
     // Any core's code may hold a copy between memories that only a run tells, so the cube's must be reached.
     let cube_copies = || probe::copies(&program, setting(mixed).launch, CoreKind::Cube);
     Ok(match (has_work(CoreKind::Cube) || cube_copies(), has_work(CoreKind::Vector)) {
@@ -262,6 +262,21 @@ fn inferred_cores<'a>(setting: impl Fn(Cores) -> Setting<'a>) -> Result<Cores, L
         (true, false) => Cores { cubes: 1, vectors: 0 },
         (false, _) => Cores { cubes: 0, vectors: 1 },
     })
+}
+
+/// Whether a program, or its core of one kind, has a statement that `is_it` accepts.
+fn does_any(program: &Program, kind: Option<CoreKind>, is_it: impl Fn(&Action) -> bool) -> bool {
+    let mut found = false;
+    for core in program.cores.iter().filter(|core| kind.is_none_or(|kind| core.kind == kind)) {
+        Stmt::walk(&core.body, &mut |stmt| found |= is_it(&stmt.action));
+    }
+    found
+}
+
+/// Whether a statement does more than compute scalars and synchronise.
+fn has_effect(action: &Action) -> bool {
+    works_on(action).is_some()
+        || matches!(action, Action::Store { .. } | Action::Atomic(_) | Action::Print(_))
 }
 
 /// The kind of core that a statement shows to have work.

@@ -4,22 +4,25 @@ use tiletime_isa::Site;
 
 /// The last identifier of a mangled name, which is the variable's or function's own.
 pub(super) fn unmangled(symbol: &str) -> &str {
-    let Some(mut rest) = symbol.strip_prefix("_Z") else { return symbol };
-    // The name of a function's static variable comes after that function's parameters.
-    let (is_local, mut last) = (rest.starts_with('Z'), symbol);
-    while let Some(start) = rest.find(|it: char| it.is_ascii_digit()) {
-        if last != symbol && start > 0 && !is_local {
-            break;
-        }
-        let digits = rest[start..].bytes().take_while(u8::is_ascii_digit).count();
-        let (length, after) = rest[start..].split_at(digits);
-        let Some((name, after)) = length.parse().ok().and_then(|it| after.split_at_checked(it))
-        else {
-            break;
+    let Some(rest) = symbol.strip_prefix("_Z") else { return symbol };
+    if rest.starts_with('Z') {
+        // A function's static variable comes after the `E` that ends the function, and may have a number.
+        let is_last = |after: &str| {
+            after.trim_start_matches(|it: char| it == '_' || it.is_ascii_digit()).is_empty()
         };
-        (last, rest) = (if name.is_empty() { last } else { name }, after);
+        let mut names = rest.match_indices('E').filter_map(|(at, _)| identifier(&rest[at + 1..]));
+        return names.find(|(_, after)| is_last(after)).map_or(symbol, |(name, _)| name);
     }
-    last
+    let first = identifier(rest.trim_start_matches(|it: char| !it.is_ascii_digit()));
+    std::iter::successors(first, |(_, after)| identifier(after))
+        .last()
+        .map_or(symbol, |(name, _)| name)
+}
+
+/// The identifier that a mangled text starts with, after its length, and what follows it.
+fn identifier(text: &str) -> Option<(&str, &str)> {
+    let (length, after) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    after.split_at_checked(length.parse().ok()?).filter(|(name, _)| !name.is_empty())
 }
 
 /// The name of the buffer that a line places, after `earlier` others.
@@ -69,6 +72,7 @@ mod tests {
             ("_ZL5table", "table"),
             ("_ZN2ns6helperEP5Shapei", "helper"),
             ("_ZZ6kernelPfE4tile", "tile"),
+            ("_ZZN4CopyILj12288ELj64EE3RunEvE7ubLocal_0", "ubLocal"),
             ("plain", "plain"),
         ];
         cases.into_iter().for_each(|(symbol, name)| assert_eq!(unmangled(symbol), name));

@@ -30,6 +30,8 @@ def test_an_operator_takes_tiling_data_and_a_key(chip):
         assert named(check(run, "y[2,5]", np.random.default_rng(0)), "x") == set(range(2 * 77, 3 * 77))
         with pytest.raises(tiletime.KernelFault, match=r"out-of-bounds(?s:.*)`x`"):
             kernel(x[:6].copy(), y, None, tiling)
+        (idle,) = kernel(x, y, None, tiling, tiling_key=7).findings
+        assert "does nothing for tiling key 7" in idle.message
         with pytest.raises(TypeError, match="needs `tiling`"):
             kernel(x, y, None)
 

@@ -43,7 +43,10 @@ pub(super) fn copy(op: &BurstCopy, limits: &OperandLimits) -> Checked {
     if op.merged || op.rows == 0 || op.bytes == 0 {
         return Ok(());
     }
-    at_most("rows", op.rows, limits.bursts)?;
+    // The C API gives the 950's load into L1 no such limit, and PTO's tests for cards load 6,048 rows.
+    if !(limits.pads_into_l1 && (op.src.space, op.dst.space) == (Space::Gm, Space::L1)) {
+        at_most("rows", op.rows, limits.bursts)?;
+    }
     if op.atomic != Reduce::None {
         atomic(op.dtype, op.dst)?;
     }
