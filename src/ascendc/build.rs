@@ -290,10 +290,15 @@ impl Build<'_> {
         flags: &str,
         earlier: Option<&Path>,
     ) -> Result<PathBuf, Error> {
-        self.cache.product(&self.name((text, flags, earlier.map(digest_of)), "pch"), |to| {
+        let name = self.name((text, flags, clang::TO_PRECOMPILED, earlier.map(digest_of)), "pch");
+        self.cache.product(&name, |to| {
+            // Clang tells the texts of headers apart by their names, so they cannot all be its standard input.
+            let source = to.with_file_name(&name).with_extension("ii");
+            std::fs::write(&source, rewrite(text, false).text)
+                .map_err(|cause| Error::file("write", &source, cause))?;
             let mut command = self.clang.command(&[clang::TO_IR, flags, clang::TO_PRECOMPILED]);
-            let command = clang::after(&mut command, earlier).arg("-o").arg(to);
-            self.step(command, Some(&rewrite(text, false).text)).map(drop)
+            self.step(clang::after(&mut command, earlier).arg(source).arg("-o").arg(to), None)
+                .map(drop)
         })
     }
 

@@ -25,7 +25,9 @@ pub(super) const DEVICE_TO_IR: &str = "-O2 -gline-tables-only -fdebug-compilatio
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
 /// A template that nothing uses is not even parsed, so a library may mention what our headers lack.
 pub(super) const LAZY_TEMPLATES: &str = "-fdelayed-template-parsing";
-pub(super) const TO_PRECOMPILED: &str = "-Xclang -emit-pch -fpch-instantiate-templates";
+/// A precompiled header holds its own text, as the file of that does not last.
+pub(super) const TO_PRECOMPILED: &str =
+    "-Xclang -emit-pch -fpch-instantiate-templates -Xclang -fmodules-embed-all-files";
 pub(super) const OPTIMISE: &str = "-x ir -S -emit-llvm -O2 -fno-vectorize -fno-slp-vectorize \
     -mllvm -inline-threshold=1000000 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false \
     -mllvm -disable-vector-combine -mllvm -disable-loop-idiom-all";

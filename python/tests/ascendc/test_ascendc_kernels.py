@@ -30,8 +30,6 @@ def test_an_operator_takes_tiling_data_and_a_key(chip):
         assert named(check(run, "y[2,5]", np.random.default_rng(0)), "x") == set(range(2 * 77, 3 * 77))
         with pytest.raises(tiletime.KernelFault, match=r"out-of-bounds(?s:.*)`x`"):
             kernel(x[:6].copy(), y, None, tiling)
-        (idle,) = kernel(x, y, None, tiling, tiling_key=7).findings
-        assert "does nothing for tiling key 7" in idle.message
         with pytest.raises(TypeError, match="needs `tiling`"):
             kernel(x, y, None)
 
@@ -135,6 +133,12 @@ def open_text(folder, body, declarations=""):
     head = f'#include "kernel_operator.h"\nusing namespace AscendC;\n{declarations}\n'
     (folder / "k.cpp").write_text(f'{head}extern "C" __global__ __aicore__ void k(GM_ADDR x, GM_ADDR z) {{ {body} }}')
     return tiletime.open_kernel(folder / "k.cpp")
+
+
+def test_a_tiling_key_that_a_kernel_does_nothing_for_is_a_warning(tmp_path):
+    kernel, x = open_text(tmp_path, "TPipe pipe; if (TILING_KEY_IS(1)) *z = *x;"), np.ones(1, np.uint8)
+    assert kernel(x, x.copy(), tiling_key=1).findings == []
+    assert [it.message for it in kernel(x, x.copy()).findings] == ["the kernel does nothing for tiling key 0"]
 
 
 def test_a_copy_may_not_run_into_the_next_tensor_of_its_queue(tmp_path):
