@@ -2,8 +2,8 @@
 //!
 //! The choice never changes a value: where engines compute differently, only one is offered.
 //!
-//! Float copies, and a `tensor_scalar` of one add or multiply, go to Vector or Scalar, whichever is
-//! free first; on Trn1, to Scalar. `power`, `rsqrt` and `tensor_tensor` of 32-bit integers go to
+//! Float copies, and a `tensor_scalar` of one add or multiply, go to Scalar, or to Vector if that
+//! is free sooner or much faster; on Trn1, always to Scalar. `power`, `rsqrt` and `tensor_tensor` of 32-bit integers go to
 //! GpSimd. So does address arithmetic, which is exact there: an int32 tile times a whole number, plus
 //! an optional second one. Any other `tensor_scalar` computes in fp32.
 //!
@@ -36,8 +36,9 @@ pub(super) struct Choice {
 /// Work that completes in order, and so can be counted by one semaphore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stream {
-    Vector,
+    /// It comes first, and so gets the work that Vector could start as soon.
     Scalar,
+    Vector,
     Tensor,
     GpSimd,
     Sync,
@@ -152,9 +153,11 @@ impl<'a> Engines<'a> {
             let prebuilt = self.price(template, prototype, signature, (None, Some(Dge::None)));
             return smallvec![Choice { cost: prebuilt.unwrap_or(first).cost, ..first }];
         }
-        let slowest = self.recording.policies.second_engine_ratio * first.cost.interval.0 as f64;
-        let second = legal.next().filter(|it| balanced && it.cost.interval.0 as f64 <= slowest);
-        [first].into_iter().chain(second).collect()
+        let both: Choices = [first].into_iter().chain(legal.next().filter(|_| balanced)).collect();
+        let time = |choice: &Choice| choice.cost.interval.0 as f64;
+        let fastest = both.iter().map(time).fold(f64::MAX, f64::min);
+        let slowest = self.recording.policies.second_engine_ratio.max(1.0) * fastest;
+        both.into_iter().filter(|it| time(it) <= slowest).collect()
     }
 
     /// An error holds the choice without its cost.
@@ -270,8 +273,7 @@ fn candidates(
     use Pipe::{GpSimd, Scalar, Vector};
     let engine = prototype.choice::<Pipe>("engine");
     // Profiles of Trn1, where the two take turns on PSUM, show all such work on Scalar.
-    let either: (&[Pipe], bool) =
-        if single_ports { (&[Scalar, Vector], false) } else { (&[Vector, Scalar], true) };
+    let either: (&[Pipe], bool) = (&[Scalar, Vector], !single_ports);
     let floats = types.iter().all(|dtype| dtype.is_float());
     let wide_integers = types.iter().all(|dtype| matches!(dtype, DType::I32 | DType::U32));
     let is = |field, ops: &[Alu]| prototype.choice(field).is_some_and(|op| ops.contains(&op));

@@ -28,6 +28,8 @@ struct Version {
 struct HandOff {
     format: u32,
     name: String,
+    #[serde(default)]
+    is_older_api: bool,
     hoists_loads: bool,
     descriptors: Option<Dge>,
     registers: u32,
@@ -120,6 +122,7 @@ pub(super) fn read(json: &str, policies: Compiler) -> Result<(Recording, Vec<Cor
         warnings: raw.warnings.into_iter().map(warning).collect(),
         name: raw.name,
         policies,
+        is_older_api: raw.is_older_api,
         hoists_loads: raw.hoists_loads,
         descriptors: raw.descriptors.unwrap_or(Dge::Hwdge),
         registers: raw.registers,

@@ -5,14 +5,15 @@
 //! For each core in turn:
 //!
 //! 1. [`overlap`] checks the tensors that were placed by hand, and [`parallel_loops`] the older API's loops.
-//! 2. [`vectorize`] merges narrow turns of loops, and [`rename`] gives an overwritten tile a new tensor.
-//!    [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
+//! 2. [`copies`] drops needless copies, [`vectorize`] merges narrow turns of loops, and [`rename`]
+//!    gives an overwritten tile a new tensor. [`cse`] and [`redundant_loads`] drop work whose result an earlier tile holds.
 //! 3. [`place`] gives the other tensors addresses, in the order of the source, and spills.
 //! 4. [`depend`] finds what must wait for what, from those addresses.
 //! 5. [`schedule`] orders each engine's work, and picks among the choices of [`engines`]. It does so
 //!    again once [`prefetch`] has held the loads back.
 //! 6. [`semaphores`] keeps the waits that nothing else implies, and [`emit`] writes the statements.
 
+mod copies;
 mod cse;
 mod depend;
 mod emit;
@@ -72,6 +73,9 @@ fn prepare(
     parallel_loops::check(recording, &core, findings);
     depend::honour_waits(recording, &mut core)?;
     overlap::check(recording, &core.ops, findings);
+    if recording.is_older_api {
+        copies::propagate(recording, &mut core);
+    }
     if recording.hoists_loads {
         vectorize::vectorize(recording, &mut core);
     }

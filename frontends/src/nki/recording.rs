@@ -22,6 +22,8 @@ pub(super) type TensorId = u32;
 pub(super) struct Recording {
     pub name: String,
     pub policies: Compiler,
+    /// Whether the kernel is written for `neuronxcc.nki`.
+    pub is_older_api: bool,
     /// Whether the API's compiler moves loads and other work out of loops.
     pub hoists_loads: bool,
     /// How that compiler prefers to have descriptors built.

@@ -4,7 +4,7 @@
 //! touches what another writes. Each instruction then gets one more axis, which counts the turns, and
 //! each tile that lives within a turn is widened to hold all of them. Inner loops go first.
 //!
-//! A turn must hold only element-wise work, reductions and plain transfers.
+//! A turn must hold only element-wise work, reductions and plain transfers of two axes.
 //! `skip_middle_end_transformations` turns this pass off, and `cse` too.
 
 use std::collections::HashMap;
@@ -107,8 +107,13 @@ impl Vectorizer<'_> {
                 let [dst, src] = &op.operands[..] else { return None };
                 let is_plain =
                     ["transpose", "accumulate", "hold"].iter().all(|it| !prototype.is_set(it));
+                // Measured loops over windows of an image keep a transfer for each turn too.
+                let is_matrix = |it| {
+                    recording.layout(it).free().iter().filter(|axis| axis.count > 1).count() == 1
+                };
                 is_plain
-                    && width > 1
+                    && is_matrix(dst)
+                    && is_matrix(src)
                     && recording.layout(dst).rows() == recording.layout(src).rows()
             }
             TensorCopy | Memset | TensorTensor | TensorReduce => true,

@@ -17,7 +17,7 @@ pub struct Compiler {
     pub transfer_slack: u32,
     /// The older API's compiler merges turns of a loop until a tile has this many elements in a partition.
     pub vector_width: u32,
-    /// A second engine shares the work unless it takes more than this many times as long.
+    /// The slower of two engines shares the work unless it takes more than this many times as long.
     pub second_engine_ratio: f64,
     /// The bytes of each partition that one allocation site gets for rotation.
     pub rotation_bytes: u64,

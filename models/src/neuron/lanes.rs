@@ -58,6 +58,9 @@ pub struct Modes {
     pub packs_bytes: bool,
     /// The innermost stride above which a stride is wide, in bytes.
     pub wide_stride: u64,
+    /// How many times longer a write with such a stride takes if its elements are under four bytes.
+    #[serde(default)]
+    pub narrow_write_slowdown: Option<f64>,
     /// The least time of a copy whose address comes from a register.
     pub dynamic_copy: f64,
     /// Whether Vector and GpSimd never use SBUF at once, nor Vector and Scalar PSUM. Otherwise they
@@ -234,7 +237,11 @@ impl Modes {
         let speedup = self.speedup(engine, instr, element);
         let floor = |(position, view): (usize, View)| {
             let stride = inner_stride(&view).unsigned_abs() * view.element_bytes() as u64;
-            let least = if position == 0 { unit.strided_write } else { unit.strided_read };
+            let narrow = self.narrow_write_slowdown.filter(|_| view.element_bytes() < 4);
+            let least = match position {
+                0 => unit.strided_write * narrow.unwrap_or(1.0),
+                _ => unit.strided_read,
+            };
             if stride > self.wide_stride { least * view.row_len() as f64 } else { 0.0 }
         };
         let mut cycles = instr.views().map(floor).fold(elements * element / speedup, f64::max);

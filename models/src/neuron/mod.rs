@@ -7,7 +7,8 @@
 //! - Vector, Scalar, GpSimd: An instruction holds its engine for an overhead plus a cost for each
 //!   element of one partition, on that engine's clock, and takes effect somewhat later.
 //! - Fast modes: From Trn2, Vector copies and `tensor_scalar` run 2x within SBUF, and 4x on contiguous
-//!   16-bit floats. Two such inputs run 2x. Strides above 16 bytes cost more.
+//!   16-bit floats. Two such inputs run 2x. Strides above 16 bytes cost more, and most where they
+//!   write parts of words.
 //! - Dependence: An instruction that reads what the one before it wrote waits for that to finish, and
 //!   for a semaphore.
 //! - Tables: Scalar loads a table for a function outside the current one. It takes the table that lasts
@@ -23,7 +24,7 @@
 //!   `hwdge` holds its queue's generator, which feeds the DMA engines one transfer at a time
 //!   (inferred).
 //! - DMA engines: Each of 16 serves eight partitions, and takes time for each transfer, for its bytes,
-//!   and for each descriptor built at run time. From Trn2, descriptors that write neighbouring elements
+//!   and for each descriptor. From Trn2, descriptors that write neighbouring elements
 //!   of HBM one at a time take 100 ns each. Queues take turns in bursts, which `priority` shortens
 //!   (inferred). Both cores share HBM.
 //! - Launch: `launch_us` is the fixed part of the profiler's `total_time`. Under `nki.benchmark`, which

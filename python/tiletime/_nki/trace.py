@@ -232,6 +232,7 @@ class Trace:
         whole = {
             "format": FORMAT,
             "name": self.name,
+            "is_older_api": self.is_older_api,
             "hoists_loads": self.hoists_loads,
             "descriptors": self.descriptors,
             "registers": self.registers,

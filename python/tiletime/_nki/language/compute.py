@@ -51,8 +51,8 @@ def _is_scalar_for(x: Any, dst: NkiTensor) -> bool:
     return not isinstance(x, NkiTensor) or (x.size == x.shape[0] and dst.size > dst.shape[0])
 
 
-def binary(dst: NkiTensor, name: str, x: Any, y: Any) -> None:
-    """`x name y`, where either may be a number or broadcast."""
+def binary(dst: NkiTensor, name: str, x: Any, y: Any, as_tensors: bool = False) -> None:
+    """`x name y`, where either may be a number or broadcast. A column becomes a scalar operand, unless `as_tensors`."""
     if name in ("mod", "fmod") or (name == "divide" and isinstance(x, NkiTensor) and is_integer(x.dtype)):
         _divide_with_remainder(dst, name, x, y)
         return
@@ -61,7 +61,7 @@ def binary(dst: NkiTensor, name: str, x: Any, y: Any) -> None:
     reverse = not isinstance(x, NkiTensor) or (_is_scalar_for(x, dst) and not _is_scalar_for(y, dst))
     data, other = (y, x) if reverse else (x, y)
     data = _stretched(tile(data), dst.shape)
-    exact = isinstance(other, NkiTensor) and (name == "power" or is_integer(other.dtype))
+    exact = isinstance(other, NkiTensor) and (as_tensors or name == "power" or is_integer(other.dtype))
     if _is_scalar_for(other, dst) and not exact:
         isa.tensor_scalar(dst, in_sbuf(data) if name == "power" else data, name, as_vector(other, dst), reverse)
         return

@@ -31,7 +31,16 @@ fp32 = SimpleNamespace(min=FP32_MIN)
 
 _VECTORS = frozenset(["operand0", "bias", "scale", "initial", "imm0", "imm1", "prob", "bound0", "bound1"])
 _ACTIVATION_TYPES = {"scale": ("float32",), "bias": ("float32", "float16", "bfloat16")}
-_STATEFUL = frozenset(["reduce_res", "reduce_cmd", "prob", "dst_idx"])
+_STATEFUL = frozenset(["reduce_cmd", "prob", "dst_idx"])
+
+
+def _is_repeatable(given: dict[str, Any]) -> bool:
+    """Whether running an instruction twice leaves what running it once does."""
+    tensors = [value.tensor.storage for value in given.values() if isinstance(value, Tile)]
+    reduced = given.get("reduce_res")
+    if isinstance(reduced, Tile) and tensors.count(reduced.tensor.storage) > 1:
+        return False
+    return all(given.get(key) in (None, 0) for key in _STATEFUL)
 
 
 def _vector(name: str, value: Any, dst: NkiTensor, given: dict[str, Any]) -> Any:
@@ -56,7 +65,6 @@ def _returning(
 
     def call(*args: Any, mask: Any = None, dtype: Any = None, name: Any = None, **kwargs: Any) -> Tile:
         given = defaults | dict(zip(parameters, args, strict=False)) | kwargs
-        pure = all(given.get(key) in (None, 0) for key in _STATEFUL)
         tiles = [value for key, value in given.items() if isinstance(value, Tile) and key not in vectors]
         if not tiles:
             raise TypeError(f"`{instruction.__name__}` takes a tile")
@@ -70,7 +78,7 @@ def _returning(
         result = shape(model.shape) if shape else model.shape
         written = window and shape and (window[0], *((0, 0 if is_empty(window) else n) for n in result[1:]))
         dtype = default_dtype or compute.common_dtype([tile.tensor for tile in tiles]) if dtype is None else dtype
-        return produce(emit, result, dtype, written or window, pure=pure)
+        return produce(emit, result, dtype, written or window, pure=_is_repeatable(given))
 
     call.__name__ = call.__qualname__ = instruction.__name__
     return call
@@ -95,7 +103,7 @@ def _columns(count: int) -> Callable[[Shape], Shape]:
 def _tensor_tensor(dst: NkiTensor, data1: NkiTensor, data2: NkiTensor, op: Any, engine: Any = unknown_engine) -> None:
     """The older compiler broadcasts operands, and moves them out of PSUM where it must."""
     if engine == unknown_engine:
-        compute.binary(dst, operators.name_of(op), data1, data2)
+        compute.binary(dst, operators.name_of(op), data1, data2, as_tensors=True)
     else:
         isa.tensor_tensor(dst, data1, data2, op, engine)
 
