@@ -120,7 +120,7 @@ fn replay(
             Spent { cost: time.cost, conflicts: time.conflicts, ..Spent::default() }
         }
         Work::Simt(counts) => Spent {
-            cost: simt::unit(port, counts.threads.into())?.cost(counts),
+            cost: simt::unit(port, counts.threads.into())?.cost(counts, port.plan.options.warm),
             global_bytes: Simt::global_bytes(counts),
             ..Spent::default()
         },

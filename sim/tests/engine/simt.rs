@@ -111,6 +111,53 @@ fn adds_run_at_the_rates_measured_on_a_950pr() {
     }
 }
 
+/// The cycles that each further turn of `body` takes 1,024 threads, with `t` for the thread's index.
+fn cycles_a_turn(body: &str) -> f64 {
+    let time = |turns| {
+        let source = format!(
+            "tensor x: i32[262144]; tensor out: i32[262144]; buffer tile: i32[40960] in UB
+             vector {{ simt(1024) {{ let t = thread_x; for i in 0..{turns} {{ {body} }} }} }}"
+        );
+        Rig::new(&source).run(&ascend950(), false).cycles.unwrap() as f64
+    };
+    (time(8) - time(4)) / 4.0
+}
+
+fn assert_near(cycles: f64, measured: f64) {
+    assert!((cycles / measured - 1.0).abs() < 0.35, "{cycles} against {measured}");
+}
+
+// The measured figures below are from the SIMT examples of asc-devkit.
+
+#[test]
+fn a_column_of_a_tile_meets_in_ub_unless_the_rows_are_padded() {
+    let column = |pitch| cycles_a_turn(&format!("let v = load(tile[t % 32 * {pitch} + t / 32])"));
+    assert_near(column(32) - column(34), 940.0);
+}
+
+#[test]
+fn a_scattered_store_pays_for_each_line() {
+    assert_near(cycles_a_turn("store out[t * 256 + i], i32(t)"), 3460.0);
+}
+
+#[test]
+fn independent_loads_share_a_round_trip_and_the_data_cache_saves_it() {
+    let copy = |value| cycles_a_turn(&format!("let at = i * 1024 + t; store out[at], {value}"));
+    let (one, two) = (copy("load(x[at])"), copy("load(x[at]) + load(x[at + 65536])"));
+    assert_near(one, 630.0);
+    assert!(two < 1.3 * one);
+    assert!(copy("load(x[at + 65536 + i64(load(x[at]))])") > 1.7 * one);
+    assert!(copy("load(x[t])") < 0.4 * one);
+}
+
+#[test]
+fn atomics_on_one_line_take_turns() {
+    assert_near(cycles_a_turn("let old = atomic.add out[0], i32(1)"), 1024.0 * 130.0);
+    let with_result = "let old = atomic.add out[t % 32], i32(1); store x[t], old";
+    assert_near(cycles_a_turn(with_result), 1024.0 * 300.0);
+    assert!(cycles_a_turn("let old = atomic.add out[t], i32(1)") < 500.0);
+}
+
 #[test]
 fn threads_compute_floats_as_the_scalar_unit_does() {
     let formulas =

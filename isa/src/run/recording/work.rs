@@ -104,6 +104,20 @@ named_enum! {
         SharedUbLoad = "shared_ub_load",
         /// A load of one element by all threads.
         SharedGmLoad = "shared_gm_load",
+        /// A quotient or a remainder, unless the divisor is a constant.
+        IntegerDivide = "integer_divide",
+        /// A barrier that accesses to global memory must reach first.
+        GmBarrier = "gm_barrier",
+        /// A wait for loads from global memory.
+        RoundTrip = "round_trip",
+        /// A further pass of a warp's access to UB.
+        BankConflict = "bank_conflict",
+        /// A line of global memory beyond those that a dense access would move.
+        ExtraLine = "extra_line",
+        /// An atomic's turn on the line of global memory that has most.
+        AtomicTurn = "atomic_turn",
+        /// The same for one whose result nothing reads.
+        PostedTurn = "posted_turn",
     }
 }
 

@@ -98,7 +98,9 @@ impl Run<'_, '_, '_> {
         pointer: Reg,
         site: SiteId,
     ) -> Result<(), Halt> {
-        self.address(active, AccessKind::Read, dtype, pointer, site)?;
+        if self.address(active, AccessKind::Read, dtype, pointer, site)? && self.trips.join(dst) {
+            self.charge(active, SimtOp::RoundTrip, 0);
+        }
         self.values.clear();
         for &span in &*self.spans {
             let bytes = self.port.read(span.at, span.len(dtype.bytes_for(1)) as usize, site)?;
@@ -164,7 +166,13 @@ impl Run<'_, '_, '_> {
         site: SiteId,
     ) -> Result<(), Halt> {
         self.port.atomic = Some(atomic.op);
-        self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)?;
+        if self.address(active, AccessKind::Atomic, atomic.dtype, atomic.pointer, site)? {
+            self.queue_atomic(
+                active,
+                atomic,
+                self.port.memories.limit(self.spans[0].at).unwrap_or(0),
+            );
+        }
         if let Some((_, first)) = each_thread(active, self.spans).next() {
             operands::check_update(self.port, atomic, (first.space, true), site);
         }
@@ -191,7 +199,8 @@ impl Run<'_, '_, '_> {
         Ok(())
     }
 
-    /// Resolves the active threads' pointers, checks the accesses and charges for them.
+    /// Resolves the active threads' pointers, checks the accesses and charges for them. Returns whether
+    /// they reach L2.
     fn address(
         &mut self,
         active: &Threads,
@@ -199,7 +208,7 @@ impl Run<'_, '_, '_> {
         dtype: DType,
         pointer: Reg,
         site: SiteId,
-    ) -> Result<(), Halt> {
+    ) -> Result<bool, Halt> {
         self.control(Sink::Address, pointer, active, site);
         self.spans.clear();
         self.accesses.clear();
@@ -241,20 +250,10 @@ impl Run<'_, '_, '_> {
         }
 
         let is_global = self.spans.first().is_some_and(|span| span.at.space == Space::Gm);
-        // Threads that read one element together cost what one of them does.
-        let shares = self.lanes.uniform(pointer).is_some();
-        let op = match (kind, is_global) {
-            (AccessKind::Atomic, _) => SimtOp::Atomic,
-            (AccessKind::Read, true) if shares => SimtOp::SharedGmLoad,
-            (AccessKind::Read, false) if shares => SimtOp::SharedUbLoad,
-            (AccessKind::Read, true) => SimtOp::GmLoad,
-            (AccessKind::Read, false) => SimtOp::UbLoad,
-            (_, true) => SimtOp::GmStore,
-            (_, false) => SimtOp::UbStore,
-        };
-        self.charge(active, op, bytes as u8);
+        let reaches_l2 = self.charge_access(active, kind, pointer, (bytes as u8, is_global));
+        self.is_unsettled |= reaches_l2;
         self.trace_access(active, site);
-        Ok(())
+        Ok(reaches_l2)
     }
 }
 

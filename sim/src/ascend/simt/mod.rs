@@ -12,7 +12,10 @@ mod races;
 mod registers;
 mod taint;
 mod threads;
+mod traffic;
 mod trap;
+mod trips;
+mod uses;
 mod warp;
 
 use std::collections::BTreeMap;
@@ -26,6 +29,9 @@ use tiletime_isa::instr::Access;
 use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep, Work};
 use tiletime_isa::{BinaryOp, Builtin, Code as Fault, Fence, SiteId};
 use tiletime_models::simt::Simt;
+use traffic::Traffic;
+use trips::Trips;
+use uses::Use;
 
 use super::function::{self, Spent};
 use crate::checks::{Halt, Port};
@@ -44,6 +50,7 @@ pub(super) struct Scratch {
     accesses: Vec<Access>,
     taints: Taints,
     history: History,
+    traffic: Traffic,
 }
 
 /// Threads by their position in the code.
@@ -70,6 +77,7 @@ struct Turns {
 
 struct Run<'r, 'a, 'w> {
     code: &'r Code,
+    simt: &'a Simt,
     port: &'r mut Port<'a, 'w>,
     lanes: &'r mut Lanes,
     /// The addresses of the step in progress, and a value for each of its threads.
@@ -83,6 +91,13 @@ struct Run<'r, 'a, 'w> {
     at_barrier: Groups,
     turns: Turns,
     counts: SimtCounts,
+    traffic: &'r mut Traffic,
+    trips: Trips,
+    uses: Vec<Use>,
+    /// What the result of the op in progress is for.
+    purpose: Use,
+    /// Whether an access has gone to L2 since the last barrier.
+    is_unsettled: bool,
     /// The access in progress, if the tracer has yet to be told of it.
     traced_access: Option<ElementAccess>,
 }
@@ -109,7 +124,8 @@ pub(super) fn run(
     let threads =
         shape.iter().fold(1, |threads: u64, &extent| threads.saturating_mul(extent.into()));
     let simt = unit(port, threads)?;
-    let Scratch { lanes, spans, values, accesses, taints, history } = scratch;
+    let Scratch { lanes, spans, values, accesses, taints, history, traffic } = scratch;
+    traffic.restart();
     taints.reset(&frame.taints, threads as usize);
     history.restart(threads as usize);
     lanes.reset(&frame.registers, threads as usize);
@@ -136,6 +152,7 @@ pub(super) fn run(
     let (runnable, at_barrier) = Default::default();
     let mut run = Run {
         code,
+        simt,
         port,
         lanes,
         spans,
@@ -147,6 +164,11 @@ pub(super) fn run(
         at_barrier,
         turns: Turns::default(),
         counts,
+        traffic,
+        trips: Trips::default(),
+        uses: uses::of(code),
+        purpose: Use::Data,
+        is_unsettled: false,
         traced_access: None,
     };
     run.runnable.add(0, Threads::all(threads as usize));
@@ -160,10 +182,12 @@ pub(super) fn run(
         run.history.meet_all();
         std::mem::swap(&mut run.runnable, &mut run.at_barrier);
     }
-    let steps = run.counts.steps.iter().map(|(step, &times)| u64::from(step.warps) * times);
+    let steps: u64 =
+        run.counts.steps.iter().map(|(step, &times)| u64::from(step.warps) * times).sum();
+    run.count_queues();
     let spent = Spent {
-        cost: simt.cost(&run.counts),
-        effort: 50 * steps.sum::<u64>(),
+        cost: simt.cost(&run.counts, run.port.plan.options.warm),
+        effort: 50 * steps,
         global_bytes: Simt::global_bytes(&run.counts),
         ..Spent::default()
     };
@@ -183,6 +207,8 @@ impl Run<'_, '_, '_> {
             if self.port.is_traced() {
                 self.trace_op(pc, &active);
             }
+            self.trips.follow(self.code, op);
+            self.purpose = self.uses[pc];
             pc += 1;
             let (by, jumping) = match op {
                 Op::Jump { by } => (by, std::mem::take(&mut active)),
@@ -207,7 +233,12 @@ impl Run<'_, '_, '_> {
                         Effect::Fence(Fence::Threads)
                     ) =>
                 {
-                    self.charge(&active, SimtOp::Barrier, 0);
+                    let settles = std::mem::take(&mut self.is_unsettled);
+                    self.charge(
+                        &active,
+                        if settles { SimtOp::GmBarrier } else { SimtOp::Barrier },
+                        0,
+                    );
                     self.at_barrier.add(pc, active);
                     return Ok(());
                 }
@@ -275,7 +306,9 @@ impl Run<'_, '_, '_> {
         let lanes = self.lanes.all(sources);
         let jumping = active.split_off(|thread| jumps(lanes.map(|lanes| lanes[thread])));
         let larger = if jumping.len() > active.len() { &jumping } else { &*active };
-        self.charge(larger, SimtOp::Arithmetic, 0);
+        if self.purpose != Use::Address {
+            self.charge(larger, SimtOp::Arithmetic, 0);
+        }
         jumping
     }
 
@@ -284,13 +317,17 @@ impl Run<'_, '_, '_> {
         let varies = self.lanes.compute(op, active).map_err(|trap| self.port.trap(trap, site))?;
         read.into_iter().for_each(|read| self.trap_results(read, active, site));
 
-        // A compiler unrolls or folds what all threads share, and allocates copies away.
+        // A compiler unrolls or folds what all threads share, and allocates copies away, those between
+        // integers of different widths too.
         let kind = match op {
             Op::Move { .. } | Op::Chosen { .. } | Op::Bitcast { .. } => return Ok(()),
+            Op::Cast { from, to, .. } if from.is_integer() && to.is_integer() => return Ok(()),
             _ if !varies => return Ok(()),
+            _ if self.purpose == Use::Address && uses::folds_into_access(op) => return Ok(()),
             Op::Unary { op, .. } => Simt::unary(op),
             Op::Binary { op, dtype, b, .. } => {
-                let by_constant = !dtype.is_float() && self.lanes.uniform(b).is_some();
+                let is_constant = self.lanes.uniform(b) == Some(self.code.registers[b as usize]);
+                let by_constant = !dtype.is_float() && is_constant;
                 Simt::binary(if by_constant { BinaryOp::Mul } else { op }, dtype)
             }
             Op::Compare { .. } => SimtOp::Compare,

@@ -69,6 +69,16 @@ impl Threads {
         self.warps
     }
 
+    /// How many threads it has in each warp that has any.
+    pub fn warp_sizes(&self) -> impl Iterator<Item = usize> {
+        let halves = self
+            .mask
+            .as_raw_slice()
+            .iter()
+            .flat_map(|&word| [word as u32, (word >> Simt::WARP) as u32]);
+        halves.map(|half| half.count_ones() as usize).filter(|&size| size > 0)
+    }
+
     /// The threads of each warp that has any.
     pub fn warps(&self) -> impl Iterator<Item = ArrayVec<u16, { Simt::WARP }>> {
         let mut threads = self.iter().peekable();
