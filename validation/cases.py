@@ -13,6 +13,9 @@ SETTINGS = ("checkout", "args", "scale", "warm", "launch", "spreads")
 LABELS = ("platform", "series", "quick", "source", "note")
 OPTIONAL = (*SETTINGS, *LABELS, "bytes", "flops", "peak_tflops")
 
+ASCEND_C = ".asc"
+"""Such a kernel lies in its case's checkout."""
+
 Item = TypeVar("Item")
 
 
@@ -22,13 +25,13 @@ class ValidationError(Exception):
 
 @dataclass(frozen=True)
 class Case:
-    """One measurement. Without a kernel it has not been rebuilt, and the note says why."""
+    """One measurement."""
 
     platform: str
     family: str
     name: str
     chip: str
-    kernel: Path | None
+    kernel: Path
     checkout: str
     args: tuple[str, ...]
     scale: float
@@ -41,7 +44,7 @@ class Case:
     compute_us: float
     series: tuple[str, ...]
     quick: bool
-    note: str
+    source: str
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
 
     if missing := [column for column in REQUIRED if column not in row]:
         raise ValueError(f"there is no column `{missing[0]}`")
+    if not row["kernel"]:
+        raise ValueError("the case has no `kernel`")
     if not all(row):
         raise ValueError("a cell has no column name")
     return Case(
@@ -96,7 +101,7 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
         family=row["family"],
         name=row["case"],
         chip=row["chip"],
-        kernel=folder / row["kernel"] if row["kernel"] else None,
+        kernel=Path(row["kernel"]) if row["kernel"].endswith(ASCEND_C) else folder / row["kernel"],
         checkout=row.get("checkout", ""),
         args=tuple(row.get("args", "").split()),
         scale=number("scale", 1),
@@ -109,7 +114,7 @@ def _case(row: Mapping[str, str], folder: Path) -> Case:
         compute_us=number("flops", 0) / number("peak_tflops", float("inf")) / 1e6,
         series=tuple(row.get("series", "").split()),
         quick=bool(row.get("quick")),
-        note=row.get("note", ""),
+        source=row.get("source", ""),
     )
 
 

@@ -9,7 +9,7 @@ from statistics import mean
 
 import left_out
 import ranges
-from cases import Case, Prediction, ValidationError, grouped, mean_error, our_files, read_cases, weights
+from cases import Prediction, ValidationError, grouped, mean_error, our_files, read_cases, weights
 from page import MANUAL, RESULTS, table, write_sections
 from running import Runner, roofline
 from series import Change, changes
@@ -70,16 +70,15 @@ def steps(predictions: Sequence[Prediction]) -> str:
     return table(["Kernels", "Family", "From", "To", "Measured", "Predicted", "Agrees"], map(row, changes(predictions)))
 
 
-def details(predictions: Sequence[Prediction], cases: Sequence[Case]) -> str:
+def details(predictions: Sequence[Prediction]) -> str:
     def row(prediction: Prediction) -> list[object]:
         case = prediction.case
         busy = ", ".join(f"{pipe.split('.')[-1]} {error:+.0%}" for pipe, error in busy_errors(prediction).items())
         times = f"{case.time_us:.1f}", f"{prediction.time_us:.1f}"
         return [case.platform, case.family, case.name, *times, f"{prediction.error:+.1%}", busy]
 
-    absent = [[c.platform, c.family, c.name, f"{c.time_us:.1f}", "", "", c.note] for c in cases if not c.kernel]
     header = ["Kernels", "Family", "Case", "Measured µs", "Predicted µs", "Error", "Error of each pipe's busy time"]
-    return table(header, [*map(row, predictions), *absent])
+    return table(header, map(row, predictions))
 
 
 def plot(predictions: Sequence[Prediction]) -> str:
@@ -139,7 +138,7 @@ def main() -> None:
         predictions = runner.predict(runner.runnable(cases, insist=options.write), models)
     if not predictions:
         raise ValidationError("there is no case to run")
-    sections = {"cases": details(predictions, cases), "steps": steps(predictions), "families": families(predictions)}
+    sections = {"cases": details(predictions), "steps": steps(predictions), "families": families(predictions)}
     print(*sections.values(), headline(predictions), sep="\n\n")
     if options.write:
         write_sections(RESULTS, sections)

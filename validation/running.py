@@ -17,11 +17,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cases import Case, Prediction, ValidationError
+from cases import ASCEND_C, Case, Prediction, ValidationError
 
 RECORDING = ".tile.gz"
 POLICY = "neuron.compiler."
 """The constants that start so shape an NKI kernel's recording, and not its replay."""
+SETTINGS = {"false": "0", "true": "1"}
 WITH_PYTHON = [sys.executable, "-m", "tiletime"]
 
 
@@ -35,12 +36,12 @@ def _tiletime(*arguments: str, command: Sequence[str] = ()) -> str:
 
 @cache
 def constants(chip: str) -> dict[str, tuple[float, str]]:
-    """Each number of a chip's model, with its citation."""
+    """Each number and flag of a chip's model, with its citation."""
     found = {}
     for line in _tiletime("chips", chip).splitlines():
         name, value, citation = [*line.split(maxsplit=2), "", "", ""][:3]
         try:
-            found[name] = float(value), citation
+            found[name] = float(SETTINGS.get(value, value)), citation
         except ValueError:
             continue
     return found
@@ -66,6 +67,15 @@ def simulate(kernel: Path, chip: str, args: Sequence[str] = (), warm: bool = Fal
             _tiletime("run", str(kernel), *_options(chip, warm), "--json", str(out), *(f"--arg={arg}" for arg in args))
         runs: list[dict[str, Any]] = json.loads(out.read_text())["runs"]
     return runs
+
+
+def timeline(recording: Path, chip: str) -> list[dict[str, Any]]:
+    """The events of a recording, or of a vendor's trace."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "trace.json")
+        _tiletime("replay", str(recording), "--chip", chip, "--advice=never", "--trace", str(out))
+        events: list[dict[str, Any]] = json.loads(out.read_text())["traceEvents"]
+    return events
 
 
 def _prediction(case: Case, chip: str, runs: Sequence[Mapping[str, Any]]) -> Prediction:
@@ -121,15 +131,18 @@ class Runner:
             yield Runner(checkouts, recordings, max(options.jobs or os.cpu_count() or 1, 1))
 
     def runnable(self, cases: Sequence[Case], insist: bool = False) -> list[Case]:
-        """The cases that have a kernel, and the checkout that it needs."""
+        """The cases whose checkout is there, if they need one."""
         lacking = Counter(case.checkout for case in cases if case.checkout and case.checkout not in self.checkouts)
         for name, count in lacking.items():
             if insist:
                 raise ValidationError(f"{count} cases need --checkout {name}=FOLDER")
             print(f"skipped: {count} cases need --checkout {name}=FOLDER", file=sys.stderr)
-        return [case for case in cases if case.kernel and case.checkout not in lacking]
+        return [case for case in cases if case.checkout not in lacking]
 
-    def _recording(self, case: Case, script: Path, model: str) -> Path:
+    def recording(self, case: Case, model: str) -> Path:
+        """That of a case's script or program, which is run only if there is none yet."""
+        is_ascend_c = case.kernel.suffix == ASCEND_C
+        script = Path(self.checkouts.get(case.checkout, ""), case.kernel) if is_ascend_c else case.kernel
         policies = [(name, value) for name, (value, _) in constants(model).items() if name.startswith(POLICY)]
         key = hashlib.sha256(script.read_bytes() + repr((case.args, case.chip, case.warm, *policies)).encode())
         recording = self.recordings / f"{script.stem}-{key.hexdigest()[:16]}{RECORDING}"
@@ -137,14 +150,13 @@ class Runner:
             # A run that fails must leave nothing that a later one would take for a whole recording.
             with tempfile.TemporaryDirectory(dir=self.recordings) as folder:
                 draft = Path(folder, recording.name)
-                words = [self.checkouts[case.checkout], *case.args] if case.checkout else case.args
-                options = [
-                    *_options(model if policies else case.chip, case.warm),
-                    "--advice=never",
-                    "--record",
-                    str(draft),
-                ]
-                _tiletime("run", str(script), *options, "--", *words, command=WITH_PYTHON)
+                options = [*_options(model if policies else case.chip, case.warm), "--advice=never"]
+                if is_ascend_c:
+                    # Its `main()` checks the results, so they are needed.
+                    options.remove("--timing-only")
+                else:
+                    options += ["--", self.checkouts[case.checkout]] if case.checkout else ["--"]
+                _tiletime("run", str(script), "--record", str(draft), *options, *case.args, command=WITH_PYTHON)
                 if not draft.exists():
                     raise ValidationError(f"{script} launched no kernel")
                 draft.replace(recording)
@@ -154,9 +166,8 @@ class Runner:
         """Runs each runnable case on the model that stands in for its chip, or else on that chip."""
 
         def run(case: Case) -> Prediction:
-            assert case.kernel
             chip = models.get(case.chip, case.chip)
-            kernel = self._recording(case, case.kernel, chip) if case.kernel.suffix == ".py" else case.kernel
+            kernel = case.kernel if case.kernel.suffix == ".tile" else self.recording(case, chip)
             return _prediction(case, chip, simulate(kernel, chip, case.args, case.warm))
 
         with ThreadPoolExecutor(self.jobs) as pool:

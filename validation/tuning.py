@@ -1,11 +1,12 @@
 """Tunes a model's constants to measured kernels.
 
 A round measures how each case's time responds to each constant, and then finds the values that would leave the least
-mean absolute error, with families weighed equally. A weak pull holds each constant to its *start*: the value that
-documents give it, or with which its mechanism does nothing. So a constant that the cases say nothing about goes back to
-its start, and the result does not depend on cases that an earlier fit has seen.
+mean absolute error, with families weighed equally. A pull holds each constant to its *start*: firmly to a value that
+documents give it, and weakly to one with which its mechanism does nothing. So a constant that the cases say nothing
+about goes back to its start, and the result does not depend on cases that an earlier fit has seen.
 
-A policy of NKI's back end changes times in jumps, so it has only two settings: its start, and its built-in value.
+A *switch* changes times in jumps, so it has only two settings: its start, and its built-in value. Flags, sizes and the
+policies of NKI's back end are switches.
 """
 
 import json
@@ -19,16 +20,18 @@ from pathlib import Path
 import numpy as np
 from cases import Case, Prediction, weights
 from numpy.typing import NDArray
-from running import POLICY, Runner, constants
+from running import POLICY, SETTINGS, Runner, constants
 
 Array = NDArray[np.float64]
 
-START = re.compile(r"^fitted.*\bstarts at (\d+(?:\.\d+)?)")
+START = re.compile(r"^fitted.*\b(starts at|switched from) (\d+(?:\.\d+)?|true|false)")
 """In a citation, this marks a constant that was fitted to the cases."""
 PROBE = 0.1
 """How far a constant is moved to measure the responses, in its units."""
 PULL = 0.0002
-"""The mean error that it costs to be one unit from a start."""
+"""The mean error that it costs to be one unit from a start at which a mechanism does nothing."""
+FIRM_PULL = 0.002
+"""The same for any other start."""
 NOISE = 0.02
 """Errors below this count as squares, which keeps the reweighting finite."""
 OUTLIER = 0.15
@@ -47,6 +50,19 @@ class Constant:
     chips: frozenset[str]
     built_in: float
     start: float
+    is_switch: bool = False
+    is_flag: bool = False
+
+    @staticmethod
+    def cited(name: str, chips: frozenset[str], value: float, citation: str) -> "Constant":
+        verb, start = found.groups() if (found := START.match(citation)) else ("", str(value))
+        is_switch = verb == "switched from" or name.startswith(POLICY)
+        return Constant(name, chips, value, float(SETTINGS.get(start, start)), is_switch, start in SETTINGS)
+
+    def entry(self, value: float) -> str:
+        """Its line in a model file."""
+        now, start = (json.dumps(bool(it)) if self.is_flag else f"{it:.6g}" for it in (value, self.start))
+        return f'{self.name} = [{now}, "fitted: own, {"switched from" if self.is_switch else "starts at"} {start}"]'
 
     @property
     def unit(self) -> float:
@@ -59,12 +75,12 @@ class Constant:
         return self.unit / 4 if "_per_s" in self.name or "_per_cycle" in self.name else 0
 
     @property
-    def is_policy(self) -> bool:
-        return self.name.startswith(POLICY)
+    def pull(self) -> float:
+        return PULL if self.is_switch or self.start in (0, 1) else FIRM_PULL
 
     def probe(self, value: float) -> float:
         """Where it is moved from `value`, to measure the responses."""
-        if self.is_policy:
+        if self.is_switch:
             return self.start + self.built_in - value
         return value + PROBE * self.unit
 
@@ -80,18 +96,14 @@ def tunable(chips: set[str], patterns: Sequence[str]) -> list[Constant]:
         for name, (value, citation) in constants(chip).items():
             if any(fnmatchcase(name, pattern) for pattern in patterns) if patterns else START.match(citation):
                 sharing.setdefault((name, value, citation), set()).add(chip)
-    found = [
-        Constant(name, frozenset(own), value, float(start[1]) if (start := START.match(citation)) else value)
-        for (name, value, citation), own in sharing.items()
-    ]
-    return [each for each in found if not each.is_policy or each.start != each.built_in]
+    found = [Constant.cited(name, frozenset(own), value, citation) for (name, value, citation), own in sharing.items()]
+    return [each for each in found if not each.is_switch or each.start != each.built_in]
 
 
 def model_text(chip: str, values: Mapping[Constant, float], spreads: Mapping[str, float]) -> str:
     base = str(Path(chip).resolve()) if Path(chip).is_file() else chip
     lines = ["format = 1", f"extends = {json.dumps(base, ensure_ascii=False)}"]
-    own = {constant: value for constant, value in values.items() if chip in constant.chips}
-    lines += [f'{it.name} = [{value:.6g}, "fitted: own, starts at {it.start:g}"]' for it, value in own.items()]
+    lines += [constant.entry(value) for constant, value in values.items() if chip in constant.chips]
     lines += [f'{name} = [{width:.2f}, "fitted: own"]' for name, width in spreads.items()]
     return "\n".join([*lines, 'sources.own = "The measured kernels given to validation/fit.py"', ""])
 
@@ -139,11 +151,11 @@ class Responses:
 
     def best(self) -> dict[Constant, float]:
         """By iteratively reweighted least squares, from the starts. A constant that passes its limit stays there."""
-        units, starts, least, built_in = (
+        units, starts, least, built_in, pulls = (
             np.array([getattr(it, name) for it in self.values], float)
-            for name in ("unit", "start", "least", "built_in")
+            for name in ("unit", "start", "least", "built_in", "pull")
         )
-        is_policy, slopes = np.array([it.is_policy for it in self.values]), self.slopes.reshape(-1, len(units))
+        is_switch, slopes = np.array([it.is_switch for it in self.values]), self.slopes.reshape(-1, len(units))
         at_start = _ratios(self.now).ravel() - 1 + slopes @ ((starts - list(self.values.values())) / units)
         shares = np.outer(weights([each.case for each in self.now]), [1, *[ENGINE_WEIGHT] * len(ENGINES)]).ravel()
         moves, free, whole = np.zeros(len(units)), np.ones(len(units), bool), (built_in - starts) / units
@@ -152,12 +164,12 @@ class Responses:
             trust = 1 / (1 + (errors / OUTLIER) ** 2) if turn >= 30 else 1
             weighted = slopes[:, free].T * (trust * shares / np.maximum(np.abs(errors), NOISE))
             fixed = at_start + slopes[:, ~free] @ moves[~free]
-            system = weighted @ slopes[:, free] + 2 * PULL * np.eye(int(free.sum()))
+            system = weighted @ slopes[:, free] + 2 * np.diag(pulls[free])
             moves[free] = np.linalg.solve(system, -weighted @ fixed)
             if turn % 10 == 9:
                 free &= starts + moves * units >= least
                 moves = np.maximum(moves, (least - starts) / units)
             if turn == 49:
-                free &= ~is_policy
-                moves[is_policy] = (whole * (np.abs(moves - whole) < np.abs(moves)))[is_policy]
+                free &= ~is_switch
+                moves[is_switch] = (whole * (np.abs(moves - whole) < np.abs(moves)))[is_switch]
         return dict(zip(self.values, map(float, np.round(starts + moves * units, 9)), strict=True))

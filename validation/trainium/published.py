@@ -1,7 +1,7 @@
 """Launches a kernel from another project's git checkout, as it was at the commit that was measured.
 
 `CHECKOUT COMMIT:PATH FUNCTION DTYPE [ARGUMENT ...] [NAME=NUMBER ...] [--disable-dge]`. An argument is a shape such as
-`256x512`, or a number with a decimal point.
+`256x512`, or a number with a decimal point. `grid=N` launches N instances.
 """
 
 import os
@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 
@@ -21,7 +22,7 @@ def function_at(checkout: str, source: str, name: str) -> Any:
 
 
 def argument(word: str, dtype: str) -> Any:
-    return float(word) if "." in word else np.zeros(tuple(map(int, word.split("x"))), dtype)
+    return float(word) if "." in word else np.zeros(tuple(map(int, word.split("x"))), getattr(ml_dtypes, dtype, dtype))
 
 
 if __name__ == "__main__":
@@ -29,4 +30,5 @@ if __name__ == "__main__":
     os.environ["NEURON_CC_FLAGS"] = " ".join(word for word in words if word.startswith("--"))
     arguments = [argument(word, dtype) for word in words if word[0].isdigit()]
     numbers = {word.split("=")[0]: int(word.split("=")[1]) for word in words if "=" in word}
-    function_at(checkout, source, name)(*arguments, **numbers)
+    kernel, grid = function_at(checkout, source, name), numbers.pop("grid", None)
+    (kernel[grid] if grid else kernel)(*arguments, **numbers)
