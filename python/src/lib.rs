@@ -21,6 +21,9 @@ use pyo3::prelude::*;
 use tiletime::isa::instr::neuron::{GPSIMD_PARTITIONS, PARTITIONS, QUADRANT};
 use tiletime::{Error, Printer, Run};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A chip's model.
 #[pyclass(frozen, module = "tiletime._native")]
 struct Chip(tiletime::Chip);
