@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use tiletime_frontends::{hivm, triton};
 use tiletime_isa::limits::FILE_BYTES;
 use tiletime_isa::{DType, Program, Tensor, TensorRole, Variable};
+use tiletime_sim::PlanCache;
 use tiletime_traces::Language;
 
 use crate::named::NamedBuffers;
@@ -23,13 +24,14 @@ pub struct Kernel {
     named: NamedBuffers,
     hints: Vec<triton::Hint>,
     code_id: Arc<OnceLock<u64>>,
+    pub(crate) cache: Arc<PlanCache>,
 }
 
 impl Kernel {
     /// Verifies a program.
     pub fn new(program: Program) -> Result<Kernel, Error> {
         tiletime_isa::verify(&program).map_err(|errors| Error::malformed(&errors))?;
-        let (named, hints, code_id) = Default::default();
+        let (named, hints, code_id, cache) = Default::default();
         Ok(Kernel {
             program,
             default_chip: DEFAULT_CHIP.into(),
@@ -37,6 +39,7 @@ impl Kernel {
             named,
             hints,
             code_id,
+            cache,
         })
     }
 
@@ -107,6 +110,7 @@ impl Kernel {
         if !names.is_empty() {
             let role = TensorRole::Argument;
             let tensor = |name| Tensor { name, dtype: DType::U8, shape: None, role };
+            self.cache = Arc::default();
             self.program.tensors.extend(names.into_iter().map(tensor));
             tiletime_isa::verify(&self.program).map_err(|errors| Error::malformed(&errors))?;
         }

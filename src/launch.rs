@@ -239,7 +239,8 @@ impl<'k> Launch<'k> {
         if options.shows_progress && engine.watcher.is_none() {
             engine.watcher = Some(Arc::new(LaunchBar::new(self.kernel.name())));
         }
-        let outcome = tiletime_sim::simulate(program, chip, &mut self.inputs, &engine)?;
+        let cached = (program, &*self.kernel.cache);
+        let outcome = tiletime_sim::simulate_again(cached, chip, &mut self.inputs, &engine)?;
         let mut run = Run::new(self.kernel.name(), chip, outcome, started.elapsed());
         run.why = why;
         run.note_warmth(&self.inputs.warmth, chip);
@@ -249,7 +250,7 @@ impl<'k> Launch<'k> {
         let retimes = run.errors().next().is_none() && options.retimes(run.instructions);
         let mut retime = |what_if| {
             retimes
-                .then(|| tiletime_sim::retime(program, chip, &mut self.inputs, options, what_if))?
+                .then(|| tiletime_sim::retime(cached, chip, &mut self.inputs, options, what_if))?
         };
         let analyzer =
             std::mem::take(&mut *analyzer.lock().unwrap_or_else(PoisonError::into_inner));

@@ -45,6 +45,6 @@ pub use {
     launch::View,
     tiletime_frontends::triton,
     tiletime_models::{OperatorRates, OperatorWork},
-    tiletime_sim::{Bytes, Storage, Undefined, Watcher},
+    tiletime_sim::{Bytes, Interrupt, Storage, Undefined, Watcher},
     tiletime_traces::{Analyzer, OperatorCall, Timeline, Transcript, write_trace},
 };

@@ -26,10 +26,12 @@ mod timing;
 mod world;
 
 pub use launch::{
-    Bytes, Dump, Element, GlobalAccess, Inputs, Inspection, LaunchError, Lineage, Miss, Options,
-    SharedWriter, Snapshot, Step, StepKind, Storage, TensorView, Undefined, Value, Watcher,
+    Bytes, Dump, Element, GlobalAccess, Inputs, Inspection, Interrupt, LaunchError, Lineage, Miss,
+    Options, SharedWriter, Snapshot, Step, StepKind, Storage, TensorView, Undefined, Value,
+    Watcher,
 };
 use observe::lineage::{self, Tracer};
+pub use plan::PlanCache;
 use tiletime_isa::{Code, Finding, Outcome, Program, WhatIf};
 use tiletime_models::Chip;
 
@@ -42,12 +44,24 @@ pub fn simulate(
     inputs: &mut Inputs,
     options: &Options,
 ) -> Result<Outcome, LaunchError> {
+    simulate_again((program, &PlanCache::default()), chip, inputs, options)
+}
+
+/// The same for a program with what its earlier launches have worked out.
+pub fn simulate_again(
+    cached @ (program, _): (&Program, &PlanCache),
+    chip: &Chip,
+    inputs: &mut Inputs,
+    options: &Options,
+) -> Result<Outcome, LaunchError> {
     options.inspection.iter().for_each(|inspection| inspection.begin_launch(program));
     let wants_advice = options.needless_sync || options.deny.contains(&Code::NeedlessSync);
-    let variant = |program: &Program| trial(program, chip, inputs, &options.for_trial(), &mut None);
+    let variant = |program: &Program| {
+        trial((program, &PlanCache::default()), chip, inputs, &options.for_trial(), &mut None)
+    };
     let advice = if wants_advice { observe::needless::search(program, variant)? } else { vec![] };
     let mut tracer = (options.numerics && options.values).then(|| Box::new(Tracer::numerics()));
-    launch(program, chip, inputs, options, advice, &mut tracer)
+    launch(cached, chip, inputs, options, advice, &mut tracer)
 }
 
 /// Where an element would get its value from in a launch, from runs that leave `inputs` as they are.
@@ -59,7 +73,8 @@ pub fn explain(
     element: Element,
 ) -> Result<Lineage, LaunchError> {
     let options = Options { values: true, explains: true, ..options.for_trial() };
-    let run = |tracer: &mut _| trial(program, chip, inputs, &options, tracer).map(drop);
+    let cache = PlanCache::default();
+    let run = |tracer: &mut _| trial((program, &cache), chip, inputs, &options, tracer).map(drop);
     lineage::explain(program, element, run)
 }
 
@@ -67,7 +82,7 @@ pub fn explain(
 /// `inputs` as they are. `None` if it does not finish, or if the kernel writes a tensor that controls it,
 /// since an earlier launch on these inputs would then have changed its course.
 pub fn retime(
-    program: &Program,
+    program: (&Program, &PlanCache),
     chip: &Chip,
     inputs: &mut Inputs,
     options: &Options,
@@ -80,7 +95,7 @@ pub fn retime(
 
 /// A run whose only result is its outcome.
 fn trial(
-    program: &Program,
+    program: (&Program, &PlanCache),
     chip: &Chip,
     inputs: &mut Inputs,
     options: &Options,
@@ -95,7 +110,7 @@ fn trial(
 
 /// One run. Its findings end with `advice`.
 fn launch(
-    program: &Program,
+    program: (&Program, &PlanCache),
     chip: &Chip,
     inputs: &mut Inputs,
     options: &Options,

@@ -152,7 +152,7 @@ fn a_launch_that_is_timed_again_for_advice_takes_the_cycles_of_the_long_way() {
         let text = text.replace("vector {", &format!("vector {{ if block > 9 {{ {unreached} }}"));
         let (kernel, options) = (Kernel::from_tile(&text, "").unwrap(), Options::default());
         tiletime_sim::retime(
-            kernel.program(),
+            (kernel.program(), &Default::default()),
             &chip,
             &mut zeros(),
             &options,

@@ -1,5 +1,6 @@
 //! Runs the instructions that touch memory.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use tiletime_isa::instr::{Access, Group, Instr};
@@ -16,28 +17,32 @@ use crate::plan::Plan;
 use crate::timing::{Timed, Transfer};
 use crate::world::Location;
 
-#[inline]
-pub(super) fn issue(block: &mut Block<'_>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt> {
-    let (Issuer { core, site, taint, .. }, hash) = (issuer, issuer.hash());
-    if block.state.plan.program.vetted {
-        block.cores[core].charge(block.state.plan.chip.library_cycles(&instr));
+pub(super) fn issue(block: &mut Block<'_>, issuer: &Issuer<'_>, instr: Instr) -> Result<(), Halt> {
+    let work = Prepared::new(&mut block.state, issuer.core, instr, issuer.site)?;
+    if !work.is_worth_keeping() {
+        return hand_over(block, issuer, work, Arc::new);
     }
-    let begins = |block: &mut Block<'_>, work: &Prepared| {
-        unit_flags::are_ready(block, &work.instr)
-            && block.begin_at_once(work.pipe, Some(work.scope))
-    };
-    let work = match block.scratch.family.prepared.get(hash, &instr, (core, site)) {
-        Some(work) => work,
-        None => match Prepared::new(&mut block.state, core, instr, site)? {
-            work if work.is_worth_keeping() => block.scratch.family.prepared.keep(hash, work),
-            work if begins(block, &work) => return run(block, &work, taint, site),
-            work => return block.submit(work.pipe, Work::Data(Arc::new(work), taint)),
-        },
-    };
-    if begins(block, &work) {
-        return run(block, &work, taint, site);
+    let work = block.scratch.family.prepared.keep(issuer, work);
+    hand_over(block, issuer, work, |shared| shared)
+}
+
+/// Runs an instruction at once if it can begin, and else queues what `share` makes of it.
+#[inline(always)]
+pub(super) fn hand_over<Held: Borrow<Prepared>>(
+    block: &mut Block<'_>,
+    &Issuer { core, site, taint, .. }: &Issuer<'_>,
+    held: Held,
+    share: impl FnOnce(Held) -> Arc<Prepared>,
+) -> Result<(), Halt> {
+    let (work, plan) = (held.borrow(), block.state.plan);
+    if plan.program.vetted {
+        block.cores[core].charge(plan.chip.library_cycles(&work.instr));
     }
-    block.submit(work.pipe, Work::Data(work, taint))
+    if unit_flags::are_ready(block, &work.instr) && block.begin_at_once(work.pipe, Some(work.scope))
+    {
+        return run(block, work, taint, site);
+    }
+    block.submit(work.pipe, Work::Data(share(held), taint))
 }
 
 /// Carries out an instruction. `taint` is that of the number that it carries.

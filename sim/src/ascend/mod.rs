@@ -22,7 +22,7 @@ use tiletime_isa::{Pipe, SiteId};
 use self::prepared::Prepared;
 use self::sync::SyncWork;
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, Issuer, Scope, StatePart};
+use crate::execute::{self, Awaited, Family, Issuer, Memo, Scope, StatePart};
 use crate::lanes::taint::Taint;
 use crate::scalar::Call;
 use crate::timing::TimingPlugin;
@@ -40,7 +40,7 @@ pub(crate) enum Work {
 
 #[derive(Default)]
 pub(crate) struct Scratch {
-    prepared: prepared::Cache,
+    prepared: Memo<Prepared>,
     values: values::Scratch,
     taints: taint::Scratch,
     functions: function::Scratch,
@@ -67,7 +67,13 @@ impl Family for Ascend {
     }
 
     #[inline]
-    fn issue(block: &mut Block<'_>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt> {
+    fn reissue(block: &mut Block<'_>, issuer: &Issuer<'_>) -> Option<Result<(), Halt>> {
+        let work = block.scratch.family.prepared.get(issuer)?;
+        Some(data::hand_over(block, issuer, work, |shared| shared))
+    }
+
+    #[inline]
+    fn issue(block: &mut Block<'_>, issuer: &Issuer<'_>, instr: Instr) -> Result<(), Halt> {
         match instr.group() {
             Group::Flag(op) => sync::issue(block, issuer.core, op, issuer.site),
             _ => data::issue(block, issuer, instr),

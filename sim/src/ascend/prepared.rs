@@ -1,7 +1,5 @@
-//! What follows from a data instruction's operands alone, and a cache of that for the instructions
-//! which loops and later blocks issue again.
+//! What follows from a data instruction's operands alone.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tiletime_isa::event::Amounts;
@@ -13,9 +11,6 @@ use tiletime_models::Cost;
 use crate::checks::Halt;
 use crate::execute::{BlockState, Scope};
 use crate::observe::what_if;
-
-/// How many instructions a host thread remembers.
-const CACHED: usize = 1 << 12;
 
 /// A data instruction that the chip can run.
 pub(crate) struct Prepared {
@@ -30,7 +25,6 @@ pub(crate) struct Prepared {
     pub effort: u64,
     /// Whether it is known to pass the checks that look only at its operands.
     pub is_well_formed: AtomicBool,
-    issuer: (usize, SiteId),
 }
 
 impl Prepared {
@@ -71,7 +65,6 @@ impl Prepared {
             scope: Scope::of(plan, &footprint),
             effort: effort(&instr, &footprint),
             is_well_formed: AtomicBool::new(false),
-            issuer: (core, site),
             instr,
             footprint,
         })
@@ -81,24 +74,6 @@ impl Prepared {
     #[inline]
     pub fn is_worth_keeping(&self) -> bool {
         self.footprint.iter().all(|access| access.address.space != Space::Gm)
-    }
-}
-
-/// Each instruction has one place here, which a hash of its operands gives.
-#[derive(Default)]
-pub(super) struct Cache(Vec<Option<(u64, Arc<Prepared>)>>);
-
-impl Cache {
-    #[inline]
-    pub fn get(&self, hash: u64, instr: &Instr, issuer: (usize, SiteId)) -> Option<Arc<Prepared>> {
-        let (known, prepared) = self.0.get(hash as usize % CACHED)?.as_ref()?;
-        (*known == hash && prepared.issuer == issuer && prepared.instr == *instr)
-            .then(|| prepared.clone())
-    }
-
-    pub fn keep(&mut self, hash: u64, prepared: Prepared) -> Arc<Prepared> {
-        self.0.resize(CACHED, None);
-        self.0[hash as usize % CACHED].insert((hash, Arc::new(prepared))).1.clone()
     }
 }
 

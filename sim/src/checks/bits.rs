@@ -74,7 +74,9 @@ impl Bits {
         let (word, ends @ [(first, _), (last, _)]) =
             (if value { u64::MAX } else { 0 }, ends(&range));
         let words = self.0.as_raw_mut_slice();
-        words[last.min(first + 1)..last].fill(word);
+        if first + 1 < last {
+            words[first + 1..last].fill(word);
+        }
         for (at, bits) in ends {
             words[at] = words[at] & !bits | word & bits;
         }

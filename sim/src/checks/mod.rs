@@ -37,7 +37,7 @@ pub(crate) use partitions::rectangle;
 pub(crate) use port::Port;
 pub(crate) use race::{Actor, unordered_write};
 pub(crate) use report::Halt;
-pub(crate) use shadow::Shadow;
+pub(crate) use shadow::{Shadow, reserve_shadows};
 use smallvec::SmallVec;
 pub(crate) use streaks::Streaks;
 use tiletime_isa::instr::Access;
@@ -143,6 +143,6 @@ fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: S
         race::check(port, access, location, site, access.address.space == Space::Gm);
         cache::check(port, access, location, site);
         record(port, access, location, site);
-        tiles::note(port, access, location, tiles::Use::default());
+        tiles::note(port, access, location, &tiles::Use::PLAIN);
     }
 }

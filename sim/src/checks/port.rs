@@ -4,7 +4,7 @@ use tiletime_isa::instr::{Access, AccessKind};
 use tiletime_isa::{Address, AtomicOp, Code, DType, Pattern, Resolver, SiteId, num};
 use tiletime_models::Chip;
 
-use super::uninit::Origins;
+use super::uninit::{Origins, Owner};
 use super::{Actor, BlockMemories, Halt, Log, bounds};
 use crate::observe::{self, Observers, dump};
 use crate::plan::Plan;
@@ -145,6 +145,35 @@ impl<'a> Port<'a, '_> {
         }
         self.require_known(AccessKind::Read, at, site)?;
         Ok([num::load(dtype, self.memories.read(at), 0), self.load_taints(dtype, at, site)])
+    }
+
+    /// One element that is [held](BlockMemories::held) and has no taints. `None` for any other, with nothing done.
+    #[inline(always)]
+    pub fn load_plain(&mut self, dtype: DType, at: Address) -> Option<u64> {
+        let (tracks, len) = (self.tracks(), dtype.bytes_for(1));
+        let ((bytes, shadow), start) = (self.memories.held(at, len)?, at.at as u64);
+        (!tracks || shadow.validity.is_defined(start..start + len, Owner::of(at.region)))
+            .then(|| num::load(dtype, bytes, 0))
+    }
+
+    /// The same for a store of such an element.
+    #[inline(always)]
+    pub fn store_plain(
+        &mut self,
+        dtype: DType,
+        at: Address,
+        bits: u64,
+        site: SiteId,
+    ) -> Option<()> {
+        let (writer, len) = (self.tracks().then(|| self.writer(at)), dtype.bytes_for(1));
+        let ((bytes, shadow), start) = (self.memories.held(at, len)?, at.at as u64);
+        if self.plan.needs_values(at.region) {
+            num::store(dtype, bytes, 0, bits);
+        }
+        if let Some(writer) = writer {
+            shadow.validity.define(start..start + len, writer, site);
+        }
+        Some(())
     }
 
     /// Writes one element of memory, if values matter.

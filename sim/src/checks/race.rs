@@ -48,6 +48,9 @@ pub(super) fn check(
     let ordered_with_itself = port.plan.pipes[actor.pipe].ordered;
     let mut races: SmallVec<[(Record, u64); 1]> = SmallVec::new();
     let shadow = port.memories.shadow(location);
+    if !shadow.tracked {
+        return;
+    }
     let is_open = |stamp @ Stamp { block, pipe, .. }| {
         let own = ordered_with_itself && (block, usize::from(pipe)) == (actor.block, actor.pipe);
         !own && !actor.clock.has_seen(actor.block, stamp)
@@ -116,12 +119,12 @@ pub(super) fn record(port: &mut Port<'_, '_>, access: &Access, location: Locatio
     let (stamp, start) = (port.actor.stamp(), location.offset);
     let shadow = port.memories.shadow(location);
     if shadow.tracked {
-        let Access { kind, address, pattern } = access.clone();
+        let &Access { kind, address, ref pattern } = access;
         let end = start + pattern.span();
         let (region, atomic) = (address.region, port.atomic);
         shadow.record(
-            Record { start, end, pattern, kind, atomic, stamp, site, region },
-            address.space.is_partitioned(),
+            &Record { start, end, pattern, kind, atomic, stamp, site, region },
+            address.space,
         );
     }
 }

@@ -2,12 +2,13 @@
 
 use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::AccessKind;
-use tiletime_isa::{AtomicOp, Pattern};
+use tiletime_isa::{AtomicOp, Pattern, Space};
 
 use super::cache::CachedLines;
-use super::history::{History, Record};
+use super::history::{History, NewRecord, Record};
 use super::tiles::Tile;
 use super::uninit::{Outputs, Validity};
+use crate::launch::{LaunchError, Storage};
 use crate::plan::Plan;
 use crate::world::Stamp;
 
@@ -21,12 +22,38 @@ pub(crate) struct Shadow {
     /// A bit for each operator among `atomics`.
     operators: u8,
     clears: History,
+    /// Whether it has ever had atomics or clears.
+    has_others: bool,
     writes: History,
     /// In global memory, the lines that scalar caches hold.
     pub(super) cached: CachedLines,
     pub validity: Validity,
     pub(super) tiles: Vec<Tile>,
     pub outputs: Outputs,
+}
+
+/// Refuses a launch if the host has no room for what is kept beside its tensors. Running out later would
+/// abort the process.
+pub(crate) fn reserve_shadows(plan: &Plan, storages: &[Storage]) -> Result<(), LaunchError> {
+    const WORTH_ASKING: u64 = 64 << 20;
+    let needs = |(index, storage): (usize, &Storage)| {
+        let (size, options) = (storage.bytes.size(), &plan.options);
+        let is_followed = plan.is_written(index) || storage.undefined.is_some();
+        // A validity takes 7 bytes for each 32, and its arrays grow by doubling.
+        let validity = if is_followed && options.checks && options.values { size / 2 } else { 0 };
+        let copy = if plan.is_written(index) && options.explains { size } else { 0 };
+        validity + copy
+    };
+    let bytes: u64 = storages.iter().enumerate().map(needs).sum();
+    if bytes < WORTH_ASKING || Vec::<u8>::new().try_reserve_exact(bytes as usize).is_ok() {
+        return Ok(());
+    }
+    Err(LaunchError::Invalid(format!(
+        "`{}` needs about {} MiB of the host's memory beside its tensors, and the host refuses that; \
+         use smaller tensors, or turn the checks off",
+        plan.program.name,
+        bytes >> 20
+    )))
 }
 
 impl Default for Shadow {
@@ -45,16 +72,13 @@ impl Shadow {
             atomics,
             operators: 0,
             clears,
+            has_others: false,
             writes,
             cached,
             validity,
             tiles,
             outputs,
         }
-    }
-
-    fn histories(&mut self) -> [&mut History; 4] {
-        [&mut self.reads, &mut self.atomics, &mut self.clears, &mut self.writes]
     }
 
     /// The shadow of one of a launch's global allocations.
@@ -70,7 +94,9 @@ impl Shadow {
     }
 
     pub fn clear(&mut self) {
-        self.histories().into_iter().for_each(History::clear);
+        [&mut self.reads, &mut self.atomics, &mut self.clears, &mut self.writes]
+            .into_iter()
+            .for_each(History::clear);
         self.validity.clear();
         self.tiles.clear();
     }
@@ -85,15 +111,15 @@ impl Shadow {
         is_open: impl Fn(Stamp) -> bool + Copy,
         mut visit: impl FnMut(&Record),
     ) {
-        let histories = [
-            (AccessKind::Write, &self.writes),
-            (AccessKind::Read, &self.reads),
-            (AccessKind::Atomic, &self.atomics),
-            (AccessKind::Clear, &self.clears),
-        ];
-        for (held, history) in histories {
-            if kind.conflicts_with(held) {
-                history.near(start, pattern, is_open, &mut visit);
+        let bounds = start..start + pattern.span();
+        self.writes.near(bounds.clone(), pattern, is_open, &mut visit);
+        if kind.conflicts_with(AccessKind::Read) {
+            self.reads.near(bounds.clone(), pattern, is_open, &mut visit);
+        }
+        if self.has_others {
+            let others = [(AccessKind::Atomic, &self.atomics), (AccessKind::Clear, &self.clears)];
+            for (_, history) in others.into_iter().filter(|&(held, _)| kind.conflicts_with(held)) {
+                history.near(bounds.clone(), pattern, is_open, &mut visit);
             }
         }
     }
@@ -107,25 +133,28 @@ impl Shadow {
         mut visit: impl FnMut(&Record),
     ) {
         if operator.is_some_and(|operator| self.operators & !(1 << operator as u8) != 0) {
-            self.atomics.near(start, pattern, |_| true, &mut visit);
+            self.atomics.near(start..start + pattern.span(), pattern, |_| true, &mut visit);
         }
     }
 
     #[inline]
-    pub(super) fn record(&mut self, record: Record, partitioned: bool) {
+    pub(super) fn record(&mut self, record: &NewRecord<'_>, space: Space) {
+        self.has_others |= matches!(record.kind, AccessKind::Atomic | AccessKind::Clear);
         match record.kind {
-            AccessKind::Read => self.reads.add(record, partitioned),
+            AccessKind::Read => self.reads.add(record, space, false),
             AccessKind::Atomic => {
                 self.operators |= record.atomic.map_or(0, |operator| 1 << operator as u8);
-                self.atomics.add(record, partitioned)
+                self.atomics.add(record, space, false)
             }
-            AccessKind::Clear => self.clears.add(record, partitioned),
+            AccessKind::Clear => self.clears.add(record, space, false),
             AccessKind::Write | AccessKind::Update => {
                 // Whatever follows this write follows what it covers, or a race has been reported.
-                for history in self.histories() {
-                    history.forget_covered(&record);
+                self.reads.forget_covered(record);
+                if self.has_others {
+                    self.atomics.forget_covered(record);
+                    self.clears.forget_covered(record);
                 }
-                self.writes.add(record, partitioned);
+                self.writes.add(record, space, true);
             }
         }
     }

@@ -30,7 +30,6 @@ pub(crate) struct Form {
 }
 
 /// What an access is to the tile in its bytes.
-#[derive(Clone, Copy, Default)]
 pub(crate) struct Use {
     pub form: Form,
     /// Whether what it writes is a tile.
@@ -39,17 +38,27 @@ pub(crate) struct Use {
     pub loads: bool,
 }
 
+impl Use {
+    /// That of an access which knows of no tiles.
+    pub const PLAIN: Use =
+        Use { form: Form { pitch: None, integers: None }, makes: false, loads: false };
+}
+
 /// Notes an access. If it reads a tile in a form that it knows, gives the form and line of the write.
 #[inline(always)]
 pub(crate) fn note(
     port: &mut Port<'_, '_>,
     access: &Access,
     location: Location,
-    usage: Use,
+    usage: &Use,
 ) -> Option<(Form, SiteId)> {
-    let meets_tiles = access.address.space != Space::Gm
-        && (usage.makes || !port.memories.shadow(location).tiles.is_empty());
-    if meets_tiles { note_among_tiles(port, access, location, &usage) } else { None }
+    if access.address.space == Space::Gm {
+        return None;
+    }
+    let (start, end) = (location.offset, location.offset + access.pattern.span());
+    let mut tiles = port.memories.shadow(location).tiles.iter();
+    let meets_tiles = usage.makes || tiles.any(|tile| (start < tile.end) & (tile.start < end));
+    if meets_tiles { note_among_tiles(port, access, location, usage) } else { None }
 }
 
 fn note_among_tiles(

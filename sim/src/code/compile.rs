@@ -40,7 +40,7 @@ struct Compiler<'p> {
     site: SiteId,
     functions: usize,
     versions: u32,
-    constants: HashMap<u64, Reg>,
+    constants: foldhash::HashMap<u64, Reg>,
     lets: BTreeSet<VarId>,
     unset: &'p BTreeMap<VarId, SiteId>,
     /// The values of the `lets` met so far.
@@ -63,7 +63,7 @@ impl<'p> Compiler<'p> {
             site: SiteId::NONE,
             functions,
             versions: 0,
-            constants: HashMap::new(),
+            constants: Default::default(),
             lets: lets(body),
             unset,
             named: HashMap::new(),
@@ -170,6 +170,7 @@ impl<'p> Compiler<'p> {
 
     fn value(&mut self, expr: &Expr) -> Value {
         match &expr.node {
+            &Node::Const(bits) => return self.constant(bits),
             Node::Read(place) => return self.read(place),
             Node::Builtin(builtin) => {
                 return Value { depth: 0, ..self.local(builtin_register(*builtin)) };

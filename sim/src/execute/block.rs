@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use arrayvec::ArrayVec;
-use bevy_ecs::prelude::Component;
+use bevy_ecs::prelude::{Component, Resource};
 use tiletime_isa::{Pipe, SiteId};
 use tiletime_models::Cost;
 
@@ -44,8 +44,8 @@ pub(super) enum Work<W> {
 }
 
 /// Buffers that each host thread reuses from one instruction to the next.
-#[derive(Default)]
-pub(crate) struct Scratch<S> {
+#[derive(Default, Resource)]
+pub(crate) struct Scratch<S: Send + Sync + 'static> {
     pub(super) operands: Operands,
     pub(super) streaks: Streaks,
     pub family: S,

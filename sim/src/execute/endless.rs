@@ -21,7 +21,7 @@ const RUN_AHEAD_TURNS: u64 = 1 << 12;
 /// The samples that are taken before that.
 const RUN_AHEAD_SAMPLES: u64 = 4;
 
-#[derive(Default)]
+#[derive(Default, Resource)]
 pub(super) struct Watch {
     search: Search,
     turns: u64,
@@ -52,7 +52,7 @@ pub(super) fn stop_endless_loops<F: Family>(
     plan: Res<SharedPlan>,
     mut residents: ResMut<Residents>,
     mut hardware: Hardware<'_, '_, F>,
-    mut watch: Local<Watch>,
+    mut watch: ResMut<Watch>,
 ) {
     if residents.phase == Phase::Running
         && let Some((core, why, last_op)) = watch.look(&plan, &residents.blocks, &mut hardware)

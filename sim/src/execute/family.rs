@@ -4,7 +4,7 @@ use bevy_ecs::component::Mutable;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::{SystemParam, SystemParamItem};
 use tiletime_isa::SiteId;
-use tiletime_isa::instr::Instr;
+use tiletime_isa::instr::{Geometry, Instr, Opcode};
 
 use super::{Block, Scope, StatePart};
 use crate::checks::Halt;
@@ -41,7 +41,7 @@ pub(crate) trait Family: FamilyState + TimingPlugin + Sized + Send + Sync + 'sta
     /// One of its instructions, as it waits in a pipe's queue.
     type Work: Send + Sync + 'static;
     /// Buffers that its instructions reuse. They never affect a result.
-    type Scratch: Default + Send + 'static;
+    type Scratch: Default + Send + Sync + 'static;
 
     /// Whether its launches have enough blocks for a parallel phase.
     const HAS_PARALLEL_PHASE: bool;
@@ -55,8 +55,11 @@ pub(crate) trait Family: FamilyState + TimingPlugin + Sized + Send + Sync + 'sta
     /// Reports what a block that has ended leaves behind.
     fn finish(_: &mut Block<'_, Self>) {}
 
-    /// Hands an instruction to its pipe.
-    fn issue(block: &mut Block<'_, Self>, issuer: Issuer<'_>, instr: Instr) -> Result<(), Halt>;
+    /// Hands an instruction that is not yet decoded to its pipe, if its [`Memo`](super::Memo) has it.
+    fn reissue(block: &mut Block<'_, Self>, issuer: &Issuer<'_>) -> Option<Result<(), Halt>>;
+
+    /// Hands any other instruction to its pipe.
+    fn issue(block: &mut Block<'_, Self>, issuer: &Issuer<'_>, instr: Instr) -> Result<(), Halt>;
 
     /// Hands a vector function to its pipe.
     fn call(block: &mut Block<'_, Self>, core: usize, _: Call, site: SiteId) -> Result<(), Halt> {
@@ -92,27 +95,14 @@ pub(crate) trait Family: FamilyState + TimingPlugin + Sized + Send + Sync + 'sta
 }
 
 /// Where an instruction comes from.
-#[derive(Clone, Copy)]
 pub(crate) struct Issuer<'a> {
     pub core: usize,
     pub site: SiteId,
     /// The taint of the number that the instruction carries.
     pub taint: Taint,
+    pub(super) opcode: Opcode,
     pub(super) operands: &'a [i64],
-}
-
-impl Issuer<'_> {
-    /// A hash of the core, the line and the instruction's operands.
-    #[inline]
-    pub fn hash(&self) -> u64 {
-        let start = u64::from(self.site.0) << 8 | self.core as u64;
-        let folded = self
-            .operands
-            .iter()
-            .fold(start, |hash, &it| hash.rotate_left(23).wrapping_add(it as u64));
-        let mixed = (folded ^ folded >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        mixed ^ mixed >> 32
-    }
+    pub(super) geometries: &'a [(u8, Geometry)],
 }
 
 /// What a stuck pipe waits for.

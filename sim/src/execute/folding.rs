@@ -1,12 +1,11 @@
 //! Folds the loops of a launch that has neither values nor checks.
 //!
-//! A core executes one [period](Period) as usual. If that leaves its slot's state as it found them, the next
+//! A core executes one [period](Period) as usual. If that leaves its slot's state as it found it, the next
 //! would leave the same steps. So only the scalar code runs through those, and timing gets a [`Loop`].
 
 use std::collections::BTreeMap;
 
 use super::{Block, Family};
-use crate::plan::Plan;
 use crate::scalar::Period;
 use crate::timing::{Loop, Transfer};
 use crate::world::Signal;
@@ -100,7 +99,7 @@ impl<F: Family> Block<'_, F> {
     #[cold]
     fn fold(&mut self, core: usize, trial: Trial) {
         let (plan, period, slot) = (self.state.plan, &trial.period, self.snapshot());
-        let slope = |storage| moving_in(plan, period, storage).next().map_or(0, |(_, slope)| slope);
+        let slope = |storage| period.slopes.get(&storage).copied().unwrap_or(0);
         let steps = (plan.cores[core].pipes.clone(), &trial.lengths[..]);
         let folded = (self.is_at_rest(core) && slot.numbers == trial.slot.numbers).then(|| {
             Loop::of(self.state.pipes.stream, steps, [&trial.slot.signals, &slot.signals], slope)
@@ -110,8 +109,7 @@ impl<F: Family> Block<'_, F> {
             unit.search.too_short = period.instructions;
             return;
         };
-        let in_bounds =
-            folded.transfers().map(|transfer| periods_in_bounds(plan, period, transfer));
+        let in_bounds = folded.transfers().map(|transfer| periods_in_bounds(period, transfer));
         let most = in_bounds.fold(unit.fuel * SKIPPED_PER_FUEL / instructions, u64::min);
         let periods = period.skip(&plan.codes[plan.cores[core].code], &mut unit.frame, 1, most);
         if periods == 0 {
@@ -132,27 +130,15 @@ impl<F: Family> Block<'_, F> {
     }
 }
 
-/// The bytes of each tensor in `storage` that a period points into, with how far its pointers move.
-fn moving_in(
-    plan: &Plan,
-    period: &Period,
-    storage: usize,
-) -> impl Iterator<Item = (std::ops::Range<u64>, i64)> {
-    let views =
-        period.slopes.iter().map(|(&at, &slope)| (plan.regions.views[usize::from(at)], slope));
-    views
-        .filter(move |(view, _)| view.storage == storage)
-        .map(|(it, slope)| (it.offset..it.offset + it.bytes, slope))
-}
-
 /// For how many more periods a transfer stays inside each tensor that it may be meant for.
-fn periods_in_bounds(plan: &Plan, period: &Period, transfer: &Transfer) -> u64 {
+fn periods_in_bounds(period: &Period, transfer: &Transfer) -> u64 {
     let (start, end) = (transfer.offset, transfer.offset + transfer.pattern.span());
-    let around = moving_in(plan, period, transfer.storage)
-        .filter(|(it, _)| it.start <= start && end <= it.end);
-    let periods = around.filter_map(|(tensor, slope)| {
-        let room = if slope < 0 { start - tensor.start } else { tensor.end - end };
-        room.checked_div(slope.unsigned_abs())
+    let tensors = period.tensors.iter().filter(|tensor| tensor.storage == transfer.storage);
+    let periods = tensors.filter_map(|tensor| {
+        let before = start.checked_sub(tensor.offset)?;
+        let after = (tensor.offset + tensor.bytes).checked_sub(end)?;
+        let slope = period.slopes[&tensor.storage];
+        (if slope < 0 { before } else { after }).checked_div(slope.unsigned_abs())
     });
     periods.min().unwrap_or(u64::MAX)
 }

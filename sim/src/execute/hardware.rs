@@ -50,7 +50,7 @@ pub(super) struct Hardware<'w, 's, F: Family> {
     streams: ResMut<'w, Streams>,
     log: ResMut<'w, Log>,
     observers: ResMut<'w, Observers>,
-    scratch: Local<'s, Scratch<<F as Family>::Scratch>>,
+    scratch: ResMut<'w, Scratch<<F as Family>::Scratch>>,
 }
 
 /// All that a resident block has to itself.

@@ -15,6 +15,7 @@ mod endless;
 mod family;
 mod folding;
 mod hardware;
+mod memo;
 mod pacing;
 mod parallel;
 mod pipes;
@@ -31,6 +32,7 @@ pub(crate) use family::{Awaited, Family, FamilyState, Issuer, Senders};
 pub(crate) use folding::StatePart;
 use hardware::Hardware;
 pub(crate) use hardware::InSlots;
+pub(crate) use memo::Memo;
 pub(crate) use pacing::Scope;
 use pacing::{Mode, Workload};
 pub(crate) use pipes::{Pipes, RemoteSignals};
@@ -42,8 +44,9 @@ use crate::checks::Log;
 use crate::plan::SharedPlan;
 use crate::timing::{Follower, Streams};
 
-/// The systems of one round.
-fn schedule<F: Family>() -> Schedule {
+/// Registers execution's state, and returns the systems of one round.
+fn build<F: Family>(world: &mut World) -> Schedule {
+    hardware::register::<F>(world);
     let mut schedule = Schedule::default();
     let (stop, parallel) = (endless::stop_endless_loops::<F>, parallel::run_in_parallel::<F>);
     schedule.add_systems((stop, admit_blocks, parallel, take_turns::<F>, end_round).chain());

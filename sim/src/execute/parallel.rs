@@ -7,8 +7,10 @@
 //! own. The logs are joined lowest block first, so any number of threads gives the same result.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use bevy_ecs::prelude::*;
+use crossbeam_channel::bounded;
 use tiletime_isa::num::simd::{self, Level};
 
 use super::block::{Ending, Scratch};
@@ -22,9 +24,11 @@ use crate::plan::{Plan, SharedPlan};
 use crate::timing::Follower;
 use crate::world::{Held, MemoryRef};
 
+const POLL: Duration = Duration::from_millis(50);
+
 /// What each thread has in the place of what the blocks share.
 #[derive(Default)]
-pub(super) struct Worker<Shared, FamilyScratch> {
+pub(super) struct Worker<Shared, FamilyScratch: Send + Sync + 'static> {
     scratch: Scratch<FamilyScratch>,
     no_signals: (Shared, LockWords),
     /// For each global allocation. Those that local work can reach have no history to share.
@@ -32,6 +36,10 @@ pub(super) struct Worker<Shared, FamilyScratch> {
 }
 
 type WorkerOf<F> = Worker<<F as FamilyState>::Shared, <F as Family>::Scratch>;
+
+/// The first is the launch's own thread.
+#[derive(Resource)]
+pub(super) struct Workers<F: Family>(pub Vec<WorkerOf<F>>);
 
 /// One block's turn.
 struct Task<'w, F: Family> {
@@ -64,7 +72,7 @@ pub(super) fn run_in_parallel<F: Family>(
     timing: Res<Follower>,
     mut residents: ResMut<Residents>,
     mut hardware: Hardware<'_, '_, F>,
-    mut workers: Local<'_, Vec<WorkerOf<F>>>,
+    mut workers: ResMut<Workers<F>>,
 ) {
     let Residents { phase, blocks, workload, progressed, .. } = &mut *residents;
     let paused: Vec<_> =
@@ -72,8 +80,7 @@ pub(super) fn run_in_parallel<F: Family>(
     if paused.is_empty() || *phase != Phase::Running {
         return;
     }
-    // The first worker is the launch's own thread.
-    let pool = plan.helpers();
+    let (pool, workers) = (plan.helpers(), &mut workers.0);
     workers.resize_with(1 + pool.map_or(0, |pool| pool.current_num_threads()), Worker::default);
     let (slots, SharedState { allocations, log, observers, .. }) = hardware.borrow(&plan, &paused);
     let task = |slot| Task {
@@ -96,9 +103,21 @@ pub(super) fn run_in_parallel<F: Family>(
             });
         };
         pool.in_place_scope(|scope| {
-            others.iter_mut().take(paused.len() - 1).for_each(|it| scope.spawn(|_| work(it)));
+            let (at_work, all_done) = bounded::<()>(0);
+            for other in others.iter_mut().take(paused.len() - 1) {
+                let at_work = at_work.clone();
+                scope.spawn(|_| {
+                    work(other);
+                    drop(at_work);
+                });
+            }
+            drop(at_work);
             timing.lend_thread();
             work(own);
+            // Only the launch's own thread may learn of an interrupt.
+            while all_done.recv_timeout(POLL).is_err_and(|why| why.is_timeout())
+                && !plan.options.is_cancelled()
+            {}
         });
     } else {
         for task in &mut tasks {

@@ -11,7 +11,7 @@ use tiletime_models::{Cost, Ticks};
 
 use crate::observe;
 use crate::plan::Plan;
-use crate::timing::{Label, Note, Step, Stream, Timed};
+use crate::timing::{Label, Note, Stream, Timed};
 use crate::world::{Clock, LaunchClock, MAX_PIPES, PipeClock, Signal};
 
 /// One pipe's place in the happens-before order.
@@ -66,14 +66,14 @@ impl Pipes<'_> {
     #[inline(always)]
     pub fn step(&mut self, pipe: usize, action: Timed) {
         let opens = std::mem::take(&mut self.opens);
-        self.stream.steps[pipe].push_back(Step { opens, noted: false, label: self.label, action });
+        self.stream.push(pipe, [opens, false], self.label, action);
     }
 
     /// Adds a step of work, with how much it does and which bytes it touches.
     #[inline(always)]
     pub fn work(&mut self, pipe: usize, action: Timed, amounts: Amounts, footprint: &[Access]) {
         let opens = std::mem::take(&mut self.opens);
-        self.stream.steps[pipe].push_back(Step { opens, noted: true, label: self.label, action });
+        self.stream.push(pipe, [opens, true], self.label, action);
         self.stream.notes[pipe].push_back(Note { amounts, touches: Vec::new() });
         self.touch(pipe, footprint);
     }
@@ -94,7 +94,7 @@ impl Pipes<'_> {
     #[inline(always)]
     fn scalar_step(&mut self, pipe: usize, action: Timed) {
         let label = Label { name: Label::SCALAR, ..self.label };
-        self.stream.steps[pipe].push_back(Step { opens: false, noted: false, label, action });
+        self.stream.push(pipe, [false; 2], label, action);
     }
 
     pub(super) fn scalar_work(&mut self, pipe: usize, interval: Ticks) {

@@ -9,32 +9,36 @@ use tiletime_isa::{
 };
 use tiletime_models::{Chip as Model, Ticks};
 
-use super::{Family, Phase, Residents, hardware, schedule};
+use super::block::Scratch;
+use super::endless::Watch;
+use super::parallel::Workers;
+use super::{Family, Phase, Residents, build};
 use crate::checks::uninit::report_outputs;
 use crate::checks::{self, Log, Shadow};
 use crate::launch::{Inputs, LaunchError, Options, Storage};
 use crate::observe::lineage::Tracer;
 use crate::observe::{Observers, Recorder};
-use crate::plan::{Plan, SharedPlan};
+use crate::plan::{Plan, PlanCache, SharedPlan};
 use crate::timing::{Follower, Streams, Timing};
-use crate::world::{Allocation, Chip, Contents, Memory};
+use crate::world::{Allocation, App, Chip, Contents, Memory};
 
 /// Runs a program on a chip of the family `F`. Its findings end with `advice`, and it lends `tracer`
 /// to its operations.
 pub(crate) fn launch<F: Family>(
-    program: &Program,
+    program: (&Program, &PlanCache),
     model: &Model,
     inputs: &mut Inputs,
     options: &Options,
     advice: Vec<Finding>,
     tracer: &mut Option<Box<Tracer>>,
 ) -> Result<Outcome, LaunchError> {
-    let mut world = World::new();
-    hardware::register::<F>(&mut world);
-    let plan = SharedPlan(Arc::new(Plan::new::<F>(&mut world, program, model, inputs, options)?));
+    let mut app = App::new(build::<F>);
+    let world = &mut app.world;
+    let plan = SharedPlan(Arc::new(Plan::new::<F>(world, program, model, inputs, options)?));
     if options.what_if.is_some() && plan.rewrites_what_controls() {
         return Err(LaunchError::Invalid("the kernel writes a tensor that controls it".into()));
     }
+    checks::reserve_shadows(&plan, &inputs.storages)?;
     // The lock keeps the launches of other threads out of the middle of this one's text.
     let mut writer = options.record.as_ref().and_then(|writer| writer.lock().ok());
     let recorder = writer.as_mut().and_then(|writer| Some(Recorder::new(writer.take()?, &plan)));
@@ -43,7 +47,7 @@ pub(crate) fn launch<F: Family>(
         log.findings.inherit(&recording.ending.inside);
     }
     world.insert_resource(Follower::new(Timing::new::<F>(plan.clone(), inputs)));
-    let allocations = spawn_shared::<F>(&mut world, &plan, std::mem::take(&mut inputs.storages));
+    let allocations = spawn_shared::<F>(world, &plan, std::mem::take(&mut inputs.storages));
     world.insert_resource(Residents {
         vacant_slots: (0..plan.slots()).rev().collect(),
         ..Residents::default()
@@ -52,23 +56,26 @@ pub(crate) fn launch<F: Family>(
     world.insert_resource(log);
     world.insert_resource(Streams::default());
     world.insert_resource(plan.clone());
+    world.insert_resource(Scratch::<F::Scratch>::default());
+    world.insert_resource(Workers::<F>(Vec::new()));
+    world.insert_resource(Watch::default());
 
-    let mut round = schedule::<F>();
-    while world.resource::<Residents>().phase == Phase::Running {
-        round.run(&mut world);
+    while app.world.resource::<Residents>().phase == Phase::Running {
+        app.update();
     }
 
-    let (phase, mut log) = (world.resource::<Residents>().phase, take::<Log>(&mut world));
-    let mut timing = take::<Follower>(&mut world).finish();
+    let world = &mut app.world;
+    let (phase, mut log) = (world.resource::<Residents>().phase, take::<Log>(world));
+    let mut timing = take::<Follower>(world).finish();
     let end = timing.finish(plan.blocks).filter(|_| phase == Phase::Finished);
     let recorder;
-    Observers { recorder, tracer: *tracer, .. } = take(&mut world);
+    Observers { recorder, tracer: *tracer, .. } = take(world);
     if let Some(writer) = &mut writer {
         let ending = Ending { warmth: inputs.warmth.clone(), ..ending(&plan, &log, phase, end) };
         **writer = recorder.map(|recorder| recorder.finish(&ending));
     }
     inputs.left_in_l2.iter_mut().for_each(|left| *left = timing.left_in_l2());
-    inputs.storages = take_storages(&mut world, &plan, &allocations, phase, &mut log);
+    inputs.storages = take_storages(world, &plan, &allocations, phase, &mut log);
     // A vector function that is cancelled halts, and timing stops short.
     if end.is_none() && options.is_cancelled() || phase == Phase::Cancelled {
         return Err(LaunchError::Cancelled);
@@ -79,14 +86,17 @@ pub(crate) fn launch<F: Family>(
     for (message, site) in log.assumptions {
         Assumption::new(message, plan.program.site(site).cloned()).add_to(&mut assumptions);
     }
+    let (pipes, memories) = (timing.pipe_use(&plan), memory_use(world, &plan));
+    app.recycle();
+    timing.app.recycle();
     Ok(Outcome {
         status,
         cycles: end.filter(|_| finished).map(Ticks::whole_cycles),
         blocks: plan.blocks.into(),
         warm: plan.options.warm,
         instructions: log.instructions,
-        pipes: timing.pipe_use(&plan),
-        memories: memory_use(&mut world, &plan),
+        pipes,
+        memories,
         findings,
         assumptions,
         numerics: tracer.as_mut().and_then(|tracer| tracer.finish(&plan)),

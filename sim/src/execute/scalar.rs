@@ -1,6 +1,6 @@
 //! The loop of a core's scalar unit: it takes each action of its feed, and hands it on.
 
-use tiletime_isa::instr::{Access, AccessKind, Group, Instr, Opcode};
+use tiletime_isa::instr::{Access, AccessKind, Class, Group, Instr, Opcode};
 use tiletime_isa::recording::{Entry, Function, Issued, ScalarAccess};
 use tiletime_isa::{Address, AtomicOp, Caching, Named, Pattern, Resolver, SiteId, Space};
 
@@ -166,6 +166,12 @@ impl<F: Family> Block<'_, F> {
         });
         let label = Label::instruction(opcode, site);
         self.state.pipes.label = label;
+        let issuer = Issuer { core, site, taint, opcode, operands: values, geometries };
+        if opcode.schema().class != Class::Sync
+            && let Some(issued) = F::reissue(self, &issuer)
+        {
+            return issued;
+        }
         let (mut values, resolver) =
             (values.iter().copied(), plan.regions.on_core(plan.cores[core].sub));
         let instr = Instr::decode(opcode, || values.next().unwrap_or(0), geometries, &resolver)
@@ -174,7 +180,7 @@ impl<F: Family> Block<'_, F> {
             })?;
         match instr.group() {
             Group::Scalar(op) => self.issue_common(core, op, site),
-            _ => F::issue(self, Issuer { core, site, taint, operands: &operands.values }, instr),
+            _ => F::issue(self, &issuer, instr),
         }
     }
 

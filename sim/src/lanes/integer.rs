@@ -38,12 +38,13 @@ pub fn unary(op: LaneUnary, dtype: DType, a: &Vector) -> Vector {
 pub fn binary(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
     dispatch(
         #[inline(always)]
-        || binary_lanes(op, dtype, a, b),
+        || binary_inlined(op, dtype, a, b),
     )
 }
 
+/// The same, within its caller's dispatch.
 #[inline(always)]
-fn binary_lanes(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
+pub fn binary_inlined(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
     use LaneBinary::*;
     macro_rules! each {
         ($lane:ty, $unsigned:ty) => {{

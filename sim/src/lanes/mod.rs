@@ -69,6 +69,12 @@ pub fn unary_with(subnormals: Subnormals, op: LaneUnary, dtype: DType, a: &Vecto
     }
 }
 
+/// Whether it works on bits, whatever the type of its lanes.
+#[inline(always)]
+pub fn is_logic(op: LaneBinary) -> bool {
+    matches!(op, LaneBinary::And | LaneBinary::Or | LaneBinary::Xor)
+}
+
 #[inline(always)]
 pub fn binary(op: LaneBinary, dtype: DType, a: &Vector, b: &Vector) -> Vector {
     binary_with(Subnormals::Flushed, op, dtype, a, b)
@@ -82,7 +88,7 @@ pub fn binary_with(
     a: &Vector,
     b: &Vector,
 ) -> Vector {
-    if dtype.is_float() && !matches!(op, LaneBinary::And | LaneBinary::Or | LaneBinary::Xor) {
+    if dtype.is_float() && !is_logic(op) {
         float::binary(op, dtype, a, b, subnormals)
     } else {
         integer::binary(op, dtype, a, b)

@@ -109,7 +109,8 @@ impl Vector {
         for (block, words) in chosen.0.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
             let bits = (mask.0[block / 2] >> (block % 2 * 32)) as u32;
             for (lane, word) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                let [ours, theirs] = [self, other].map(|it| it.lane::<u32>(8 * block + lane));
+                let (ours, theirs): (u32, u32) =
+                    (self.lane(8 * block + lane), other.lane(8 * block + lane));
                 *word = (if bits & 1 << (4 * lane) != 0 { ours } else { theirs }).to_le_bytes();
             }
         }
@@ -227,6 +228,12 @@ impl Mask {
     #[inline(always)]
     pub fn bit(self, at: usize) -> bool {
         self.0[at / 64] >> (at % 64) & 1 == 1
+    }
+
+    /// Whether any bit is set in the part with this number, of parts of at most a block.
+    #[inline(always)]
+    pub fn has_any(self, part: usize, len: usize) -> bool {
+        self.0[part * len / 64] >> (part * len % 64) & ((1 << len) - 1) != 0
     }
 
     /// Whether every lane of this width is enabled.

@@ -73,6 +73,12 @@ pub trait Watcher: std::fmt::Debug + Send + Sync {
     fn progress(&self, ended: u64, blocks: u64, instructions: u64);
 }
 
+/// Says when a launch is to stop. Each of its threads asks often.
+pub trait Interrupt: std::fmt::Debug + Send + Sync {
+    /// Whether it is to stop. Once that holds, it must stay so.
+    fn is_raised(&self) -> bool;
+}
+
 /// What a launch computes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -101,6 +107,9 @@ pub struct Options {
     pub watcher: Option<Arc<dyn Watcher>>,
     /// Stops the launch soon after another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
+    /// Stops it too, for a caller that has no other thread to decide that on.
+    #[doc(hidden)]
+    pub interrupt: Option<Arc<dyn Interrupt>>,
     /// Gets what each core executes.
     pub record: Option<SharedWriter>,
     /// Gets the launch's events.
@@ -114,7 +123,16 @@ impl Options {
     /// The options of a further run that only serves advice on this one.
     pub(crate) fn for_trial(&self) -> Options {
         let (threads, watcher, cancel) = (self.threads, self.watcher.clone(), self.cancel.clone());
-        Options { values: false, warm: self.warm, threads, watcher, cancel, ..Options::default() }
+        let interrupt = self.interrupt.clone();
+        Options {
+            values: false,
+            warm: self.warm,
+            threads,
+            watcher,
+            cancel,
+            interrupt,
+            ..Options::default()
+        }
     }
 
     /// Whether a recording, a dump or a trace is made as the blocks run.
@@ -124,6 +142,7 @@ impl Options {
 
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+            || self.interrupt.as_ref().is_some_and(|interrupt| interrupt.is_raised())
     }
 }
 
@@ -142,6 +161,7 @@ impl Default for Options {
             threads: None,
             watcher: None,
             cancel: None,
+            interrupt: None,
             record: None,
             sink: None,
             what_if: None,

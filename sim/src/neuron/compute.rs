@@ -2,13 +2,13 @@
 
 use bevy_ecs::prelude::Component;
 use tiletime_isa::instr::neuron::Accumulate;
-use tiletime_isa::instr::{Access, Footprint, Instr};
+use tiletime_isa::instr::{Access, Instr};
 use tiletime_isa::{Pipe, SiteId};
 use tiletime_models::neuron::{Demand, LaneDemand};
 
 use super::timing::Claim;
 use super::values::{self, Adds, Registers};
-use super::{Block, checks, lineage, semaphores, taint};
+use super::{Block, Prepared, checks, lineage, semaphores, taint};
 use crate::checks::Halt;
 use crate::execute::Pipes;
 use crate::timing::Timed;
@@ -25,36 +25,30 @@ pub(crate) struct EngineState {
     last_writes: Vec<Access>,
 }
 
-pub(super) fn run(
-    block: &mut Block<'_>,
-    pipe: usize,
-    instr: &Instr,
-    demand: Demand,
-    site: SiteId,
-) -> Result<(), Halt> {
-    let (plan, parts, mut footprint) = (block.state.plan, &mut block.parts, Footprint::default());
-    instr.footprint(&mut footprint);
+pub(super) fn run(block: &mut Block<'_>, work: &Prepared, site: SiteId) -> Result<(), Halt> {
+    let &Prepared { ref instr, pipe, demand, ref footprint, .. } = work;
+    let (plan, parts) = (block.state.plan, &mut block.parts);
     let spec = &plan.pipes[pipe];
     let engine =
         parts.engines.iter_mut().find(|(own, _)| (own.core, own.id) == (spec.core, spec.id));
     let (mut engine, port) =
         (engine.map(|(_, engine)| engine), &mut block.state.port(pipe, site, false));
-    if checks::admit(port, instr, &footprint)?
+    if checks::admit(port, instr, footprint)?
         && let Some(array) = plan.chip.neuron.as_ref().map(|neuron| &neuron.array)
     {
         let psum = parts.psum.as_mut();
         let adds = psum.map_or(Adds::None, |psum| {
-            psum.note(port, array, instr, &footprint, accumulation(instr))
+            psum.note(port, array, instr, footprint, accumulation(instr))
         });
-        let read = port.worst_input(instr, &footprint, checks::element_type);
-        checks::documented_rules(port, instr);
+        let read = port.worst_input(instr, footprint, checks::element_type);
+        checks::documented_rules(port, instr, &work.warnings);
         if port.values {
             checks::data::check_inputs(port, instr);
         }
         engine.iter_mut().for_each(|engine| engine.accumulator.note(port, instr));
-        taint::follow(port, instr, &footprint, &adds, engine.as_mut().map(|it| &mut it.taints));
+        taint::follow(port, instr, footprint, &adds, engine.as_mut().map(|it| &mut it.taints));
         if port.is_traced() {
-            lineage::begin(port, instr, &footprint, &adds);
+            lineage::begin(port, instr, footprint, &adds);
         }
         match &mut engine {
             _ if !port.values => {}
@@ -64,21 +58,21 @@ pub(super) fn run(
                 &adds,
                 array.exact_transpose,
                 port.memories,
-                &mut block.scratch.family,
+                &mut block.scratch.family.panels,
             ),
         }
         if port.is_traced() {
             lineage::end(port, instr);
         }
         checks::data::check_results(port, instr);
-        port.trap_results(instr, &footprint, checks::element_type, read);
+        port.trap_results(instr, footprint, checks::element_type, read);
     }
     let pipes = &mut block.state.pipes;
     match (demand, engine) {
-        (Demand::Lanes(work), Some(engine)) => engine.time(pipes, pipe, work, &footprint),
+        (Demand::Lanes(work), Some(engine)) => engine.time(pipes, pipe, work, footprint),
         (Demand::Array(work), _) => {
-            let amounts = plan.chip.amounts(instr, &footprint, Default::default());
-            pipes.work(pipe, Timed::Claim(Box::new(Claim::Array(work))), amounts, &footprint);
+            let amounts = plan.chip.amounts(instr, footprint, Default::default());
+            pipes.work(pipe, Timed::Claim(Box::new(Claim::Array(work))), amounts, footprint);
         }
         _ => unreachable!("the chip prices each instruction for the engine that runs it"),
     }

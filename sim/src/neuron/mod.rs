@@ -14,13 +14,15 @@ mod timing;
 mod transfer;
 mod values;
 
+use std::sync::Arc;
+
 use bevy_ecs::prelude::Component;
-use tiletime_isa::SiteId;
-use tiletime_isa::instr::{Group, Instr, SemaphoreInstr, TransferInstr};
+use tiletime_isa::instr::{Footprint, Group, Instr, SemaphoreInstr, TransferInstr};
+use tiletime_isa::{SiteId, Space};
 use tiletime_models::neuron::Demand;
 
 use crate::checks::Halt;
-use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Senders};
+use crate::execute::{self, Awaited, Family, Issuer, LaunchCounters, Memo, Senders};
 
 pub(crate) struct Neuron;
 
@@ -39,9 +41,25 @@ pub(crate) enum Work {
     /// A barrier between cores is a signal to all of them, and then a wait for all.
     Arrive,
     Leave,
-    Data(Box<(Instr, Demand)>),
+    Data(Arc<Prepared>),
     /// The second half of a `sendrecv`.
     Receive(Box<Instr>),
+}
+
+/// A data instruction that the chip can run, with what follows from its operands alone.
+pub(crate) struct Prepared {
+    instr: Instr,
+    pipe: usize,
+    demand: Demand,
+    footprint: Footprint,
+    /// The documented rules that it breaks.
+    warnings: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    prepared: Memo<Prepared>,
+    panels: values::Panels,
 }
 
 /// What joins the cores of a chip.
@@ -53,15 +71,17 @@ pub(crate) struct Link {
 
 impl Family for Neuron {
     type Work = Work;
-    type Scratch = values::Panels;
+    type Scratch = Scratch;
 
     const HAS_PARALLEL_PHASE: bool = false;
 
-    fn issue(
-        block: &mut Block<'_>,
-        Issuer { core, site, .. }: Issuer<'_>,
-        instr: Instr,
-    ) -> Result<(), Halt> {
+    fn reissue(block: &mut Block<'_>, issuer: &Issuer<'_>) -> Option<Result<(), Halt>> {
+        let work = block.scratch.family.prepared.get(issuer)?;
+        Some(block.submit(work.pipe, Work::Data(work)))
+    }
+
+    fn issue(block: &mut Block<'_>, issuer: &Issuer<'_>, instr: Instr) -> Result<(), Halt> {
+        let &Issuer { core, site, .. } = issuer;
         let (chip, state) = (&block.state.plan.chip, &mut block.state);
         let Some(engine) = instr.engine() else {
             let reason = format!("has no unit for `{}`", instr.opcode().schema().mnemonic);
@@ -101,7 +121,16 @@ impl Family for Neuron {
                     chip.demand(&instr).map_err(|reason| state.refuse(core, reason, site))?;
                 let receive = matches!(instr, Instr::SendRecv(_))
                     .then(|| Work::Receive(Box::new(instr.clone())));
-                (Some(Work::Data(Box::new((instr, demand)))), receive)
+                let (mut footprint, warnings) = (Footprint::default(), chip.warnings(&instr));
+                instr.footprint(&mut footprint);
+                // Addresses in HBM seldom come again.
+                let is_local = footprint.iter().all(|access| access.address.space != Space::Gm);
+                let work = Prepared { instr, pipe, demand, footprint, warnings };
+                let work = match is_local && receive.is_none() {
+                    true => block.scratch.family.prepared.keep(issuer, work),
+                    false => Arc::new(work),
+                };
+                (Some(Work::Data(work)), receive)
             }
         };
         whole.map_or(Ok(()), |work| block.submit(pipe, work))?;
@@ -129,14 +158,14 @@ impl Family for Neuron {
             Work::Arrive => block.shared.barrier.signal(pipes, pipe, 0),
             Work::Leave => block.shared.barrier.wait(pipes, pipe, 0),
             Work::Receive(instr) => sendrecv::receive(block, pipe, &instr, site)?,
-            Work::Data(data) => match (data.0.group(), data.1) {
+            Work::Data(data) => match (data.instr.group(), data.demand) {
                 (Group::Transfer(TransferInstr::DmaCopy(op)), Demand::Transfer(demand)) => {
-                    transfer::run(block, pipe, &data.0, op, demand, site)?
+                    transfer::run(block, pipe, &data, op, demand, site)?
                 }
                 (Group::Transfer(TransferInstr::SendRecv(op)), Demand::Transfer(demand)) => {
-                    sendrecv::send(block, pipe, &data.0, op, demand, site)?
+                    sendrecv::send(block, pipe, &data.instr, op, demand, site)?
                 }
-                (_, demand) => compute::run(block, pipe, &data.0, demand, site)?,
+                _ => compute::run(block, &data, site)?,
             },
         }
         Ok(())
@@ -171,7 +200,7 @@ impl Family for Neuron {
     fn answers(_: &Block<'_>, (_, wait): (usize, &Work), (_, signal): (usize, &Work)) -> bool {
         match (wait, signal) {
             (Work::Wait { id, .. }, Work::Raise { id: raised, .. }) => id == raised,
-            (Work::Wait { id, .. }, Work::Data(data)) => semaphore_of(&data.0) == Some(*id),
+            (Work::Wait { id, .. }, Work::Data(data)) => semaphore_of(&data.instr) == Some(*id),
             (wait, signal) => matches!((wait, signal), (Work::Leave, Work::Arrive)),
         }
     }

@@ -10,7 +10,7 @@ use tiletime_models::{Cost, Ticks};
 
 use super::timing::Claim;
 use super::values::{self, Held, Pieces};
-use super::{Block, checks, lineage, taint};
+use super::{Block, Prepared, checks, lineage, taint};
 use crate::checks::{Halt, no_registers, scatter};
 use crate::lanes::taint::Taint;
 use crate::timing::Timed;
@@ -64,7 +64,7 @@ pub(super) fn trigger(
 pub(super) fn run(
     block: &mut Block<'_>,
     pipe: usize,
-    instr: &Instr,
+    Prepared { instr, warnings, .. }: &Prepared,
     op: &DmaCopy,
     demand: TransferDemand,
     site: SiteId,
@@ -88,7 +88,7 @@ pub(super) fn run(
         }
         block.state.pipes.touch(queue, &footprint);
         let port = &mut block.state.port(queue, site, true);
-        checks::documented_rules(port, instr);
+        checks::documented_rules(port, instr, warnings);
         checks::partly_skipped(port, op, &from);
         if checks::admit(port, instr, &footprint)? && port.values {
             let mut none = DmaState::default();

@@ -16,7 +16,7 @@ use crate::code::{divides_integers, needs_guard};
 use crate::launch::Storage;
 
 /// The results of the analysis.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Dataflow {
     read: BTreeSet<Region>,
     written: BTreeSet<Region>,

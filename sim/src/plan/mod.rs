@@ -1,6 +1,7 @@
 //! All that is fixed for the length of one launch: the compiled program, where its tensors and buffers
 //! lie, what its data can control, and the hardware that it occupies.
 
+mod cache;
 mod dataflow;
 mod regions;
 mod threads;
@@ -10,6 +11,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::{Resource, World};
+pub use cache::PlanCache;
 pub(crate) use regions::{Extent, Regions};
 use tiletime_isa::instr::Opcode;
 use tiletime_isa::limits::BLOCKS;
@@ -19,7 +21,7 @@ use tiletime_models::Chip;
 
 use self::dataflow::Dataflow;
 use self::threads::Helpers;
-use crate::code::{self, Code, Effect};
+use crate::code::{Code, Effect};
 use crate::launch::{Inputs, LaunchError, Options, Undefined};
 use crate::world::{Blueprint, Core, CoreSpec, Layout, MAX_PIPES, Memory, PipeSpec, Plugin};
 
@@ -41,7 +43,7 @@ pub(crate) struct Plan {
     pub chip: Chip,
     pub options: Options,
     pub scalars: Vec<u64>,
-    pub codes: Vec<Code>,
+    pub codes: Arc<[Code]>,
     /// What the cores follow in place of `codes`, in a replay.
     pub recording: Option<Arc<Recording>>,
     pub regions: Regions,
@@ -70,7 +72,7 @@ impl Plan {
     /// Plans a launch, and spawns the hardware for it in `world`.
     pub fn new<P: Plugin>(
         world: &mut World,
-        program: &Program,
+        (program, cache): (&Program, &PlanCache),
         chip: &Chip,
         inputs: &mut Inputs,
         options: &Options,
@@ -107,7 +109,7 @@ impl Plan {
         if pipes > MAX_PIPES {
             return invalid(format!("a block on {} has more than {MAX_PIPES} pipes", chip.name));
         }
-        let (codes, recording) = (code::compile(program), inputs.recording.clone());
+        let (codes, recording) = (cache.codes(program), inputs.recording.clone());
         let mut planned_bytes = BTreeMap::new();
         for buffer in &regions.buffers {
             let end: &mut u64 = planned_bytes.entry(buffer.space).or_default();
@@ -130,7 +132,7 @@ impl Plan {
             options: Options { values: options.values && recording.is_none(), ..options.clone() },
             scalars: inputs.scalars.clone(),
             codes,
-            flow: Dataflow::new(program, &regions, &inputs.storages).with(recording.as_deref()),
+            flow: cache.flow(program, &regions, &inputs.storages).with(recording.as_deref()),
             recording,
             in_l2: regions.views.iter().map(|view| inputs.warmth.holds_most_of(view)).collect(),
             regions,
@@ -149,8 +151,8 @@ impl Plan {
             }),
             helpers: Helpers::default(),
         };
-        let is_watched = options.values || options.checks || options.is_watched();
-        plan.folds_loops = !is_watched
+        let wants_only_time = !(options.values || options.checks || options.is_watched());
+        plan.folds_loops = wants_only_time
             && plan.recording.is_none()
             && sinks().all(|sink| sink.takes_repeats())
             && !plan.order_of_blocks_matters();

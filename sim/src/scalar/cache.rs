@@ -41,12 +41,11 @@ impl DataCache {
     /// Whether it holds another line that L2 fetches together with `pointer`'s, so that L2 has both.
     pub fn holds_neighbour(&mut self, pointer: u64) -> bool {
         let (first, own) = (pointer - pointer % self.l2_fill_bytes, pointer / self.line_bytes);
-        (first..first.saturating_add(self.l2_fill_bytes)).step_by(self.line_bytes as usize).any(
-            |at| {
-                let (number, place) = self.place(at);
-                number != own && place.is_some_and(|line| line.number == number)
-            },
-        )
+        let lines =
+            (first / self.line_bytes..).take(self.l2_fill_bytes.div_ceil(self.line_bytes) as usize);
+        lines
+            .filter(|&number| number != own)
+            .any(|number| self.line(number).is_some_and(|line| line.number == number))
     }
 
     /// Forgets `pointer`'s line, and returns how many lines had to be written back.
@@ -61,12 +60,22 @@ impl DataCache {
     }
 
     fn place(&mut self, pointer: u64) -> (u64, &mut Option<Line>) {
+        let number = pointer / self.line_bytes;
+        (number, self.line(number))
+    }
+
+    #[inline]
+    fn line(&mut self, number: u64) -> &mut Option<Line> {
         if self.places.is_empty() {
             self.places.resize(self.place_count, None);
         }
-        let number = pointer / self.line_bytes;
         // Tensors start at unrelated addresses, so their pointers' high bits must move the place.
         let hashed = number.wrapping_add((number >> 32).wrapping_mul(0x9e37));
-        (number, &mut self.places[hashed as usize % self.place_count])
+        let count = self.place_count;
+        &mut self.places[if count.is_power_of_two() {
+            hashed as usize & (count - 1)
+        } else {
+            hashed as usize % count
+        }]
     }
 }

@@ -2,7 +2,8 @@
 
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::recording::ScalarAccess;
-use tiletime_isa::{Address, Caching, Code as Fault, Named, Resolver, SiteId, Space, VectorKind};
+use tiletime_isa::{Address, Caching, Code as Fault, Named, Resolver, SiteId, VectorKind};
+use tiletime_models::Ticks;
 use tiletime_models::machine::Served;
 
 use super::{Action, Call, Feed, Operands, ScalarState, effects, is_number};
@@ -16,14 +17,14 @@ impl Feed for Code {
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         out: &mut Operands,
-        mut streaks: Option<&mut Streaks>,
+        streaks: Option<&mut Streaks>,
     ) -> Result<Action, Halt> {
+        port.taint_unset(self, &mut unit.frame);
         let mut stop = self.run_to_effect(unit, port);
-        while let Some(streaks) = streaks.as_deref_mut()
-            && let Stop::Effect(effect) = stop
-            && self.access_on_chip(unit, port, streaks, &self.effects[effect])?
+        if let (Some(streaks), Stop::Effect(effect)) = (streaks, stop)
+            && matches!(self.effects[effect], Effect::Load { .. } | Effect::Store { .. })
         {
-            stop = self.run_to_effect(unit, port);
+            stop = self.run_plain_accesses(unit, port, streaks, stop);
         }
         let frame = &mut unit.frame;
         let effect = match stop {
@@ -124,7 +125,6 @@ impl Code {
     fn run_to_effect(&self, unit: &mut ScalarState, port: &mut Port<'_, '_>) -> Stop {
         let (frame, before) = (&mut unit.frame, unit.fuel);
         let earlier = frame.work;
-        port.taint_unset(self, frame);
         let stop = port.run_code(frame, self, &mut unit.fuel);
         if self.states_its_work {
             let spent = match stop {
@@ -138,49 +138,70 @@ impl Code {
         stop
     }
 
-    /// Checks and makes the access that `effect` is, if it is a plain one to a memory on the chip.
-    #[inline(always)]
-    fn access_on_chip(
+    /// Runs on from `stop` for as long as its effects are plain accesses, and returns the first that is none.
+    #[inline(never)]
+    fn run_plain_accesses(
         &self,
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         streaks: &mut Streaks,
-        effect: &Effect,
-    ) -> Result<bool, Halt> {
-        let (kind, dtype, register, served) = match *effect {
-            Effect::Load { dtype, pointer, .. } => {
-                (AccessKind::Read, dtype, pointer, Served::OnChip)
+        mut stop: Stop,
+    ) -> Stop {
+        let (mut loads, mut stores, chip) = (0, 0, port.chip());
+        while let Stop::Effect(effect) = stop {
+            let site = self.sites[unit.frame.pc - 1];
+            match plain_access(port, &mut unit.frame, streaks, &self.effects[effect], site) {
+                Some(AccessKind::Read) => loads += 1,
+                Some(_) => stores += 1,
+                None => break,
             }
-            Effect::Store { dtype, pointer, .. } => {
-                (AccessKind::Write, dtype, pointer, Served::Store)
-            }
-            _ => return Ok(false),
-        };
-        let (plan, frame, bytes) = (port.plan, &mut unit.frame, dtype.bytes_for(1));
-        let at = plan
-            .regions
-            .on_core(plan.pipes[port.actor.pipe].sub)
-            .resolve(frame.get(register) as i64);
-        let Some(at) =
-            at.filter(|at| at.space != Space::Gm && plan.scalar_reaches[at.space.index()])
-        else {
-            return Ok(false);
-        };
-        if frame.taints(register) != 0 || port.memories.locate(at, bytes).is_none() {
-            return Ok(false);
+            stop = self.run_to_effect(unit, port);
         }
-        port.site = self.sites[frame.pc - 1];
-        if port.checks() {
-            streaks.add(port, kind, at, bytes);
+        for (served, count) in [(Served::OnChip, loads), (Served::Store, stores)] {
+            unit.busy_time += Ticks::from_cycles(chip.access_cycles(served)) * count;
         }
-        carry_out(port, frame, effect, at, port.site)?;
-        unit.charge(plan.chip.access_cycles(served));
-        Ok(true)
+        stop
     }
 }
 
-/// Makes an access that has been checked, and lies at `at`.
+/// Makes the access that `effect` is, if it moves defined data to or from a memory on the chip, and nothing about it
+/// can be a fault that `streaks` would not find.
 #[inline(always)]
+fn plain_access(
+    port: &mut Port<'_, '_>,
+    frame: &mut Frame,
+    streaks: &mut Streaks,
+    effect: &Effect,
+    site: SiteId,
+) -> Option<AccessKind> {
+    let (Effect::Load { dtype, pointer, .. } | Effect::Store { dtype, pointer, .. }) = *effect
+    else {
+        return None;
+    };
+    let plan = port.plan;
+    let at =
+        plan.regions.on_core(plan.pipes[port.actor.pipe].sub).resolve(frame.get(pointer) as i64)?;
+    (plan.scalar_reaches[at.space.index()] && frame.taints(pointer) == 0).then_some(())?;
+    let kind = match *effect {
+        Effect::Load { dst, .. } => {
+            frame.set(dst, port.load_plain(dtype, at)?);
+            frame.set_taints(dst, 0);
+            AccessKind::Read
+        }
+        Effect::Store { value, .. } if frame.taints(value) == 0 => {
+            port.store_plain(dtype, at, frame.get(value), site)?;
+            AccessKind::Write
+        }
+        _ => return None,
+    };
+    if port.checks() {
+        port.site = site;
+        streaks.add(port, kind, at, dtype.bytes_for(1));
+    }
+    Some(kind)
+}
+
+/// Makes an access that has been checked, and lies at `at`.
 fn carry_out(
     port: &mut Port<'_, '_>,
     frame: &mut Frame,

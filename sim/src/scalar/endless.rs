@@ -214,17 +214,15 @@ pub(crate) fn run_ahead(
             _ => return None,
         }
     };
-    let mut kept = None;
-    for turn in 1..=turns / SINGLY {
+    let mut search = Search::default();
+    for _ in 0..turns / SINGLY {
         run(&mut ahead, 1)?;
-        if kept
-            .as_ref()
-            .is_some_and(|(pc, registers)| (pc, registers) == (&ahead.pc, &ahead.registers))
-        {
-            return Some((Endless::Repeats, slice.ops[ahead.turned?]));
-        }
-        if turn.is_power_of_two() {
-            (kept, ahead.turned) = (Some((ahead.pc, ahead.registers.clone())), None);
+        let mut control = DefaultHasher::new();
+        (ahead.pc, &ahead.registers).hash(&mut control);
+        match search.sample(control.finish(), None::<fn() -> u64>) {
+            Sample::Repeated => return Some((Endless::Repeats, slice.ops[ahead.turned?])),
+            Sample::Kept => ahead.turned = None,
+            Sample::New => {}
         }
     }
     for stretch in 0..STRETCHES {

@@ -196,7 +196,10 @@ impl ScalarState {
     /// The time that it has worked since it last settled, with that of `dispatches` more.
     #[inline]
     pub fn settle(&mut self, plan: &Plan, dispatches: u32) -> Ticks {
-        let work = plan.chip.scalar_cycles(std::mem::take(&mut self.unsettled));
+        let work = match std::mem::take(&mut self.unsettled) {
+            ScalarWork { operations: 0, turns: 0, divisions: 0 } => 0.0,
+            work => plan.chip.scalar_cycles(work),
+        };
         let cycles = work + f64::from(dispatches) * plan.chip.scalar.dispatch;
         Ticks::from_cycles(cycles) + std::mem::take(&mut self.busy_time)
     }

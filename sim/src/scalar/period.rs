@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use tiletime_isa::instr::{Opcode, OperandKind};
-use tiletime_isa::{Region, VectorKind};
+use tiletime_isa::{Region, TensorView, VectorKind};
 
 use crate::code::{Code, Effect, Frame, Stop};
 use crate::plan::Plan;
@@ -25,8 +25,9 @@ pub(crate) struct Period {
     pub instructions: usize,
     /// The numbers that say what it does, each with how much it changes from one period to the next.
     numbers: Vec<(i64, i64)>,
-    /// The tensors that it points into, each with how far its pointers move.
-    pub slopes: BTreeMap<u16, i64>,
+    /// The tensors that it points into, and for their storages how far its pointers move.
+    pub tensors: Vec<TensorView>,
+    pub slopes: BTreeMap<usize, i64>,
 }
 
 /// Runs up to the next instruction, and shows `see` all the numbers that decide what the core does until then,
@@ -111,18 +112,21 @@ impl Preview<'_> {
             let known = tensor.map_or(0, |index| *slopes.entry(index).or_insert(slope));
             (same == tensor && slope == known).then_some(())?;
         }
-        let (grain, mut by_storage) = (self.plan.chip.address_grain() as i64, BTreeMap::new());
+        let grain = self.plan.chip.address_grain() as i64;
+        let (mut tensors, mut by_storage) = (Vec::new(), BTreeMap::new());
         for (&index, &slope) in &slopes {
-            let storage = self.plan.regions.views.get(usize::from(index))?.storage;
-            (slope % grain == 0 && *by_storage.entry(storage).or_insert(slope) == slope)
+            let tensor = *self.plan.regions.views.get(usize::from(index))?;
+            (slope % grain == 0 && *by_storage.entry(tensor.storage).or_insert(slope) == slope)
                 .then_some(())?;
+            tensors.push(tensor);
         }
         let sloped =
             |&(number, tensor): &(i64, Option<u16>)| (number, tensor.map_or(0, |it| slopes[&it]));
         Some(Period {
             instructions,
             numbers: self.numbers[..len].iter().map(sloped).collect(),
-            slopes,
+            tensors,
+            slopes: by_storage,
         })
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn advance(
     (mut agenda, mut journal, mut streams): (ResMut<Agenda>, ResMut<Journal>, ResMut<Streams>),
     mut pipes: Query<&mut PipeTime>,
     mut shared: SharedParts,
-    mut watch: Local<Watch>,
+    mut watch: ResMut<Watch>,
 ) {
     let mut timer = Timer {
         plan: &plan,

@@ -5,6 +5,7 @@ use tiletime_isa::event::{Event, EventId, Extent, Repeat, SharedSink, Sink, Stag
 use tiletime_isa::instr::Opcode;
 use tiletime_isa::{PARTITION_PITCH, SiteId};
 
+use super::Note;
 use crate::plan::Plan;
 use crate::world::Signal;
 
@@ -86,18 +87,22 @@ impl Journal {
         self.next - 1
     }
 
-    /// Says what the last event, on `track`, touched. The blocks are still pipes of its slot.
-    pub(super) fn touch(&mut self, touches: Vec<Touch>, track: u32) {
-        let (event, first_track) = (self.next - 1, track - track % self.pipes);
-        self.touches.extend(touches.into_iter().map(|touch| Touch {
-            event,
-            owner: first_track + touch.owner,
-            ..touch
-        }));
+    /// Says how much the last event does, and what it touches. The blocks are still pipes of its slot.
+    #[inline]
+    pub(super) fn annotate(&mut self, note: &mut Note) {
+        let Some(last) = self.events.last_mut() else { return };
+        last.amounts = note.amounts;
+        if !note.touches.is_empty() {
+            let (event, first_track) = (self.next - 1, last.track - last.track % self.pipes);
+            let placed = |it: Touch| Touch { event, owner: first_track + it.owner, ..it };
+            self.touches.extend(note.touches.drain(..).map(placed));
+        }
     }
 
     #[inline]
     pub(super) fn keep(&mut self, stamped: Signal) {
+        // Most are waited for at once, and are freed best while the host still has them in its cache.
+        while self.stamped.pop_if(|last| !last.is_shared()).is_some() {}
         self.stamped.push(stamped);
     }
 

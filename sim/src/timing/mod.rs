@@ -32,14 +32,14 @@ pub(crate) use global::Bandwidth;
 pub(crate) use journal::{Journal, Label};
 pub(crate) use loops::Loop;
 pub(crate) use pipe::PipeTime;
-use step::Batch;
-pub(crate) use step::{Note, Step, Stream, Streams, Timed, Transfer};
+use step::{Batch, Step};
+pub(crate) use step::{Note, Stream, Streams, Timed, Transfer};
 pub(crate) use world::{Busy, Slots, Timing};
 
-use crate::world::Plugin;
+use crate::world::{Pipe, Plugin};
 
 /// A family of chips, as far as time goes.
-pub(crate) trait TimingPlugin: Plugin {
+pub(crate) trait TimingPlugin: Plugin + 'static {
     /// Registers the state of the units that its pipes claim, and adds its system to [`ServeClaims`].
     fn build(_: &mut World, _: &mut Schedule) {}
 }
@@ -48,9 +48,11 @@ pub(crate) trait TimingPlugin: Plugin {
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ServeClaims;
 
-/// The systems that advance time up to the next claim, and serve that.
-fn schedule() -> Schedule {
+/// Registers the state of time, and returns the systems that advance it up to the next claim, and serve that.
+fn build<P: TimingPlugin>(world: &mut World) -> Schedule {
+    world.register_required_components::<Pipe, PipeTime>();
     let mut schedule = Schedule::default();
     schedule.add_systems(advance::advance.before(ServeClaims));
+    P::build(world, &mut schedule);
     schedule
 }

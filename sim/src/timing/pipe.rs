@@ -196,11 +196,10 @@ impl PipeTime {
         let (start, trails) = (self.free.time, self.trails.take());
         let (end, after) = trails.filter(|&(end, _)| end > issued).unwrap_or((issued, self.free));
         let done = end + latency;
-        let amounts = self.note.as_ref().map_or_else(Amounts::default, |note| note.amounts);
-        let event =
-            journal.add(Event { done, after: Some(after), amounts, ..self.event(Role::Work, end) });
-        if let Some(note) = self.note.take().filter(|note| !note.touches.is_empty()) {
-            journal.touch(note.touches, self.track);
+        let event = journal.add(Event { done, after: Some(after), ..self.event(Role::Work, end) });
+        if let Some(note) = &mut self.note {
+            journal.annotate(note);
+            self.note = None;
         }
         (self.started, self.free) = (Moment { event, time: start }, Moment { event, time: end });
         self.busy += done - start.max(self.done.time);
@@ -282,6 +281,15 @@ pub(super) fn advance(
         return Pause::Blocked;
     }
     while let Some(step) = steps.front() {
+        if let Timed::Dispatch { pipe: target, after } = step.action {
+            pipes[index].label = step.label;
+            if !dispatch(specs, pipes, index, target.into(), after, activity.journal) {
+                return Pause::Stalled;
+            }
+            activity.ready |= 1 << target & !activity.waits.for_signal;
+            steps.pop_front();
+            continue;
+        }
         if matches!(step.action, Timed::Loop(_)) {
             return Pause::AtLoop;
         }
@@ -302,13 +310,6 @@ pub(super) fn advance(
         if !pipe.take(&step.action, activity) {
             return Pause::Listening;
         }
-        if let Timed::Dispatch { pipe: target, after } = step.action {
-            if !dispatch(specs, pipes, index, target.into(), after, activity.journal) {
-                return Pause::Stalled;
-            }
-            activity.ready |= 1 << target & !activity.waits.for_signal;
-        }
-        let pipe = &mut *pipes[index];
         pipe.head_is_open = false;
         match steps.pop_front().map(|step| step.action) {
             Some(Timed::Transfer(transfer)) => {

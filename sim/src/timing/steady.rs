@@ -11,6 +11,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use bevy_ecs::prelude::Resource;
 use tiletime_isa::event::{EventId, Repeat};
 use tiletime_models::Ticks;
 
@@ -33,7 +34,7 @@ struct Member {
     has_transfers: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Resource)]
 pub(super) struct Watch {
     /// The loop at whose periods the state is looked at.
     leader: Option<Member>,

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::ManuallyDrop;
 
 use bevy_ecs::prelude::Resource;
 use tiletime_isa::Pattern;
@@ -107,6 +108,16 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
+    /// Adds a step to a pipe's. It is filled in place, as the host stalls on a copy of fresh fields.
+    #[inline(always)]
+    pub fn push(&mut self, pipe: usize, [opens, noted]: [bool; 2], label: Label, action: Timed) {
+        const BLANK: Step =
+            Step { opens: false, noted: false, label: Label::BLOCK_START, action: Timed::End };
+        let (action, step) = (ManuallyDrop::new(action), self.steps[pipe].push_back_mut(BLANK));
+        (step.opens, step.noted, step.label) = (opens, noted, label);
+        std::mem::forget(std::mem::replace(&mut step.action, ManuallyDrop::into_inner(action)));
+    }
+
     /// Moves all that `later` holds to the end of this stream.
     fn append(&mut self, later: &mut Stream) {
         fn append<T>(queue: &mut VecDeque<T>, later: &mut VecDeque<T>) {

@@ -10,10 +10,11 @@ use super::journal::Journal;
 use super::l2::Tags;
 use super::lookups::Lookups;
 use super::pipe::PipeTime;
-use super::{Agenda, Batch, Streams, TimingPlugin, schedule};
+use super::steady::Watch;
+use super::{Agenda, Batch, Streams, TimingPlugin, build};
 use crate::launch::{Inputs, TensorView};
 use crate::plan::{Plan, SharedPlan};
-use crate::world::{Hbm, L2, Listed, Pipe, Place};
+use crate::world::{App, Hbm, L2, Listed, Place};
 
 /// The busy time of a listed unit that is no pipe.
 #[derive(Component, Default)]
@@ -39,16 +40,14 @@ impl Slots {
 
 /// The time of one launch.
 pub(crate) struct Timing {
-    world: World,
-    schedule: Schedule,
+    pub app: App,
 }
 
 impl Timing {
     pub fn new<P: TimingPlugin>(plan: SharedPlan, inputs: &Inputs) -> Timing {
-        let (mut world, mut schedule, chip) = (World::new(), schedule(), &plan.chip);
-        world.register_required_components::<Pipe, PipeTime>();
-        P::build(&mut world, &mut schedule);
-        plan.blueprint.spawn::<P>(chip, &mut world);
+        let (mut app, chip) = (App::new(build::<P>), &plan.chip);
+        let world = &mut app.world;
+        plan.blueprint.spawn::<P>(chip, world);
 
         let sizes = inputs.storages.iter().map(|storage| storage.bytes.size());
         let cached = if plan.options.warm { &[] } else { &inputs.warmth.cached[..] };
@@ -58,13 +57,13 @@ impl Timing {
             let tensors = plan.regions.views.iter().copied().zip((0..).map(is_written));
             tags.stream(&tensors.collect::<Vec<_>>());
         }
-        attach(&mut world, |l2: &L2| {
+        attach(world, |l2: &L2| {
             (tags, Lookups::default(), Bandwidth::new(chip, l2.gb_per_s), Bus::new(chip))
         });
-        attach(&mut world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
+        attach(world, |hbm: &Hbm| (HbmLoad::default(), Bandwidth::new(chip, hbm.gb_per_s)));
 
         let mut query = world.query::<(&Place, Entity, &mut PipeTime)>();
-        let mut pipes: Vec<_> = query.iter_mut(&mut world).collect();
+        let mut pipes: Vec<_> = query.iter_mut(world).collect();
         pipes.sort_by_key(|&(&place, ..)| place);
         let numbered = pipes.into_iter().zip(0..).map(|((_, entity, mut time), track)| {
             *time = PipeTime::new(track);
@@ -76,37 +75,38 @@ impl Timing {
         world.insert_resource(Streams::default());
         world.insert_resource(Journal::new(&plan));
         world.insert_resource(plan);
-        Timing { world, schedule }
+        world.insert_resource(Watch::default());
+        Timing { app }
     }
 
     /// Takes in a round's steps, and goes as far as they allow.
     pub(super) fn follow(&mut self, batch: &mut Batch) {
-        let world = &mut self.world;
-        world.resource_mut::<Streams>().take_over(batch);
-        world.resource_mut::<Agenda>().resume();
-        while world.resource::<Agenda>().can_advance()
-            && !world.resource::<SharedPlan>().options.is_cancelled()
+        let app = &mut self.app;
+        app.world.resource_mut::<Streams>().take_over(batch);
+        app.world.resource_mut::<Agenda>().resume();
+        while app.world.resource::<Agenda>().can_advance()
+            && !app.world.resource::<SharedPlan>().options.is_cancelled()
         {
-            self.schedule.run(world);
+            app.update();
         }
     }
 
     /// Passes the last events on, and says when the last block ended, if all `blocks` have.
     pub fn finish(&mut self, blocks: u32) -> Option<Ticks> {
-        self.world.resource_mut::<Journal>().flush();
-        self.world.resource::<Agenda>().end(blocks)
+        self.app.world.resource_mut::<Journal>().flush();
+        self.app.world.resource::<Agenda>().end(blocks)
     }
 
     /// What the launch has used and L2 still holds, the least recently used first.
     pub fn left_in_l2(&mut self) -> Vec<TensorView> {
-        self.world.query::<&Tags>().iter(&self.world).flat_map(Tags::used).collect()
+        self.app.world.query::<&Tags>().iter(&self.app.world).flat_map(Tags::used).collect()
     }
 
     /// The busy time of each kind of listed unit, as a mean over those that got work.
     pub fn pipe_use(&mut self, plan: &Plan) -> Vec<PipeUse> {
-        let mut query = self.world.query::<(&Listed, AnyOf<(&PipeTime, &Busy)>)>();
+        let mut query = self.app.world.query::<(&Listed, AnyOf<(&PipeTime, &Busy)>)>();
         let mut totals = vec![None; plan.pipes.len()];
-        for (&Listed(pipe), (time, shared)) in query.iter(&self.world) {
+        for (&Listed(pipe), (time, shared)) in query.iter(&self.app.world) {
             let busy = time.map(|it| it.busy).or(shared.map(|it| it.0)).unwrap_or_default();
             let kind = |pipe: usize| (plan.pipes[pipe].kind, plan.pipes[pipe].id);
             let first = (0..pipe).find(|&other| kind(other) == kind(pipe)).unwrap_or(pipe);

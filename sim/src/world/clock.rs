@@ -100,14 +100,17 @@ impl PipeClock {
     #[inline]
     pub fn release(&mut self, pipe: usize) -> Clock {
         self.ended_epochs = self.epoch();
-        let mut clock = self.known.clone();
-        clock.own_block[pipe] = self.ended_epochs;
-        clock
+        let Clock { own_block, other_blocks } = &self.known;
+        let epoch =
+            |at: usize| if at as u32 == pipe as u32 { self.ended_epochs } else { own_block[at] };
+        Clock { own_block: std::array::from_fn(epoch), other_blocks: other_blocks.clone() }
     }
 
     /// Ends the epoch and waits for it.
+    #[inline]
     pub fn drain(&mut self, pipe: usize) {
-        self.known = self.release(pipe);
+        self.ended_epochs = self.epoch();
+        self.known.own_block[pipe] = self.ended_epochs;
     }
 
     /// Whether the work at `stamp` is known to be complete, for a pipe of `block`.

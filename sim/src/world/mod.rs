@@ -16,6 +16,7 @@
 //! each [`Pipe`], and finds its entities by query. Execution and timing each spawn the hardware in a
 //! world of their own, so that they can run on different threads.
 
+mod app;
 mod chip;
 mod clock;
 mod layout;
@@ -26,6 +27,7 @@ mod sync;
 mod units;
 mod view;
 
+pub(crate) use app::App;
 pub(crate) use chip::{BySlot, Chip, Core, Hbm, L2, Place, Slot};
 pub(crate) use clock::{Clock, LaunchClock, PipeClock, Signal, Stamp};
 pub(crate) use layout::{CoreSpec, Layout, MAX_PIPES, PipeSpec};

@@ -39,13 +39,25 @@ pub(crate) trait Memories {
     }
 }
 
-/// Copies a row. A call of `memcpy` would take longer than one element does.
+/// Calls `copy` with `len`, as a constant if it is one of a short row: a call of `memcpy` would take longer than that.
 #[inline(always)]
-fn copy_row(to: &mut [u8], from: &[u8]) {
-    match (to.as_mut_array::<4>(), from.as_array()) {
-        (Some(to), Some(from)) => *to = *from,
-        _ => to.copy_from_slice(from),
+fn with_row_length(len: usize, mut copy: impl FnMut(usize)) {
+    match len {
+        4 => copy(4),
+        8 => copy(8),
+        16 => copy(16),
+        32 => copy(32),
+        64 => copy(64),
+        _ => copy(len),
     }
+}
+
+/// Lays a memory with partitions out anew, so that it holds so many `columns` of each.
+#[cold]
+fn widen(bytes: &mut Vec<u8>, packing: &mut Packing, columns: u64, limit: u64) {
+    let wider = Packing::holding(columns);
+    (*bytes, *packing) = (packing.widen(wider, 1, bytes, GARBAGE), wider);
+    bytes.resize(wider.place(limit) as usize, GARBAGE);
 }
 
 /// The components of one memory entity, with what the checks remember of it.
@@ -105,7 +117,7 @@ pub(crate) struct MemoryView<'w, Shadow> {
 }
 
 /// A byte of one of the memories of a [`MemoryView`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Location {
     memory: usize,
     pub offset: u64,
@@ -197,21 +209,18 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     }
 
     /// Backs a pattern at `location` with host memory.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, location: Location, pattern: &Pattern) {
         let MemoryRef { spec, contents, .. } = &mut self.memories[location.memory];
         let Held::Exclusive(Contents::OnChip { bytes, packing, .. }) = contents else { return };
         if spec.space.is_partitioned() {
             let [_, columns] = rectangle(location.offset, pattern);
             if bytes.is_empty() || !packing.holds(columns.end) {
-                let wider = Packing::holding(columns.end);
-                (*bytes, *packing) = (packing.widen(wider, 1, bytes, GARBAGE), wider);
-                bytes.resize(wider.place(spec.limit) as usize, GARBAGE);
+                widen(bytes, packing, columns.end, spec.limit);
             }
-            return;
-        }
-        let end = (location.offset + pattern.span()) as usize;
-        if bytes.len() < end {
+        } else if let end = (location.offset + pattern.span()) as usize
+            && bytes.len() < end
+        {
             bytes.resize(end.next_multiple_of(4096), GARBAGE);
         }
     }
@@ -220,16 +229,26 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
     #[inline(always)]
     pub fn reserve(&mut self, at: Address, span: u64) -> bool {
         let Some(location) = self.locate(at, span) else { return false };
-        let is_held = match self.memories[location.memory].contents.get() {
-            Contents::OnChip { bytes, packing: Packing::FLAT, .. } => {
-                location.offset + span <= bytes.len() as u64
-            }
-            contents => !matches!(contents, Contents::OnChip { .. }),
-        };
-        if !is_held {
-            self.commit(location, &Pattern::run(span));
-        }
+        self.commit(location, &Pattern::run(span));
         true
+    }
+
+    /// The `len` bytes at `at` and their memory's shadow, if they lie on the chip, in a memory without partitions,
+    /// and have been committed.
+    #[inline(always)]
+    pub fn held(&mut self, at: Address, len: u64) -> Option<(&mut [u8], &mut Shadow)> {
+        let memory = (*self.on_chip[at.space.index()].get(usize::from(at.sub))?)?;
+        let MemoryRef { spec, contents, shadow } = &mut self.memories[usize::from(memory)];
+        let Held::Exclusive(Contents::OnChip { bytes, peak, packing: Packing::FLAT }) = contents
+        else {
+            return None;
+        };
+        let end = u64::try_from(at.at).ok()? + len;
+        let bytes = bytes
+            .get_mut(at.at as usize..end as usize)
+            .filter(|_| end <= spec.limit && !at.space.is_partitioned())?;
+        *peak = end.max(*peak);
+        Some((bytes, shadow))
     }
 
     /// False only where a thread's pointer has run so wild that it points into another tensor than any
@@ -281,20 +300,32 @@ impl<Shadow> Memories for MemoryView<'_, Shadow> {
         let (memory, offset) = self.reserved(at);
         let contents = self.memories[memory].contents.get();
         let (from, packing) = (contents.bytes(), contents.packing());
-        for (row, bytes) in (0..).zip(rows.chunks_exact_mut(len)) {
-            let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
-            copy_row(bytes, &from[place as usize..][..len]);
-        }
+        with_row_length(
+            len,
+            #[inline(always)]
+            |len| {
+                for (row, bytes) in (0..).zip(rows.chunks_exact_mut(len)) {
+                    let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
+                    bytes.copy_from_slice(&from[place as usize..][..len]);
+                }
+            },
+        );
     }
 
     fn scatter(&mut self, at: Address, stride: i64, len: usize, rows: &[u8]) {
         let (memory, offset) = self.reserved(at);
         let contents = &mut self.memories[memory].contents;
         let (packing, to) = (contents.get().packing(), contents.write(0));
-        for (row, bytes) in (0..).zip(rows.chunks_exact(len)) {
-            let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
-            copy_row(&mut to[place as usize..][..len], bytes);
-        }
+        with_row_length(
+            len,
+            #[inline(always)]
+            |len| {
+                for (row, bytes) in (0..).zip(rows.chunks_exact(len)) {
+                    let place = packing.place((offset as u64).wrapping_add_signed(row * stride));
+                    to[place as usize..][..len].copy_from_slice(bytes);
+                }
+            },
+        );
     }
 
     fn write_and_read(&mut self, dst: Address, src: Address) -> Option<(&mut [u8], &[u8])> {

@@ -20,7 +20,7 @@ pub(super) fn note(
     let has_panels = port.chip().cube.as_ref().is_some_and(|cube| cube.a_order == FractalOrder::Nz);
     let form = form(instr, access, has_panels);
     let used = Use { form, makes: loads || matches!(instr, Instr::Mmad(_)), loads };
-    tiles::note(port, access, location, used)
+    tiles::note(port, access, location, &used)
         .is_some_and(|written| compare(port, access, form, written))
 }
 

@@ -12,7 +12,7 @@ use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
 use tiletime_isa::{DType, Space};
 
 use super::prepared::Prepared;
-use crate::checks::{Port, check_order, check_places, operands, record};
+use crate::checks::{Port, check_order, check_places, operands, record, tiles};
 use crate::world::Location;
 
 /// What the checks have learnt about the data that an instruction reads.
@@ -55,7 +55,11 @@ pub(super) fn instruction(
             cube::check_chain(port, mmad, access, location);
         }
         record(port, access, location, port.site);
-        doubts.is_excused |= layout::note(port, instr, access, location);
+        if vector.is_some() {
+            tiles::note(port, access, location, &tiles::Use::PLAIN);
+        } else {
+            doubts.is_excused |= layout::note(port, instr, access, location);
+        }
     }
     match instr {
         Instr::Mmad(mmad) if !footprint.is_empty() => {

@@ -1,7 +1,7 @@
 //! The operations that stay within the registers.
 
-use tiletime_isa::num;
-use tiletime_isa::simd::{Arrange, MaskOp, SimdOp, Wide};
+use tiletime_isa::simd::{Arrange, LaneBinary, LaneUnary, MaskOp, SimdOp, Wide};
+use tiletime_isa::{DType, num};
 
 use super::{Operation, Registers, arrange};
 use crate::code::SimdOperand;
@@ -14,6 +14,9 @@ impl Registers {
     pub(super) fn compute(&mut self, operation: &Operation<'_>) {
         let (dtype, width) = (operation.code.dtype, lanes::width(operation.code.dtype));
         let mask = self.enabled(operation);
+        if width == 4 && mask.is_full(4) && self.compute_words(operation).is_some() {
+            return;
+        }
         let first = operation.args[0] as usize;
         let result = match operation.code.op {
             SimdOp::Unary(op) => lanes::unary(op, dtype, &self.vectors[first]),
@@ -34,7 +37,7 @@ impl Registers {
                 _ => Vector::splat(self.vectors[first].lane(0), width),
             },
             SimdOp::Arrange(Arrange::Select) => {
-                let [second, choice] = [1, 2].map(|at| operation.args[at] as usize);
+                let (second, choice) = (operation.args[1] as usize, operation.args[2] as usize);
                 self.vectors[first].select(&self.vectors[second], self.masks[choice], width)
             }
             SimdOp::Compare(relation) => {
@@ -52,6 +55,50 @@ impl Registers {
             _ => return self.compute_others(operation),
         };
         self.write(operation, result, mask.is_full(width), || mask.bytes(width));
+    }
+
+    /// The usual operations on whole registers of 32-bit lanes, each compiled as one pass. `None` for another.
+    #[inline(always)]
+    fn compute_words(&mut self, operation: &Operation<'_>) -> Option<()> {
+        use DType::{F32, I32, U32};
+        let [a, b, c] = operation.args;
+        let (a, b, c) = (a as usize, b as usize, c as usize);
+        macro_rules! set {
+            ($result:expr) => {{
+                let result: Vector = $result;
+                result.write(&mut self.vectors[operation.results[0]].0);
+            }};
+            ($op:ident in $kind:ident [$($usual:ident)+] => $result:expr) => {
+                match $op {
+                    $($kind::$usual => { let $op = $kind::$usual; set!($result) })+
+                    _ => return None,
+                }
+            };
+        }
+        match (operation.code.op, operation.code.dtype) {
+            (SimdOp::Unary(op), F32) => {
+                set!(op in LaneUnary [Abs Neg] => lanes::unary(op, F32, &self.vectors[a]))
+            }
+            (SimdOp::Binary(op), F32) if !lanes::is_logic(op) => {
+                let b = self.second_vector(operation);
+                let (a, b) = (&self.vectors[a], &self.vectors[b]);
+                set!(op in LaneBinary [Add Sub Mul Div Max] => lanes::binary(op, F32, a, b))
+            }
+            (SimdOp::Binary(op), F32 | I32 | U32) => {
+                let b = self.second_vector(operation);
+                let (a, b) = (&self.vectors[a], &self.vectors[b]);
+                set!(op in LaneBinary [Add Sub And Or Xor] => integer::binary_inlined(op, U32, a, b))
+            }
+            (SimdOp::Fma, F32) => {
+                let b = self.second_vector(operation);
+                set!(float::fma(F32, [&self.vectors[a], &self.vectors[b], &self.vectors[c]]))
+            }
+            (SimdOp::Arrange(Arrange::Select), _) => {
+                set!(self.vectors[a].select(&self.vectors[b], self.masks[c], 4))
+            }
+            _ => return None,
+        }
+        Some(())
     }
 
     /// Sets the result register: whole, or else its `bytes`, with the rest zeroed or kept.

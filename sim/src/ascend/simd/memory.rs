@@ -164,7 +164,7 @@ impl Executor<'_, '_, '_> {
         let (lane, piece) = if op == Load::Gather { (width.max(2), width) } else { (width, BLOCK) };
         let (bytes, pitch) = (mask.bytes(lane), lane.max(piece));
         let (mut loaded, mut taints, mut indices) = (Vector::ZERO, None, Mask::NONE);
-        for at in (0..BYTES / pitch).filter(|at| bytes.within(at * pitch, pitch) != Mask::NONE) {
+        for at in (0..BYTES / pitch).filter(|&at| bytes.has_any(at, pitch)) {
             let index = |width| {
                 arrange::index(&self.registers.vectors[operation.args[1] as usize], width, at)
             };

@@ -4,8 +4,7 @@
 //! element remembers the thread that last wrote it, and two that have read it since. Steps that
 //! touch memory are numbered, so a barrier orders all before it just by noting the number.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::{Address, AtomicOp, Code, DType, Finding, Region, SiteId};
 use tiletime_models::simt::Simt;
@@ -17,12 +16,12 @@ use super::threads::Threads;
 use crate::checks::{Cause, Port, atomics};
 use crate::world::Location;
 
-/// The elements in one page of the table.
-const PAGE: usize = 1 << 10;
+/// The elements in one page of the table: few, as each thread of a scatter can need its own.
+const PAGE: usize = 1 << 5;
 /// Only elements of one width are compared.
 const MIXED_WIDTHS: &str = "threads that use elements of different widths share no bytes";
 /// The most pages that are kept for the next function.
-const MOST_KEPT: usize = 1 << 9;
+const MOST_KEPT: usize = 1 << 14;
 /// The most spans that are listed between two barriers.
 const MOST_PROVEN: usize = 1 << 16;
 /// Stands for several threads that wrote the same value.
@@ -55,7 +54,7 @@ pub(super) struct History {
     is_by_element: bool,
     last_page: Option<((Location, u64), usize)>,
     /// By a page's first byte and the width of its elements.
-    pages: BTreeMap<(Location, u64), usize>,
+    pages: HashMap<(Location, u64), usize>,
     elements: Vec<Element>,
     statements: Vec<Statement>,
     /// Each buffer or tensor that was reached since all the threads met: the width of the elements,
@@ -70,7 +69,10 @@ pub(super) struct History {
 impl History {
     pub fn restart(&mut self, threads: usize) {
         if self.pages.len() > MOST_KEPT || self.step > u32::MAX / 2 {
-            *self = History::default();
+            self.pages.clear();
+            self.elements.clear();
+            self.warps_met.clear();
+            (self.last_page, self.step) = (None, 0);
         }
         self.statements.clear();
         self.claims.threads = threads as u64;

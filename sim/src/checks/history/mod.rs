@@ -1,6 +1,6 @@
 //! The earlier accesses of one kind to one memory, and a search for those near a new one.
 //!
-//! The latest few are in a list. Older ones are in a grid: seen as rows of its stride, a strided access
+//! The latest are in a [list](recent). Older ones are in a grid: seen as rows of its stride, a strided access
 //! is a rectangle, and tiles whose bytes interleave are rectangles that do not meet. Rectangles of one
 //! stride and about one size form a class, which is sorted by row and column. A search visits only
 //! the cells of each class that can reach the new access, so its cost does not grow with the history.
@@ -12,13 +12,11 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 use tiletime_isa::instr::AccessKind;
-use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId};
+use tiletime_isa::{AtomicOp, PARTITION_PITCH, Pattern, Region, SiteId, Space};
 
 use self::recent::Recent;
 use crate::world::Stamp;
 
-/// How many records are searched one by one before they move to the grid.
-const RECENT_LIMIT: usize = 32;
 /// How many pipes' accesses from one start are kept. It is more than can meet in a barrier, so any
 /// access that could be ordered after all of them is.
 const SHARERS_LIMIT: usize = 256;
@@ -29,16 +27,27 @@ const ONE_ROW: u64 = 1 << 62;
 
 /// An earlier access. Its strided footprint is kept whole.
 #[derive(Clone, Debug)]
-pub(crate) struct Record {
+pub(crate) struct Record<P = Pattern> {
     pub start: u64,
     pub end: u64,
-    pub pattern: Pattern,
+    pub pattern: P,
     pub kind: AccessKind,
     /// The operator, if it is an atomic update and that is known.
     pub atomic: Option<AtomicOp>,
     pub stamp: Stamp,
     pub site: SiteId,
     pub region: Region,
+}
+
+/// An access as it is made. Most repeat an earlier one, so its pattern is seldom copied.
+pub(super) type NewRecord<'a> = Record<&'a Pattern>;
+
+impl<P> Record<P> {
+    #[inline(always)]
+    fn with<Q>(&self, pattern: Q) -> Record<Q> {
+        let Record { start, end, kind, atomic, stamp, site, region, .. } = *self;
+        Record { start, end, pattern, kind, atomic, stamp, site, region }
+    }
 }
 
 /// The rows and columns that hold a pattern.
@@ -119,8 +128,6 @@ impl Class {
 pub(super) struct History {
     recent: Recent,
     classes: Vec<Class>,
-    /// Whether its records are in a memory with partitions, which are then the rows of every class.
-    partitioned: bool,
 }
 
 impl History {
@@ -130,28 +137,34 @@ impl History {
     }
 
     /// Forgets the recent records all of whose bytes `write` has.
-    #[inline]
-    pub fn forget_covered(&mut self, write: &Record) {
+    #[inline(always)]
+    pub fn forget_covered(&mut self, write: &NewRecord<'_>) {
         self.recent.forget_covered(write);
     }
 
-    #[inline]
-    fn is_split(&self, pattern: &Pattern) -> bool {
-        !self.partitioned && !pattern.dims().is_empty() && pattern.runs() <= FEW_RUNS
-    }
-
-    /// Calls `visit` on each record that shares a byte with a pattern, and on some that lie close to it,
+    /// Calls `visit` on each record that shares a byte with a pattern in these bounds, and on some that lie close to it,
     /// if its stamp `is_open`. A pipe's stamp may be open only if all its later ones are.
-    #[inline]
+    #[inline(always)]
     pub fn near(
         &self,
-        start: u64,
+        Range { start, end }: Range<u64>,
         pattern: &Pattern,
         is_open: impl Fn(Stamp) -> bool + Copy,
         visit: &mut impl FnMut(&Record),
     ) {
-        let end = start + pattern.span();
-        self.recent.near(start..end, self.partitioned, is_open, visit);
+        self.recent.near(start..end, is_open, visit);
+        if !self.classes.is_empty() {
+            self.near_in_grid(start..end, pattern, is_open, visit);
+        }
+    }
+
+    fn near_in_grid(
+        &self,
+        Range { start, end }: Range<u64>,
+        pattern: &Pattern,
+        is_open: impl Fn(Stamp) -> bool + Copy,
+        visit: &mut impl FnMut(&Record),
+    ) {
         let visit = &mut |record: &Record| {
             if is_open(record.stamp) {
                 visit(record);
@@ -172,42 +185,36 @@ impl History {
         }
     }
 
+    /// Adds an access to `space`. If it `overwrites`, the recent records that it covers are forgotten.
     #[inline]
-    pub fn add(&mut self, record: Record, partitioned: bool) {
-        self.partitioned = partitioned;
-        if !self.recent.merge(&record) {
-            if self.recent.len() == RECENT_LIMIT {
-                self.archive_oldest();
+    pub fn add(&mut self, record: &NewRecord<'_>, space: Space, overwrites: bool) {
+        if !self.recent.merge(record, space, overwrites) {
+            if let Some(records) = self.recent.take_if_full(space) {
+                records.iter().for_each(|old| self.archive(old, space));
             }
-            self.recent.push(record);
+            self.recent.push(record, space);
         }
     }
 
-    fn archive_oldest(&mut self) {
-        let mut recent = std::mem::take(&mut self.recent);
-        for record in recent.take_oldest(RECENT_LIMIT / 2) {
-            if self.is_split(&record.pattern) {
-                let len = record.pattern.run_bytes();
+    #[inline(never)]
+    fn archive(&mut self, record: &Record, space: Space) {
+        let whole = record.with(&record.pattern);
+        match record.pattern.dims().first() {
+            // Partitions are the rows of every class.
+            _ if space.is_partitioned() => self.add_to_class(whole, PARTITION_PITCH),
+            Some(dim) if record.pattern.runs() > FEW_RUNS => self.add_to_class(whole, dim.stride),
+            _ => {
+                let run = Pattern::run(record.pattern.run_bytes());
                 record.pattern.for_each_run(|at| {
-                    let start = record.start + at;
-                    self.archive(Record {
-                        start,
-                        end: start + len,
-                        pattern: Pattern::run(len),
-                        ..record
-                    });
+                    let (start, end) = (record.start + at, record.start + at + run.span());
+                    self.add_to_class(Record { start, end, ..record.with(&run) }, ONE_ROW);
                 });
-            } else {
-                self.archive(record);
             }
         }
-        self.recent = recent;
     }
 
-    fn archive(&mut self, record: Record) {
-        let own_stride = record.pattern.dims().first().map_or(ONE_ROW, |dim| dim.stride);
-        let stride = if self.partitioned { PARTITION_PITCH } else { own_stride };
-        let Rectangle { rows, columns } = Rectangle::new(stride, record.start, &record.pattern);
+    fn add_to_class(&mut self, record: NewRecord<'_>, stride: u64) {
+        let Rectangle { rows, columns } = Rectangle::new(stride, record.start, record.pattern);
         let power = |range: &Range<u64>| (range.end - range.start).next_power_of_two().ilog2();
         let size = (stride, power(&rows), power(&columns));
         let at =
@@ -221,11 +228,14 @@ impl History {
         *bounds = bounds.start.min(record.start)..bounds.end.max(record.end);
         let sharers = cells.entry((rows.start >> size.1, columns.start, record.start)).or_default();
         let stale = sharers.iter().rposition(|earlier| record.repeats(earlier));
+        if stale.is_some_and(|at| sharers[at].stamp.epoch > record.stamp.epoch) {
+            return;
+        }
         if let Some(stale) = stale.or((sharers.len() == SHARERS_LIMIT).then_some(0)) {
             sharers.remove(stale);
         }
         sharers.reserve_exact(1);
-        sharers.push(record);
+        sharers.push(record.with(record.pattern.clone()));
     }
 }
 
@@ -233,11 +243,10 @@ impl History {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use tiletime_isa::Space;
 
     use super::*;
 
-    fn write(site: u32, start: u64, pattern: Pattern) -> Record {
+    fn write(site: u32, start: u64, pattern: &Pattern) -> NewRecord<'_> {
         let (stamp, region) = (Stamp { block: site, pipe: 0, epoch: 1 }, Region::Memory(Space::Ub));
         let (end, kind, site) = (start + pattern.span(), AccessKind::Write, SiteId(site));
         Record { start, end, pattern, kind, atomic: None, stamp, site, region }
@@ -245,15 +254,18 @@ mod tests {
 
     fn access() -> impl Strategy<Value = (u64, Pattern)> {
         let stride = prop_oneof![Just(64), Just(256), 1..300_u64];
-        (0..3000_u64, 1..40_u64, prop::collection::vec((1..9_u64, stride), 0..3)).prop_map(
-            |(start, run, dims)| {
+        (
+            prop_oneof![0..3000_u64, (1_u64 << 31) - 1000..(1 << 31) + 1000],
+            1..40_u64,
+            prop::collection::vec((1..9_u64, stride), 0..3),
+        )
+            .prop_map(|(start, run, dims)| {
                 (
                     start,
                     dims.into_iter()
                         .fold(Pattern::run(run), |it, (count, stride)| it.repeat(count, stride)),
                 )
-            },
-        )
+            })
     }
 
     proptest! {
@@ -266,13 +278,13 @@ mod tests {
             let mut history = History::default();
             for (site, (start, pattern)) in (0..).zip(&accesses) {
                 let mut found = Vec::new();
-                history.near(*start, pattern, |_| true, &mut |it| {
+                history.near(*start..start + pattern.span(), pattern, |_| true, &mut |it| {
                     found.extend(pattern.common_byte(*start, &it.pattern, it.start).map(|_| it.site.0));
                 });
                 for (earlier, (at, other)) in (0..site).zip(&accesses) {
                     prop_assert_eq!(found.contains(&earlier), pattern.common_byte(*start, other, *at).is_some());
                 }
-                history.add(write(site, *start, pattern.clone()), false);
+                history.add(&write(site, *start, pattern), Space::Gm, false);
             }
         }
     }
@@ -282,12 +294,17 @@ mod tests {
         let mut history = History::default();
         for epoch in 1..=200 {
             let stamp = Stamp { block: 0, pipe: epoch as u8 % 2, epoch };
-            let record = write(epoch, 64 * u64::from(epoch), Pattern::run(32));
-            history.add(Record { stamp, ..record }, false);
+            let pattern = Pattern::run(32);
+            history.add(
+                &Record { stamp, ..write(epoch, 64 * u64::from(epoch), &pattern) },
+                Space::Gm,
+                false,
+            );
         }
         let found = |seen: u32| {
             let (mut sites, is_open) = (Vec::new(), |it: Stamp| it.pipe == 1 && it.epoch > seen);
-            history.near(64 * 7, &Pattern::run(128), is_open, &mut |it| sites.push(it.site.0));
+            history
+                .near(64 * 7..64 * 9, &Pattern::run(128), is_open, &mut |it| sites.push(it.site.0));
             sites
         };
         assert_eq!((found(6), found(7), found(200)), (vec![7], vec![], vec![]));
@@ -305,10 +322,11 @@ mod tests {
         for accesses in [tiles(1000, 2), tiles(2, 1000), pairs.collect()] {
             let (mut history, mut visited) = (History::default(), 0);
             for (site, (start, pattern)) in (0..).zip(accesses) {
-                history.near(start, &pattern, |_| true, &mut |_| visited += 1);
-                history.add(write(site, start, pattern), false);
+                history
+                    .near(start..start + pattern.span(), &pattern, |_| true, &mut |_| visited += 1);
+                history.add(&write(site, start, &pattern), Space::Gm, false);
             }
-            assert!(visited <= 2000 * RECENT_LIMIT, "{visited}");
+            assert!(visited <= 2000 * recent::MOST_GLOBAL, "{visited}");
         }
     }
 }

@@ -1,153 +1,197 @@
-//! The latest records of a history, which are searched one by one.
+//! The latest records of a history. A search compares the bounds of sixteen at a time.
 
 use std::ops::Range;
 
-use tiletime_isa::{PARTITION_PITCH, Pattern};
+use tiletime_isa::instr::AccessKind;
+use tiletime_isa::{PARTITION_PITCH, Pattern, Space};
 
-use super::Record;
+use super::{NewRecord, Record};
 use crate::world::Stamp;
 
-/// What a search asks of a record first. These lie side by side, as records are large.
+/// How many records are kept of a memory on the chip: most loops reach fewer places than that.
+const MOST_ON_CHIP: usize = 128;
+/// The same for global memory, where the bounds of tiles overlap and so tell less.
+pub(super) const MOST_GLOBAL: usize = 32;
+const GROUP: usize = 16;
+
+/// Bounds in numbers that every host compares side by side. They meet if those that they stand for do.
 #[derive(Clone, Copy)]
-struct Entry {
-    start: u64,
-    end: u64,
-    stamp: Stamp,
-    /// Where the record is.
-    place: u32,
+struct Key {
+    start: i32,
+    end: i32,
+}
+
+/// The keys of some places. That of a vacant one is empty.
+#[derive(Clone, Default)]
+struct Group {
+    starts: [i32; GROUP],
+    ends: [i32; GROUP],
+}
+
+impl Group {
+    /// The places whose keys meet `key`, the last first, if its own first place is `first`.
+    #[inline(always)]
+    fn meeting(&self, key: Key, first: usize) -> impl Iterator<Item = usize> + use<> {
+        let mut bits = 0_u32;
+        for at in 0..GROUP {
+            let meets = (self.starts[at] < key.end) & (key.start < self.ends[at]);
+            bits |= u32::from(meets).wrapping_neg() & 1 << (GROUP - 1 - at);
+        }
+        std::iter::from_fn(move || {
+            let from_last = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(first + GROUP - 1 - from_last)
+        })
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Recent {
-    /// The oldest first.
-    entries: Vec<Entry>,
+    groups: Vec<Group>,
     records: Vec<Record>,
-    /// A bit for each of those that has an entry.
-    taken: u64,
+    vacant: Vec<usize>,
+    /// Whether its memory has partitions. Keys then count within a partition.
+    partitioned: bool,
 }
 
-impl Record {
+impl NewRecord<'_> {
+    #[inline(always)]
     pub(super) fn repeats(&self, other: &Record) -> bool {
-        let same_pipe =
-            (self.stamp.block, self.stamp.pipe) == (other.stamp.block, other.stamp.pipe);
-        (self.start, self.atomic) == (other.start, other.atomic)
-            && same_pipe
-            && self.pattern == other.pattern
+        (self.start, self.end) == (other.start, other.end)
+            && (self.stamp.block, self.stamp.pipe) == (other.stamp.block, other.stamp.pipe)
+            && self.atomic == other.atomic
+            && *self.pattern == other.pattern
     }
 
+    #[inline(always)]
     fn covers(&self, other: &Record) -> bool {
         let bounds = self.start <= other.start && other.end <= self.end;
         bounds
             && (self.pattern.dims().is_empty()
-                || (self.start == other.start && self.pattern == other.pattern))
+                || (self.start == other.start && *self.pattern == other.pattern))
     }
 
-    /// Takes in `next` if it goes on where this one ends, as the accesses of a loop do.
-    fn absorb(&mut self, next: &Record) -> bool {
-        let contiguous = self.pattern.dims().is_empty() && next.pattern.dims().is_empty();
-        let same = (self.stamp, self.site, self.region) == (next.stamp, next.site, next.region);
-        let joins = contiguous && same && (self.end, self.atomic) == (next.start, next.atomic);
-        if joins {
-            self.end = next.end;
-            self.pattern = Pattern::run(self.end - self.start);
-        }
-        joins
+    /// Whether it goes on where `earlier` ends, as the accesses of a loop do.
+    #[inline(always)]
+    fn continues(&self, earlier: &Record) -> bool {
+        (self.start, self.stamp, self.site) == (earlier.end, earlier.stamp, earlier.site)
+            && (self.region, self.atomic) == (earlier.region, earlier.atomic)
+            && self.pattern.dims().is_empty()
+            && earlier.pattern.dims().is_empty()
     }
-}
-
-/// The bytes that the range from `start` to `end` takes in each partition.
-#[inline]
-fn in_partition(start: u64, end: u64) -> Range<u64> {
-    let (first, last) = (start % PARTITION_PITCH, end.saturating_sub(1) % PARTITION_PITCH);
-    if first <= last { first..last + 1 } else { 0..PARTITION_PITCH }
 }
 
 impl Recent {
-    pub fn len(&self) -> usize {
-        self.entries.len()
+    pub fn clear(&mut self) {
+        self.groups.clear();
+        self.records.clear();
+        self.vacant.clear();
     }
 
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.taken = 0;
+    #[inline(always)]
+    fn key(&self, Range { mut start, mut end }: Range<u64>) -> Key {
+        if self.partitioned {
+            let (first, last) = (start % PARTITION_PITCH, end.saturating_sub(1) % PARTITION_PITCH);
+            (start, end) = if first <= last { (first, last + 1) } else { (0, PARTITION_PITCH) };
+        }
+        Key { start: start.min(i32::MAX as u64 - 1) as i32, end: end.min(i32::MAX as u64) as i32 }
+    }
+
+    #[inline]
+    fn set_key(&mut self, place: usize, Key { start, end }: Key) {
+        let group = &mut self.groups[place / GROUP];
+        (group.starts[place % GROUP], group.ends[place % GROUP]) = (start, end);
+    }
+
+    fn forget(&mut self, place: usize) {
+        self.set_key(place, Key { start: 0, end: 0 });
+        self.vacant.push(place);
     }
 
     /// Forgets the records all of whose bytes `write` has.
-    #[inline]
-    pub fn forget_covered(&mut self, write: &Record) {
-        let Recent { entries, records, taken } = self;
-        let is_covered = |it: &Entry| {
-            (write.start <= it.start) & (it.end <= write.end)
-                && write.covers(&records[it.place as usize])
-        };
-        if let Some(first) = entries.iter().position(is_covered) {
-            entries
-                .extract_if(first.., |it| is_covered(it))
-                .for_each(|it| *taken &= !(1 << it.place));
-        }
-    }
-
-    /// The records with an open stamp whose bounds meet `range`, the latest first.
-    #[inline]
-    pub fn near(
-        &self,
-        range: Range<u64>,
-        partitioned: bool,
-        is_open: impl Fn(Stamp) -> bool,
-        visit: &mut impl FnMut(&Record),
-    ) {
-        let ours = in_partition(range.start, range.end);
-        for it in
-            self.entries.iter().rev().filter(|it| (it.start < range.end) & (range.start < it.end))
-        {
-            let theirs = in_partition(it.start, it.end);
-            if (!partitioned || (ours.start < theirs.end && theirs.start < ours.end))
-                && is_open(it.stamp)
-            {
-                visit(&self.records[it.place as usize]);
+    #[inline(always)]
+    pub fn forget_covered(&mut self, write: &NewRecord<'_>) {
+        let key = self.key(write.start..write.end);
+        for group in 0..self.groups.len() {
+            for place in self.groups[group].meeting(key, group * GROUP) {
+                if write.covers(&self.records[place]) {
+                    self.forget(place);
+                }
             }
         }
     }
 
-    /// Lets an earlier record stand for `record` too, if one can.
-    #[inline]
-    pub fn merge(&mut self, record: &Record) -> bool {
-        let Recent { entries, records, .. } = self;
-        // A pipe's later epoch stands for its earlier ones, as it completes after them.
-        let is_repeated = |it: &&mut Entry| {
-            it.start == record.start && record.repeats(&records[it.place as usize])
+    /// The records with an open stamp whose bounds may meet `range`.
+    #[inline(always)]
+    pub fn near(
+        &self,
+        range: Range<u64>,
+        is_open: impl Fn(Stamp) -> bool,
+        visit: &mut impl FnMut(&Record),
+    ) {
+        let key = self.key(range);
+        for (at, group) in self.groups.iter().enumerate().rev() {
+            for record in group.meeting(key, at * GROUP).map(|place| &self.records[place]) {
+                if is_open(record.stamp) {
+                    visit(record);
+                }
+            }
+        }
+    }
+
+    /// Lets an earlier record stand for `new` too, if one can. If it `overwrites`, those that it covers are forgotten.
+    #[inline(always)]
+    pub fn merge(&mut self, new: &NewRecord<'_>, space: Space, overwrites: bool) -> bool {
+        // Whatever races with a pipe's read also races with its later read of those bytes and more.
+        let is_local_read = new.kind == AccessKind::Read && space != Space::Gm;
+        let supersedes = |old: &Record| {
+            is_local_read && old.stamp.pipe == new.stamp.pipe && old.stamp.epoch < new.stamp.epoch
         };
-        if let Some(earlier) = entries.iter_mut().rev().find(is_repeated) {
-            (earlier.stamp, records[earlier.place as usize]) = (record.stamp, record.clone());
-            return true;
+        let (mut key, mut merged) = (self.key(new.start..new.end), false);
+        // A record that it continues ends just before it.
+        key.start = (key.start - 1).max(0);
+        for group in 0..self.groups.len() {
+            for place in self.groups[group].meeting(key, group * GROUP) {
+                let old = &mut self.records[place];
+                if !merged && new.repeats(old) {
+                    // A pipe's later epoch stands for its earlier ones, as it completes after them.
+                    (old.kind, old.stamp, old.site, old.region) =
+                        (new.kind, new.stamp, new.site, new.region);
+                    merged = true;
+                } else if (overwrites || supersedes(old)) && new.covers(old) {
+                    self.forget(place);
+                } else if !merged && new.continues(old) {
+                    (old.end, old.pattern) = (new.end, Pattern::run(new.end - old.start));
+                    let bounds = old.start..old.end;
+                    self.set_key(place, self.key(bounds));
+                    merged = true;
+                }
+            }
         }
-        let absorbs =
-            |it: &&mut Entry| it.end == record.start && records[it.place as usize].absorb(record);
-        entries
-            .iter_mut()
-            .rev()
-            .take(4)
-            .find(absorbs)
-            .map(|earlier| earlier.end = record.end)
-            .is_some()
+        merged
     }
 
-    /// Adds a record to fewer than 64.
+    /// All its records, if it has no room for another of `space`.
     #[inline]
-    pub fn push(&mut self, record: Record) {
-        let (Record { start, end, stamp, .. }, place) = (&record, self.taken.trailing_ones());
-        self.entries.push(Entry { start: *start, end: *end, stamp: *stamp, place });
-        self.taken |= 1 << place;
-        match self.records.get_mut(place as usize) {
-            Some(free) => *free = record,
-            None => self.records.push(record),
-        }
+    pub fn take_if_full(&mut self, space: Space) -> Option<Vec<Record>> {
+        let most = if space == Space::Gm { MOST_GLOBAL } else { MOST_ON_CHIP };
+        (self.records.len() == most && self.vacant.is_empty()).then(|| {
+            self.groups.clear();
+            std::mem::replace(&mut self.records, Vec::with_capacity(most))
+        })
     }
 
-    pub fn take_oldest(&mut self, count: usize) -> impl Iterator<Item = Record> {
-        self.entries.drain(..count).map(|entry| {
-            self.taken &= !(1 << entry.place);
-            self.records[entry.place as usize].clone()
-        })
+    #[inline]
+    pub fn push(&mut self, new: &NewRecord<'_>, space: Space) {
+        self.partitioned = space.is_partitioned();
+        let place = self.vacant.pop().unwrap_or(self.records.len());
+        match self.records.get_mut(place) {
+            Some(vacant) => *vacant = new.with(new.pattern.clone()),
+            None => {
+                self.records.push(new.with(new.pattern.clone()));
+                self.groups.resize(place / GROUP + 1, Group::default());
+            }
+        }
+        self.set_key(place, self.key(new.start..new.end));
     }
 }

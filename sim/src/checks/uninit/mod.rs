@@ -59,7 +59,7 @@ impl Port<'_, '_> {
     /// A compiler may declare a buffer once for each kind of core, so bytes that one kind hands to
     /// the other belong to no name.
     #[inline(always)]
-    fn writer(&self, at: Address) -> Owner {
+    pub(super) fn writer(&self, at: Address) -> Owner {
         let is_vector = self.plan.pipes[self.actor.pipe].kind == CoreKind::Vector;
         if is_vector == (at.space == Space::Ub) { Owner::of(at.region) } else { Owner::ANYONE }
     }

@@ -3,10 +3,11 @@
 //! There is a bit for each byte. Each 32-byte block also has the buffer that last wrote it and, if it
 //! holds undefined data that came from elsewhere, the taint of that data.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use tiletime_isa::instr::BLOCK_BYTES;
-use tiletime_isa::{PARTITION_PITCH, Pattern, Region, SiteId};
+use tiletime_isa::{Dim, PARTITION_PITCH, Pattern, Region, SiteId};
 
 use super::origins::Why;
 use super::settled::Settled;
@@ -81,7 +82,7 @@ pub(crate) struct Validity {
     owners: Vec<Owner>,
     /// By the number of their victim.
     evictions: Vec<Vec<Eviction>>,
-    shared: Vec<Shared>,
+    shared: VecDeque<Shared>,
     padded: Vec<Panels>,
     settled: Settled,
 }
@@ -89,6 +90,12 @@ pub(crate) struct Validity {
 #[inline(always)]
 fn blocks(range: &Range<u64>) -> Range<usize> {
     (range.start / BLOCK_BYTES) as usize..range.end.div_ceil(BLOCK_BYTES) as usize
+}
+
+/// The block of a range that has bytes in just one, as an element has.
+#[inline(always)]
+fn only_block(range: &Range<u64>) -> Option<usize> {
+    Some(blocks(range)).filter(|blocks| blocks.len() == 1).map(|blocks| blocks.start)
 }
 
 /// Whether one look at all that a pattern spans costs less than one at each of its runs.
@@ -231,13 +238,17 @@ impl Validity {
     }
 
     #[inline(always)]
-    pub(super) fn is_defined(&self, range: Range<u64>, reader: Owner) -> bool {
+    pub(in crate::checks) fn is_defined(&self, range: Range<u64>, reader: Owner) -> bool {
         let Some(range) = self.places(&range) else { return false };
         if range.end > self.undefined.len() {
             return !self.starts_undefined
                 && !self.undefined.any(range.start..self.undefined.len());
         }
         let may_read = |all, &owner| all & ((owner == reader) | (owner == Owner::ANYONE));
+        if let Some(block) = only_block(&range) {
+            return (reader == Owner::ANYONE || may_read(true, &self.owners[block]))
+                && self.undefined.block(block) & bits_of(&range) == 0;
+        }
         (reader == Owner::ANYONE || self.owners[blocks(&range)].iter().fold(true, may_read))
             && !self.undefined.any(range)
     }
@@ -284,18 +295,42 @@ impl Validity {
             return;
         }
         let settled = Settled::is_tile(pattern).then(|| std::mem::take(&mut self.settled));
-        pattern.for_each_run(|at| self.define(start + at..start + at + len, writer, site));
+        match *pattern.dims() {
+            [Dim { count, stride: PARTITION_PITCH }] if self.starts_undefined => {
+                self.define_rows(start..start + len, count, writer, site)
+            }
+            _ => pattern.for_each_run(|at| self.define(start + at..start + at + len, writer, site)),
+        }
         settled.into_iter().for_each(|it| self.settled = it.with(start, pattern, writer));
+    }
+
+    /// Defines the same bytes in `count` partitions. Most were last written through the same buffer.
+    fn define_rows(&mut self, first: Range<u64>, count: u64, writer: Owner, site: SiteId) {
+        let height = (count - 1) * PARTITION_PITCH;
+        self.cover(&(first.start + height..first.end + height));
+        let (first, pitch) = (self.cover(&first), self.packing.place(PARTITION_PITCH));
+        for row in (0..count).map(|row| first.start + row * pitch..first.end + row * pitch) {
+            if !self.belongs(blocks(&row), writer) {
+                self.take_over(&row, writer, site);
+            }
+            self.undefined.fill(row, false);
+        }
     }
 
     #[inline(always)]
     fn belongs(&self, blocks: Range<usize>, writer: Owner) -> bool {
-        self.owners[blocks].iter().fold(true, |all, &owner| all & (owner == writer))
+        match &self.owners[blocks] {
+            [only] => *only == writer,
+            owners => owners.iter().fold(true, |all, &owner| all & (owner == writer)),
+        }
     }
 
     #[inline(always)]
-    pub(super) fn define(&mut self, range: Range<u64>, writer: Owner, site: SiteId) {
+    pub(in crate::checks) fn define(&mut self, range: Range<u64>, writer: Owner, site: SiteId) {
         let range = if self.starts_undefined { self.claim(&range, writer, site) } else { range };
+        if let Some(block) = only_block(&range).filter(|_| self.starts_undefined) {
+            return self.undefined.set_block(block, self.undefined.block(block) & !bits_of(&range));
+        }
         self.undefined.fill(range.start..range.end.min(self.undefined.len()), false);
     }
 
@@ -353,9 +388,12 @@ impl Validity {
         self.settled.clear();
         let all = blocks(range);
         let whole = range.start.div_ceil(BLOCK_BYTES) as usize..(range.end / BLOCK_BYTES) as usize;
-        self.shared.retain(|it| !whole.contains(&it.block));
         let mut changes = !whole.is_empty();
-        for block in [all.start, all.end - 1].into_iter().filter(|block| !whole.contains(block)) {
+        if changes {
+            self.shared.retain(|it| !whole.contains(&it.block));
+        }
+        let edges = [all.start, all.end - 1].into_iter().take(all.len());
+        for block in edges.filter(|block| !whole.contains(block)) {
             if self.owners[block] != writer {
                 let owner = self.share(block, bits_of(&part(range, block)), writer, site);
                 changes |= std::mem::replace(&mut self.owners[block], owner) != owner;
@@ -388,8 +426,15 @@ impl Validity {
         if self.undefined.block(block) == u32::MAX && self.taints[block] == 0 {
             return writer;
         }
-        let earlier = self.shared.iter().position(|it| it.block == block);
-        let (victim, written) = match earlier.map(|at| self.shared.remove(at)) {
+        let earlier = self.shared.iter().rposition(|it| it.block == block);
+        if let Some(it) = earlier.map(|at| &mut self.shared[at])
+            && it.writer == writer
+            && it.written | bits != u32::MAX
+        {
+            it.written |= bits;
+            return Owner::ANYONE;
+        }
+        let (victim, written) = match earlier.and_then(|at| self.shared.remove(at)) {
             Some(earlier) if earlier.writer == writer => (earlier.victim, earlier.written | bits),
             _ => (self.owners[block], bits),
         };
@@ -398,9 +443,9 @@ impl Validity {
             return writer;
         }
         if self.shared.len() == MOST_SHARED {
-            self.shared.remove(0);
+            self.shared.pop_front();
         }
-        self.shared.push(Shared { block, victim, writer, written });
+        self.shared.push_back(Shared { block, victim, writer, written });
         Owner::ANYONE
     }
 

@@ -86,9 +86,8 @@ pub(crate) fn partly_skipped(port: &mut Port<'_, '_>, op: &DmaCopy, rows: &Piece
 }
 
 /// Reports the documented rules that an instruction breaks, and that kernels have run without.
-pub(super) fn documented_rules(port: &mut Port<'_, '_>, instr: &Instr) {
+pub(super) fn documented_rules(port: &mut Port<'_, '_>, instr: &Instr, broken: &[String]) {
     let chip = port.chip();
-    let broken = if port.checks() { chip.warnings(instr) } else { Vec::new() };
     if let Some((first, others)) = broken.split_first() {
         warn(port, Code::Illegal, "issued here", |finding| {
             let mnemonic = instr.opcode().schema().mnemonic;
