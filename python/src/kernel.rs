@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -17,10 +15,8 @@ use crate::annotations;
 use crate::card::{Card, span};
 use crate::memory::Lent;
 use crate::options::Options;
+use crate::signals::interruptibly;
 use crate::{Chip, exception, printer};
-
-const SIGNAL_POLL: Duration = Duration::from_millis(50);
-const STACK_BYTES: usize = 16 << 20;
 
 /// A verified program.
 #[pyclass(frozen, module = "tiletime._native")]
@@ -159,11 +155,9 @@ impl Kernel {
     ) -> PyResult<(String, Vec<Fate>)> {
         let Binding { mut launch, written, origins } =
             self.bind(storages, views, scalars, blocks)?;
-        let cancel = Arc::new(AtomicBool::new(false));
-        let mut options = options.0.clone();
-        options.cancel = Some(cancel.clone());
-        let run =
-            interruptibly(py, &cancel, || launch.run_on(&card.0, &origins, &chip.0, &options))?;
+        let run = interruptibly(py, options.0.clone(), |options| {
+            launch.run_on(&card.0, &origins, &chip.0, options)
+        })?;
         let fates = written.iter().zip(launch.storages());
         let fates = fates.map(|(written, of)| {
             (
@@ -192,10 +186,9 @@ impl Kernel {
     ) -> PyResult<(String, String)> {
         let question = element.parse().map_err(exception)?;
         let mut launch = self.bind(storages, views, scalars, blocks)?.launch;
-        let (cancel, mut options) =
-            (Arc::new(AtomicBool::new(false)), tiletime::Options::default());
-        options.cancel = Some(cancel.clone());
-        let why = interruptibly(py, &cancel, || launch.why(&chip.0, &options, &question))?;
+        let why = interruptibly(py, Default::default(), |options| {
+            launch.why(&chip.0, options, &question)
+        })?;
         let why = why.map_err(exception)?;
         Ok((why.to_json(), printer(&sources, false).why(&why)))
     }
@@ -246,30 +239,4 @@ impl Kernel {
         }
         Ok(Binding { launch, written, origins })
     }
-}
-
-/// Does `work` on another thread, while this one lets Python run and handle its signals. When a
-/// handler raises, it sets `cancel` and waits for the work to stop.
-fn interruptibly<T: Send>(
-    py: Python<'_>,
-    cancel: &AtomicBool,
-    work: impl FnOnce() -> T + Send,
-) -> PyResult<T> {
-    let (waiter, done) = (thread::current(), AtomicBool::new(false));
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
-            let result = work();
-            done.store(true, Ordering::Release);
-            waiter.unpark();
-            result
-        })?;
-        let mut signals = Ok(());
-        while signals.is_ok() && !done.load(Ordering::Acquire) && !worker.is_finished() {
-            py.detach(|| thread::park_timeout(SIGNAL_POLL));
-            signals = py.check_signals();
-        }
-        cancel.store(signals.is_err(), Ordering::Relaxed);
-        let result = py.detach(|| worker.join());
-        signals.map(|()| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }

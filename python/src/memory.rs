@@ -1,9 +1,32 @@
-//! Memory that Python owns, lent to one launch.
+//! Memory that Python owns: where it lies, and its loan to one launch.
 
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use pyo3::intern;
+use pyo3::prelude::*;
+
+/// The address of a NumPy array's first element, and its bounds: the lowest address in use, and one past the highest.
+#[pyfunction]
+pub fn locate(array: &Bound<'_, PyAny>) -> PyResult<(isize, (isize, isize))> {
+    let py = array.py();
+    let interface = array.getattr(intern!(py, "__array_interface__"))?;
+    let address: isize = interface.get_item(intern!(py, "data"))?.get_item(0)?.extract()?;
+    let [shape, strides] = [intern!(py, "shape"), intern!(py, "strides")]
+        .map(|name| array.getattr(name)?.extract::<Vec<isize>>());
+    let (shape, strides) = (shape?, strides?);
+    if shape.contains(&0) {
+        return Ok((address, (address, address)));
+    }
+    let (mut low, mut high) =
+        (address, address + array.getattr(intern!(py, "itemsize"))?.extract::<isize>()?);
+    for reach in shape.iter().zip(strides).map(|(extent, stride)| (extent - 1) * stride) {
+        *if reach < 0 { &mut low } else { &mut high } += reach;
+    }
+    Ok((address, (low, high)))
+}
 
 /// A range of addresses in an array. `tiletime._arrays` vouches for it: the array stays alive until
 /// the launch returns, and the ranges of one launch do not overlap.

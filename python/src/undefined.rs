@@ -30,7 +30,8 @@ pub struct Garbage {
 
 /// A bit for each byte that differs.
 fn differences(now: &[u8], held: &[u8]) -> u64 {
-    match now == &held[..now.len()] {
+    // Arrays are compared in place, and slices by a call.
+    match now.as_array::<CHUNK>().is_some_and(|now| Some(now) == held.first_chunk()) {
         true => 0,
         false => now.iter().zip(held).rev().fold(0, |bits, (a, b)| bits << 1 | u64::from(a != b)),
     }
@@ -68,13 +69,8 @@ impl Garbage {
     fn new(address: usize, length: usize, unit: usize, kept: usize) -> Garbage {
         let (mut memory, _) = Lent::new(address, length, true);
         let bytes = &mut memory.as_bytes_mut()[kept.min(length)..];
-        // Doubling what is filled is fast in a build that is not optimised, too.
-        let mut filled = bytes.len().min(PATTERN.len());
-        bytes[..filled].copy_from_slice(&[PATTERN[kept % 2], PATTERN[1 - kept % 2]][..filled]);
-        while filled < bytes.len() {
-            bytes.copy_within(..filled.min(bytes.len() - filled), filled);
-            filled *= 2;
-        }
+        let page = [PATTERN[kept % 2], PATTERN[1 - kept % 2]].repeat(bytes.len().min(4096));
+        bytes.chunks_mut(8192).for_each(|part| part.copy_from_slice(&page[..part.len()]));
         let mut garbage =
             Garbage { memory, defined: vec![0; length.div_ceil(CHUNK)], held: None, unit };
         garbage.chunks(0..kept).for_each(|(chunk, inside)| garbage.defined[chunk] = ones(inside));

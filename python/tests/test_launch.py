@@ -166,6 +166,44 @@ def test_other_threads_run_and_ctrl_c_stops_a_long_launch():
     assert npu.runs == []
 
 
+def test_a_launch_knows_nothing_of_how_the_last_ones_arguments_overlapped():
+    kernel = tiletime.parse_kernel(
+        """tile 1
+        tensor x: f32[128]
+        tensor y: f32[128]
+        tensor at: i32[1]
+        tensor set: i32[1]
+        buffer staged: f32[64] in UB
+        vector {
+            store set, i32(64)
+            copy staged, x[load(at, i32)], 256
+            set_flag MTE2, MTE3, 0; wait_flag MTE2, MTE3, 0
+            copy y, staged, 256
+        }"""
+    )
+    x, y = np.zeros((2, 128), np.float32)
+    apart, shared = np.zeros((2, 1), np.int32), np.full(1, 999, np.int32)
+    with tiletime.device(values=False, checks=False):
+        kernel(x, y, apart[0].copy(), apart[1].copy())
+    # Only if the store is computed does the load stay inside `x`.
+    with tiletime.device(values=False, checks=False):
+        assert kernel(x, y, shared, shared).status == "ok"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on address space")
+def test_a_host_without_room_for_the_checks_refuses_the_launch():
+    script = f"""
+import resource, numpy as np, tiletime
+kernel, (x, y) = tiletime.parse_kernel({RELAY!r}), np.empty((2, 1 << 30), np.float32)
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (256 << 20),) * 2)
+kernel.launch({{"x": x, "y": y}}, blocks=1)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "ValueError: `relay` needs about 2048 MiB of the host's memory" in done.stderr
+
+
 def test_no_framework_is_imported_and_nothing_stays_patched():
     script = (
         "import sys; before = list(sys.meta_path); import tiletime\n"

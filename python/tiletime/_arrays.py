@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import sys
 import types
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _undefined
+from . import _native, _undefined
 from ._errors import UnsupportedError
 
 _LIBRARY_NAMES = {
@@ -33,9 +32,11 @@ _LIBRARY_NAMES = {
 OUR_NAMES = {theirs: ours for ours, theirs in _LIBRARY_NAMES.items()}
 _TORCH_FP4_PAIR = "float4_e2m1fn_x2"
 _FOUR_BIT = ("e2m1", "e1m2", "i4")
+_numpy_types: dict[np.dtype[Any], tuple[str, np.dtype[Any]]] = {}
+"""Our name and the type of the cells for each type so far. NumPy is slow to give its own name."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class HostArray:
     """An argument's memory."""
 
@@ -48,20 +49,13 @@ class HostArray:
     """Whether each 4-bit element takes a whole cell, as in ml_dtypes."""
     owner: object
     """What keeps the memory alive, whatever view of it is taken."""
+    address: int = field(init=False)
+    """That of the first element."""
+    bounds: tuple[int, int] = field(init=False)
+    """The lowest address in use, and one past the highest."""
 
-    @functools.cached_property
-    def address(self) -> int:
-        """That of the first element."""
-        return int(self.cells.__array_interface__["data"][0])
-
-    @functools.cached_property
-    def bounds(self) -> tuple[int, int]:
-        """The lowest address in use, and one past the highest."""
-        if self.cells.size == 0:
-            return self.address, self.address
-        reaches = [(extent - 1) * stride for extent, stride in zip(self.cells.shape, self.cells.strides, strict=True)]
-        below, above = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
-        return self.address + below, self.address + above + self.cells.itemsize
+    def __post_init__(self) -> None:
+        self.address, self.bounds = _native.locate(self.cells)
 
     def gather(self) -> NDArray[Any]:
         """A dense, packed, little-endian copy."""
@@ -87,9 +81,11 @@ def is_torch_tensor(value: object) -> bool:
 def describe(name: str, value: Any) -> HostArray:
     """See the argument `name` without copying it."""
     if isinstance(value, np.ndarray):
-        dtype = _our_name(name, value.dtype.name)
-        cell = np.dtype(f"u{value.itemsize}").newbyteorder(">" if value.dtype.byteorder == ">" else "=")
-        return HostArray(np.asarray(value).view(cell), dtype, value.shape, dtype in _FOUR_BIT, _root(value))
+        if value.dtype not in _numpy_types:
+            ours, cell = _our_name(name, value.dtype.name), np.dtype(f"u{value.itemsize}")
+            _numpy_types[value.dtype] = ours, cell.newbyteorder(">" if value.dtype.byteorder == ">" else "=")
+        dtype, cell = _numpy_types[value.dtype]
+        return HostArray(np.asarray(value).view(cell), dtype, value.shape, dtype in _FOUR_BIT, root(value))
     if not is_torch_tensor(value):
         raise TypeError(f"`{name}` takes a NumPy array or a torch tensor, but got {type(value).__name__}")
     torch = sys.modules["torch"]
@@ -122,7 +118,7 @@ def _cells(tensor: Any, width: int) -> NDArray[Any]:
     return np.asarray(types.SimpleNamespace(__array_interface__=interface, storage=tensor.untyped_storage()))
 
 
-def _root(array: NDArray[Any]) -> NDArray[Any]:
+def root(array: NDArray[Any]) -> NDArray[Any]:
     """The last array in the chain of those that this one is a view of."""
     link: object = array
     while link is not None:

@@ -21,7 +21,7 @@ from __future__ import annotations
 import itertools
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ MARGIN = 4 << 20
 """How far outside a view its allocation can be read. Each launch pays for the undefined bytes within it."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Storage:
     """One range of host memory. No two of a launch overlap, and each keeps its memory alive."""
 
@@ -79,10 +79,13 @@ class Storage:
 
     def _owner(self) -> object:
         """Arrays of two libraries may share memory, and then only the one that allocated it knows of garbage."""
-        return next((it.owner for it in self.arrays.values() if _allocations.of(it.owner).garbage), None)
+        for array in self.arrays.values():
+            if _allocations.of(array.owner).garbage:
+                return array.owner
+        return None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class View:
     """Where a tensor argument lies."""
 
@@ -101,6 +104,7 @@ class Binding:
 
     def __init__(self, kernel: _native.Kernel, arguments: Mapping[str, object], values: bool = True) -> None:
         self._values = values
+        self._follows_unknown = not values or _unknown.has_been_about()
         self.storages: list[Storage] = []
         self.views: list[View] = []
         self.scalars: list[tuple[str, float]] = []
@@ -116,7 +120,8 @@ class Binding:
                 raise TypeError(f"`{kernel.name}` has no parameter `{name}`; it takes {known}")
         unusable = [name for name, array in arrays.items() if not _usable(name, array, has_shape[name])]
         groups = [{name: arrays[name] for name in group} for group in _copies.groups(arrays, unusable)]
-        direct = [item for item in arrays.items() if not any(item[0] in group for group in groups)]
+        copied = {name for group in groups for name in group}
+        direct = [item for item in arrays.items() if item[0] not in copied]
         for name, array in sorted(direct, key=lambda item: item[1].bounds):
             self._lend(name, array)
         self._add_margins()
@@ -126,8 +131,8 @@ class Binding:
         for storage in self.storages:
             storage.read_undefined()
         self._is_tainted = any(storage.unknown for storage in self.storages)
-        self._suspects = [storage for storage in self.storages if _unknown.may_be_copied(storage.arrays.values())]
-        self._suspects = [storage for storage in self._suspects if not storage.unknown]
+        unmarked = [storage for storage in self.storages if not storage.unknown] if self._follows_unknown else []
+        self._suspects = [storage for storage in unmarked if _unknown.may_be_copied(storage.arrays.values())]
         for storage in self._suspects:
             storage.unknown = True
 
@@ -136,7 +141,9 @@ class Binding:
         views = sorted(self.views, key=lambda view: parameters.index(view.name))
         places = {old: new for new, old in enumerate(dict.fromkeys(view.storage for view in views))}
         self.storages = [self.storages[old] for old in places]
-        self.views = [replace(view, storage=places[view.storage]) for view in views]
+        self.views = views
+        for view in views:
+            view.storage = places[view.storage]
 
     def _lend(self, name: str, array: HostArray) -> None:
         """Arrays come in the order of their addresses, so only the last storage can overlap this one."""
@@ -158,7 +165,8 @@ class Binding:
                 end = min(high, later.address if later else high, end + MARGIN)
             heads.append(storage.address - start)
             storage.address, storage.length, floor = start, end - start, end
-        self.views = [replace(view, offset=view.offset + heads[view.storage]) for view in self.views]
+        for view in self.views:
+            view.offset += heads[view.storage]
 
     def _stand_in(self, group: dict[str, HostArray], has_shape: Mapping[str, bool]) -> None:
         """Arrays that share elements share one copy, where a dense layout allows it."""
@@ -174,7 +182,7 @@ class Binding:
         storage = self.storages[at]
         storage.arrays[name] = array
         storage.writable |= array.cells.flags.writeable
-        storage.unknown |= _unknown.contains(array)
+        storage.unknown |= self._follows_unknown and _unknown.contains(array)
         cells = array.cells
         is_dense = storage.copy or cells.flags.c_contiguous
         strides = () if is_dense else tuple(max(stride, 0) // cells.itemsize for stride in cells.strides)
@@ -191,7 +199,8 @@ class Binding:
                 _copies.write_back(storage.copy, storage.arrays)
             if storage.undefined and (written or undefined is None) and not obstacle:
                 storage.write_undefined(undefined)
-            self._note_what_is_known(storage, written, unknown)
+            if self._follows_unknown:
+                self._note_what_is_known(storage, written, unknown)
         if refusals:
             raise ValueError(f"{refusals[0]}; it was left unchanged")
 
@@ -219,6 +228,8 @@ def _usable(name: str, array: HostArray, has_shape: bool) -> bool:
 
 
 def _number(name: str, value: Any) -> float:
+    if type(value) is int:
+        return value
     number = value.item() if getattr(value, "shape", None) == () else value
     if isinstance(number, numbers.Integral | np.bool_):
         return int(number)

@@ -42,10 +42,12 @@ class Log:
             fcntl.flock(file, fcntl.LOCK_EX)
             file.write(line)
 
+    def has_news(self) -> bool:
+        # Mostly there is no file, and an exception would cost more than the rest of this.
+        return os.access(self.path, os.F_OK) and self._size() > self._read
+
     def news(self) -> list[dict[str, Any]]:
-        """The messages since the last call."""
-        if self._size() <= self._read:
-            return []
+        """The messages since the last call, if it has any."""
         messages = []
         with open(self.path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH)

@@ -209,10 +209,15 @@ def _serving() -> list[Device]:
     """A thread that native code started, such as autograd's, works for whichever thread waits for it."""
     if alone := _trial.get():
         return [alone]
+    devices = _active.copy()
+    for entered in devices:
+        if entered._thread is not None:
+            break
+    else:
+        return devices
     thread = threading.current_thread()
     inherited, is_native = vars(thread).get("_tiletime_devices", ()), isinstance(thread, threading._DummyThread)
-    with _lock:
-        return [it for it in _active if it._thread in (None, thread) or it._id in inherited or is_native]
+    return [it for it in devices if it._thread in (None, thread) or it._id in inherited or is_native]
 
 
 def _unlock_after_fork() -> None:
@@ -237,7 +242,10 @@ def current_options() -> _native.Options:
 
 def chosen_chip() -> _native.Chip | None:
     """That of the innermost device that names one."""
-    return next((entered._chip for entered in reversed(_serving()) if entered._chip), None)
+    for entered in reversed(_serving()):
+        if entered._chip:
+            return entered._chip
+    return None
 
 
 def keeps_inputs() -> bool | None:
@@ -304,8 +312,10 @@ def _tell_parents(devices: list[Device], **message: object) -> None:
 def collect() -> None:
     """Add the runs that child processes have reported to the devices of this one."""
     with _lock:
+        if not (_log and _log.has_news()):
+            return
         ours = [entered for entered in dict.fromkeys(_active) if entered._process == os.getpid()]
-        for message in _log.news() if _log and ours else ():
+        for message in _log.news() if ours else ():
             devices = [entered for entered in ours if entered._id in message["devices"]]
             if "call" in message:
                 for entered in devices:

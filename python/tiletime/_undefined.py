@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def extent(owner: Any) -> tuple[int, int]:
     """The address and the length of an array that owns its memory, or of a torch storage."""
     if isinstance(owner, np.ndarray):
-        return np.lib.array_utils.byte_bounds(owner)[0], owner.nbytes
+        return _native.locate(owner)[1][0], owner.nbytes
     return owner.data_ptr(), owner.nbytes()
 
 

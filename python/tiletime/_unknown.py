@@ -139,6 +139,11 @@ def _stale_values() -> set[_Values]:
         return _device.history().unknown | _ranges.live_values()
 
 
+def has_been_about() -> bool:
+    """Whether any array may be unknown, or a copy of one that was."""
+    return bool(_stale_values())
+
+
 def note_contents(array: HostArray, always: bool) -> None:
     """Remember what a launch has left in an argument, if unknown data is about or `always`. Finding that there again
     is no sign of a copy."""

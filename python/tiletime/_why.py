@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import ctypes
 import json
+import operator
 import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ LAUNCHES = 64
 
 _kept: collections.deque[Inputs] = collections.deque()
 _lock = threading.Lock()
+_size = operator.attrgetter("size")
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def keep(
     inputs = Inputs(kernel, chip, binding, blocks)
     with _lock:
         _kept.append(inputs)
-        while len(_kept) > LAUNCHES or sum(it.size for it in _kept) > TOTAL_BYTES:
+        while len(_kept) > LAUNCHES or sum(map(_size, _kept)) > TOTAL_BYTES:
             _kept.popleft().launch = None
     return inputs
 

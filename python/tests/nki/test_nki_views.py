@@ -49,6 +49,21 @@ def test_a_view(view, expected, on_chip):
     np.testing.assert_array_equal(seen(view, on_chip), expected, strict=True)
 
 
+@pytest.mark.parametrize("on_chip", [False, True])
+def test_plain_slices_and_integers(on_chip):
+    rng = np.random.default_rng(1)
+
+    def item(extent, may_drop):
+        start, stop = sorted(map(int, rng.choice(extent + 1, 2, replace=False)))
+        choices = [slice(start, stop), slice(None, stop), slice(start, None, 1), slice(start - extent, stop), start]
+        return choices[rng.integers(4 + may_drop)]
+
+    for _ in range(40):
+        dropped = rng.integers(on_chip, 3)
+        key = tuple(item(extent, axis == dropped) for axis, extent in enumerate(X.shape[: rng.integers(1, 4)]))
+        np.testing.assert_array_equal(seen(lambda t, key=key: t[key], on_chip), X[key], strict=True)
+
+
 def test_an_integer_keeps_the_partition_axis_on_chip_only():
     np.testing.assert_array_equal(seen(lambda t: t[3], on_chip=True), X[3:4], strict=True)
     np.testing.assert_array_equal(seen(lambda t: t[3], on_chip=False), X[3], strict=True)

@@ -168,10 +168,10 @@ class Kernel:
             trace = Trace(name, Target(**chip.nki_target()))
         trace.is_older_api, trace.hoists_loads = self.is_older_api, self.hoists_loads
         trace.descriptors = "none" if disables_dge(self._compiler_flags) else self.descriptors
-        arrays = _Arrays(trace, trace.sites.here())
+        arrays = _Arrays(trace, trace.here())
         if os.environ.get("NEURON_RT_STOCHASTIC_ROUNDING_EN") == "1":
             message = "results round to nearest even, although NEURON_RT_STOCHASTIC_ROUNDING_EN is set"
-            trace.assumptions[message, trace.sites.here()] = None
+            trace.assumptions[message, trace.here()] = None
         try:
             with _launch.recording_refusals(name, fallback, compiling=True):
                 result = self._record(trace, arrays, bound)

@@ -27,7 +27,7 @@ def require_generation(least: int, what: str) -> None:
 def warn(message: str, help: str, code: str = "illegal") -> None:
     """Add a warning about the line that is being recorded."""
     trace = current()
-    trace.warnings[code, message, trace.sites.here()] = help
+    trace.warnings[code, message, trace.here()] = help
 
 
 def warn_not_compiled(what: str, help: str) -> None:
@@ -39,4 +39,4 @@ def warn_not_compiled(what: str, help: str) -> None:
 def assume(message: str) -> None:
     """List something that this line relies on and no document settles."""
     trace = current()
-    trace.assumptions[message, trace.sites.here()] = None
+    trace.assumptions[message, trace.here()] = None

@@ -6,9 +6,10 @@ import builtins
 import math
 import operator
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
-from .dtypes import ITEMSIZE, MemoryRegion, dtype_name, is_on_chip
+from .._native import sliced
+from .dtypes import ITEMSIZE, PSUM, SBUF, MemoryRegion, dtype_name
 from .errors import NkiIndexError, NkiValidationError
 from .objects import NKIObject
 from .shapes import Shape, completed, dense_strides, merged, position, restrided, without_ellipsis
@@ -44,12 +45,15 @@ class Storage:
         self.dtype = dtype
         self.buffer = buffer
         self.name = name
-        self.on_chip = is_on_chip(buffer)
+        self.on_chip = buffer is SBUF or buffer is PSUM
         self.scope = scope
         self.site = site
         self.uses = 0
         self.folded: Any = None
         """The grid that stands for it, if it has more rows than there are partitions."""
+
+    def refuse_late_use(self) -> NoReturn:
+        raise NkiValidationError(f"`{self.name}` is used after the loop or kernel that made it")
 
     @property
     def row_bytes(self) -> int:
@@ -158,26 +162,10 @@ class NkiTensor(NKIObject):
     def __getitem__(self, key: Any) -> NkiTensor:
         if type(key) is not tuple:
             key = tuple(key) if isinstance(key, list) else (key,)
-        if len(key) <= len(self.shape) and self.indirection is None:
-            # Plain slices and integers are nearly all that kernels use, and recording time is mostly spent here.
-            offset, shape, strides = self.offset, [], []
-            for item, extent, stride in zip(key, self.shape, self.strides, strict=False):
-                if type(item) is slice:
-                    start, stop, step = item.indices(extent)
-                    if step != 1 or stop <= start or (item.stop or 0) > extent:
-                        break
-                    offset += start * stride
-                    shape.append(stop - start)
-                    strides.append(stride)
-                elif type(item) is int and 0 <= item < extent and (shape or not self.storage.on_chip):
-                    offset += item * stride
-                else:
-                    break
-            else:
-                shape += self.shape[len(key) :]
-                strides += self.strides[len(key) :]
-                if len(shape) > 1:
-                    return NkiTensor(self.storage, offset, tuple(shape), tuple(strides), self.dtype)
+        # Plain slices and integers are nearly all that kernels use.
+        if self.indirection is None and (plain := sliced(self.shape, self.strides, self.storage.on_chip, key)):
+            shift, shape, strides = plain
+            return NkiTensor(self.storage, self.offset + shift, shape, strides, self.dtype)
         return self._index(without_ellipsis(key, self.ndim))
 
     def _index(self, key: tuple[Any, ...]) -> NkiTensor:

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import itertools
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._errors import UnsupportedError
 from .._native import PARTITIONS as PARTITIONS
-from .dtypes import FORMATS, ITEMSIZE, SHARED_HBM, MemoryRegion, host_name
+from .._native import Recorder
+from .dtypes import FORMATS, SHARED_HBM, MemoryRegion, host_name
 from .errors import NkiValidationError
 from .shapes import Shape, dense_strides, merged
-from .sites import Sites, user_line
+from .sites import PACKAGE, describe, user_line
 from .tensor import NkiTensor, Scope, Storage
 
 FORMAT = 1
 MAX_AXES = 5
 _MAX_INSTRUCTIONS = 1 << 22
 """Python's loops are unrolled, so one that never ends would fill the host's memory."""
-_VIEW = object()
-"""Stands in a form for an operand that each record gives for itself."""
 
 
 class Target(NamedTuple):
@@ -54,7 +52,8 @@ class Span(NamedTuple):
 
 
 class Core(NamedTuple):
-    records: list[tuple[int, ...]]
+    records: list[str]
+    """Each is its numbers, as they stand in a list of JSON."""
     waits: list[tuple[int, int]]
     """Pairs of a record and one that must be complete before it starts."""
     sequences: list[tuple[int, int]]
@@ -77,10 +76,12 @@ class Trace:
 
     def __init__(self, name: str, target: Target) -> None:
         self.name, self.target = name, target
-        self.sites = Sites()
+        self._recorder = Recorder(PACKAGE, NkiTensor, describe, _pattern)
+        self._recorder.forms["nothing",] = 0
+        self._sites, self.here = self._recorder.sites, self._recorder.here
         self.scopes = [Scope()]
         self.cores: list[Core] = []
-        self.records: list[tuple[int, ...]] = []
+        self.records: list[str] = []
         """Those of the core that is being recorded."""
         self.place = Place((), ())
         self.named: dict[str, list[int]] = {}
@@ -99,9 +100,6 @@ class Trace:
         self.assumptions: dict[tuple[str, int], None] = {}
         """Each message and site, in order."""
         self.prints: list[tuple[str, NkiTensor]] = []
-        self._forms = _Numbering({("nothing",): 0})
-        self._layouts: dict[tuple[Any, ...], int] = {}
-        self._patterns: list[Any] = []
         self._kinds = _Numbering()
         self._tensors: list[int] = []
         self._shared: list[Storage] = []
@@ -148,14 +146,14 @@ class Trace:
                 if (storage.shape, storage.dtype) != (shape, dtype):
                     raise NkiValidationError("every core must allocate the same tensors in shared HBM, in one order")
                 return NkiTensor(storage, 0, shape, dense_strides(shape), dtype)
-        site = self.sites.here() if site is None else site
-        scopes, tensors = self.scopes, self._tensors
-        storage = Storage(len(tensors), shape, dtype, buffer, name or self.sites.names[site], scopes[0], site)
+        site = self.here() if site is None else site
+        scopes, tensors, line_name = self.scopes, self._tensors, self._sites[site][2]
+        storage = Storage(len(tensors), shape, dtype, buffer, name or line_name, scopes[0], site)
         label = storage.name
         if storage.on_chip:
             storage.scope = scopes[-1]
             # Tensors on chip are named after their line, so that all that a line allocates can rotate together.
-            label = label if address else self.sites.names[site]
+            label = label if address else line_name
         elif buffer is SHARED_HBM:
             self._shared.append(storage)
         tensors.append(self._kinds[label, buffer._value_, dtype, shape, address, site, len(scopes) - 1])
@@ -163,28 +161,11 @@ class Trace:
 
     def record(self, op: str, fields: dict[str, Any], keep_axes: bool = False) -> int:
         """Append an instruction, and return its position. Fields that are `None` are left out."""
-        if len(self.records) >= _MAX_INSTRUCTIONS:
+        position = len(self.records)
+        if position >= _MAX_INSTRUCTIONS:
             raise refusal(f"a kernel that unrolls to more than {_MAX_INSTRUCTIONS} instructions")
-        form: list[Any] = [op]
-        record = [0, self.sites.here()]
-        for field, value in fields.items():
-            if type(value) is NkiTensor:
-                storage = value.storage
-                if not storage.scope.is_open:
-                    raise NkiValidationError(f"`{storage.name}` is used after the loop or kernel that made it")
-                storage.uses += 1
-                key = (value.shape, value.strides, value.dtype, storage.on_chip and storage.shape[0], keep_axes)
-                layout = self._layouts.get(key)
-                if layout is None:
-                    self._patterns.append(_pattern(value, keep_axes))
-                    layout = self._layouts[key] = len(self._layouts)
-                record += (storage.id, value.offset * ITEMSIZE[value.dtype], layout)
-                form += (field, _VIEW)
-            elif value is not None:
-                form += (field, value)
-        record[0] = self._forms[tuple(form)]
-        self.records.append(tuple(record))
-        return len(self.records) - 1
+        self.records.append(self._recorder.record(op, fields, keep_axes))
+        return position
 
     def parallel_loop(self, site: int | None) -> list[int]:
         """Begin a loop whose turns are declared independent. The caller appends the record at which each ends."""
@@ -200,7 +181,7 @@ class Trace:
         reductions.append((start, len(self.records)))
 
     def drop(self, span: Span) -> None:
-        self.records[span.start : span.end] = [(0, 0)] * (span.end - span.start)
+        self.records[span.start : span.end] = ["0,0"] * (span.end - span.start)
 
     def drop_if_unused(self, storage: Storage, span: Span) -> None:
         """Drop records that only compute `storage`, unless something else turns out to use it."""
@@ -221,14 +202,11 @@ class Trace:
             for name, memory, dtype, shape, address, site, depth in self._kinds
         ]
         forms = []
-        for op, *rest in self._forms:
+        for op, *rest in self._recorder.forms:
             fields = dict(zip(rest[::2], rest[1::2], strict=True))
-            views = [field for field, value in fields.items() if value is _VIEW]
-            forms.append({"op": op, "views": views, "fields": {f: v for f, v in fields.items() if v is not _VIEW}})
-        cores = [
-            {**core._asdict(), "records": None, "code": list(itertools.chain.from_iterable(core.records))}
-            for core in self.cores
-        ]
+            views = [field for field, value in fields.items() if value is ...]
+            forms.append({"op": op, "views": views, "fields": {f: v for f, v in fields.items() if v is not ...}})
+        cores = (_joined({**core._asdict(), "records": None}, "code", core.records) for core in self.cores)
         whole = {
             "format": FORMAT,
             "name": self.name,
@@ -236,18 +214,22 @@ class Trace:
             "hoists_loads": self.hoists_loads,
             "descriptors": self.descriptors,
             "registers": self.registers,
-            "sites": [(file.encode(errors="replace").decode(), line) for file, line in self.sites.lines],
+            "sites": [(file.encode(errors="replace").decode(), line) for file, line, _ in self._sites],
             "kinds": kinds,
             "tensors": self._tensors,
             "arguments": [(name, storage.id) for name, storage in arguments.items()],
             "outputs": [storage.id for storage in self.outputs],
-            "layouts": self._patterns,
+            "layouts": self._recorder.layouts,
             "forms": forms,
-            "cores": cores,
             "warnings": [(*key, help) for key, help in self.warnings.items()],
             "assumptions": list(self.assumptions),
         }
-        return json.dumps(whole, separators=(",", ":"))
+        return _joined(whole, "cores", cores)
+
+
+def _joined(fields: dict[str, Any], name: str, items: Iterable[str]) -> str:
+    """The JSON of `fields` and of one more, a list whose items are JSON already."""
+    return f'{json.dumps(fields, separators=(",", ":"))[:-1]},"{name}":[{",".join(items)}]}}'
 
 
 def _pattern(view: NkiTensor, keep_axes: bool) -> tuple[str, list[tuple[int, int]]]:

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 from triton.backends.ascend.launcher import _descriptor_signature, make_tensordesc_arg
 
-from .. import _addresses, _arrays
+from .. import _addresses, _arrays, _native
 
 _ALIGNMENT = 512
 """That of a card's allocations."""
@@ -33,9 +33,8 @@ class _Tensor(np.ndarray[Any, Any]):
     """A NumPy array with the few methods of a torch tensor that Triton's launcher and tuners call."""
 
     def _offset(self) -> tuple[int, int]:
-        array = _arrays.describe("an argument", self)
-        start = int(np.asarray(array.owner).__array_interface__["data"][0])
-        return start, array.address - start
+        start = _native.locate(_arrays.root(self))[0]
+        return start, _native.locate(self)[0] - start
 
     def data_ptr(self) -> int:
         """An address as a card would give it: each allocation is aligned, and no two overlap."""

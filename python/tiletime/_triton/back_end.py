@@ -63,7 +63,8 @@ class Binary:
 
 def environment_flags() -> list[str]:
     """Flags for the back end that the environment asks for."""
-    return shlex.split(os.environ.get("TILETIME_BISHENGIR_FLAGS", ""))
+    flags = os.environ.get("TILETIME_BISHENGIR_FLAGS")
+    return shlex.split(flags) if flags else []
 
 
 def generic_form(text: str, file: str) -> str:

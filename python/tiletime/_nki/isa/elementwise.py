@@ -19,6 +19,7 @@ from .constants import reduce_cmd as Command
 from .emit import NkiInstruction, Vector, copy_indirectly, emit, mode, real, reduction, tile, vector
 
 FP32_MIN = -3.4028234663852886e38
+_STAGE_FIELDS = ("op0", "operand0", "reverse0"), ("op1", "operand1", "reverse1")
 _ACTIVATE2_PAIRS = (
     ("multiply", "add"),
     ("multiply", "subtract"),
@@ -83,7 +84,8 @@ def _stage(number: int, op: Any, operand: Any, reverse: bool) -> dict[str, Any]:
     name = alu(op)
     if operand is None and name in operators.BINARY:
         raise NkiValidationError(f"`{name}` needs operand{number}")
-    return {f"op{number}": name, f"operand{number}": vector(operand), f"reverse{number}": bool(reverse) or None}
+    op_field, operand_field, reverse_field = _STAGE_FIELDS[number]
+    return {op_field: name, operand_field: vector(operand), reverse_field: bool(reverse) or None}
 
 
 def tensor_scalar(
@@ -99,10 +101,12 @@ def tensor_scalar(
     name: str | None = None,
 ) -> NkiInstruction:
     """`(data op0 operand0) op1 operand1`, with one of each operand for a partition."""
-    stages = _stage(0, op0, operand0, reverse0) | _stage(1, op1, operand1, reverse1)
-    if engine and mode(engine) == "gpsimd":
+    stages, chosen = _stage(0, op0, operand0, reverse0), mode(engine)
+    if op1 is not None or operand1 is not None:
+        stages |= _stage(1, op1, operand1, reverse1)
+    if chosen == "gpsimd":
         require_of_current_api(stages["op0"] == "rsqrt", "`tensor_scalar` can be sent to GpSimd only for `rsqrt`")
-    return emit("tensor_scalar", name, dst=tile(dst), data=tile(data), engine=mode(engine), **stages)
+    return emit("tensor_scalar", name, dst=tile(dst), data=tile(data), engine=chosen, **stages)
 
 
 def tensor_scalar_reduce(
@@ -187,6 +191,8 @@ def tensor_tensor_scan(
 def reduced_shape(shape: Sequence[int], axis: int | Iterable[int], keepdims: bool = False) -> tuple[int, ...]:
     """What is left of a tile once its last free axes are folded."""
     rank = len(shape)
+    if rank == 2 and type(axis) is int and axis in (1, -1):
+        return shape[0], 1
     axes = sorted(at + rank if at < 0 else at for at in (axis if isinstance(axis, Iterable) else [axis]))
     kept = rank - len(axes)
     if kept < 1 or not axes or axes != list(range(kept, rank)):

@@ -18,6 +18,7 @@ from .registers import offset_register
 
 Vector = float | NkiTensor
 """A number, or a tile with one element in each partition."""
+_UNKNOWN = constants.engine.unknown
 
 
 class NkiInstruction(NKIObject):
@@ -112,6 +113,8 @@ def vector(value: Any) -> NkiTensor | str | None:
 
 def mode(value: Any, kind: type[enum.Enum] = constants.engine) -> str | None:
     """The name of an engine or mode, which may be given by number; `None` leaves the choice to the compiler."""
+    if value is _UNKNOWN:
+        return None
     name = getattr(value, "_name_", value)
     if name is not None and not isinstance(name, str):
         if type(value) is not int or value not in [member.value for member in kind]:

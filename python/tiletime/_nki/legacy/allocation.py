@@ -53,7 +53,7 @@ def allocate(shape: Sequence[Any], dtype: Any, buffer: Any, name: str, fill: Any
         raise NkiValidationError(f"only one axis of {extents} can be the partition axis")
     rank = marked[0] if marked and is_on_chip(region) else 0
     inner = memory.tile_shape(extents[rank:]) if is_on_chip(region) else extents
-    site, turn = trace.sites.here(), trace.notes.get("turn")
+    site, turn = trace.here(), trace.notes.get("turn")
     if fill is not None and not is_on_chip(region):
         warn("AWS's compiler does not take a tensor in HBM with an initial value", "fill it with `nl.store`")
 

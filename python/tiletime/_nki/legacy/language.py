@@ -207,7 +207,7 @@ def loop_reduce(
             compute.binary(dst, name, dst, x.part(window))
         trace.mark_reduction(start)
 
-    key = "loop_reduce", trace.sites.here()
+    key = "loop_reduce", trace.here()
     kept = None if first else trace.notes.get(key)
     result = produce(fold, x.shape, x.tensor.dtype if dtype is None else dtype, window, into=kept)
     trace.notes[key], result.is_fold, result.turn = result.tensor, True, None

@@ -33,7 +33,7 @@ def sequential_range(*bounds: int, **hints: object) -> Iterator[int]:
 def affine_range(*bounds: int, **hints: object) -> Iterator[int]:
     """The same, with turns that are declared independent."""
     trace = current()
-    turns = trace.parallel_loop(trace.sites.here())
+    turns = trace.parallel_loop(trace.here())
     for index in sequential_range(*bounds):
         yield index
         turns.append(len(trace.records))
@@ -44,7 +44,7 @@ def as_traced(value: int) -> int:
     trace = active()
     if trace is None:
         return value
-    site = trace.sites.here()
+    site = trace.here()
     calls: Counter[int] = Counter(trace.notes.get("calls"))
     calls[site] += 1
     trace.notes["calls"] = calls
