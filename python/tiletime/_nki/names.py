@@ -48,17 +48,18 @@ def _assignments(source: str) -> dict[int, list[Assignment]]:
     return found
 
 
-@functools.lru_cache(maxsize=64)
-def _positions(code: CodeType) -> list[tuple[int | None, ...]]:
-    """Where each instruction of some code is in its source. Python 3.10 does not say."""
-    return list(getattr(code, "co_positions", list)())
+@functools.lru_cache(maxsize=256)
+def _study(code: CodeType, file: str) -> tuple[dict[int, list[Assignment]], list[tuple[int | None, ...]]]:
+    """The assignments of some code's file, and where each of its instructions is there. Python 3.10 does not say."""
+    return _assignments("".join(linecache.getlines(file))), list(getattr(code, "co_positions", list)())
 
 
 def assigned_name(frame: FrameType) -> str | None:
     """The variable that receives the result of the call that `frame` is making, if any does."""
-    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
-    candidates, at = _assignments(source).get(frame.f_lineno, []), frame.f_lasti // 2
-    match _positions(frame.f_code)[at : at + 1]:
+    linecache.lazycache(frame.f_code.co_filename, frame.f_globals)
+    assignments, positions = _study(frame.f_code, frame.f_code.co_filename)
+    candidates, at = assignments.get(frame.f_lineno, []), frame.f_lasti // 2
+    match positions[at : at + 1]:
         case [(int(first), int(last), int(left), int(right))]:
             candidates = [found for found in candidates if found[0] <= (first, left) and (last, right) <= found[1]]
             return candidates[-1][2] if candidates else None

@@ -37,6 +37,13 @@ pub fn width(dtype: DType) -> usize {
     dtype.bits().div_ceil(8) as usize
 }
 
+/// Copies a row of a tensor. For more than 2 KiB, glibc uses a string instruction that AMD's cores run several times
+/// slower when the two addresses are aligned differently, as an array's and a buffer's often are.
+#[inline]
+pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
+    to.chunks_mut(2048).zip(from.chunks(2048)).for_each(|(to, from)| to.copy_from_slice(from));
+}
+
 /// What an atomic update makes of two elements. A NaN wins a maximum or minimum, and +0 is above -0.
 pub fn combine(op: tiletime_isa::BinaryOp, dtype: DType, old: u64, new: u64) -> u64 {
     use tiletime_isa::BinaryOp::{Max, Min};

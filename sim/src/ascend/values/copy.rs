@@ -5,6 +5,7 @@ use tiletime_isa::num::{self, Overflow};
 use tiletime_isa::{BinaryOp, DType, Rounding, eval};
 
 use super::transpose::BLOCK;
+use crate::lanes::copy_bytes;
 
 pub(super) fn burst(copy: &BurstCopy, src: &[u8], dst: &mut [u8]) {
     let (bytes, padded) = (copy.bytes as usize, copy.padded_bytes() as usize);
@@ -49,7 +50,7 @@ fn pad_row(copy: &BurstCopy, row: &[u8], padded: &mut [u8]) {
     let (left, rest) = padded.split_at_mut(copy.pad_left as usize);
     let (middle, right) = rest.split_at_mut(row.len());
     fill_with(left, word);
-    middle.copy_from_slice(row);
+    copy_bytes(middle, row);
     fill_with(right, word);
 }
 
@@ -84,7 +85,7 @@ fn fill_with(bytes: &mut [u8], word: [u8; 8]) {
 #[inline]
 pub(super) fn store(reduce: Reduce, dtype: DType, new: &[u8], old: &mut [u8]) {
     match (reduce, dtype) {
-        (Reduce::None, _) => old.copy_from_slice(new),
+        (Reduce::None, _) => copy_bytes(old, new),
         (Reduce::Add, DType::F32 | DType::F16 | DType::Bf16) => add_floats(dtype, new, old),
         (Reduce::Add, _) => combine(BinaryOp::Add, dtype, new, old),
         (Reduce::Max, _) => combine(BinaryOp::Max, dtype, new, old),

@@ -8,6 +8,7 @@ use tiletime_isa::{Region, num};
 
 use super::alu::Operate;
 use super::tile::{Tile, all, cast, decoded, encoded, swap_ends};
+use crate::lanes::copy_bytes;
 use crate::world::Memories;
 
 /// An operand in equal parts, each where its index put it. A part that is skipped is `None`.
@@ -112,7 +113,7 @@ fn copy_rows(dst: View, src: View, memories: &mut impl Memories) -> bool {
     let bytes = len * dst.element_bytes();
     (0..dst.rows()).all(|row| {
         let pair = memories.write_and_read(dst.row(row), src.row(row));
-        pair.map(|(to, from)| to[..bytes].copy_from_slice(&from[..bytes])).is_some()
+        pair.map(|(to, from)| copy_bytes(&mut to[..bytes], &from[..bytes])).is_some()
     })
 }
 
