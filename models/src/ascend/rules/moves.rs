@@ -43,10 +43,11 @@ pub(super) fn copy(op: &BurstCopy, limits: &OperandLimits) -> Checked {
     if op.merged || op.rows == 0 || op.bytes == 0 {
         return Ok(());
     }
-    // The C API gives the 950's load into L1 no such limit, and PTO's tests for cards load 6,048 rows.
-    if !(limits.pads_into_l1 && (op.src.space, op.dst.space) == (Space::Gm, Space::L1)) {
-        at_most("rows", op.rows, limits.bursts)?;
-    }
+    let rows = at_most("rows", op.rows, limits.bursts);
+    // PTO's tests for the 950 store 7,200 rows at once, whatever the manual says.
+    let is_tolerated =
+        limits.takes_strides && (op.src.space, op.dst.space) == (Space::Ub, Space::Gm);
+    let rows = if is_tolerated { advised(rows) } else { Ok(rows?) };
     if op.atomic != Reduce::None {
         atomic(op.dtype, op.dst)?;
     }
@@ -55,6 +56,7 @@ pub(super) fn copy(op: &BurstCopy, limits: &OperandLimits) -> Checked {
         (Space::Gm, Space::L1) if limits.pads_into_l1 => copy_of_bytes(op, limits),
         _ => copy_of_blocks(op, limits),
     }
+    .and(rows)
 }
 
 /// `DataCopyPad`, `asc_copy_gm2ub_align` and `asc_copy_ub2gm_align`.

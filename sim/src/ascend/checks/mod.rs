@@ -8,8 +8,10 @@ mod vector;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use scales::ScaleLoads;
-use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
-use tiletime_isa::{DType, Space};
+use tiletime_isa::instr::{
+    Access, AccessKind, Footprint, Group, Instr, Streamed, VectorGather, VectorWork,
+};
+use tiletime_isa::{DType, Region, Space};
 
 use super::prepared::Prepared;
 use crate::checks::{Port, check_order, check_places, operands, record, tiles};
@@ -32,7 +34,12 @@ pub(super) fn instruction(
     locations: &[Location],
 ) -> Doubts {
     let Prepared { instr, footprint, vector, is_well_formed, .. } = work;
-    if !is_well_formed.load(Relaxed) {
+    let narrowed = narrowed_gather(port, work);
+    let (footprint, vector, locations) = match &narrowed {
+        Some((footprint, vector, locations)) => (footprint, Some(vector), &locations[..]),
+        None => (footprint, vector.as_ref(), locations),
+    };
+    if narrowed.is_some() || !is_well_formed.load(Relaxed) {
         let earlier = port.log.findings.reports;
         operands::check(port, instr);
         vector.iter().for_each(|work| vector::check(port, instr, work));
@@ -41,12 +48,8 @@ pub(super) fn instruction(
         check_places(port, footprint, locations, vector.is_none() && !is_free);
         is_well_formed.store(port.log.findings.reports == earlier, Relaxed);
     }
-    match (instr, instr.group(), vector) {
-        (Instr::VectorGather(gather), _, Some(work)) if port.values => {
-            vector::gather_inside(port, gather, work)
-        }
-        (_, Group::Tile(op), _) => port.atomic = op.atomic().operator(),
-        _ => {}
+    if let Group::Tile(op) = instr.group() {
+        port.atomic = op.atomic().operator();
     }
     check_order(port, footprint, locations);
     let mut doubts = Doubts::default();
@@ -70,6 +73,26 @@ pub(super) fn instruction(
         _ => {}
     }
     doubts
+}
+
+/// Checks a gather's offsets. A source at a bare address has no extent, and stands for all the rest of UB. Such a
+/// gather is checked as one of only the bytes that its offsets span, and this is the work of that.
+#[inline]
+fn narrowed_gather(
+    port: &mut Port<'_, '_>,
+    work: &Prepared,
+) -> Option<(Footprint, VectorWork, Vec<Location>)> {
+    let Instr::VectorGather(gather) = &work.instr else { return None };
+    let vector = work.vector.as_ref().filter(|_| port.values)?;
+    let (least, greatest) = vector::gather_inside(port, gather, vector)?;
+    let Region::Memory(_) = gather.src.region else { return None };
+    let (src, bytes) = (gather.src.offset(least as i64), greatest - least + gather.item_bytes());
+    let (vector, mut footprint) =
+        (VectorGather { src, bytes, ..*gather }.work(), Footprint::default());
+    vector.footprint(&mut footprint);
+    let locations = footprint.iter().map(|it| port.memories.locate(it.address, it.pattern.span()));
+    let locations = locations.collect::<Option<_>>()?;
+    Some((footprint, vector, locations))
 }
 
 /// For `--trap-nan`, the type of one access of an instruction that computes; `None` for any other.

@@ -128,18 +128,21 @@ fn report_partial_overlap(port: &mut Port<'_, '_>, name: &str, src: &Stream) {
     });
 }
 
-/// Holds the offsets that a gather finds in UB to its source.
-pub(super) fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work: &VectorWork) {
+/// Holds the offsets that a gather finds in UB to its source, and returns the least and the greatest of those
+/// that lie in it.
+pub(super) fn gather_inside(
+    port: &mut Port<'_, '_>,
+    gather: &VectorGather,
+    work: &VectorWork,
+) -> Option<(u64, u64)> {
     let (site, item, walk) = (port.site, gather.item_bytes(), work.walk);
+    let mut reach: Option<(u64, u64)> = None;
     let lanes_each = (item / gather.dtype.bytes_for(1)) as u32;
     for repeat in 0..walk.repeats {
         for lane in (0..walk.lanes).filter(|lane| walk.mask_of(repeat) >> lane & 1 == 1) {
             let index = (repeat * walk.lanes + lane) / lanes_each;
-            let Ok(offset) =
-                port.load(DType::U32, gather.offsets.offset(4 * i64::from(index)), site)
-            else {
-                return;
-            };
+            let offset =
+                port.load(DType::U32, gather.offsets.offset(4 * i64::from(index)), site).ok()?;
             if !offset.is_multiple_of(item) {
                 let (address, pattern) = (gather.src.offset(offset as i64), Pattern::run(1));
                 bounds::aligned(
@@ -150,10 +153,12 @@ pub(super) fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work
                 );
             }
             if offset + item <= gather.bytes {
+                let (least, greatest) = reach.unwrap_or((offset, offset));
+                reach = Some((least.min(offset), greatest.max(offset)));
                 continue;
             }
             let region = gather.src.region;
-            return port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
+            port.report(Cause::new(Code::OutOfBounds, site).in_region(region), |plan| {
                 let message = format!(
                     "this gather reads outside its source in {}",
                     plan.regions.name(region)
@@ -161,6 +166,8 @@ pub(super) fn gather_inside(port: &mut Port<'_, '_>, gather: &VectorGather, work
                 let label = format!("offset {index} is byte {} of {}", offset as i32, gather.bytes);
                 Finding::error(Code::OutOfBounds, message).at(plan.program.site(site), label)
             });
+            return None;
         }
     }
+    reach
 }
