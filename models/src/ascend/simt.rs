@@ -24,6 +24,9 @@ pub struct Simt {
     pub launch: f64,
     /// What each warp adds to that.
     pub launch_per_warp: f64,
+    /// From a function's end to that of a wait for it. The next function need not wait so long.
+    #[serde(default)]
+    pub latency: f64,
     /// From one operation of a warp to its next.
     pub issue: f64,
     /// The same after a shuffle, a barrier or an atomic.
@@ -142,7 +145,7 @@ impl Simt {
         let warps = counts.threads.div_ceil(Simt::WARP as u32);
         let launch = self.launch + self.launch_per_warp * f64::from(warps);
         let cycles = launch + Simt::cycles(Simt::cycles(arithmetic, accesses), waits).max(queue);
-        Cost { interval: Ticks::from_cycles(cycles), latency: Ticks::ZERO }
+        Cost { interval: Ticks::from_cycles(cycles), latency: Ticks::from_cycles(self.latency) }
     }
 
     /// The bytes that a function's warps move to and from global memory.
