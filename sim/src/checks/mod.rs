@@ -133,7 +133,7 @@ pub(crate) fn commit(
 }
 
 /// Checks and records an access by the scalar unit or by a vector function.
-fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
+pub(crate) fn lone_access(port: &mut Port<'_, '_>, access: &Access, alignment: u64, site: SiteId) {
     if access.pattern.is_empty() {
         return;
     }

@@ -28,7 +28,8 @@ pub(crate) fn compile(program: &Program) -> Vec<Code> {
         let read = |(index, var)| Some((compiler.homes.get(&var)?.register, index));
         let parameters = program.scalars.iter().map(|scalar| scalar.var).enumerate();
         compiler.code.parameters = parameters.filter_map(read).collect();
-        compiler.finish()
+        let code = compiler.finish();
+        Code { vectorised: super::vectorise::Loops::find(&code), ..code }
     };
     program.cores.iter().map(|core| core.body.as_slice()).map(core).collect()
 }

@@ -1,6 +1,5 @@
 //! Runs flat code up to its next effect.
 
-use tiletime_isa::BinaryOp::{Div, FloorDiv, FloorMod, Rem};
 use tiletime_isa::recording::ScalarWork;
 use tiletime_isa::{eval, num};
 
@@ -151,9 +150,8 @@ impl Frame {
                 return Stop::Effect(effect as usize);
             }
             self.work.operations += 1;
-            // Only constants start as other than zero, and a compiler multiplies by their inverse.
-            if let Op::Binary { op: Div | Rem | FloorDiv | FloorMod, b, .. } = op {
-                self.work.divisions += u64::from(code.registers.get(b as usize) == Some(&0));
+            if code.divides(op) {
+                self.work.divisions += 1;
             }
             watch(self, Some(self.pc - 1));
             let by = match self.step(op) {
@@ -177,7 +175,7 @@ impl Frame {
 
     /// Carries out `op`, and returns how far it jumps.
     #[inline(always)]
-    fn step(&mut self, op: Op) -> Result<i32, Trap> {
+    pub fn step(&mut self, op: Op) -> Result<i32, Trap> {
         let (dst, bits) = match op {
             Op::Move { dst, a } | Op::Chosen { dst, a, .. } => (dst, self.get(a)),
             Op::Unary { op, dtype, dst, a } => (dst, eval::unary(op, dtype, self.get(a))),

@@ -14,7 +14,7 @@ pub(crate) struct ControlSlice {
 
 impl Code {
     /// Where the op at `at` may jump to.
-    fn target(&self, at: usize) -> Option<usize> {
+    pub(super) fn target(&self, at: usize) -> Option<usize> {
         let (Op::Jump { by } | Op::JumpUnless { by, .. } | Op::LoopNext { by, .. }) = self.ops[at]
         else {
             return None;
@@ -107,7 +107,7 @@ impl Code {
     }
 
     /// The effect of `op`, if it has one.
-    fn effect(&self, op: Op) -> Option<&Effect> {
+    pub(super) fn effect(&self, op: Op) -> Option<&Effect> {
         if let Op::Effect(effect) = op { Some(&self.effects[effect as usize]) } else { None }
     }
 

@@ -9,7 +9,9 @@ mod lets;
 mod loops;
 mod scopes;
 pub(crate) mod taint;
+pub(crate) mod threads;
 mod unset;
+pub(crate) mod vectorise;
 
 pub(crate) use compile::{compile, divides_integers, needs_guard};
 pub(crate) use frame::{Frame, Stop, Trap};
@@ -60,9 +62,20 @@ pub(crate) struct Code {
     pub mask_registers: u32,
     /// Whether only its `spend` statements take time.
     pub states_its_work: bool,
+    /// Those of a core's loops that can run many turns at once.
+    pub vectorised: vectorise::Loops,
 }
 
 impl Code {
+    /// Whether `op` takes a divider. A compiler multiplies by the inverse of a constant, and only those start as other
+    /// than zero.
+    #[inline(always)]
+    fn divides(&self, op: Op) -> bool {
+        use BinaryOp::{Div, FloorDiv, FloorMod, Rem};
+        matches!(op, Op::Binary { op: Div | Rem | FloorDiv | FloorMod, b, .. }
+            if self.registers.get(b as usize) == Some(&0))
+    }
+
     /// Whether it queues a SIMT function.
     pub fn has_threads(&self) -> bool {
         self.has_effect(

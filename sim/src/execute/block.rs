@@ -11,8 +11,8 @@ use super::common::CommonWork;
 use super::pacing::Pacer;
 use super::words::LockWords;
 use super::{BlockState, Family, Scope};
-use crate::checks::{Halt, Shadow, Streaks};
-use crate::scalar::{Operands, ScalarState};
+use crate::checks::{Halt, Shadow};
+use crate::scalar::{Batches, Operands, ScalarState};
 use crate::timing::{Label, Timed};
 use crate::world::{Clock, MAX_PIPES};
 
@@ -47,7 +47,7 @@ pub(super) enum Work<W> {
 #[derive(Default, Resource)]
 pub(crate) struct Scratch<S: Send + Sync + 'static> {
     pub(super) operands: Operands,
-    pub(super) streaks: Streaks,
+    pub(super) batches: Batches,
     pub family: S,
 }
 

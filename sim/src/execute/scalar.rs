@@ -28,9 +28,9 @@ impl<F: Family> Block<'_, F> {
                 self.pacer.progressed = true;
                 let unit = &mut *self.cores[core];
                 let is_alone = self.queued == 0 && !is_watched;
-                let streaks = is_alone.then_some(&mut self.scratch.streaks);
+                let batches = is_alone.then_some(&mut self.scratch.batches);
                 let port = &mut self.state.scalar_port(core, SiteId::NONE);
-                let action = feed.next(unit, port, &mut operands, streaks);
+                let action = feed.next(unit, port, &mut operands, batches);
                 let work = std::mem::take(&mut unit.frame.work);
                 unit.unsettled += work;
                 self.state.record(core, || Entry::Compute(work));
@@ -51,8 +51,8 @@ impl<F: Family> Block<'_, F> {
 
     #[inline]
     fn check_streaks(&mut self, core: usize) {
-        if !self.scratch.streaks.is_empty() {
-            self.scratch.streaks.check(&mut self.state.scalar_port(core, SiteId::NONE));
+        if !self.scratch.batches.streaks.is_empty() {
+            self.scratch.batches.streaks.check(&mut self.state.scalar_port(core, SiteId::NONE));
         }
     }
 
@@ -229,7 +229,7 @@ impl<F: Family> Block<'_, F> {
         if port.checks() && port.memories.locate(address, bytes).is_some() {
             // A dump counts each access, and global memory is judged by what a write finds there.
             if space != Space::Gm && atomic.is_none() && plan.options.inspection.is_none() {
-                self.scratch.streaks.add(&mut port, kind, address, bytes);
+                self.scratch.batches.streaks.add(&mut port, kind, address, bytes);
             } else if caching == Caching::Poll && kind == AccessKind::Read {
                 checks::polled(
                     &mut port,

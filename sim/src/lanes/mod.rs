@@ -2,6 +2,7 @@
 //! rules by which undefined data passes through it. Nothing here knows of memories, time or findings.
 
 pub mod convert;
+pub mod elements;
 pub mod float;
 pub mod integer;
 pub mod kernel;

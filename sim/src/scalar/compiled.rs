@@ -3,11 +3,10 @@
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::recording::ScalarAccess;
 use tiletime_isa::{Address, Caching, Code as Fault, Named, Resolver, SiteId, VectorKind};
-use tiletime_models::Ticks;
-use tiletime_models::machine::Served;
 
-use super::{Action, Call, Feed, Operands, ScalarState, effects, is_number};
+use super::{Action, Batches, Call, Feed, Operands, ScalarState, effects, is_number};
 use crate::checks::{Halt, Port, Streaks, no_registers, operands};
+use crate::code::vectorise::Loop;
 use crate::code::{AtomicCode, Code, Effect, Frame, Op, Sink, Stop};
 use crate::observe::lineage::scalars;
 
@@ -17,14 +16,14 @@ impl Feed for Code {
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         out: &mut Operands,
-        streaks: Option<&mut Streaks>,
+        mut batches: Option<&mut Batches>,
     ) -> Result<Action, Halt> {
         port.taint_unset(self, &mut unit.frame);
-        let mut stop = self.run_to_effect(unit, port);
-        if let (Some(streaks), Stop::Effect(effect)) = (streaks, stop)
+        let mut stop = self.run_on(unit, port, batches.as_deref_mut());
+        if let (Some(batches), Stop::Effect(effect)) = (batches, stop)
             && matches!(self.effects[effect], Effect::Load { .. } | Effect::Store { .. })
         {
-            stop = self.run_plain_accesses(unit, port, streaks, stop);
+            stop = self.run_plain_accesses(unit, port, batches, stop);
         }
         let frame = &mut unit.frame;
         let effect = match stop {
@@ -121,6 +120,46 @@ impl Feed for Code {
 }
 
 impl Code {
+    /// Runs to the next effect that it does not carry out as part of a vectorised loop.
+    #[inline(always)]
+    fn run_on(
+        &self,
+        unit: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        batches: Option<&mut Batches>,
+    ) -> Stop {
+        if let Some(body) = self.vectorised.around(unit.frame.pc)
+            && let Some(batches) = batches
+            && unit.may_vectorise(body)
+            && let Some(stop) = self.run_vectorised(body, unit, port, batches)
+        {
+            return stop;
+        }
+        self.run_to_effect(unit, port)
+    }
+
+    /// Ends the turn that is under way, unless it stops before, and takes as many more as it can at once.
+    #[inline(never)]
+    fn run_vectorised(
+        &self,
+        body: &Loop,
+        unit: &mut ScalarState,
+        port: &mut Port<'_, '_>,
+        batches: &mut Batches,
+    ) -> Option<Stop> {
+        // The last unit of fuel runs out at the head of the loop.
+        let spared = std::mem::replace(&mut unit.fuel, 1) - 1;
+        let stop = self.run_to_effect(unit, port);
+        unit.fuel += spared;
+        if stop != Stop::OutOfFuel {
+            return Some(stop);
+        }
+        while unit.may_vectorise(body) {
+            batches.turns.run(body, unit, port, &mut batches.streaks);
+        }
+        None
+    }
+
     #[inline(always)]
     fn run_to_effect(&self, unit: &mut ScalarState, port: &mut Port<'_, '_>) -> Stop {
         let (frame, before) = (&mut unit.frame, unit.fuel);
@@ -144,22 +183,27 @@ impl Code {
         &self,
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
-        streaks: &mut Streaks,
+        batches: &mut Batches,
         mut stop: Stop,
     ) -> Stop {
-        let (mut loads, mut stores, chip) = (0, 0, port.chip());
+        let (mut loads, mut stores) = (0, 0);
         while let Stop::Effect(effect) = stop {
             let site = self.sites[unit.frame.pc - 1];
-            match plain_access(port, &mut unit.frame, streaks, &self.effects[effect], site) {
+            match plain_access(
+                port,
+                &mut unit.frame,
+                &mut batches.streaks,
+                &self.effects[effect],
+                site,
+            ) {
                 Some(AccessKind::Read) => loads += 1,
                 Some(_) => stores += 1,
                 None => break,
             }
-            stop = self.run_to_effect(unit, port);
+            stop = self.run_on(unit, port, Some(batches));
         }
-        for (served, count) in [(Served::OnChip, loads), (Served::Store, stores)] {
-            unit.busy_time += Ticks::from_cycles(chip.access_cycles(served)) * count;
-        }
+        unit.charge_on_chip(port.chip(), AccessKind::Read, loads);
+        unit.charge_on_chip(port.chip(), AccessKind::Write, stores);
         stop
     }
 }

@@ -6,17 +6,18 @@ pub(crate) mod effects;
 pub(crate) mod endless;
 mod period;
 mod tape;
+mod vectorised;
 
 use std::sync::Arc;
 
 use bevy_ecs::prelude::Component;
 pub(crate) use period::Period;
 pub(crate) use tape::stop_where_recorded;
-use tiletime_isa::instr::{Field, Geometry, Opcode, OperandKind};
+use tiletime_isa::instr::{AccessKind, Field, Geometry, Opcode, OperandKind};
 use tiletime_isa::recording::{self, ScalarAccess, ScalarWork};
 use tiletime_isa::{Address, AtomicOp, Builtin, Caching, SiteId, Space};
-use tiletime_models::Ticks;
 use tiletime_models::machine::Served;
+use tiletime_models::{Chip, Ticks};
 
 use self::cache::DataCache;
 use crate::checks::{Halt, Port, Streaks};
@@ -41,6 +42,8 @@ pub(crate) struct ScalarState {
     /// The pipe on which it last left an instruction waiting. It stalls while that queue is full.
     pub last_queued: Option<usize>,
     pub loop_turns: u64,
+    /// The count of `loop_turns` until which no loop is vectorised, since one has just failed to be.
+    vectorises_from: u64,
     /// What it has computed since it last settled.
     pub unsettled: ScalarWork,
     /// The time of its loads, stores and library routines since it last settled.
@@ -101,6 +104,13 @@ pub(crate) struct Operands {
     pub access: Option<(ScalarAccess, u64)>,
 }
 
+/// What a scalar unit needs to make its loads and stores by itself.
+#[derive(Default)]
+pub(crate) struct Batches {
+    pub streaks: Streaks,
+    turns: vectorised::Turns,
+}
+
 /// Whether the operand at `position` is a number that its instruction computes with.
 pub(crate) fn is_number(field: &Field, position: u8, geometries: &[(u8, Geometry)]) -> bool {
     match field.kind {
@@ -111,14 +121,14 @@ pub(crate) fn is_number(field: &Field, position: u8, geometries: &[(u8, Geometry
 
 /// The source of a core's instruction stream.
 pub(crate) trait Feed {
-    /// Runs the unit up to its next action, or until its fuel is gone. Given `streaks`, it may make its
+    /// Runs the unit up to its next action, or until its fuel is gone. Given `batches`, it may make its
     /// loads and stores on the chip by itself, since no pipe has work that must come first.
     fn next(
         &self,
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         operands: &mut Operands,
-        streaks: Option<&mut Streaks>,
+        batches: Option<&mut Batches>,
     ) -> Result<Action, Halt>;
 
     /// Carries out the latest action, an access that has been checked and lies at `at`.
@@ -166,6 +176,7 @@ impl ScalarState {
             .iter()
             .for_each(|&(register, index)| self.frame.set(register, plan.scalars[index]));
         (self.finished, self.last_queued, self.loop_turns) = (false, None, 0);
+        self.vectorises_from = 0;
         self.cache.reset(&plan.chip, core.kind);
         if plan.program.vetted {
             self.charge(plan.chip.scalar.library_entry);
@@ -186,6 +197,12 @@ impl ScalarState {
             () => Served::Hbm,
         };
         self.charge(plan.chip.access_cycles(served));
+    }
+
+    /// The same for so many accesses to a memory on the chip.
+    fn charge_on_chip(&mut self, chip: &Chip, kind: AccessKind, count: u64) {
+        let served = if kind.reads() { Served::OnChip } else { Served::Store };
+        self.busy_time += Ticks::from_cycles(chip.access_cycles(served)) * count;
     }
 
     #[inline]

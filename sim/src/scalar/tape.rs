@@ -3,8 +3,8 @@
 use tiletime_isa::Address;
 use tiletime_isa::recording::{CoreId, Entry, Issued, Recording, ScalarAccess, Tape, Work};
 
-use super::{Action, Call, Feed, Operands, ScalarState};
-use crate::checks::{Halt, Port, Streaks};
+use super::{Action, Batches, Call, Feed, Operands, ScalarState};
+use crate::checks::{Halt, Port};
 
 /// One core's part of a recording.
 pub(super) struct Replay<'a> {
@@ -24,7 +24,7 @@ impl Feed for Replay<'_> {
         unit: &mut ScalarState,
         port: &mut Port<'_, '_>,
         out: &mut Operands,
-        _: Option<&mut Streaks>,
+        _: Option<&mut Batches>,
     ) -> Result<Action, Halt> {
         let position = &mut unit.frame.pc;
         unit.action_pc = *position;

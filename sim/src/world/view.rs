@@ -225,6 +225,15 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
         }
     }
 
+    /// The `span` bytes from `at` on, for an access that may yet not happen, and so does not count toward the peak.
+    pub fn look_ahead(&mut self, at: Address, span: u64) -> Option<&[u8]> {
+        let (memory, base, limit) = self.window(at).filter(|_| !at.space.is_partitioned())?;
+        u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
+        let offset = base + at.at as u64;
+        self.commit(Location { memory, offset }, &Pattern::run(span));
+        self.memories[memory].contents.get().bytes().get(offset as usize..)?.get(..span as usize)
+    }
+
     /// Locates and commits; false if the bytes are not all inside their memory or tensor.
     #[inline(always)]
     pub fn reserve(&mut self, at: Address, span: u64) -> bool {

@@ -6,6 +6,7 @@ mod scalar_code;
 mod simt;
 mod timing;
 mod timing_only;
+mod vectorised;
 
 use tiletime_isa::{DType, Outcome, Program, Status, num, text, verify};
 use tiletime_models::Chip;

@@ -5,9 +5,9 @@
 //! its footprints and its time. A later call whose inputs are all defined then needs only the
 //! arithmetic, and each check once for each range. Any other call is walked, so faults are found there.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use tiletime_isa::instr::{Access, BLOCK_BYTES};
 use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::{Address, Region, SiteId};
@@ -100,7 +100,8 @@ pub(super) struct Unrolled {
 pub(super) struct Draft {
     unrolled: Unrolled,
     written: Bits,
-    /// For each buffer, the blocks from its first access to its last, and whether it is written.
+    /// For each buffer, the blocks from its first access to its last, and whether it is written or reads what the call
+    /// has written.
     extents: Vec<(Region, Range<u64>, bool)>,
 }
 
@@ -137,7 +138,9 @@ impl Draft {
     }
 
     pub fn reads(&mut self, at: Address, len: usize) {
-        let bytes = self.extend(at, len, false);
+        let bytes = at.at as u64..at.at as u64 + len as u64;
+        self.written.grow(bytes.end, false);
+        self.extend(at, len, self.written.any(bytes.clone()));
         for new in self.written.runs(bytes, false) {
             // No finding names the line of an input that is defined.
             let (at, site) = (Address { at: new.start as i64, ..at }, SiteId(0));
@@ -160,21 +163,22 @@ impl Draft {
     }
 
     /// Extends a buffer's extent to an access, and returns the bytes of that.
-    fn extend(&mut self, at: Address, len: usize, writes: bool) -> Range<u64> {
+    fn extend(&mut self, at: Address, len: usize, is_changed: bool) -> Range<u64> {
         let (bytes, region) = (at.at as u64..at.at as u64 + len as u64, at.region);
         let blocks = bytes.start / BLOCK_BYTES..bytes.end.div_ceil(BLOCK_BYTES);
         match self.extents.iter_mut().find(|(known, ..)| *known == region) {
-            Some((_, all, is_written)) => {
+            Some((_, all, any_changed)) => {
                 *all = all.start.min(blocks.start)..all.end.max(blocks.end);
-                *is_written |= writes;
+                *any_changed |= is_changed;
             }
-            None => self.extents.push((region, blocks, writes)),
+            None => self.extents.push((region, blocks, is_changed)),
         }
         self.written.grow(bytes.end, false);
         bytes
     }
 
-    /// `None` if it writes one buffer over another that it uses, as the order then matters.
+    /// `None` if two buffers use the same bytes once the call has changed them, as the order then matters. A result may
+    /// take the place of its operand.
     pub fn finish(
         self,
         accesses: Vec<(Access, SiteId)>,
@@ -182,8 +186,8 @@ impl Draft {
         operations: u64,
     ) -> Option<Unrolled> {
         let mut pairs = self.extents.iter().flat_map(|a| self.extents.iter().map(move |b| (a, b)));
-        let overwrites = pairs.any(|((one, a, is_written), (other, b, _))| {
-            *is_written && one != other && a.start < b.end && b.start < a.end
+        let overwrites = pairs.any(|((one, a, is_changed), (other, b, is_also))| {
+            *is_changed && *is_also && one != other && a.start < b.end && b.start < a.end
         });
         (!overwrites).then_some(Unrolled { accesses, timed, operations, ..self.unrolled })
     }
@@ -261,7 +265,12 @@ pub(super) struct Calls {
 
 impl Calls {
     pub fn new(function: &Function) -> Calls {
-        Calls { course: Course::of(function), key: vec![], known: HashMap::new(), kept_steps: 0 }
+        Calls {
+            course: Course::of(function),
+            key: vec![],
+            known: HashMap::default(),
+            kept_steps: 0,
+        }
     }
 
     /// What is known of a call on `pipe` that is about to start.

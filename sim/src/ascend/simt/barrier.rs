@@ -4,8 +4,8 @@
 use tiletime_isa::{Code, Finding, Severity};
 
 use super::Run;
-use super::threads::Threads;
 use crate::checks::Cause;
+use crate::code::threads::Threads;
 
 impl Run<'_, '_, '_> {
     /// Checks the threads that wait, once all the others have ended. True if it reports them.

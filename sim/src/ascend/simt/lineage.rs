@@ -3,10 +3,9 @@
 use tiletime_isa::{DType, Named, SiteId, WarpOp};
 
 use super::memory::each_thread;
-use super::registers::Lanes;
 use super::taint::Taints;
-use super::threads::Threads;
 use super::{Run, warp};
+use crate::code::threads::{Lanes, Threads};
 use crate::code::{Effect, Op, Reg};
 use crate::observe::lineage::Source::{Control, Value};
 use crate::observe::lineage::scalars::{self, ElementAccess};

@@ -2,20 +2,16 @@
 //! stride, so their addresses are resolved, checked and moved as a few [`Span`]s.
 
 use tiletime_isa::instr::{Access, AccessKind};
-use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::recording::SimtOp;
-use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space, num};
+use tiletime_isa::{Address, Code, DType, Pattern, SiteId, Space};
 
 use super::Run;
-use super::threads::Threads;
 use crate::checks::Halt;
 use crate::checks::operands;
+use crate::code::threads::Threads;
 use crate::code::{AtomicCode, Reg, Sink};
-use crate::lanes::{self, specialised};
+use crate::lanes::elements::{self, MAX_STRIDE, evenly_spaced};
 use crate::scalar::effects;
-
-/// Pointers further apart than this lie in different regions.
-const MAX_STRIDE: u64 = 1 << 32;
 
 /// The evenly spaced addresses of some active threads that follow one another.
 #[derive(Clone, Copy)]
@@ -44,51 +40,6 @@ pub(super) fn each_thread(
     active.iter().zip(spans.iter().flat_map(|span| span.addresses()))
 }
 
-/// Appends the `count` elements that lie `stride` apart in `bytes`.
-fn read_elements(dtype: DType, bytes: &[u8], Span { stride, count, .. }: Span, out: &mut Vec<u64>) {
-    let (first, stride) = (out.len(), stride as usize);
-    out.resize(first + count, 0);
-    let out = &mut out[first..];
-    dispatch(
-        #[inline(always)]
-        || {
-            specialised!(dtype in DType [F32 I32 F16 Bf16] => {
-                let width = lanes::width(dtype);
-                if stride == width {
-                    for (bits, element) in out.iter_mut().zip(bytes.chunks_exact(width)) {
-                        *bits = num::load(dtype, element, 0);
-                    }
-                } else {
-                    for (at, bits) in out.iter_mut().enumerate() {
-                        *bits = num::load(dtype, &bytes[at * stride..][..width], 0);
-                    }
-                }
-            })
-        },
-    );
-}
-
-/// The reverse of [`read_elements`].
-fn write_elements(dtype: DType, bytes: &mut [u8], stride: usize, values: &[u64]) {
-    dispatch(
-        #[inline(always)]
-        || {
-            specialised!(dtype in DType [F32 I32 F16 Bf16] => {
-                let width = lanes::width(dtype);
-                if stride == width {
-                    for (&bits, element) in values.iter().zip(bytes.chunks_exact_mut(width)) {
-                        num::store(dtype, element, 0, bits);
-                    }
-                } else {
-                    for (at, &bits) in values.iter().enumerate() {
-                        num::store(dtype, &mut bytes[at * stride..][..width], 0, bits);
-                    }
-                }
-            })
-        },
-    );
-}
-
 impl Run<'_, '_, '_> {
     pub(super) fn load(
         &mut self,
@@ -104,7 +55,7 @@ impl Run<'_, '_, '_> {
         self.values.clear();
         for &span in &*self.spans {
             let bytes = self.port.read(span.at, span.len(dtype.bytes_for(1)) as usize, site)?;
-            read_elements(dtype, bytes, span, self.values);
+            elements::read(dtype, bytes, span.stride as usize, span.count, self.values);
         }
         self.lanes.scatter(dst, active, self.values);
         self.check_threads(active, AccessKind::Read, dtype, site);
@@ -144,7 +95,7 @@ impl Run<'_, '_, '_> {
                     self.port.reach(AccessKind::Write, span.at, len, site)?;
                     continue;
                 }
-                write_elements(dtype, self.port.write(span.at, len, site)?, stride, values);
+                elements::write(dtype, self.port.write(span.at, len, site)?, stride, values);
             }
         }
         if self.port.tracks() {
@@ -255,29 +206,4 @@ impl Run<'_, '_, '_> {
         self.trace_access(active, site);
         Ok(reaches_l2)
     }
-}
-
-/// How many of the first pointers lie `stride` apart.
-fn evenly_spaced(pointers: &[u64], stride: u64) -> usize {
-    const CHUNK: usize = 16;
-    let differs = |(earlier, later): (&u64, &u64)| later.wrapping_sub(*earlier) ^ stride;
-    let pairs = |from: usize| pointers[from..].iter().zip(&pointers[from + 1..]);
-    // Whole chunks are compared without a branch, so that the host does several at once.
-    let chunks = pointers.as_chunks::<CHUNK>().0.iter().zip(pointers[1..].as_chunks::<CHUNK>().0);
-    let even = CHUNK
-        * dispatch(
-            #[inline(always)]
-            || {
-                let mut count = 0;
-                for (earlier, later) in chunks {
-                    if (0..CHUNK).fold(0, |any, at| any | differs((&earlier[at], &later[at]))) != 0
-                    {
-                        break;
-                    }
-                    count += 1;
-                }
-                count
-            },
-        );
-    1 + even + pairs(even).take_while(|&pair| differs(pair) == 0).count()
 }

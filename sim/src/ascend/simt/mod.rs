@@ -5,13 +5,10 @@
 
 mod barrier;
 mod claims;
-mod floats;
 mod lineage;
 mod memory;
 mod races;
-mod registers;
 mod taint;
-mod threads;
 mod traffic;
 mod trap;
 mod trips;
@@ -20,11 +17,10 @@ mod warp;
 
 use std::collections::BTreeMap;
 
+use crate::code::threads::{Lanes, Threads};
 use memory::Span;
 use races::History;
-use registers::Lanes;
 use taint::Taints;
-use threads::Threads;
 use tiletime_isa::instr::Access;
 use tiletime_isa::recording::{SimtCounts, SimtOp, SimtStep, Work};
 use tiletime_isa::{BinaryOp, Builtin, Code as Fault, Fence, SiteId};

@@ -12,8 +12,8 @@ use tiletime_models::simt::Simt;
 use super::Run;
 use super::claims::{Claims, Placed};
 use super::memory::{Span, each_thread};
-use super::threads::Threads;
 use crate::checks::{Cause, Port, atomics};
+use crate::code::threads::Threads;
 use crate::world::Location;
 
 /// The elements in one page of the table: few, as each thread of a scatter can need its own.

@@ -2,10 +2,10 @@
 
 use tiletime_isa::{DType, SiteId, WarpOp};
 
-use super::threads::Threads;
 use super::{Run, warp};
 use crate::code::Sink;
 use crate::code::taint::{Flow, flow};
+use crate::code::threads::Threads;
 use crate::code::{Op, Reg};
 use crate::lanes::taint::spread;
 

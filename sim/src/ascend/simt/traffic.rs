@@ -11,8 +11,8 @@ use tiletime_isa::recording::{SimtOp, SimtStep};
 use tiletime_models::simt::Simt;
 
 use super::Run;
-use super::threads::Threads;
 use super::uses::Use;
+use crate::code::threads::Threads;
 use crate::code::{AtomicCode, Reg};
 
 const SUBBANKS: usize = 32;

@@ -3,8 +3,8 @@
 use tiletime_isa::{DType, SiteId};
 
 use super::Run;
-use super::threads::Threads;
 use crate::checks::Worst;
+use crate::code::threads::Threads;
 use crate::code::{Op, Reg};
 
 /// The register and type of a result, and the worst operand in each active thread.

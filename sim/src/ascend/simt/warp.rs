@@ -3,9 +3,8 @@
 use tiletime_isa::{BinaryOp, DType, WarpOp, eval};
 use tiletime_models::simt::Simt;
 
-use super::registers::Lanes;
-use super::threads::Threads;
 use crate::code::Reg;
+use crate::code::threads::{Lanes, Threads};
 use crate::lanes::specialised;
 
 const WARP: usize = Simt::WARP;

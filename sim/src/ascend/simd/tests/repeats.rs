@@ -61,6 +61,31 @@ fn data_may_choose_the_lanes_of_a_store() {
     assert_values(body, |at| if input(at) > 50.0 { input(at) } else { 0.0 });
 }
 
+/// Doubles `a` into `b`, which lies over it, and then does `afterwards` in the last call.
+fn in_place(afterwards: &str) -> (Outcome, Vec<f32>) {
+    let source = format!(
+        "buffer a: f32[128] in UB at 0; buffer b: f32[128] in UB at 0
+        vector {{ for k in 0..{CALLS} {{
+            copy a, io[512 * k], 512; barrier_all
+            simd {{ let half = 0; {DOUBLE} }}
+            barrier_all; copy io[512 * k], b, 512; barrier_all
+            if k == {CALLS} - 1 {{ {afterwards} }}
+        }} }}"
+    );
+    let inputs = (0..128 * CALLS).flat_map(|at| input(at).to_le_bytes()).collect();
+    let (outcome, bytes) = launch(&source, inputs, &Options::default());
+    (outcome, values(&bytes))
+}
+
+#[test]
+fn a_result_may_take_the_place_of_its_operand() {
+    let (outcome, found) = in_place("");
+    assert_eq!(outcome.status, Status::Ok, "{:?}", outcome.findings);
+    assert_eq!(found, (0..128 * CALLS).map(|at| 2.0 * input(at)).collect::<Vec<_>>());
+    let findings = in_place("copy io, a, 512").0.findings;
+    assert_eq!(findings.iter().map(|it| it.code).collect::<Vec<_>>(), [Code::Overlap]);
+}
+
 #[track_caller]
 fn assert_fault(load: &str, expected: Code) {
     let (outcome, _) = pipeline(load, DOUBLE, &Options::default());

@@ -1,15 +1,15 @@
-//! The registers of all the threads of a function, held as one array of lanes for each register.
+//! The registers of all threads, held as one array of lanes for each register.
 
 use tiletime_isa::num::simd::dispatch;
 use tiletime_isa::{BinaryOp, CompareOp, DType, eval, num};
 
 use super::floats::Floats;
-use super::threads::Threads;
+use super::set::Threads;
 use crate::code::{Op, Reg, Trap};
 use crate::lanes::specialised;
 
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     registers: Vec<Register>,
     spare: Vec<u64>,
     floats: Floats,
@@ -26,7 +26,7 @@ struct Register {
 
 /// [`specialised`] for the types that threads mostly compute in.
 macro_rules! for_type {
-    ($dtype:ident => $body:expr) => { specialised!($dtype in DType [F32 I32 I64] => $body) };
+    ($dtype:ident => $body:expr) => { specialised!($dtype in DType [F32 I32 I64 U32 U64] => $body) };
 }
 
 impl Lanes {
@@ -174,7 +174,7 @@ impl Lanes {
                 for_type!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
             Op::Binary { op, dtype, dst, a, b } => {
-                specialised!(op in BinaryOp [Add Sub Mul Max And Or Shl Shr] => for_type!(dtype => {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Or Xor Shl Shr] => for_type!(dtype => {
                     self.map(dst, [a, b], active, #[inline(always)] |[a, b]| {
                         let result = eval::binary(op, dtype, a, b);
                         defined &= result.is_some();
@@ -183,7 +183,7 @@ impl Lanes {
                 }))
             }
             Op::Compare { op, dtype, dst, a, b } => {
-                specialised!(op in CompareOp [Lt] => for_type!(dtype => {
+                specialised!(op in CompareOp [Lt Eq] => for_type!(dtype => {
                     self.map(dst, [a, b], active, |[a, b]| eval::compare(op, dtype, a, b).into())
                 }))
             }
@@ -202,7 +202,9 @@ impl Lanes {
             Op::Cast { from, to, dst, a } => {
                 self.map(dst, [a], active, |[a]| eval::cast(from, to, a))
             }
-            Op::Bitcast { to, dst, a } => self.map(dst, [a], active, |[a]| num::wrap(to, a)),
+            Op::Bitcast { to, dst, a } => {
+                for_type!(to => self.map(dst, [a], active, |[a]| num::wrap(to, a)))
+            }
             Op::GetElement { dst, first, len, index } => {
                 self.move_element(first, len, index, active, |element| (dst, element))?
             }

@@ -9,7 +9,7 @@ use tiletime_isa::simd::{LaneBinary, LaneUnary};
 use tiletime_isa::{BinaryOp, DType, Rounding, UnaryOp};
 
 use super::registers::Lanes;
-use super::threads::Threads;
+use super::set::Threads;
 use crate::code::{Op, Reg};
 use crate::lanes::kernel;
 

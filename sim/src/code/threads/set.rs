@@ -1,4 +1,4 @@
-//! A set of a function's threads.
+//! A set of threads.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use tiletime_models::simt::Simt;
 
 /// A bit for each thread, with what every step asks about them.
 #[derive(Clone, Default, Hash)]
-pub(super) struct Threads {
+pub(crate) struct Threads {
     mask: BitVec<u64>,
     /// Each longest range of neighbours, rising. There is nearly always just one.
     runs: Vec<Range<usize>>,
@@ -62,6 +62,11 @@ impl Threads {
     /// The lowest thread of a set that has any.
     pub fn first(&self) -> u16 {
         self.runs[0].start as u16
+    }
+
+    /// The highest thread of a set that has any.
+    pub fn last(&self) -> u16 {
+        self.runs[self.runs.len() - 1].end as u16 - 1
     }
 
     /// How many warps have any.
