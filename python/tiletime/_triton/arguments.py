@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from triton.backends.ascend.launcher import _descriptor_signature, make_tensordesc_arg
 
@@ -24,9 +23,10 @@ _TORCH_NAMES = {
 }
 """What torch and NumPy call the types in Triton's signatures."""
 
-_NUMPY_TYPES = [np.dtype(getattr(ml_dtypes, name, name)) for name in _TORCH_NAMES.values()]
-NUMPY_SIZES = {dtype: dtype.itemsize for dtype in _NUMPY_TYPES}
-"""The bytes of an element of each type."""
+
+def numpy_sizes() -> dict[np.dtype[Any], int]:
+    """The bytes of an element of each type. It imports ml_dtypes, which can take longer than a whole script."""
+    return {dtype: dtype.itemsize for dtype in map(_arrays.numpy_type, _TORCH_NAMES.values())}
 
 
 class _Tensor(np.ndarray[Any, Any]):

@@ -18,7 +18,7 @@ from triton.runtime import Autotuner
 from .._errors import KernelFault, UnsupportedError
 from .._patches import Patch
 from .._results import Run
-from .arguments import NUMPY_SIZES, accepting_numpy
+from .arguments import accepting_numpy, numpy_sizes
 from .back_end import environment_flags
 from .target import current_chip
 
@@ -108,7 +108,7 @@ def _initialising(initialise: Callable[..., None]) -> Callable[..., None]:
             tuner._batch_bench = lambda *args, **meta: _bench_each(tuner, *args, **meta)
             tuner.run = accepting_numpy(tuner.run)
             # Its table of sizes has only torch's types.
-            importlib.import_module(f"{_VENDORS_TUNERS}.utils").byte_per_numel.update(NUMPY_SIZES)
+            importlib.import_module(f"{_VENDORS_TUNERS}.utils").byte_per_numel.update(numpy_sizes())
 
     return wrapper
 
