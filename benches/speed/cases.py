@@ -167,6 +167,13 @@ def triton_running_sum(height: int = 1024, width: int = 1024) -> Case:
     return Case("ascend910b1", into(out, lambda: run[(height,)](x, out, WIDTH=width)), lambda: x.cumsum(axis=1))
 
 
+def triton_gather(count: int = 1 << 20) -> Case:
+    (table, out), indices = normal(2, count), rng.permutation(count).astype(np.int32)
+    run = kernel("ascend910b1", "benches/speed/triton_kernels.py", "gather")
+    launch = into(out, lambda: run[(count // 1024,)](table, indices, out, TILE=1024))
+    return Case("ascend910b1", launch, lambda: table[indices])
+
+
 def small_instructions(turns: int = 100_000) -> Case:
     (x, y), run = normal(2, 4096), tiletime.open_kernel(ROOT / "benches/speed/small_instructions.tile")
     return Case("ascend910b1", into(y, lambda: run(x, y, N=turns)), lambda: 3 * x)

@@ -49,6 +49,7 @@ def elementwise(bench: Bench) -> Iterator[Row]:
         ("RMS norm, 8192 x 4096, Triton on a 910B", cases.triton_rms_norm),
         ("Softmax, 65,536 x 256, NKI with recording", cases.nki_softmax),
         ("Running sums, 1024², in a 910B's scalar loops", cases.triton_running_sum),
+        ("A gather of 1M, in a 910B's scalar loops", cases.triton_gather),
     ):
         case = make()
         ours, numpy = bench.least(simulated(case), with_numpy(case.reference))

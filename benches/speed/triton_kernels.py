@@ -46,3 +46,9 @@ def causal_attention(q, k, v, out, scale, LENGTH: tl.constexpr, HEAD: tl.constex
 def running_sum(x, out, WIDTH: tl.constexpr):
     at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
     tl.store(out + at, tl.cumsum(tl.load(x + at), 0))
+
+
+@triton.jit
+def gather(table, indices, out, TILE: tl.constexpr):
+    at = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    tl.store(out + at, tl.load(table + tl.load(indices + at)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import sys
 from collections.abc import Sequence
@@ -38,8 +39,9 @@ def _is_array(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
 
 
-def _dtype_name(array: Any) -> str:
-    return str(array.dtype).removeprefix("torch.")
+@functools.cache
+def _dtype_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def _strides(array: Any) -> list[int]:
@@ -95,7 +97,7 @@ class Signature:
         return convert(number, param["type"])
 
     def _equations(self, param: Json, array: Any) -> list[_Equation]:
-        about, declared, given = self._about(param), param["type"], _dtype_name(array)
+        about, declared, given = self._about(param), param["type"], _dtype_name(array.dtype)
         shape = list(array.shape)
         if len(shape) != len(param["shape"]):
             raise RuntimeError(f"{about} ndim expected {len(param['shape'])}, but got {len(shape)}")

@@ -160,19 +160,21 @@ impl Accesses {
         Some(())
     }
 
-    /// Whether nothing else reaches the bytes of a store, but for a load of the same element earlier in the same turn.
+    /// Whether the statements give the same one after another as turn by turn. They do if all that reaches a store's
+    /// element is in the store's own turn, and comes before it.
     pub fn are_independent(&self) -> bool {
-        let is_in_place = |load: &Statement, store: &Statement| {
-            !load.element.is_store
-                && load.element.position < store.element.position
-                && (load.low.at, load.stride) == (store.low.at, store.stride)
-                && store.stride.is_some_and(|stride| stride >= load.width().max(store.width()))
-                && self.turns[load.turns.clone()] == self.turns[store.turns.clone()]
+        let is_in_place = |earlier: &Statement, store: &Statement| {
+            store.element.is_store
+                && earlier.element.position < store.element.position
+                && (earlier.low.at, earlier.stride) == (store.low.at, store.stride)
+                && store.stride.is_some_and(|stride| stride >= earlier.width().max(store.width()))
+                && self.turns[earlier.turns.clone()] == self.turns[store.turns.clone()]
         };
-        self.statements.iter().filter(|it| it.element.is_store).all(|store| {
-            let others =
-                self.statements.iter().filter(|it| it.element.position != store.element.position);
-            others.filter(|it| it.overlaps(store)).all(|it| is_in_place(it, store))
+        self.statements.iter().enumerate().all(|(at, later)| {
+            let clashes = |it: &&Statement| {
+                (it.element.is_store || later.element.is_store) && it.overlaps(later)
+            };
+            self.statements[..at].iter().filter(clashes).all(|it| is_in_place(it, later))
         })
     }
 
