@@ -6,6 +6,7 @@ use tiletime_isa::{Dim, Pattern, SiteId};
 
 use super::Origin;
 use crate::checks::Port;
+use crate::lanes::elements::MAX_STRIDE;
 use crate::lanes::register::{BLOCK, Mask};
 
 /// The most shapes that a statement gathers at once, and the most pointers for each.
@@ -13,8 +14,6 @@ const MAX_SHAPES: usize = 8;
 const MAX_POINTERS: usize = 1 << 14;
 /// The most loops that one pattern stands for.
 const MAX_LEVELS: usize = Pattern::MAX_DIMS - 1;
-/// Pointers further apart than this lie in different regions.
-const MAX_STRIDE: u64 = 1 << 32;
 
 /// The bytes of one access, from its pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -20,8 +20,10 @@ pub(crate) struct Lanes {
 struct Register {
     /// The value, while every thread has the same. Most address and loop arithmetic stays so.
     uniform: Option<u64>,
-    /// One value for each thread; empty until a uniform value has to be spread.
+    /// One value for each thread, or for more.
     lanes: Vec<u64>,
+    /// How many of them a uniform value has been spread to.
+    spread: usize,
 }
 
 /// [`specialised`] for the types that threads mostly compute in.
@@ -56,20 +58,25 @@ impl Lanes {
         self.spread(register);
         let register = &mut self.registers[register as usize];
         register.uniform = None;
-        &mut register.lanes
+        &mut register.lanes[..self.threads]
     }
 
     fn set_uniform(&mut self, register: Reg, bits: u64) {
         let register = &mut self.registers[register as usize];
-        register.uniform = Some(bits);
-        register.lanes.clear();
+        if register.uniform.replace(bits) != Some(bits) {
+            register.spread = 0;
+        }
     }
 
     #[inline]
     fn spread(&mut self, register: Reg) {
         let register = &mut self.registers[register as usize];
-        if let Some(bits) = register.uniform {
+        if let Some(bits) = register.uniform
+            && register.spread < self.threads
+        {
+            register.lanes.clear();
             register.lanes.resize(self.threads, bits);
+            register.spread = self.threads;
         }
     }
 
@@ -174,7 +181,7 @@ impl Lanes {
                 for_type!(dtype => self.map(dst, [a], active, |[a]| eval::unary(op, dtype, a)))
             }
             Op::Binary { op, dtype, dst, a, b } => {
-                specialised!(op in BinaryOp [Add Sub Mul Max And Or Xor Shl Shr] => for_type!(dtype => {
+                specialised!(op in BinaryOp [Add Sub Mul Max And Or Xor Shl Shr Div Rem] => for_type!(dtype => {
                     self.map(dst, [a, b], active, #[inline(always)] |[a, b]| {
                         let result = eval::binary(op, dtype, a, b);
                         defined &= result.is_some();

@@ -1,5 +1,7 @@
 //! Loads and stores.
 
+mod pieces;
+
 use tiletime_isa::instr::Access;
 use tiletime_isa::instr::AccessKind::{self, Read, Write};
 use tiletime_isa::simd::{Load, Store};
@@ -142,63 +144,6 @@ impl Executor<'_, '_, '_> {
         }
         if self.tracks {
             self.follow_load(op, operation, target.at, (in_buffer, span));
-        }
-        Ok(())
-    }
-
-    /// The loads whose blocks or lanes each have their own address. Disabled ones are not read.
-    #[inline(never)]
-    fn load_pieces(
-        &mut self,
-        op: Load,
-        operation: &Operation<'_>,
-        target: Target,
-    ) -> Result<(), Halt> {
-        let (values, Some(mask)) = (self.port.values, self.known_mask(operation)) else {
-            return Ok(());
-        };
-        if !values && op != Load::Strided {
-            return Ok(());
-        }
-        let width = lanes::width(operation.code.dtype);
-        let (lane, piece) = if op == Load::Gather { (width.max(2), width) } else { (width, BLOCK) };
-        let (bytes, pitch) = (mask.bytes(lane), lane.max(piece));
-        let (mut loaded, mut taints, mut indices) = (Vector::ZERO, None, Mask::NONE);
-        for at in (0..BYTES / pitch).filter(|&at| bytes.has_any(at, pitch)) {
-            let index = |width| {
-                arrange::index(&self.registers.vectors[operation.args[1] as usize], width, at)
-            };
-            let source = target.offset(match op {
-                Load::Strided => (operation.args[1] as i64).saturating_mul((at * BLOCK) as i64),
-                Load::GatherBlocks => index(4) as i64,
-                _ => (index(lane) * width) as i64,
-            });
-            self.check_alignment(source, piece);
-            let read = self.port.read(source.at, piece, operation.origin.site)?;
-            loaded.0[at * pitch..][..piece].copy_from_slice(read);
-            self.draft.iter_mut().for_each(|draft| draft.reaches(source.at, piece));
-            self.record(source, Shape::Scattered(piece));
-            if self.tracks && !self.is_sound(source.at, piece) {
-                let taints = &mut taints.get_or_insert(Vector::ZERO).0[at * pitch..][..piece];
-                self.read_taints(operation, source.at, taints);
-            }
-            if op == Load::GatherBlocks {
-                indices = indices | Mask::ALL.within(4 * at, 4);
-            }
-        }
-        if op != Load::Strided {
-            let indices = if op == Load::Gather { bytes } else { indices };
-            self.check_indices(operation.args[1], indices, operation.origin.site);
-        }
-        match taints {
-            Some(taints) => {
-                self.taints.load(Load::Whole, operation, &mut taints.blend(&Vector::ZERO, bytes).0)
-            }
-            None if self.taints.any => self.taints.clear(operation),
-            None => {}
-        }
-        if values {
-            self.registers.vectors[operation.results[0]] = loaded.blend(&Vector::ZERO, bytes);
         }
         Ok(())
     }
