@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use tiletime_frontends::ascendc::DeviceCode;
 use tiletime_isa::CoreKind;
@@ -12,7 +12,9 @@ use super::architecture::Architecture;
 use super::cache::{Cache, digest, digest_of};
 use super::clang::{self, Clang};
 use super::rewrite::{Rewritten, rewrite};
-use super::{Request, Signature, Sources, diagnostics, edit, headers, preamble, tiling};
+use super::{
+    Request, Signature, Sources, assignments, diagnostics, edit, headers, preamble, tiling,
+};
 use crate::{Chip, Error, Kernel, files};
 
 /// A compiled program.
@@ -176,8 +178,15 @@ impl Build<'_> {
 
     /// Runs clang, and returns what it prints.
     fn step(&self, command: &mut Command, input: Option<&str>) -> Result<String, Error> {
+        self.printed(&self.attempt(command, input)?)
+    }
+
+    fn attempt(&self, command: &mut Command, input: Option<&str>) -> Result<Output, Error> {
         let standard = self.sources.standard.as_deref().unwrap_or("c++17").replace("c++", "gnu++");
-        let output = self.clang.run(command.arg(format!("-std={standard}")), input)?;
+        self.clang.run(command.arg(format!("-std={standard}")), input)
+    }
+
+    fn printed(&self, output: &Output) -> Result<String, Error> {
         match output.status.success() {
             true => Ok(text(&output.stdout)),
             false => Err(diagnostics::explain(
@@ -207,6 +216,7 @@ impl Build<'_> {
         for folder in [self.headers].into_iter().chain(include.iter().map(|it| &**it)) {
             command.arg("-I").arg(folder);
         }
+        command.arg("-I").arg(self.headers.join(headers::STAND_INS));
         for header in preamble::HEADERS {
             command.arg("-include").arg(self.headers.join(header));
         }
@@ -221,7 +231,14 @@ impl Build<'_> {
         } else {
             file.into()
         };
-        let mut text = self.step(command.arg(file_name), None)?;
+        command.arg(file_name);
+        let mut text = loop {
+            let output = self.attempt(&mut command, None)?;
+            match diagnostics::missing_header(&text(&output.stderr)) {
+                Some(name) if headers::stand_in(self.cache, self.headers, name)? => {}
+                _ => break self.printed(&output)?,
+            }
+        };
         if let Some(instance) =
             instance.as_ref().filter(|_| files.first().is_some_and(|it| it == file))
         {
@@ -270,10 +287,7 @@ impl Build<'_> {
         self.cache.product(&self.name((library, ours, flags, &text.text), kind), |to| {
             let library = self.precompile(library, clang::DEVICE_TO_IR, None)?;
             let header = self.precompile(ours, flags, Some(&library))?;
-            let parse = |templates| {
-                let mut command = self.clang.command(&[clang::TO_IR, flags, templates, "-o -"]);
-                self.step(clang::after(&mut command, Some(&header)), Some(&text.text))
-            };
+            let parse = |templates| self.parse(&text.text, &[flags, templates], &header);
             // A template that is parsed late also sees the overloads that follow it, which can break a right program.
             let plain = parse(clang::LAZY_TEMPLATES).or_else(|error| match error {
                 Error::Malformed(_) => parse("").map_err(|_| error),
@@ -281,6 +295,16 @@ impl Build<'_> {
             })?;
             finish(&plain, to).map(drop)
         })
+    }
+
+    /// From the text that follows a precompiled header to IR.
+    fn parse(&self, source: &str, flags: &[&str], header: &Path) -> Result<String, Error> {
+        let mut command = self.clang.command(&[&[clang::TO_IR, "-o -"], flags].concat());
+        let output = self.attempt(clang::after(&mut command, Some(header)), Some(source))?;
+        match assignments::mended(source, &text(&output.stderr)) {
+            Some(mended) => self.parse(&mended, flags, header),
+            None => self.printed(&output),
+        }
     }
 
     /// The precompiled header of a preamble, which follows that in the file `earlier`.

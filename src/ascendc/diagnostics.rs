@@ -74,18 +74,32 @@ const VENDORS_HEADERS: [&str; 22] = [
 const NAMESPACES: [&str; 5] = ["AscendC", "matmul", "platform_ascendc", "optiling", "tiletime"];
 
 /// A line that clang printed about a place in a file.
-struct Message<'t> {
-    site: Site,
-    is_error: bool,
-    text: &'t str,
+pub(super) struct Message<'t> {
+    pub site: Site,
+    pub column: usize,
+    pub is_error: bool,
+    pub text: &'t str,
+}
+
+pub(super) fn messages(output: &str) -> Vec<Message<'_>> {
+    output.lines().filter_map(message).collect()
 }
 
 fn message(line: &str) -> Option<Message<'_>> {
     let split = |kind| line.split_once(kind).map(|(place, text)| (place, text, kind != ": note: "));
     let (place, text, is_error) =
         [": error: ", ": fatal error: ", ": note: "].into_iter().find_map(split)?;
-    let (file, line) = place.rsplit_once(':')?.0.rsplit_once(':')?;
-    Some(Message { site: Site { file: file.into(), line: line.parse().ok()? }, is_error, text })
+    let (place, column) = place.rsplit_once(':')?;
+    let (file, line) = place.rsplit_once(':')?;
+    let site = Site { file: file.into(), line: line.parse().ok()? };
+    Some(Message { site, column: column.parse().ok()?, is_error, text })
+}
+
+/// The header that the preprocessor did not find.
+pub(super) fn missing_header(output: &str) -> Option<&str> {
+    messages(output)
+        .iter()
+        .find_map(|it| it.text.strip_suffix("' file not found")?.strip_prefix('\''))
 }
 
 fn is_vendors(name: &str) -> bool {
@@ -105,7 +119,7 @@ fn is_vendors(name: &str) -> bool {
 
 /// The error for a step of the compiler that failed. `headers` is the folder of our own.
 pub(super) fn explain(output: &str, status: ExitStatus, headers: &str) -> Error {
-    let messages: Vec<_> = output.lines().filter_map(message).collect();
+    let messages = messages(output);
     let first = messages.chunk_by(|_, next| !next.is_error).find(|group| group[0].is_error);
     let Some(group) = first else { return linking(output, status) };
     let is_ours = |it: &Message<'_>| it.site.file.starts_with(headers);
@@ -119,6 +133,9 @@ pub(super) fn explain(output: &str, status: ExitStatus, headers: &str) -> Error 
             }
             text if text.contains("'DTYPE_") => {
                 "\nthe vendor's build defines each DTYPE_ macro; give it with -D, or in Python with `define=`"
+            }
+            text if text.contains("macro '__tt_tiling_key'") => {
+                "\nthe vendor's build defines TILING_KEY_VAR for each key; give it with -D, or in Python with `define=`"
             }
             _ => "",
         };

@@ -3,7 +3,7 @@
 //! To add a call, write it on `tiletime/vector.h`, `moves.h` or `reg/core.h`, and list a new file here.
 //! Refuse a form at compile time with `TILETIME_LACKS`, and a value at run time with `__tt_refuse`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tiletime_frontends::ascendc::instructions_header;
 
@@ -121,11 +121,9 @@ const ALIASES: &[(&str, &str)] = &[
         "kernel_operator.h",
         "kernel_operator_intf.h kernel_basic_intf.h kernel_vec_intf.h kernel_cube_intf.h kernel_tensor.h \
          kernel_tpipe.h kernel_type.h kernel_common.h kernel_utils.h kernel_log.h \
-         basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h basic_api/kernel_cube_intf.h \
-         basic_api/kernel_operator_block_sync_intf.h utils/debug/asc_printf.h utils/debug/asc_assert.h \
+         utils/debug/asc_printf.h utils/debug/asc_assert.h \
          utils/debug/asc_dump.h utils/debug/asc_time.h kernel_operator_list_tensor_intf.h \
-         basic_api/kernel_operator_intf.h basic_api/kernel_tensor.h basic_api/kernel_tpipe.h \
-         basic_api/reg_compute/kernel_reg_compute_intf.h kernel_macros.h kernel_event.h",
+         kernel_macros.h kernel_event.h",
     ),
     (
         "tiletime/advanced/tiling.h",
@@ -135,21 +133,40 @@ const ALIASES: &[(&str, &str)] = &[
         "tiletime/tiling/platform.h",
         "tiling/platform/platform_ascendc.h utils/tiling/platform/platform_ascendc.h",
     ),
-    (
-        "tiletime/simt/math.h",
-        "simt_api/asc_simt.h simt_api/asc_fp16.h simt_api/asc_bf16.h simt_api/common_functions.h \
-         simt_api/device_atomic_functions.h simt_api/device_functions.h simt_api/device_sync_functions.h \
-         simt_api/device_warp_functions.h simt_api/math_constants.h simt_api/math_functions.h \
-         simt_api/vector_functions.h",
-    ),
+    ("tiletime/simt/math.h", "simt_api/asc_simt.h"),
     (
         "lib/matmul_intf.h",
-        "lib/matmul/matmul.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h adv_api/matmul/matmul.h \
-         adv_api/matmul/matmul_intf.h lib/matrix/matmul/tiling.h lib/matmul/tiling.h adv_api/kernel_api.h",
+        "lib/matmul/matmul.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h \
+         lib/matrix/matmul/tiling.h lib/matmul/tiling.h adv_api/kernel_api.h",
     ),
     ("tiling/tiling_api.h", "adv_api/tiling_api.h lib/matmul/matmul_tiling.h"),
     ("opdev/fp16_t.h", "opdev/bfloat16.h"),
+    ("securec.h", "toolchain/slog.h"),
 ];
+
+/// The folders in which the vendor has the parts of an API, with our header that has the whole of it.
+const PARTS: [(&str, &str); 6] = [
+    ("adv_api/matmul/", "lib/matmul_intf.h"),
+    ("adv_api/", "kernel_operator.h"),
+    ("basic_api/", "kernel_operator.h"),
+    ("impl/dav_", "kernel_operator.h"),
+    ("simt_api/", "tiletime/simt/math.h"),
+    ("c_api/", "c_api/asc_simd.h"),
+];
+/// Where the stand-ins for those parts go, which is searched last.
+pub(super) const STAND_INS: &str = "parts";
+
+/// Writes a stand-in for a part of an API that a program includes, and says whether `name` was one that had none.
+pub(super) fn stand_in(cache: &Cache, folder: &Path, name: &str) -> Result<bool, Error> {
+    let path = folder.join(STAND_INS).join(name);
+    let whole = PARTS.iter().find(|(start, _)| name.starts_with(start));
+    match whole.filter(|_| !name.contains("..") && !name.contains("hccl") && !path.exists()) {
+        Some((_, ours)) => {
+            cache.write(&path.to_string_lossy(), &format!("#include <{ours}>\n")).map(|_| true)
+        }
+        None => Ok(false),
+    }
+}
 
 /// Writes the headers unless they are there, and returns their folder. That includes the launch stub
 /// of each kernel whose header one of the `sources` names.

@@ -7,6 +7,7 @@
 
 mod architecture;
 mod arguments;
+mod assignments;
 mod build;
 mod cache;
 mod clang;

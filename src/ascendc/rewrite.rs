@@ -7,6 +7,7 @@
 //! | A local variable in an on-chip memory | The same, but `static` |
 //! | A pointer on chip that starts as a string literal | A plain pointer |
 //! | A specialisation of a struct for `__gm__ T` | Nothing, as `__gm__` is no qualifier here |
+//! | `static constexpr CastTrait name`, and other traits and configs | The same with the type `Late` of `core.h` |
 //! | `__tt_begin(statements)` | Those statements, at the start of the next function's body |
 //! | `__tt_stub()` | The next function's body without its statements |
 //! | `__tt_scope()` | A `;` after the next function's body, which is a lambda's |
@@ -42,6 +43,7 @@ pub(super) fn rewrite(text: &str, is_for_host: bool) -> Rewritten {
                     .extend((is_for_host && is_for_cores).then(|| rewriter.body(at)).flatten());
             }
             "template" => _ = rewriter.specialisation(at),
+            "constexpr" => _ = rewriter.setting(at),
             "address_space" => _ = rewriter.variable(at),
             "__tt_stub" => stubs.extend(rewriter.mark(at)),
             "__tt_begin" | "__tt_scope" => _ = rewriter.mark(at),
@@ -187,6 +189,21 @@ impl<'t> Rewriter<'t> {
         Some(())
     }
 
+    /// `at` is a `constexpr`. A Matmul's config is left alone, as calls of its object would then need `template`.
+    fn setting(&mut self, at: usize) -> Option<()> {
+        let is_static = [at.wrapping_sub(1), at + 1].map(|it| self.text(it) == "static");
+        let first = at + 1 + usize::from(is_static[1]);
+        let last = (first..).find(|&it| self.text(it) != ":" && self.text(it + 1) != ":")?;
+        let name = self.text(last);
+        let is_setting =
+            name.ends_with("Trait") || (name.ends_with("Config") && name != "MatmulConfig");
+        if is_setting && is_static.contains(&true) && ["=", "{"].contains(&self.text(last + 2)) {
+            self.set(first, &format!("::tiletime::Late< {}", self.text(first)));
+            self.set(last, &format!("{}, sizeof __func__>", self.kept(last)));
+        }
+        Some(())
+    }
+
     /// Carries out a mark, and returns the braces of the body that follows, if one does.
     fn mark(&mut self, at: usize) -> Option<(usize, usize)> {
         let end = self.closing(at + 1)?;
@@ -229,6 +246,10 @@ mod tests {
             (
                 "__tt_stub() void k() {\n#pragma unroll\nfor (;;); }",
                 " void k() { __tt_kernel();\n// unroll\n }",
+            ),
+            (
+                "static constexpr a::CastTrait t = {};",
+                "static constexpr ::tiletime::Late<a::CastTrait, sizeof __func__> t = {};",
             ),
             ("[&]() __tt_scope() { b(); } c();", "[&]()  { b(); }; c();"),
             (&format!("{{ {UB} int n; }}"), &format!("{{ static {UB} int n; }}")),

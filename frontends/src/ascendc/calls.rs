@@ -159,7 +159,7 @@ impl<'a> Lowerer<'a, '_> {
             return self.inline(frame, module, function, arguments);
         }
         match (callee.trim_start_matches("llvm.").split('.').next(), arguments) {
-            (Some(name @ ("memcpy" | "memmove" | "memset")), [to, from, bytes, ..]) => {
+            (Some(name @ ("memcpy" | "memmove" | "memset")), [to, from, bytes, rest @ ..]) => {
                 let from = match name {
                     "memset" => Err(self.scalar(frame, from)?.cast(DType::U8)),
                     _ => Ok(self.pointer(frame, from)?),
@@ -170,7 +170,8 @@ impl<'a> Lowerer<'a, '_> {
                 {
                     return Err(self.unsupported("a `memmove` of a computed length"));
                 }
-                self.fill(&to, from, bytes)?;
+                let aligned = rest.last().and_then(|it| it.operand.as_int()).unwrap_or(1);
+                self.fill(&to, from, bytes, aligned as u64)?;
             }
             (Some("printf"), [format, values @ ..]) => {
                 self.print(frame, format, values)?;
@@ -237,6 +238,7 @@ impl<'a> Lowerer<'a, '_> {
                             &super::pointers::Pointer::Private(object, at),
                             Ok(from),
                             ty.bytes().into(),
+                            8,
                         )?;
                     }
                     vec![copy]

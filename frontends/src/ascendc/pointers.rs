@@ -336,9 +336,10 @@ impl<'a> Lowerer<'a, '_> {
         to: &Pointer,
         from: Result<Pointer, Expr>,
         bytes: Expr,
+        aligned: u64,
     ) -> Lowered<()> {
         let read = |lowerer: &mut Self, from: &Result<Pointer, Expr>, ty: &Type, at| match from {
-            Ok(pointer) => lowerer.load("copied", ty, pointer, at, 8),
+            Ok(pointer) => lowerer.load("copied", ty, pointer, at, aligned),
             Err(byte) => Ok(simplify(from_bits(
                 to_bits(byte.clone()) * (u64::MAX / 255),
                 lowerer.dtype(ty)?,
@@ -355,7 +356,7 @@ impl<'a> Lowerer<'a, '_> {
                 at += ty.bytes();
             }
             self.work += pieces.len() as u64;
-            pieces.into_iter().for_each(|(value, at, ty)| self.store(&ty, to, at, 8, value));
+            pieces.into_iter().for_each(|(value, at, ty)| self.store(&ty, to, at, aligned, value));
             return Ok(());
         }
         let var = self.out.variable("byte", tiletime_isa::Class::Scalar(DType::I64), None);

@@ -105,6 +105,14 @@ impl<'t> Cursor<'t> {
         stated.filter(|it: &u64| it.is_power_of_two()).unwrap_or(8)
     }
 
+    /// The least alignment that a call states for its first `pointers` arguments. None stated is 1.
+    pub fn least_alignment(&self, pointers: usize) -> u64 {
+        let stated = self.tokens.windows(2).filter(|pair| pair[0] == "align");
+        let stated: Vec<u64> = stated.filter_map(|pair| pair[1].parse().ok()).collect();
+        let least = stated.iter().min().filter(|it| it.is_power_of_two());
+        least.filter(|_| stated.len() == pointers).map_or(1, |&it| it)
+    }
+
     /// The number of the metadata that follows `tokens`.
     pub fn reference(&self, tokens: &[&str]) -> Option<u32> {
         self.after(tokens)?.strip_prefix('!')?.parse().ok()

@@ -239,8 +239,15 @@ impl<'t> Reader<'t> {
             false => self.operand(cursor, &ty)?,
         };
         cursor.expect("(")?;
-        let arguments = cursor.list(")", |cursor| self.typed(cursor))?;
+        let mut arguments = cursor.list(")", |cursor| self.typed(cursor))?;
         Ok(match callee {
+            // `memcpy` and its kin get their alignment, which is an attribute, as a last argument.
+            Operand::Global(symbol) if symbol.starts_with("llvm.mem") => {
+                let pointers = arguments.iter().filter(|it| matches!(it.ty, Type::Pointer(_)));
+                let operand = Operand::Bits(cursor.least_alignment(pointers.count()));
+                arguments.push(Typed { ty: Type::Int(64), operand });
+                Operation::Call(result, symbol, arguments)
+            }
             Operand::Global(symbol) => Operation::Call(result, symbol, arguments),
             operand => Operation::CallThrough(result, Typed { ty, operand }, arguments),
         })

@@ -58,7 +58,28 @@ __global__ __vector__ void assembly(__gm__ uint64_t* x) {
     x[1] = kept + cycles;
 }
 
+// The optimiser joins these stores of bytes, which start at no multiple of 4.
+__global__ __vector__ void pad_bytes(__gm__ uint8_t* x, int first) {
+    const auto ub = (__ubuf__ uint8_t*)0;
+    copy_gm_to_ubuf(ub, x, 0, 1, 1, 0, 0), pipe_barrier(PIPE_ALL);
+    for (int i = 0; i < 25; ++i) ub[first + i] = 9;
+    pipe_barrier(PIPE_ALL), copy_ubuf_to_gm(x, ub, 0, 1, 1, 0, 0);
+}
+
 #if __NPU_ARCH__ == 3510
+template <class T>
+void swap_ends(__ubuf__ T* row, int last) {
+    const T kept = row[0];
+    row[0] = row[last], row[last] = kept;
+}
+__global__ __vector__ void swap_narrow(__gm__ uint8_t* x) {
+    const auto ub = (__ubuf__ uint8_t*)0;
+    copy_gm_to_ubuf(ub, x, 0, 1, 1, 0, 0), pipe_barrier(PIPE_ALL);
+    swap_ends((__ubuf__ fp8_e4m3fn_t*)ub, 7), swap_ends((__ubuf__ int16_t*)ub + 4, 3);
+    ((__ubuf__ fp8_e4m3fn_t*)ub)[31] = 1.5f;
+    pipe_barrier(PIPE_ALL), copy_ubuf_to_gm(x, ub, 0, 1, 1, 0, 0);
+}
+
 // It names no cores, and its cube core does nothing but copy.
 __global__ __aicore__ void through_l1(__gm__ uint8_t* x, __gm__ uint8_t* y) {
     const auto ub = (__ubuf__ uint8_t*)0;

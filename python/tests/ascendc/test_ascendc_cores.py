@@ -69,6 +69,18 @@ def test_assembly_may_fence_pause_and_read_the_clock():
     assert x[1] == 7
 
 
+def test_stores_of_bytes_need_no_alignment():
+    x = np.arange(32, dtype=np.uint8)
+    assert codes(kernel("pad_bytes")(x, 7)) == []
+    assert x.tolist() == [*range(7)] + [9] * 25
+
+
+def test_floats_of_a_byte_are_assigned_in_ub():
+    x = np.arange(32, dtype=np.uint8)
+    assert codes(kernel("swap_narrow")(x)) == []
+    assert x.tolist() == [7, *range(1, 7), 0, 14, 15, *range(10, 14), 8, 9, *range(16, 31), 0b0_0111_100]
+
+
 def test_a_cube_core_that_only_copies_has_work():
     x, y = np.arange(64, dtype=np.uint8), np.zeros(64, np.uint8)
     assert codes(kernel("through_l1")(x, y)) == []
@@ -116,3 +128,17 @@ def test_philox_carries_into_every_word_of_its_counter():
     kernel("rearrange", "tensors.cpp")(np.zeros(65, np.int32), y, tiling_key=6)
     # Random123's known answer for a key and a counter of zeros, which the third counter is.
     assert y[2].tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+
+
+@pytest.mark.parametrize("key", [1, 2], ids=["in a scope", "in a function"])
+def test_an_operator_keeps_its_own_functions_and_its_static_rounding(key):
+    x = np.arange(-16, 16, 0.5, dtype=np.float32) + 0.375
+    wanted = np.floor(x + 0.25)
+    shift = tiletime.open_kernel(HERE / "operator.cpp", HERE / "operator_tiling.h", define={"TILING_KEY_VAR": key})
+    assert codes(shift(x, bytes(64) + (48).to_bytes(8, "little"))) == []
+    np.testing.assert_array_equal(x.view(np.int32), wanted)
+
+
+def test_a_key_that_the_preprocessor_tests_is_asked_for():
+    with pytest.raises(ValueError, match="defines TILING_KEY_VAR for each key"):
+        tiletime.open_kernel(HERE / "operator.cpp", HERE / "operator_tiling.h")

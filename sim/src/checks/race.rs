@@ -12,7 +12,7 @@
 
 use smallvec::SmallVec;
 use tiletime_isa::instr::{Access, AccessKind};
-use tiletime_isa::{Code, Finding, Pipe, Severity, SiteId};
+use tiletime_isa::{Code, Finding, Pipe, Severity, SiteId, Space};
 
 use super::history::Record;
 use super::{Cause, atomics, rewrites, unused_loads};
@@ -80,7 +80,15 @@ pub(super) fn check(
             && !earlier.kind.writes()
             && earlier.stamp.block != actor.block
             && repeats(earlier.stamp.block);
-        if (are_stores || is_repeated) && is_ahead && plan.options.values {
+        // The vendor's loop for a transposed operand lets each load overwrite the last one's padding.
+        let is_tiling = are_stores
+            && (earlier.stamp.block, usize::from(earlier.stamp.pipe), earlier.site)
+                == (actor.block, actor.pipe, site)
+            && matches!(access.address.space, Space::L0a | Space::L0b)
+            && earlier.start < start;
+        if is_tiling {
+            continue;
+        } else if (are_stores || is_repeated) && is_ahead && plan.options.values {
             rewrites::defer(port, (access, location), earlier, cause, finding);
         } else if are_stores && are_twins && !plan.options.values {
             port.log.findings.report(cause.at_severity(Severity::Warning), || {

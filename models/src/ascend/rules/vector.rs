@@ -54,10 +54,11 @@ pub(super) fn reduce(op: &VectorReduce) -> Checked {
     aligned("dst", op.dst, bytes)
 }
 
-/// `Brcb`.
+/// `Brcb`. One repeat has read its source before it writes, which PTO's `TCI` relies on.
 #[inline]
 pub(super) fn spread(op: &VectorSpread) -> Checked {
-    apart(op.dst, op.src, op.repeats.min(1).into())
+    let checked = apart(op.dst, op.src, op.repeats.min(1).into());
+    if op.repeats == 1 { advised(checked) } else { checked }
 }
 
 /// `MrgSort`.

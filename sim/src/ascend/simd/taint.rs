@@ -164,7 +164,12 @@ impl Taints {
             | SimdOp::Round(_)
             | SimdOp::Arrange(Arrange::Ramp | Arrange::RampDown) => lanes::unary(dtype, taints(0)),
             SimdOp::Binary(op) => {
-                lanes::binary(op, dtype, [&value(0), &value(1)], [&taints(0), &taints(1)])
+                let is_with_itself = matches!(code.args[1], SimdOperand::Vector(_))
+                    && operation.args[0] == operation.args[1];
+                let rest = is_with_itself.then(|| lanes::cancelled(op, dtype, &taints(0)));
+                rest.flatten().unwrap_or_else(|| {
+                    lanes::binary(op, dtype, [&value(0), &value(1)], [&taints(0), &taints(1)])
+                })
             }
             SimdOp::Fma => {
                 lanes::fma(dtype, [&value(0), &value(1)], [&taints(0), &taints(1), &taints(2)])

@@ -101,12 +101,15 @@ impl Run<'_> {
         };
         match instr {
             Instr::VectorBinary(op) => match binary_function(op.op) {
-                Some(function) => lanes::binary(
-                    function,
-                    op.dtype,
-                    [&real(1), &real(2)],
-                    [&taints(1), &taints(2)],
-                ),
+                Some(function) => {
+                    let (is_with_itself, taints) =
+                        (self.streams[1] == self.streams[2], [&taints(1), &taints(2)]);
+                    let rest =
+                        is_with_itself.then(|| lanes::cancelled(function, op.dtype, taints[0]));
+                    rest.flatten().unwrap_or_else(|| {
+                        lanes::binary(function, op.dtype, [&real(1), &real(2)], taints)
+                    })
+                }
                 None => {
                     let [factor, term] = if op.op == VectorBinaryOp::Mla { [2, 0] } else { [0, 2] };
                     lanes::fma(

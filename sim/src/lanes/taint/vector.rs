@@ -80,6 +80,15 @@ pub(crate) fn binary(
     result
 }
 
+/// The taints of `op` of a value and itself, where the two cancel. Kernels clear memory that way.
+pub(crate) fn cancelled(op: LaneBinary, dtype: DType, taints: &Vector) -> Option<Vector> {
+    match op {
+        LaneBinary::Xor => Some(Vector::ZERO),
+        LaneBinary::Sub => Some(Vector(unary(dtype, *taints).0.map(|it| super::masked(dtype, it)))),
+        _ => None,
+    }
+}
+
 /// The taints of `a * b + c`, given the values of the two factors.
 pub(crate) fn fma(dtype: DType, factors: [&Vector; 2], [a, b, c]: [&Vector; 3]) -> Vector {
     unary(dtype, either(&binary(LaneBinary::Mul, dtype, factors, [a, b]), c))

@@ -17,13 +17,38 @@ struct Narrow {
     uint8_t bits;
     Narrow() = default;
     Narrow(float value) : bits(__tt_cast(DType::F32, dtype, __builtin_bit_cast(uint32_t, value))) {}
+    template <class = void>
+    Narrow(const __ubuf__ Narrow& other) : bits(other.bits) {}
     operator float() const { return __builtin_bit_cast(float, uint32_t(__tt_cast(dtype, DType::F32, bits))); }
 };
 struct Int4 {
     int8_t bits;
     Int4() = default;
     constexpr Int4(int value) : bits(value & 15) {}
+    template <class = void>
+    Int4(const __ubuf__ Int4& other) : bits(other.bits) {}
 };
+
+// Those two are built into the vendor's compiler, but are structs here, whose `=` cannot write to UB. Where clang
+// says so, assignments.rs turns `a = b` into `a |= Assigned{} = b`.
+template <class T>
+struct Assigning {
+    T& value;
+};
+struct Assigned {
+    template <class T>
+    auto operator=(T&& value) const {
+        return Assigning<std::remove_reference_t<T>>{value};
+    }
+};
+template <class T, class U>
+void operator|=(T& to, Assigning<U> from) {
+    to = from.value;
+}
+template <class T, class U, class = decltype(T::bits)>
+void operator|=(__ubuf__ T& to, Assigning<U> from) {
+    to.bits = T(from.value).bits;
+}
 
 template <class T>
 struct Identity {
@@ -155,6 +180,11 @@ inline void drain(pipe_t pipe) {
 constexpr uint64_t FLAGS_ADDRESS = 0xff750000;
 
 constexpr long cross_mode(long number) { return number == 4 ? long(CrossMode::Direct) : number; }
+
+// The type T, but in a function template not before it is instantiated. Clang binds a call whose template takes a
+// static by reference too early, and then crashes or reads zeros. rewrite.rs gives such statics this type.
+template <class T, size_t of_function>
+using Late = std::enable_if_t<of_function != 0, T>;
 
 // A constant whose type tells it from the others of its kind.
 template <class Kind, int number>

@@ -49,8 +49,8 @@ TILETIME_COMPOSED(FasterGeluV2, a.add(a.min(a.mul(b.abs(x), 0.7071f), 1.769f), -
 
 #define TILETIME_GATED(Name, parameter, ...)                                                                           \
     template <class T, bool = false, class... Rest>                                                                    \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& first, const LocalTensor<T>& second,                    \
-              parameter const Rest&... rest) {                                                                         \
+    tt::IfOptional<Rest...> Name(const LocalTensor<T>& dst, const LocalTensor<T>& first, const LocalTensor<T>& second, \
+                                 parameter const Rest&... rest) {                                                      \
         detail::map(dst, first, second, detail::scratch_among(rest...), detail::among<long>(first.GetSize(), rest...), \
                     TILETIME_STEPS(__VA_ARGS__));                                                                      \
     }

@@ -32,17 +32,18 @@ void SoftmaxGrad(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const Lo
     SoftmaxGrad<T, false, isNz>(dst, grad, src, {}, tiling, isFront, shape);
 }
 template <class T, bool = false, bool isNz = false, class... Rest>
-void SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src,
-                      const Rest&... rest) {
+tt::IfOptional<Rest...> SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTensor<T>& grad,
+                                         const LocalTensor<T>& src, const Rest&... rest) {
     SoftmaxGrad<T, false, isNz>(dst, grad, src, detail::among(LocalTensor<uint8_t>(), rest...), {}, true,
                                 detail::shape_among(rest...));
 }
 
 // With `n` the normalised row and `g` the gradient times gamma: `(g - mean(g) - n mean(g n)) / deviation`.
 template <class T, bool = false, class... Rest>
-void LayerNormGrad(const LocalTensor<T>& dst, const LocalTensor<T>& normalised, const LocalTensor<T>& grad,
-                   const LocalTensor<T>& src, const LocalTensor<T>& variances, const LocalTensor<T>& means,
-                   const LocalTensor<T>& gamma, const Rest&... rest) {
+tt::IfOptional<Rest...> LayerNormGrad(const LocalTensor<T>& dst, const LocalTensor<T>& normalised,
+                                      const LocalTensor<T>& grad, const LocalTensor<T>& src,
+                                      const LocalTensor<T>& variances, const LocalTensor<T>& means,
+                                      const LocalTensor<T>& gamma, const Rest&... rest) {
     const LayerNormGradTiling t = detail::among(LayerNormGradTiling(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     for (long i = 0, length = t.originalHLength; i < long(t.bLength) * t.sLength; ++i) {
@@ -70,8 +71,9 @@ void LayerNormGrad(const LocalTensor<T>& dst, const LocalTensor<T>& normalised, 
     }
 }
 template <class T, bool = false, class... Rest>
-void LayerNormGradBeta(const LocalTensor<T>& ofGamma, const LocalTensor<T>& ofBeta, const LocalTensor<T>& normalised,
-                       const LocalTensor<T>& grad, const Rest&... rest) {
+tt::IfOptional<Rest...> LayerNormGradBeta(const LocalTensor<T>& ofGamma, const LocalTensor<T>& ofBeta,
+                                          const LocalTensor<T>& normalised, const LocalTensor<T>& grad,
+                                          const Rest&... rest) {
     const LayerNormGradBetaTiling t = detail::among(LayerNormGradBetaTiling(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     bench.each(t.originalHLength, [&](long first, long count) {

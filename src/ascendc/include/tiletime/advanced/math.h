@@ -64,19 +64,19 @@ void Power(const LocalTensor<T>& dst, tt::Same<T> base, const LocalTensor<T>& ex
     Duplicate(dst, base, count), tt::drain(PIPE_V), Power(dst, dst, exponent, count);
 }
 template <const auto&... config, class T, class... Rest>
-void Fma(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c,
-         const Rest&... rest) {
+tt::IfOptional<Rest...> Fma(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,
+                            const LocalTensor<T>& c, const Rest&... rest) {
     detail::call_library<T, T>(tt::MathFunction::Fma, detail::among<long>(a.GetSize(), rest...), dst.at(), a.at(),
                                b.at(), c.at());
 }
 template <const auto&... config, class T, class... Rest>
-void SinCos(const LocalTensor<T>& sines, const LocalTensor<T>& cosines, const LocalTensor<T>& src,
-            const Rest&... rest) {
+tt::IfOptional<Rest...> SinCos(const LocalTensor<T>& sines, const LocalTensor<T>& cosines, const LocalTensor<T>& src,
+                               const Rest&... rest) {
     Sin(sines, src, rest...), Cos(cosines, src, rest...);
 }
 #define TILETIME_TEST(Name, Function)                                                                                 \
     template <const auto&... config, class T, class U, class... Rest>                                                 \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, const Rest&... rest) {                            \
+    tt::IfOptional<Rest...> Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, const Rest&... rest) {         \
         detail::call_library<T, U>(tt::MathFunction::Function, detail::among<long>(src.GetSize(), rest...), dst.at(), \
                                    src.at());                                                                         \
     }
@@ -100,7 +100,7 @@ void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor
     [&](detail::Floats r, detail::Floats x, detail::Floats y, detail::Floats a, detail::Floats b) { __VA_ARGS__; }
 #define TILETIME_COMPOSED(Name, ...)                                                                            \
     template <class T, bool = false, bool = false, class... Rest>                                               \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {                      \
+    tt::IfOptional<Rest...> Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {   \
         detail::map(dst, src, src, detail::scratch_among(rest...), detail::among<long>(src.GetSize(), rest...), \
                     TILETIME_STEPS(__VA_ARGS__));                                                               \
     }
@@ -134,7 +134,8 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tt::Same<U> valu
     Axpy(dst, src, value, count);
 }
 template <class T, bool = false, class... Rest>
-void Xor(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, const Rest&... rest) {
+tt::IfOptional<Rest...> Xor(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,
+                            const Rest&... rest) {
     const long count = detail::among<long>(a.GetSize(), rest...);
     const detail::Scratch scratch = detail::scratch_among(rest...);
     for (long first = 0, stretch = scratch.bytes / sizeof(T); first < count; first += stretch) {

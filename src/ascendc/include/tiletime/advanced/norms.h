@@ -79,7 +79,8 @@ void layer_norm(const Bench& bench, const LocalTensor<T>& dst, const LocalTensor
 }  // namespace detail
 
 template <class T, bool = false, class... Rest>
-void RmsNorm(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gamma, const Rest&... rest) {
+tt::IfOptional<Rest...> RmsNorm(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gamma,
+                                const Rest&... rest) {
     const RmsNormTiling t = detail::among(RmsNormTiling(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     const detail::Floats zero = bench.number(0).fill(0);
@@ -117,9 +118,10 @@ void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<float>& means, const
     }
 }
 template <class U, class T, bool = false, const NormalizeConfig& config = NLCFG_NORM, class... Rest>
-void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& factors, const LocalTensor<float>& means,
-               const LocalTensor<float>& variances, const LocalTensor<T>& src, const LocalTensor<U>& gamma,
-               const LocalTensor<U>& beta, const Rest&... rest) {
+tt::IfOptional<Rest...> Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& factors,
+                                  const LocalTensor<float>& means, const LocalTensor<float>& variances,
+                                  const LocalTensor<T>& src, const LocalTensor<U>& gamma, const LocalTensor<U>& beta,
+                                  const Rest&... rest) {
     const NormalizePara p = detail::among(NormalizePara(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     for (long i = 0; i < p.aLength; ++i) {
@@ -156,9 +158,9 @@ void DeepNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const Loca
 
 // Each group of channels is one set of values, and each channel has its own `gamma` and `beta`.
 template <class T, bool = false, class... Rest>
-void GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const LocalTensor<T>& variances,
-               const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
-               const Rest&... rest) {
+tt::IfOptional<Rest...> GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means,
+                                  const LocalTensor<T>& variances, const LocalTensor<T>& src,
+                                  const LocalTensor<T>& gamma, const LocalTensor<T>& beta, const Rest&... rest) {
     using detail::Floats;
     const GroupNormTiling t = detail::among(GroupNormTiling(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
@@ -187,9 +189,9 @@ void GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const Loc
 
 // Each column is one set of values, and each row has its own `gamma` and `beta`.
 template <class T, bool = false, bool = false, class... Rest>
-void BatchNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means, const LocalTensor<T>& variances,
-               const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
-               const Rest&... rest) {
+tt::IfOptional<Rest...> BatchNorm(const LocalTensor<T>& dst, const LocalTensor<T>& means,
+                                  const LocalTensor<T>& variances, const LocalTensor<T>& src,
+                                  const LocalTensor<T>& gamma, const LocalTensor<T>& beta, const Rest&... rest) {
     using detail::Floats;
     const BatchNormTiling t = detail::among(BatchNormTiling(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));

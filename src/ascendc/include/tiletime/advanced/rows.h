@@ -81,7 +81,7 @@ void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor
 }
 
 template <class T, class = T, auto... settings, class... Rest>
-void Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+tt::IfOptional<Rest...> Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
     const MeanParams p = detail::among(MeanParams(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     for (long i = 0; i < p.outter; ++i) {
@@ -132,7 +132,8 @@ void ReduceMean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Loca
 }
 
 template <class T, const CumSumConfig& config = defaultCumSumConfig, class... Rest>
-void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src, const Rest&... rest) {
+tt::IfOptional<Rest...> CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
+                               const Rest&... rest) {
     const CumSumInfo shape = detail::among(CumSumInfo(), rest...);
     const long rows = shape.outter, cols = shape.inner;
     const detail::Bench bench(detail::scratch_among(rest...));

@@ -181,3 +181,19 @@ Scratch scratch_among(const Rest&... rest) {
     return Scratch::of(among(LocalTensor<uint8_t>(), rest...));
 }
 }  // namespace AscendC::detail
+
+// A call takes no struct of a kernel's among those, so it yields to the kernel's own function of that name.
+namespace tiletime {
+std::false_type is_of_api(...);
+template <class T>
+constexpr bool is_optional =
+    !std::is_class_v<T> || std::is_convertible_v<T, float> || decltype(is_of_api((T*)nullptr))::value;
+template <class... Rest>
+using IfOptional = std::enable_if_t<(is_optional<Rest> && ...)>;
+}  // namespace tiletime
+namespace AscendC {
+std::true_type is_of_api(const void*);
+namespace tiling {
+using AscendC::is_of_api;
+}
+}  // namespace AscendC

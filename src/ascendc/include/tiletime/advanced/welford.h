@@ -19,8 +19,9 @@ struct WelfordFinalizePara {
     float abRec, rRec, rRecWithCorrection;
 };
 template <class T, class U, bool = false, const auto&... config, class... Rest>
-void WelfordUpdate(const LocalTensor<U>& means, const LocalTensor<U>& squares, const LocalTensor<U>& oldMeans,
-                   const LocalTensor<U>& oldSquares, const LocalTensor<T>& src, const Rest&... rest) {
+tt::IfOptional<Rest...> WelfordUpdate(const LocalTensor<U>& means, const LocalTensor<U>& squares,
+                                      const LocalTensor<U>& oldMeans, const LocalTensor<U>& oldSquares,
+                                      const LocalTensor<T>& src, const Rest&... rest) {
     const WelfordUpdateParam p = detail::among(WelfordUpdateParam(), rest...);
     const detail::Bench bench(detail::scratch_among(rest...));
     bench.each(p.abComputeLength, [&](long first, long count) {
@@ -37,8 +38,9 @@ void WelfordUpdate(const LocalTensor<U>& means, const LocalTensor<U>& squares, c
     }
 }
 template <bool = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG, class... Rest>
-void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance,
-                     const LocalTensor<float>& means, const LocalTensor<float>& squares, const Rest&... rest) {
+tt::IfOptional<Rest...> WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance,
+                                        const LocalTensor<float>& means, const LocalTensor<float>& squares,
+                                        const Rest&... rest) {
     const WelfordFinalizePara p = detail::among(WelfordFinalizePara(), rest...);
     constexpr bool has_counts = SupportType<LocalTensor<int32_t>, Rest...>();
     if (!has_counts && p.tailCountLength && p.tailCount != p.headCount)

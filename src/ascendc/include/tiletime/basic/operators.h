@@ -17,9 +17,17 @@
 #define KERNEL_TYPE_MIX_AIC_1_2 1, 2
 #define KERNEL_TASK_TYPE_DEFAULT(...) __tt_cores(-1, __VA_ARGS__)
 #define KERNEL_TASK_TYPE(key, ...) __tt_cores(key, __VA_ARGS__)
-#define TILING_KEY_IS(key) (uint64_t(__tt_tiling_key()) == uint64_t(key))
+#define TILING_KEY_IS(key) (uint64_t(TILING_KEY_VAR) == uint64_t(key))
 #define TILING_KEY_LIST(...) ::tiletime::has_key(__VA_ARGS__)
-#define TILING_KEY_VAR uint64_t(__tt_tiling_key())
+// The vendor's build defines this for each key in turn, and a kernel may test it with #if.
+#ifndef TILING_KEY_VAR
+#define TILING_KEY_VAR __tt_tiling_key()
+#endif
+
+#define PRELOAD(lines) ::icache_preload(lines)
+struct OpSystemRunCfg {
+    uint64_t l2Cacheoffset;
+};
 
 namespace tiletime {
 template <class... Keys>
@@ -29,7 +37,7 @@ bool has_key(Keys... keys) {
 template <class T>
 T read_tiling(const void* from) {
     T tiling;
-    __builtin_memcpy((void*)&tiling, from, sizeof tiling);
+    __builtin_memcpy((void*)&tiling, __builtin_assume_aligned(from, 8), sizeof tiling);
     return tiling;
 }
 template <class Own, class Hosts>

@@ -52,11 +52,11 @@ template <class T>
 struct SizeOfBits : std::integral_constant<uint32_t, tt::bits_of<T>> {};
 // The last parameters make these two yield to a kernel's own.
 template <class T, class... None>
-constexpr T CeilAlign(T a, T b, None...) {
+constexpr std::enable_if_t<!std::is_class_v<T>, T> CeilAlign(T a, T b, None...) {
     return Std::ceil_align(a, b);
 }
 template <class T, class... None>
-constexpr T CeilDiv(T a, T b, None...) {
+constexpr std::enable_if_t<!std::is_class_v<T>, T> CeilDiv(T a, T b, None...) {
     return Std::ceil_division(a, b);
 }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return Std::ceil_division(a, b); }

@@ -7,6 +7,7 @@
 enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR, ROW_MAJOR = ND, COLUMN_MAJOR = 8 };
 enum class LayoutMode { NONE, BSNGD, SBNGD, BNGS1S2, NORMAL };
 enum class BatchMode { NONE, BATCH_LESS_THAN_L1, BATCH_LARGE_THAN_L1, SINGLE_LARGE_THAN_L1 };
+enum class BatchOutMode { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
 enum class IterateOrder { ORDER_M, ORDER_N, UNDEF };
 enum class ScheduleType { INNER_PRODUCT, OUTER_PRODUCT };
 enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
@@ -18,13 +19,45 @@ enum IterateMode : uint8_t {
     ITERATE_MODE_DEFAULT = 255
 };
 
+// Kernels fill these in by position, so the order of their fields is the vendor's.
+struct MatmulConfig {
+    bool doNorm, doBasicBlock, doMultiDataLoad;
+    uint32_t basicM, basicN, basicK;
+    bool intrinsicsCheck, isNBatch, enVecND2NZ, doSpecialBasicBlock;
+    uint32_t doMTE2Preload, singleCoreM, singleCoreN, singleCoreK, stepM, stepN, baseMN, singleCoreMN;
+    bool enUnitFlag = true, isPerTensor, hasAntiQuantOffset, doIBShareNorm, doSpecialMDL, enableInit = true;
+    BatchMode batchMode;
+    bool enableEnd = true, enableGetTensorC = true, enableSetOrgShape = true, enableSetBias = true,
+         enableSetTail = true, enableQuantVector = true, enableSetDefineData = true;
+    uint8_t iterateMode = ITERATE_MODE_DEFAULT;
+    bool enableReuse = true, enableUBReuse, enableL1CacheUB, intraBlockPartSum;
+    IterateOrder iterateOrder = IterateOrder::UNDEF;
+    ScheduleType scheduleType;
+    bool enableDoubleCache, isBiasBatch = true, enableStaticPadZeros, isPartialOutput, enableMixDualMaster,
+                            isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad, isCO1Shared;
+    uint32_t sharedCO1BufferSize;
+    BatchOutMode bmmOutMode;
+    bool enableL1BankConflictOptimise, enableRelu;
+};
+
+// The parts that GetMMConfig takes. Each passes on the settings that ours reads.
 struct MatmulShapeParams {
     uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
+
+    constexpr void apply(MatmulConfig& to) const {
+        to.singleCoreM = singleCoreM, to.singleCoreN = singleCoreN, to.singleCoreK = singleCoreK;
+        to.basicM = basicM, to.basicN = basicN, to.basicK = basicK;
+    }
 };
 struct MatmulBatchParams {
     bool isNBatch;
     BatchMode batchMode;
     bool isBiasBatch = true;
+    BatchOutMode bmmOutMode;
+
+    constexpr void apply(MatmulConfig& to) const {
+        to.isNBatch = isNBatch, to.batchMode = batchMode, to.isBiasBatch = isBiasBatch, to.bmmOutMode = bmmOutMode;
+    }
 };
 struct MatmulFuncParams {
     bool intrinsicsCheck, enVecND2NZ, enableDoubleCache, enableL1CacheUB;
@@ -32,14 +65,17 @@ struct MatmulFuncParams {
     IterateOrder iterateOrder = IterateOrder::UNDEF;
     ScheduleType scheduleType;
     bool enableReuse = true, enableUBReuse, isPartialOutput, isA2B2Shared, isEnableChannelSplit, enableKdimReorderLoad,
-         enableRelu;
-};
+         enableL1BankConflictOptimise, enableRelu;
 
-struct MatmulConfig : MatmulShapeParams, MatmulBatchParams, MatmulFuncParams {
-    bool doNorm, doMultiDataLoad, enUnitFlag, enableMixDualMaster, enableInit, enableEnd, enableGetTensorC,
-        enableSetOrgShape, enableSetBias, enableSetTail, enableQuantVector, enableSetDefineData, enableStaticPadZeros,
-        enableL1BankConflictOptimise, isCO1Shared;
-    uint8_t iterateMode;
+    constexpr void apply(MatmulConfig& to) const {
+        to.iterateOrder = iterateOrder, to.isPartialOutput = isPartialOutput;
+        to.isEnableChannelSplit = isEnableChannelSplit, to.enableRelu = enableRelu;
+    }
+};
+struct MatmulBiasParams {
+    bool enableSetBias = true;
+
+    constexpr void apply(MatmulConfig& to) const { to.enableSetBias = enableSetBias; }
 };
 
 constexpr MatmulConfig GetNormalConfig(bool = false, bool batchLoop = false, bool = false, BatchMode = {}, bool = true,
@@ -76,7 +112,7 @@ constexpr MatmulConfig GetMMConfig(const Parts&... parts) {
     MatmulConfig config = mode == MatmulConfigMode::CONFIG_MDL || mode == MatmulConfigMode::CONFIG_SPECIALMDL
                               ? GetMDLConfig()
                               : GetNormalConfig();
-    ((static_cast<Parts&>(config) = parts), ...);
+    (parts.apply(config), ...);
     return config;
 }
 inline constexpr MatmulConfig CFG_NORM = GetNormalConfig(), CFG_MDL = GetMDLConfig(), CFG_IBSHARE_NORM = CFG_NORM;

@@ -7,7 +7,9 @@
         void SaveToBuffer(void* to, size_t room) const {                        \
             if (room >= sizeof(Name)) __builtin_memcpy(to, this, sizeof(Name)); \
         }
-#define END_TILING_DATA_DEF }
+#define END_TILING_DATA_DEF \
+    }                       \
+    ;
 #define TILING_DATA_FIELD_DEF(Type, name)                   \
     Type name = {};                                         \
     constexpr void set_##name(Type value) { name = value; } \
@@ -16,15 +18,15 @@
     Type name[length] = {};                                                              \
     void set_##name(const Type* values) { __builtin_memcpy(name, values, sizeof name); } \
     Type* get_##name() { return name; }
-#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name
+#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name;
 // This stands inside `namespace optiling`, and a kernel sees the structure outside it. Of several, the
-// one that is registered first is a kernel's default.
+// first that is registered under an operator's own name is a kernel's default.
 #ifdef TILETIME_OPERATOR
 #define REGISTER_TILING_DATA_CLASS(Operator, Name) \
     }                                              \
     using optiling::Name;                          \
     namespace optiling {                           \
-    Name registered_tiling(::tiletime::Rank<__COUNTER__>);
+    Name registered_tiling(::tiletime::Rank<__COUNTER__ + 64 * ::tiletime::is_secondary(#Operator)>);
 #else
 #define REGISTER_TILING_DATA_CLASS(Operator, Name)
 #endif
@@ -33,7 +35,12 @@ namespace tiletime {
 template <int rank>
 struct Rank : Rank<rank + 1> {};
 template <>
-struct Rank<64> {};
+struct Rank<128> {};
+// A nested structure is registered as `NameOp`, and that of one tiling key as `Operator_key`.
+template <size_t size>
+constexpr bool is_secondary(const char (&name)[size]) {
+    return (size > 3 && name[size - 3] == 'O' && name[size - 2] == 'p') || __builtin_char_memchr(name, '_', size);
+}
 }  // namespace tiletime
 
 // clang-format off
