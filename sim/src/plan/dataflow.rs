@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tiletime_isa::instr::{Issue, OperandKind, Role};
+use tiletime_isa::instr::{Issue, Opcode, OperandKind, Role};
 use tiletime_isa::recording::{Entry, Recording, Tape};
 use tiletime_isa::simd::{ArgClass, Load, SimdArg, SimdOp, SimdStmt, Store};
 use tiletime_isa::{Action, Caching, Expr, Named, Node, Program, Region, Space, Stmt, VarId};
@@ -360,6 +360,10 @@ impl<'a> Graph<'a> {
                 OperandKind::Bits => inputs.extend(self.inputs(operand, None)),
                 _ => self.control(operand, None),
             }
+        }
+        // A wait is a loop that branches on its word and its value.
+        if issue.opcode == Opcode::WaitWord {
+            self.roots.extend(&inputs);
         }
         if schema.uses_state(|position| issue.operands[position].is_some()) {
             self.flow(Holder::Engines, &inputs);

@@ -20,6 +20,8 @@
 //! - `#~ output y = FORMULA within 1e-6`: Each element of a tensor of one or two dimensions, to an
 //!   absolute tolerance that is 0 if not given. Above 4,096 elements an even sample is compared.
 //!
+//! A file that runs clean must take the same cycles without values.
+//!
 //! Tensors start with seeded random data. A formula is evaluated in `f64`, with `i` and `j` as the
 //! element's indices. It has numbers, the `arg` names, `+ - * / % == <`, `c ? a : b`, `max(a, b)`,
 //! `exp(a)` and `sum(k, COUNT, TERM)`. `x(i, j)` is an element of `x` **before** the launch, and its
@@ -38,7 +40,7 @@ use std::{env, fs};
 
 use expected::{Expected, Mark, Output};
 use formula::Tensors;
-use tiletime::{Chip, Code, Kernel, Launch, Printer, Run, Severity};
+use tiletime::{Chip, Code, Kernel, Launch, Printer, Run, Severity, Status};
 
 /// The elements of an output that are compared, if it has more.
 const MOST_COMPARED: u64 = 4096;
@@ -124,11 +126,15 @@ fn check(name: &str, source: &str) -> Checked<String> {
         }
         (Err(error), None) => return Err(error.into()),
     };
-    let mut launch = kernel.launch();
-    for (parameter, value) in &expected.arguments {
-        launch.scalar(parameter, *value)?;
-    }
-    launch.randomize_missing()?;
+    let bind = || -> Checked<Launch> {
+        let mut launch = kernel.launch();
+        for (parameter, value) in &expected.arguments {
+            launch.scalar(parameter, *value)?;
+        }
+        launch.randomize_missing()?;
+        Ok(launch)
+    };
+    let mut launch = bind()?;
     let mut before = Tensors::new();
     for tensor in kernel.tensors() {
         let array = launch.output(&tensor.name)?;
@@ -139,6 +145,11 @@ fn check(name: &str, source: &str) -> Checked<String> {
         true => launch.run(&chip, &tiletime::Options::default())?,
         false => replay::run_and_replay(&mut launch, &chip)?,
     };
+    if run.status == Status::Ok {
+        let mut options = tiletime::Options::default();
+        options.values = false;
+        same("the cycles without values", &bind()?.run(&chip, &options)?.cycles, &run.cycles)?;
+    }
     // Most files write just a part of their tensors, so that advice counts only where some is marked.
     if expected.marks.iter().all(|mark| mark.severity != Severity::Advice) {
         run.findings
