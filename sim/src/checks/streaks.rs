@@ -22,16 +22,19 @@ struct Streak {
 }
 
 impl Streak {
-    /// Takes in an element of the same statement, if it lies within or right after.
+    /// Takes in an element of the same statement, if it lies within or right beside.
     #[inline]
     fn absorb(&mut self, next: &Streak) -> bool {
         let offset = next.first.at.wrapping_sub(self.first.at) as u64;
+        let is_before = offset == next.bytes.wrapping_neg();
         let joins = (self.kind, self.site, self.element_bytes)
             == (next.kind, next.site, next.bytes)
             && Address { at: self.first.at, ..next.first } == self.first
-            && offset <= self.bytes
+            && (offset <= self.bytes || is_before)
             && offset & (next.bytes - 1) == 0;
-        if joins {
+        if joins && is_before {
+            (self.first, self.bytes) = (next.first, self.bytes + next.bytes);
+        } else if joins {
             self.bytes = self.bytes.max(offset + next.bytes);
         }
         joins

@@ -44,7 +44,7 @@ struct Eviction {
     blocks: Range<usize>,
 }
 
-/// A block of which `writer` has `written` some bytes, since it was `victim`'s.
+/// A block of which `writer` was the last to write some bytes, since it was `victim`'s.
 struct Shared {
     block: usize,
     victim: Owner,
@@ -426,26 +426,25 @@ impl Validity {
         if self.undefined.block(block) == u32::MAX && self.taints[block] == 0 {
             return writer;
         }
-        let earlier = self.shared.iter().rposition(|it| it.block == block);
-        if let Some(it) = earlier.map(|at| &mut self.shared[at])
-            && it.writer == writer
-            && it.written | bits != u32::MAX
-        {
-            it.written |= bits;
-            return Owner::ANYONE;
+        let (mut victim, mut written, mut is_known) = (self.owners[block], bits, false);
+        for it in self.shared.iter_mut().filter(|it| it.block == block) {
+            victim = it.victim;
+            if it.writer == writer {
+                it.written |= bits;
+                (written, is_known) = (it.written, true);
+            } else {
+                it.written &= !bits;
+            }
         }
-        let (victim, written) = match earlier.and_then(|at| self.shared.remove(at)) {
-            Some(earlier) if earlier.writer == writer => (earlier.victim, earlier.written | bits),
-            _ => (self.owners[block], bits),
-        };
         if written == u32::MAX {
+            self.shared.retain(|it| it.block != block);
             self.note_eviction(victim, Eviction { by: writer, site, blocks: block..block + 1 });
             return writer;
         }
-        if self.shared.len() == MOST_SHARED {
-            self.shared.pop_front();
+        if !is_known {
+            self.shared.drain(..(self.shared.len() + 1).saturating_sub(MOST_SHARED));
+            self.shared.push_back(Shared { block, victim, writer, written });
         }
-        self.shared.push_back(Shared { block, victim, writer, written });
         Owner::ANYONE
     }
 
