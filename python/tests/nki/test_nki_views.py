@@ -49,6 +49,17 @@ def test_a_view(view, expected, on_chip):
     np.testing.assert_array_equal(seen(view, on_chip), expected, strict=True)
 
 
+@pytest.mark.parametrize("view", [lambda t: t.reshape((4, 48)), lambda t: t[2:5], lambda t: t[3], lambda t: t[:, 1:3]])
+def test_a_kernel_may_return_a_view(view):
+    @nki.jit
+    def kernel(x):
+        out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        nisa.dma_copy(out, x)
+        return view(out)
+
+    np.testing.assert_array_equal(kernel(X), view(X), strict=True)
+
+
 @pytest.mark.parametrize("on_chip", [False, True])
 def test_plain_slices_and_integers(on_chip):
     rng = np.random.default_rng(1)

@@ -7,6 +7,7 @@ import enum
 import functools
 import inspect
 import os
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -94,7 +95,10 @@ class _Arrays:
         storage, array = tensor.storage, self.arrays[tensor.storage]
         if tensor.dtype != storage.dtype:
             array = array.reshape(-1).view(_arrays.empty((0,), host_name(tensor.dtype), array).dtype)
-        if tensor.offset or tensor.shape != tuple(array.shape) or tensor.strides != dense_strides(tensor.shape):
+        if tensor.strides == dense_strides(tensor.shape):
+            if tensor.offset or tensor.shape != tuple(array.shape):
+                array = array.reshape(-1)[tensor.offset :][: math.prod(tensor.shape)].reshape(tensor.shape)
+        else:
             steps = np.ix_(*(stride * np.arange(count) for stride, count in tensor.get_pattern()))
             array = array.reshape(-1)[sum(steps, np.array(tensor.offset))]
         return sys.modules["jax"].numpy.asarray(array) if _is_jax_array(self.like) else array
