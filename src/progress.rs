@@ -10,6 +10,7 @@ use crate::Watcher;
 
 /// A launch that ends sooner shows nothing.
 const SHOWN_AFTER: Duration = Duration::from_secs(1);
+const STEPS: u64 = 1000;
 
 /// A bar on standard error, if that is a terminal. It goes when it is dropped.
 #[derive(Debug)]
@@ -31,14 +32,20 @@ impl Watcher for LaunchBar {
             return;
         }
         let bar = self.bar.get_or_init(|| {
-            let template = "{prefix} {wide_bar} {human_pos}/{human_len} blocks, {msg}, {elapsed}";
-            ProgressBar::new(blocks)
+            let template = "{prefix} {wide_bar} {msg}, {elapsed}";
+            ProgressBar::new(STEPS)
                 .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
                 .with_prefix(printable(&self.kernel).to_string())
                 .with_elapsed(self.started.elapsed())
         });
-        bar.set_position(ended);
-        bar.set_message(format!("{} instructions", HumanCount(instructions)));
+        let [ended, blocks, instructions] = [ended, blocks, instructions].map(HumanCount);
+        bar.set_message(format!("{ended} of {blocks} blocks ended, {instructions} instructions"));
+    }
+
+    fn estimate(&self, share: &dyn Fn() -> f64) {
+        if let Some(bar) = self.bar.get().filter(|bar| !bar.is_hidden()) {
+            bar.set_position((share() * STEPS as f64) as u64);
+        }
     }
 }
 

@@ -137,6 +137,29 @@ impl Watcher for Reports {
     }
 }
 
+#[derive(Debug, Default)]
+struct Shares(Mutex<Vec<f64>>);
+
+impl Watcher for Shares {
+    fn progress(&self, _: u64, _: u64, _: u64) {}
+
+    fn estimate(&self, share: &dyn Fn() -> f64) {
+        self.0.lock().unwrap().push(share());
+    }
+}
+
+#[test]
+fn a_watcher_sees_a_single_block_get_on() {
+    let source = "tile 1; vector { for i in 0..40000 { barrier V } }";
+    let (shares, mut options) = (Arc::new(Shares::default()), Options::default());
+    options.watcher = Some(shares.clone());
+    let kernel = Kernel::from_tile(source, "k.tile").unwrap();
+    kernel.launch().run(&Chip::load("ascend950pr").unwrap(), &options).unwrap();
+    let shares = shares.0.lock().unwrap();
+    assert!(shares.is_sorted() && shares.last() == Some(&1.0), "{shares:?}");
+    assert!((shares[shares.len() / 2] - 0.5).abs() < 0.15, "{shares:?}");
+}
+
 #[test]
 fn a_watcher_sees_the_blocks_end() {
     let kernel = Kernel::from_tile(crate::command::RELAY, "k.tile").unwrap();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{AtomicCode, Code, Effect, Op, Reg};
+use super::{AtomicCode, Code, Effect, Frame, Op, Reg};
 
 /// What the course of a stretch of code depends on.
 pub(crate) struct ControlSlice {
@@ -38,6 +38,20 @@ impl Code {
         };
         count + step.max(0) * i128::from(turns) < bound
             && !(body.start..body.end - 1).any(may_cut_short)
+    }
+
+    /// Roughly how much of it a frame has run: of the turns of the outermost counted loop that it is in, or else of the ops.
+    pub fn share_done(&self, frame: &Frame) -> f64 {
+        let count = |body: Range<usize>| match self.ops[body.end - 1] {
+            Op::LoopNext { counter, end, .. } => {
+                Some([counter, end].map(|it| frame.get(it) as i64))
+            }
+            _ => None,
+        };
+        let outermost = self.loops_around(frame.pc).filter_map(count).last();
+        let [done, all] =
+            outermost.filter(|_| frame.pc > 0).unwrap_or([frame.pc as i64, self.ops.len() as i64]);
+        if all > 0 { (done as f64 / all as f64).clamp(0.0, 1.0) } else { 1.0 }
     }
 
     /// The scalar registers that `op` may write.

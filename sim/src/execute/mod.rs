@@ -42,7 +42,9 @@ pub(crate) use state::BlockState;
 
 use crate::checks::Log;
 use crate::plan::SharedPlan;
+use crate::scalar::ScalarState;
 use crate::timing::{Follower, Streams};
+use crate::world::{CoreSpec, Place};
 
 /// Registers execution's state, and returns the systems of one round.
 fn build<F: Family>(world: &mut World) -> Schedule {
@@ -173,12 +175,27 @@ fn end_round(
     plan: Res<SharedPlan>,
     residents: Res<Residents>,
     log: Res<Log>,
+    cores: InSlots<'_, '_, &ScalarState>,
     mut streams: ResMut<Streams>,
     mut timing: ResMut<Follower>,
 ) {
     if let Some(watcher) = &plan.options.watcher {
         let ended = residents.next_block - residents.blocks.len() as u32;
         watcher.progress(ended.into(), plan.blocks.into(), log.instructions);
+        watcher.estimate(&|| {
+            // The resident blocks take turns, so the first stands for all. A replay runs no code.
+            let first = residents.blocks.first().filter(|_| plan.recording.is_none());
+            let is_first = |place: &Place| first.is_some_and(|it| it.slot == place.slot as usize);
+            let mut units: Vec<_> = cores.iter().filter(|(place, _)| is_first(place)).collect();
+            units.sort_by_key(|(place, _)| place.index);
+            let share = |((_, unit), core): (&(_, &ScalarState), &CoreSpec)| {
+                plan.codes[core.code].share_done(&unit.frame)
+            };
+            let shares = units.iter().zip(&plan.cores).map(share);
+            let share = shares.reduce(f64::min).unwrap_or(0.0);
+            (f64::from(ended) + share * residents.blocks.len() as f64)
+                / f64::from(plan.blocks.max(1))
+        });
     }
     if matches!(residents.phase, Phase::Running | Phase::Finished) {
         timing.follow(&plan, &mut streams, residents.phase == Phase::Finished);

@@ -71,6 +71,9 @@ pub type SharedWriter = Arc<Mutex<Option<RecordingWriter>>>;
 pub trait Watcher: std::fmt::Debug + Send + Sync {
     /// So many of all its `blocks` have `ended`, and so many `instructions` have been issued.
     fn progress(&self, ended: u64, blocks: u64, instructions: u64);
+
+    /// Offers, after each [`Self::progress`], a guess at the share of the launch that is done. It may go back.
+    fn estimate(&self, _share: &dyn Fn() -> f64) {}
 }
 
 /// Says when a launch is to stop. Each of its threads asks often.
