@@ -6,8 +6,8 @@ import copy
 import enum
 import functools
 import inspect
-import os
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -76,17 +76,21 @@ pub(super) fn instruction(
 }
 
 /// Checks a gather's offsets. A source at a bare address has no extent, and stands for all the rest of UB. Such a
-/// gather is checked as one of only the bytes that its offsets span, and this is the work of that.
+/// gather is checked as one of only the bytes that its offsets span, or of none where they are not computed, and this is the
+/// work of that.
 #[inline]
 fn narrowed_gather(
     port: &mut Port<'_, '_>,
     work: &Prepared,
 ) -> Option<(Footprint, VectorWork, Vec<Location>)> {
     let Instr::VectorGather(gather) = &work.instr else { return None };
-    let vector = work.vector.as_ref().filter(|_| port.values)?;
-    let (least, greatest) = vector::gather_inside(port, gather, vector)?;
+    let (least, bytes) = match work.vector.as_ref().filter(|_| port.values) {
+        Some(vector) => vector::gather_inside(port, gather, vector)
+            .map(|(least, greatest)| (least, greatest - least + gather.item_bytes()))?,
+        None => (0, 0),
+    };
     let Region::Memory(_) = gather.src.region else { return None };
-    let (src, bytes) = (gather.src.offset(least as i64), greatest - least + gather.item_bytes());
+    let src = gather.src.offset(least as i64);
     let (vector, mut footprint) =
         (VectorGather { src, bytes, ..*gather }.work(), Footprint::default());
     vector.footprint(&mut footprint);
