@@ -131,7 +131,7 @@ pub(super) fn explain(output: &str, status: ExitStatus, headers: &str) -> Error 
             | "'type_traits' file not found" => {
                 "\nthe C++ library's headers are missing; install g++"
             }
-            text if text.contains("'DTYPE_") => {
+            text if text.contains("'DTYPE_") || text.contains("'ORIG_DTYPE_") => {
                 "\nthe vendor's build defines each DTYPE_ macro; give it with -D, or in Python with `define=`"
             }
             text if text.contains("macro '__tt_tiling_key'") => {

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use tiletime_frontends::ascendc::{allocation, is_workspace};
 use tiletime_isa::limits::{REGIONS, TENSOR_BYTES};
-use tiletime_isa::{DType, Region, Tensor, TensorRole};
+use tiletime_isa::{DType, Region, Severity, Tensor, TensorRole};
 use tiletime_sim::Undefined;
 
 use super::architecture::Architecture;
@@ -17,6 +17,9 @@ use crate::{Card, Chip, Error, Options, Run, Span, Storage};
 
 /// Copies up to this size are searched for device addresses.
 const TABLE_BYTES: usize = 1 << 20;
+
+/// Where a process has its heap and stack, above the address of the flags between cores.
+const HOST_ADDRESSES: Range<u64> = 1 << 32..1 << 47;
 
 struct Allocation {
     /// Where the host made it, which names it unless a parameter does.
@@ -49,6 +52,22 @@ pub(super) struct Configuration {
 
 fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+/// Adds to a launch's first error the pointers that are the host's own, which are its likely cause.
+fn note_host_memory(run: &mut Run, kernel: &Signature, arguments: &[Vec<u8>]) {
+    let Some(error) = run.findings.iter_mut().find(|it| it.severity == Severity::Error) else {
+        return;
+    };
+    for (parameter, bytes) in kernel.parameters.iter().zip(arguments) {
+        let is_hosts = words(bytes).any(|it| HOST_ADDRESSES.contains(&it));
+        if parameter.kind == ParameterKind::Pointer && is_hosts {
+            error.notes.push(format!(
+                "`{}` points into the host's memory, and a kernel reaches only that of aclrtMalloc",
+                parameter.name
+            ));
+        }
+    }
 }
 
 impl Memory {
@@ -226,6 +245,7 @@ impl Memory {
             launch.lend(index, storage, size);
         }
         let mut run = launch.run_on(&self.card, &origins, chip, options)?;
+        note_host_memory(&mut run, kernel, arguments);
         run.host_seconds += lowering.as_secs_f64();
         for (slot, storage) in self.allocations.iter_mut().zip(launch.into_storages()) {
             if let Some(found) = slot {

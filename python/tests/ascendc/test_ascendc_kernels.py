@@ -159,3 +159,20 @@ def test_a_copy_counts_4_bit_integers_as_bytes_and_the_910b_leaves_the_names_of_
     z = np.zeros(64, np.float16)
     open_text(tmp_path, body, "constexpr int blockDim = 64;")(np.full(32, 0xF3, np.uint8), z, blocks=1)
     np.testing.assert_array_equal(z, [3, -1] * 32)
+
+
+def test_two_pipes_may_give_out_ub_only_in_turn(tmp_path):
+    body = """TBuf<> a, b; TPipe first;
+        if (*x) { first.InitBuffer(a, 256); first.Destroy(); }
+        TPipe second; second.InitBuffer(b, 256);
+        if (!*x) first.InitBuffer(a, 256);"""
+    kernel = open_text(tmp_path, body)
+    assert kernel(np.ones(1, np.uint8), None).findings == []
+    with pytest.raises(tiletime.KernelFault, match="two TPipes give out UB"):
+        kernel(np.zeros(1, np.uint8), None)
+
+
+def test_a_mask_longer_than_a_repeat_is_a_warning(tmp_path):
+    body = "Duplicate(LocalTensor<float>(TPosition::VECCALC, 0, 128), 1.f, uint64_t(*x), 1, 1, 8);"
+    kernel = open_text(tmp_path, body)
+    assert [[it.code for it in kernel(np.uint8([n]), None).findings] for n in (64, 65)] == [[], ["illegal"]]

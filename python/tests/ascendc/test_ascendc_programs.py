@@ -167,3 +167,11 @@ def test_a_library_for_the_cores_alone_compiles_and_ptos_faults_are_at_its_calle
     )
     done = run("k.asc", "-I", "include")
     assert "error[out-of-bounds]" in done.text and "k.asc:5" in done.text, done.text
+
+
+def test_a_pointer_of_the_hosts_is_named(run, tmp_path):
+    (tmp_path / "k.asc").write_text(
+        "__global__ __vector__ void k(__gm__ int* sum) { *sum = 1; }\nint main() { int sum; k<<<1>>>(&sum); }"
+    )
+    done = run("k.asc")
+    assert done.status == 1 and "`sum` points into the host's memory" in done.text, done.text

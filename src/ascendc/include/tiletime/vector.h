@@ -36,9 +36,12 @@ inline Lanes current(long repeats) {
     __tt_work(1);
     return mode::counts ? Lanes{long(uint32_t(mode::mask_low))} : Lanes{0, repeats, mode::mask_low, mode::mask_high};
 }
-// The lanes of a call by repeats, which leaves its mask set.
+// The lanes of a call by repeats, which leaves its mask set. A repeat holds `lanes` at most.
 template <bool sets_mask>
-Lanes repeated(Mask mask, long repeats) {
+Lanes repeated(Mask mask, long repeats, uint64_t lanes = 256) {
+    if (sets_mask && mask.is_length && !mode::counts && mask.low > lanes)
+        __tt_warn("illegal", "the mask asks for more elements than the 256 bytes of a repeat hold",
+                  "give the rest to further repeats, or use the call that takes a count", 0);
     if (sets_mask) set_mask(mask);
     return current(repeats);
 }

@@ -4,6 +4,9 @@
 
 namespace AscendC {
 namespace detail {
+// How many TPipes were made, and which of them has given out UB.
+static uint8_t pipes, filling_ub;
+
 // What TPipe and TBufPool share. `Owner::cursor` says where the next buffer goes.
 template <class Owner>
 class Arena {
@@ -74,8 +77,11 @@ class TBufPool : public detail::Arena<TBufPool<position, buffers>> {
 class TPipe : public detail::Arena<TPipe> {
     // A cube core's first flags from M to MTE1 start set, for the loads of Matmul.
     static constexpr int PRESET = tt::on_cube ? 3 : 0;
+    // Tells this from a kernel's other pipes. It is 0 through `GetTPipePtr`.
+    uint8_t serial = ++detail::pipes;
 
     void restart() {
+        detail::filling_ub = 0;
         __builtin_memset(detail::cursors, 0, sizeof detail::cursors);
         __builtin_memset(detail::flags_taken, 0, sizeof detail::flags_taken);
         detail::flags_taken[int(HardEvent::M_MTE1)] = tt::low_bits(PRESET);
@@ -86,7 +92,15 @@ class TPipe : public detail::Arena<TPipe> {
   public:
     TPipe() { Init(); }
     ~TPipe() { Destroy(); }
-    uint32_t& cursor(TPosition position) { return detail::cursors[detail::space_of(position)]; }
+    uint32_t& cursor(TPosition position) {
+        if (serial && detail::space_of(position) == tt::Space::Ub) {
+            if (detail::filling_ub && detail::filling_ub != serial)
+                __tt_fault("overlap", "two TPipes give out UB, and each starts at address 0",
+                           "make one TPipe, and pass a pointer to it around", 0);
+            detail::filling_ub = serial;
+        }
+        return detail::cursors[detail::space_of(position)];
+    }
     void adopt(const detail::Slots&) {}
 
     void Init() {

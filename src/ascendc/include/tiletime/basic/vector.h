@@ -36,16 +36,16 @@ void SetVectorMask(int32_t length) {
                               : SetVectorMask<T>(tt::low_bits(length - 64), tt::low_bits(length));
 }
 
-#define TILETIME_UNARY(Name, Op)                                                                        \
-    template <class T, const auto&... config>                                                           \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {                    \
-        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::counted(count), dst.at(), src.at());           \
-    }                                                                                                   \
-    template <class T, bool isSetMask = true>                                                           \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mask, uint8_t repeats, \
-              const UnaryRepeatParams& p) {                                                             \
-        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::repeated<isSetMask>(mask, repeats),            \
-                          detail::dst_of(dst.at(), p), detail::src_of(src.at(), p));                    \
+#define TILETIME_UNARY(Name, Op)                                                                              \
+    template <class T, const auto&... config>                                                                 \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {                          \
+        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::counted(count), dst.at(), src.at());                 \
+    }                                                                                                         \
+    template <class T, bool isSetMask = true>                                                                 \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, detail::Mask mask, uint8_t repeats,       \
+              const UnaryRepeatParams& p) {                                                                   \
+        tt::vec::unary<T>(tt::VectorUnaryOp::Op, detail::repeated<isSetMask>(mask, repeats, 256 / sizeof(T)), \
+                          detail::dst_of(dst.at(), p), detail::src_of(src.at(), p));                          \
     }
 TILETIME_UNARY(Abs, Vabs)
 TILETIME_UNARY(Exp, Vexp)
@@ -65,7 +65,7 @@ TILETIME_UNARY(Sqrt, Vsqrt)
     template <class T, bool isSetMask = true>                                                                    \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, detail::Mask mask,    \
               uint8_t repeats, const BinaryRepeatParams& p) {                                                    \
-        tt::vec::binary<T>(tt::VectorBinaryOp::Op, detail::repeated<isSetMask>(mask, repeats),                   \
+        tt::vec::binary<T>(tt::VectorBinaryOp::Op, detail::repeated<isSetMask>(mask, repeats, 256 / sizeof(T)),  \
                            detail::dst_of(dst.at(), p), detail::src_of(a.at(), p), detail::other_of(b.at(), p)); \
     }
 TILETIME_BINARY(Add, Vadd)
@@ -92,7 +92,7 @@ TILETIME_BINARY(SubRelu, Vsubrelu)
     template <class T, bool isSetMask = true>                                                                       \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tt::Same<T> value, detail::Mask mask,           \
               uint8_t repeats, const UnaryRepeatParams& p) {                                                        \
-        tt::vec::scalar(tt::VectorScalarOp::Op, detail::repeated<isSetMask>(mask, repeats),                         \
+        tt::vec::scalar(tt::VectorScalarOp::Op, detail::repeated<isSetMask>(mask, repeats, 256 / sizeof(T)),        \
                         detail::dst_of(dst.at(), p), detail::src_of(src.at(), p), value);                           \
     }
 TILETIME_SCALAR(Adds, Vadds)
@@ -119,8 +119,8 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tt::Same<U> valu
 template <class T, class U, bool isSetMask = true>
 void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tt::Same<U> value, detail::Mask mask, uint8_t repeats,
           const UnaryRepeatParams& p) {
-    tt::vec::scalar(tt::VectorScalarOp::Vaxpy, detail::repeated<isSetMask>(mask, repeats), detail::dst_of(dst.at(), p),
-                    detail::src_of(src.at(), p), value, sizeof(T) > sizeof(U));
+    tt::vec::scalar(tt::VectorScalarOp::Vaxpy, detail::repeated<isSetMask>(mask, repeats, 256 / sizeof(T)),
+                    detail::dst_of(dst.at(), p), detail::src_of(src.at(), p), value, sizeof(T) > sizeof(U));
 }
 
 template <class T>
@@ -130,7 +130,8 @@ void Duplicate(const LocalTensor<T>& dst, tt::Same<T> value, int32_t count) {
 template <class T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, tt::Same<T> value, detail::Mask mask, uint8_t repeats, uint16_t blockStride,
                uint8_t repeatStride) {
-    tt::vec::duplicate(detail::repeated<isSetMask>(mask, repeats), {dst.at(), blockStride, repeatStride}, value);
+    tt::vec::duplicate(detail::repeated<isSetMask>(mask, repeats, 256 / sizeof(T)),
+                       {dst.at(), blockStride, repeatStride}, value);
 }
 
 template <class T, bool isSetMask = true>
