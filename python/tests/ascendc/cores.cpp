@@ -1,4 +1,5 @@
 // What the language itself allows: pointers to functions, variables in UB, and cores that wait for one another.
+#include "c_api/asc_simd.h"
 #include "kernel_operator.h"
 
 using namespace AscendC;
@@ -103,6 +104,20 @@ __global__ __vector__ void spread_mask(__gm__ uint8_t* x, __gm__ uint8_t* y) {
         vsts(on, (__ubuf__ bfloat16_t*)(ub + 256), 0, NORM_B16, pset_b16(PAT_ALL));
     }
     pipe_barrier(PIPE_ALL), copy_ubuf_to_gm(y, ub + 256, 0, 1, 8, 0, 0);
+}
+
+// Bit 50 of CTRL lets a NaN through a conversion that saturates.
+__global__ __vector__ void saturate(__gm__ float* x, __gm__ uint32_t* y, int keeps_nan) {
+    const auto ub = (__ubuf__ float*)0;
+    asc_copy_gm2ub_align(ub, x, 1, 256, 0, 0, false, asc_load_l2_cache_mode::NOTALLOC_DROP, 0, 0);
+    pipe_barrier(PIPE_ALL), set_ctrl(uint64_t(keeps_nan) << 50);
+    __VEC_SCOPE__ {
+        vector_f32 wide;
+        vector_f8e4m3 narrow;
+        vlds(wide, ub, 0, NORM), vcvt(narrow, wide, pset_b32(PAT_ALL), ROUND_R, RS_ENABLE, PART_P0);
+        vsts(narrow, (__ubuf__ fp8_e4m3fn_t*)(ub + 64), 0, NORM_B8, pset_b8(PAT_ALL));
+    }
+    pipe_barrier(PIPE_ALL), copy_ubuf_to_gm(y, ub + 64, 0, 1, 8, 0, 0);
 }
 
 __simt_vf__ void await_first(volatile __gm__ int32_t* word) {

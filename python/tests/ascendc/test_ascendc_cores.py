@@ -93,6 +93,13 @@ def test_an_intrinsic_takes_a_distribution_by_its_number_and_a_half_for_a_bfloat
     np.testing.assert_array_equal(y, np.where(np.unpackbits(x[:16], bitorder="little"), 0x3FC0, 0))
 
 
+@pytest.mark.parametrize(("keeps_nan", "code"), [(0, 0), (1, 0x7F)])
+def test_ctrl_says_what_saturation_makes_of_a_nan(keeps_nan, code):
+    y = np.zeros(64, np.uint32)
+    assert codes(kernel("saturate")(np.float32([1, np.nan, np.inf, -1000] * 16), y, keeps_nan)) == []
+    assert y.tolist() == [0x38, code, 0x7E, 0xFE] * 16
+
+
 def test_threads_that_poll_are_refused_before_any_race_is_reported():
     with pytest.raises(tiletime.UnsupportedError, match="waits for a write by another"):
         kernel("threads_poll")(np.zeros(1, np.int32))

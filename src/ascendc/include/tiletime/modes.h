@@ -20,6 +20,8 @@ static uint64_t mask_low, mask_high;
 static long atomic, atomic_type;
 static long pad_value;
 static bool hf32, hf32_ties_away;
+// Whether a conversion to 8-bit floats that saturates keeps a NaN, or makes it 0.
+static bool keeps_nan;
 // The bits of CTRL that have no variable above.
 static uint64_t control;
 // What a conversion from int32 to half multiplies by.
@@ -31,8 +33,8 @@ static long fixpipe_scale, fixpipe_scales, further_matrices, src_matrix_stride, 
 }  // namespace mode
 
 constexpr uint64_t DEFAULT_CONTROL = 1ul << 60 | 1ul << 3;
-constexpr int HF32_BIT = 46, HF32_TIES_BIT = 47, IEEE_BIT = 48, INTEGERS_SATURATE_BIT = 53, COUNTER_BIT = 56,
-              CASTS_WRAP_BIT = 59, CONTROL_DECIDES_BIT = 60;
+constexpr int HF32_BIT = 46, HF32_TIES_BIT = 47, IEEE_BIT = 48, NAN_BIT = 50, INTEGERS_SATURATE_BIT = 53,
+              COUNTER_BIT = 56, CASTS_WRAP_BIT = 59, CONTROL_DECIDES_BIT = 60;
 
 inline uint64_t control() {
     return mode::control | uint64_t(mode::counts) << COUNTER_BIT | uint64_t(mode::hf32) << HF32_BIT |
@@ -41,7 +43,7 @@ inline uint64_t control() {
 inline void set_control(uint64_t bits) {
     if (field(bits, INTEGERS_SATURATE_BIT, 1)) __tt_refuse("integer arithmetic that CTRL makes saturate");
     __tt_assume("floats overflow to infinity whatever CTRL says, but in a register's `Cast` that saturates");
-    mode::counts = field(bits, COUNTER_BIT, 1);
+    mode::counts = field(bits, COUNTER_BIT, 1), mode::keeps_nan = field(bits, NAN_BIT, 1);
     mode::hf32 = field(bits, HF32_BIT, 1), mode::hf32_ties_away = field(bits, HF32_TIES_BIT, 1);
     mode::control = bits & ~(1ul << COUNTER_BIT | 1ul << HF32_BIT | 1ul << HF32_TIES_BIT);
 }

@@ -52,8 +52,19 @@ template <class T>
 }
 template <class To, class From>
 void simd_convert(long rounding, bool saturates, long part, Under mask, Value dst, Value src) {
-    __tt_simd_convert(dtype_of<To>, rounding, saturates, part, dtype_of<From>, mask.merges, mask.handle, 1l, dst.number,
-                      1l, src.number);
+    const auto convert = [&](bool saturating, Under lanes, Value from) __attribute__((always_inline)) {
+        __tt_simd_convert(dtype_of<To>, rounding, saturating, part, dtype_of<From>, lanes.merges, lanes.handle, 1l,
+                          dst.number, 1l, from.number);
+    };
+    if constexpr (dtype_of<To> == DType::E4m3 || dtype_of<To> == DType::E5m2) {
+        if (saturates && mode::keeps_nan) {
+            Vector<From> given;
+            Predicate is_nan;
+            simd<uint8_t>("vmov", {}, given, src), simd<From>("vcmp.ne", mask, is_nan, src, src);
+            return convert(true, mask, given), convert(false, {is_nan, true}, given);
+        }
+    }
+    convert(saturates, mask, src);
 }
 
 // The names of operations, in the order of the API's enumerations.

@@ -28,7 +28,29 @@ TILETIME_COPY(asc_copy_gm2ub)
 TILETIME_COPY(asc_copy_ub2gm)
 #undef TILETIME_COPY
 
-// The 950's forms take the distances between the starts of rows, and a cache mode, of which 4 skips L2.
+// These convert to the numbers that the older forms take. A mode from 4 on skips L2.
+namespace tiletime::loads {
+enum asc_load_l2_cache_mode : uint8_t {
+    NORMAL_FIRST_VICTIM,
+    NORMAL_LAST_VICTIM,
+    NORMAL_PERSISTENT,
+    NOTALLOC_KEEP = 4,
+    NOTALLOC_CLEAN,
+    NOTALLOC_DROP
+};
+}
+namespace tiletime::stores {
+enum asc_store_l2_cache_mode : uint8_t {
+    NORMAL_FIRST_VICTIM,
+    NORMAL_LAST_VICTIM,
+    NORMAL_PERSISTENT,
+    NOTALLOC_CLEAN = 4
+};
+}
+using tiletime::loads::asc_load_l2_cache_mode;
+using tiletime::stores::asc_store_l2_cache_mode;
+
+// The 950's forms take the distances between the starts of rows, and a cache mode.
 template <class T>
 void asc_copy_gm2ub_align(__ubuf__ T* dst, const T* src, uint16_t rows, uint32_t bytes, uint8_t left, uint8_t right,
                           bool padsWithValue, uint8_t cacheMode, uint64_t srcStride, uint32_t dstStride) {

@@ -18,7 +18,7 @@ void copy_padded(Located dst, Located src, long rows, long bytes, long left, lon
         op.pad_right = right * sizeof(T), op.pad_value = mode::pad_value;
     copy_rows(op, dst, src);
 }
-// The 950's form takes the distances between the starts of rows, and a cache mode, of which 4 skips L2.
+// The 950's form takes the distances between the starts of rows, and a cache mode, which from 4 on skips L2.
 template <class T>
 void copy_in_strided(Located dst, const T* src, long rows, long bytes, long left, long right, bool has_value,
                      long cache_mode, long src_stride, long dst_stride) {
@@ -28,7 +28,7 @@ void copy_in_strided(Located dst, const T* src, long rows, long bytes, long left
         op.pad = has_value || left + right ? Pad::Value : Pad::First;
         op.pad_left = left * sizeof(T), op.pad_right = right * sizeof(T), op.pad_value = mode::pad_value;
     }
-    copy_looped(op, dst, {at(src), Space::Gm, cache_mode == 4});
+    copy_looped(op, dst, {at(src), Space::Gm, cache_mode >= 4});
 }
 // Where the 950's loads into L1 put their matrices: the count, and the blocks between rows, panels and matrices.
 static uint64_t nz_layout;
@@ -158,7 +158,7 @@ inline void set_mte2_nz_para(uint64_t bits) { tiletime::nz_layout = bits; }
         if (hasSmallBlocks) __tt_refuse("a copy with `enableSmallC0`");                                              \
         move(nd2nz{0, 0, moved_as<T>, rows, cols, srcStride, field(nz_layout, 32, 16), transposes,                   \
                    field(nz_layout, 16, 16), field(nz_layout, 0, 16), field(nz_layout, 48, 16) * BLOCK,              \
-                   srcMatrixStride, cacheMode == 4},                                                                 \
+                   srcMatrixStride, cacheMode >= 4},                                                                 \
              located(dst), located(src));                                                                            \
     }
 TILETIME_TO_NZ(nd2nz, false)
