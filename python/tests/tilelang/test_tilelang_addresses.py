@@ -47,5 +47,6 @@ def test_access_is_held_to_the_tensor_behind_its_address(torch, move_rows):
 
 @pytest.mark.parametrize("address", [0, 64, 0x7F00_0000_0000, -1])
 def test_address_of_no_tensor_is_a_fault(move_rows, address):
-    with pytest.raises(tiletime.KernelFault, match=f"`src` is {address}, but must be a pointer"):
+    cause = f"{address}, but must be a pointer" if address else "null"
+    with pytest.raises(tiletime.KernelFault, match=f"`src` is {cause}"):
         move_rows(np.full((2, 2), address))
