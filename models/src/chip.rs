@@ -234,7 +234,7 @@ pub struct Global {
     /// How many times longer HBM takes for a write that comes between reads, as its bus turns round.
     #[serde(default)]
     pub mixed_write_slowdown: Option<f64>,
-    /// How long a store of less than `request_bytes` holds its line of L2 against others like it.
+    /// How long a store of less than `request_bytes`, or each request of an atomic one, holds its line of L2.
     #[serde(default)]
     pub partial_write_interval: f64,
     /// The bytes of a long move that are served before other cores get a turn.

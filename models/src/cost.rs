@@ -158,8 +158,8 @@ impl Chip {
         let sectors = self.requested_bytes(access) as f64 / smallest as f64;
         RequestTime {
             same_line: Ticks::from_cycles(sectors * path.same_line_wait),
-            hits: Ticks::from_cycles(hits),
-            misses: Ticks::from_cycles(hits.max(requests * miss)),
+            hits: Ticks::from_cycles(hits + path.overhead),
+            misses: Ticks::from_cycles(hits.max(requests * miss) + path.overhead),
         }
     }
 

@@ -49,6 +49,20 @@ fn small_stores_to_one_line_take_turns() {
             format!("tensor x: u8[32768]; blocks 40; vector {{ copy x[{stride} * block], UB, 2 }}");
         cycles(&chip, true, &text)
     };
-    assert!((39_000.0..39_500.0).contains(&stores(2)));
-    assert!(stores(512) < 500.0);
+    assert!((40_000.0..40_500.0).contains(&stores(2)));
+    assert!((1000.0..1500.0).contains(&stores(512)));
+}
+
+#[test]
+fn atomic_stores_to_one_line_take_a_turn_for_each_request() {
+    let mut chip = Chip::load("ascend910b1").unwrap();
+    chip.global.partial_write_interval = 1000.0;
+    let stores = |stride: u32, options: &str| {
+        let copy = format!("copy x[{stride} * block], UB, 2048{options}");
+        cycles(&chip, true, &format!("tensor x: f32[32768]; blocks 40; vector {{ {copy} }}"))
+    };
+    // Four requests fill a line, and a store's lines are changed side by side.
+    assert!((160_000.0..160_500.0).contains(&stores(0, ", dtype = f32, atomic = add")));
+    assert!((4000.0..4500.0).contains(&stores(512, ", dtype = f32, atomic = add")));
+    assert!(stores(512, "") < 500.0);
 }

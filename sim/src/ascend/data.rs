@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use tiletime_isa::instr::{Access, Group, Instr};
+use tiletime_isa::instr::{Access, AccessKind, Group, Instr};
 use tiletime_isa::{Region, SiteId, Space};
 
 use super::prepared::Prepared;
@@ -114,6 +114,7 @@ fn transfer(
         pattern: access.pattern.clone(),
         bytes: requested.map(|access| plan.chip.requested_bytes(access)).sum(),
         writes: access.kind.writes(),
+        is_atomic: access.kind == AccessKind::Atomic,
         bypass_l2: matches!(work.instr.group(), Group::Tile(op) if op.bypasses_l2()),
     }))
 }

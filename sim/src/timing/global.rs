@@ -42,7 +42,7 @@ pub(crate) struct Bus {
     /// The channel for writes, if they have their own.
     write_channel: Option<Bandwidth>,
     loads: Flights,
-    /// The storage and offset of each line of L2 that partial writes hold, and when it falls free.
+    /// The storage and offset of each line of L2 that partial or atomic writes hold, and when it falls free.
     held_lines: Vec<((usize, u64), Ticks)>,
 }
 
@@ -81,19 +81,22 @@ impl Bus {
         }
     }
 
-    /// When a store that reaches L2 at `time` has been merged into its first line. L2 must read a line to
-    /// change a part of it, so such stores take turns.
-    fn merge(&mut self, global: &Global, store: &Transfer, time: Ticks) -> Ticks {
-        if store.pattern.run_bytes() >= global.request_bytes {
-            return time;
+    /// When a store that reaches L2 at `time` gets its first line, and for how long. L2 must read what a
+    /// request changes in part or atomically, so such requests take turns.
+    fn merge(&mut self, global: &Global, store: &Transfer, time: Ticks) -> (Ticks, Ticks) {
+        let run = store.pattern.run_bytes();
+        if run >= global.request_bytes && !store.is_atomic {
+            return (time, Ticks::ZERO);
         }
         let line_bytes = global.l2_fill_bytes.unwrap_or(global.request_bytes);
         let line = (store.storage, store.offset / line_bytes * line_bytes);
         self.held_lines.retain(|&(_, until)| until > time);
         let earlier = self.held_lines.iter().position(|&(held, _)| held == line);
         let start = earlier.map_or(time, |at| self.held_lines.swap_remove(at).1);
-        self.held_lines.push((line, start + Ticks::from_cycles(global.partial_write_interval)));
-        start
+        let requests = run.min(line_bytes).div_ceil(global.request_bytes);
+        let turn = Ticks::from_cycles(global.partial_write_interval) * requests;
+        self.held_lines.push((line, start + turn));
+        (start, turn)
     }
 }
 
@@ -262,7 +265,8 @@ impl Shared<'_> {
         let (transfer, global) = (&progress.transfer, self.global);
         let (mut end, mut latency) = (time, transfer.cost.latency);
         if transfer.writes {
-            return (self.bus.merge(global, transfer, time), latency);
+            let (start, turn) = self.bus.merge(global, transfer, time);
+            return (start, latency + turn);
         }
         let loads = &self.bus.loads;
         let (sharers, fetches) = (loads.sharers(core, since), loads.of(core).fetches);

@@ -85,15 +85,26 @@ pub(crate) struct Transfer {
     /// The bytes that cross the bus.
     pub bytes: u64,
     pub writes: bool,
+    pub is_atomic: bool,
     pub bypass_l2: bool,
 }
 
 impl Transfer {
     /// Reads of so many bytes from HBM, at addresses that are not known.
     pub fn past_l2(cost: Cost, bytes: u64) -> Transfer {
-        let (requests, storage, offset, writes) = Default::default();
+        let (requests, storage, offset, writes, is_atomic) = Default::default();
         let pattern = Pattern::run(bytes);
-        Transfer { cost, requests, storage, offset, pattern, bytes, writes, bypass_l2: true }
+        Transfer {
+            cost,
+            requests,
+            storage,
+            offset,
+            pattern,
+            bytes,
+            writes,
+            is_atomic,
+            bypass_l2: true,
+        }
     }
 }
 

@@ -84,6 +84,20 @@ fn unaligned_rows_take_the_smallest_requests_on_the_910b() {
 }
 
 #[test]
+fn each_load_into_l1_adds_to_its_requests_on_the_910b() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let loads = |count: u32| {
+        let load = "nd2nz L1 + 8192 * i, x + 65536 * i, u8, 64, 128, 1024, 64";
+        let source =
+            format!("tensor x: u8[4096, 1024]; cube {{ for i in 0..{count} {{ {load} }} }}");
+        warm_cycles(&chip, &source)
+    };
+    let path = chip.path(Space::Gm, Space::L1).unwrap();
+    assert!(path.overhead > 0.0);
+    assert_near((loads(48) - loads(16)) / 32.0, 64.0 * path.hit_interval + path.overhead, 0.01);
+}
+
+#[test]
 fn a_read_past_l2_waits_for_no_line_on_the_910b() {
     let chip = Chip::load("ascend910b1").unwrap();
     let path = chip.path(Space::Gm, Space::L1).unwrap();
