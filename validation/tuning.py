@@ -36,7 +36,7 @@ NOISE = 0.02
 """Errors below this count as squares, which keeps the reweighting finite."""
 OUTLIER = 0.15
 """A case that stays further off than this lacks a mechanism, so it counts less and bends no constant."""
-ENGINES = ("vector", "scalar")
+ENGINES = ("vector", "scalar", "vector.V", "cube.MTE1")
 """Where the busy times of these are published, they are fitted too. No stall counts towards them."""
 ENGINE_WEIGHT = 0.25
 """That of such a busy time, beside its case's total time."""
@@ -70,7 +70,7 @@ class Constant:
 
     @property
     def least(self) -> float:
-        if self.name.endswith(("_slowdown", "_speedup")):
+        if self.name.endswith(("_slowdown", "_speedup", "_conflict")):
             return 1
         return self.unit / 4 if "_per_s" in self.name or "_per_cycle" in self.name else 0
 

@@ -3,6 +3,7 @@
 # Triton would evaluate the annotations of a kernel's arguments.
 # mypy: allow-untyped-decorators, allow-untyped-defs, allow-incomplete-defs
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,19 +48,20 @@ def least(rows: int, columns: int) -> None:
 
 
 @triton.jit
-def scale_spaced(source, out, rows, columns, PITCH: tl.constexpr, STEP: tl.constexpr) -> None:
+def scale_spaced(source, out, rows, columns, pitch, step) -> None:
     corner = (tl.program_id(0) * 32, tl.program_id(1) * 128)
-    tile = tl.load(tl.make_block_ptr(source, (rows, columns), (PITCH, STEP), corner, (32, 128), (1, 0)))
+    tile = tl.load(tl.make_block_ptr(source, (rows, columns), (pitch, step), corner, (32, 128), (1, 0)))
     tl.store(tl.make_block_ptr(out, (rows, columns), (columns, 1), corner, (32, 128), (1, 0)), 3 * tile + 1)
 
 
-def spaced(rows: int, columns: int, step: int) -> None:
-    """Reads every `step`th element of each row."""
+def spaced(stride: Any, rows: int, columns: int, step: int) -> None:
+    """Reads every `step`th element of each row. `stride` is the type as which the kernel gets its strides."""
     source, out = np.zeros((rows, columns * step), np.float32), np.zeros((rows, columns), np.float32)
     as_in_cann_9()
-    scale_spaced[rows // 32, columns // 128](source, out, rows, columns, columns * step, step)
+    scale_spaced[rows // 32, columns // 128](source, out, rows, columns, stride(columns * step), stride(step))
 
 
 if __name__ == "__main__":
-    kernels: dict[str, Any] = {"slope": slope, "least": least, "constant_step": spaced}
+    steps = {"constant_step": partial(spaced, tl.constexpr), "variable_step": partial(spaced, int)}
+    kernels: dict[str, Any] = {"slope": slope, "least": least, **steps}
     kernels[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -20,6 +20,10 @@ Loader = Callable[[str], dict[str, Any]]
 VOCABULARY = 4096
 """Of the measured 151,936. A request reads one element of its row, so only the host's memory depends on this."""
 MARGIN = 1024
+PAGE = 128
+"""The tokens in a page of the cache, and the pages in a row of its table."""
+DRAFTS = 3
+"""For each request, as in the kernel's own test."""
 
 
 def stand_in(name: str, **members: object) -> None:
@@ -53,19 +57,50 @@ def rejection(load: Loader, batch: int) -> None:
         kernel[(batch,)](*arguments, NO_DRAFT_PROBS=False)
 
 
+def swiglu_step(load: Loader, rows: int, width: int) -> None:
+    gates = torch.empty(rows, 2 * width, dtype=torch.bfloat16, device="npu")
+    load("activation/swiglustep")["swiglustep_forward_triton"](gates)
+
+
+def integers(*shape: int) -> Any:
+    return torch.zeros(shape, dtype=torch.int32)
+
+
+def slots(load: Loader, requests: int, length: int, room: int) -> None:
+    """Each request has `length` new tokens, of `room` that a batch can hold."""
+    starts, positions = length * torch.arange(requests + 1, dtype=torch.int32), torch.arange(length).repeat(requests)
+    arguments = [requests * length, room, starts, positions, integers(requests, PAGE), PAGE, PAGE, integers(room)]
+    # One rank has all pages, and a tile of 1,024 tokens spans fewer than 16.
+    load("compute_slot_mapping")["_compute_slot_mapping_kernel"][(requests + 1,)](
+        *arguments, PAGE, 1, 1, 0, 1, -1, 1024, 16
+    )
+
+
+def draft_inputs(load: Loader, requests: int, length: int) -> None:
+    """Each request has `length` tokens of context."""
+    tokens, queries = requests * length, requests * (DRAFTS + 1)
+    inputs = [integers(size) for size in (requests, tokens, tokens)]
+    outputs = [integers(size) for size in (queries, tokens, queries, tokens, queries, queries)]
+    starts, lengths = length * torch.arange(requests + 1, dtype=torch.int32), integers(requests) + length
+    tables = [integers(requests, PAGE), PAGE, starts, lengths, 0]
+    kernel = load("spec_decode/utils")["copy_and_expand_dflash_and_dspark_inputs_kernel_single_grid"]
+    kernel[(1,)](*inputs, *outputs, *tables, VOCABULARY, PAGE, DRAFTS + 1, DRAFTS, tokens, requests)
+
+
 if __name__ == "__main__":
     checkout, commit, name, *sizes = sys.argv[1:]
     stand_in("vllm.triton_utils", tl=tl, triton=triton)
-    stand_in("vllm_ascend.ops.triton.triton_utils", get_vectorcore_num=vector_cores)
+    helpers = {"get_vectorcore_num": vector_cores, "init_device_properties_triton": lambda: None}
+    stand_in("vllm_ascend.ops.triton.triton_utils", extract_slice=extension.extract_slice, **helpers)
     tl.get_element = extension.get_element
     as_in_cann_9()
     # Triton reads a kernel's source from its file.
     with tempfile.TemporaryDirectory() as folder:
 
         def load(stem: str) -> dict[str, Any]:
-            source, path = f"{commit}:vllm_ascend/ops/triton/{stem}.py", Path(folder, f"{stem}.py")
+            source, path = f"{commit}:vllm_ascend/ops/triton/{stem}.py", Path(folder, "kernels.py")
             path.write_bytes(subprocess.check_output(["git", "-C", checkout, "show", source]))
             return run_path(str(path))
 
-        kernels: list[Any] = [rms, rejection]
+        kernels: list[Any] = [rms, rejection, swiglu_step, slots, draft_inputs]
         {each.__name__: each for each in kernels}[name](load, *map(int, sizes))
