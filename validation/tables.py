@@ -25,7 +25,8 @@ def time_batch(probes: Sequence[Probe]) -> list[float]:
     first = len(lines) + 1
     for probe in probes:
         counts = (0, 1) if probe.alone else (FEW, MANY)
-        lines += [f"for turn in 0..{count} {{ {probe.code} }}; barrier_all" for count in counts]
+        # The turn of a loop would take longer than the shortest instructions.
+        lines += ["; ".join([*[probe.code] * count, "barrier_all"]) for count in counts]
     with tempfile.TemporaryDirectory() as folder:
         kernel = Path(folder, "probes.tile")
         kernel.write_text("\n".join([*lines, "}\n"]), encoding="utf-8")
