@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use bevy_ecs::prelude::Component;
-use tiletime_isa::instr::{Instr, UnitFlag};
+use tiletime_isa::instr::{FRACTAL_ROWS, Fixpipe, Instr, Mmad, UnitFlag};
 use tiletime_isa::{Pattern, Space};
 use tiletime_models::Ticks;
 
@@ -56,12 +56,14 @@ impl UnitUse {
 
 #[inline]
 fn unit_use(block: &Block<'_>, instr: &Instr) -> Option<UnitUse> {
+    // Both work in whole fractals: CATLASS multiplies a tail of rows rounded up, and carries out only the tail.
+    let whole = |rows: u32| rows.div_ceil(FRACTAL_ROWS as u32).saturating_mul(FRACTAL_ROWS as u32);
     let (flag, at, pattern, needs_full) = match instr {
         Instr::Mmad(op) if op.unit_flag != UnitFlag::Off && op.k > 0 => {
-            (op.unit_flag, op.dst, op.result_rows(), false)
+            (op.unit_flag, op.dst, Mmad { m: whole(op.m), ..*op }.result_rows(), false)
         }
         Instr::Fixpipe(op) if op.unit_flag != UnitFlag::Off => {
-            (op.unit_flag, op.src, op.source(), true)
+            (op.unit_flag, op.src, Fixpipe { m: whole(op.m), ..*op }.source(), true)
         }
         _ => return None,
     };
