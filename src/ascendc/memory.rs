@@ -13,7 +13,7 @@ use tiletime_sim::Undefined;
 
 use super::architecture::Architecture;
 use super::{Built, ParameterKind, Request, Signature};
-use crate::{Card, Chip, Error, Options, Run, Span, Storage};
+use crate::{Card, Chip, Error, Kernel, Options, Run, Span, Storage};
 
 /// Copies up to this size are searched for device addresses.
 const TABLE_BYTES: usize = 1 << 20;
@@ -40,9 +40,15 @@ pub(super) struct Memory {
     has_tables: bool,
     /// What earlier launches have left warm.
     card: Mutex<Card>,
+    /// The last launch's program, until the host changes memory. Lowering takes longer than a small launch.
+    last: Option<(Call, Kernel)>,
 }
 
+/// A kernel's symbol, its arguments and the rest of its launch.
+type Call = (String, Vec<Vec<u8>>, Configuration);
+
 /// What a launch has besides its kernel and its arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Configuration {
     pub grid: [u32; 3],
     pub threads: Option<[u32; 3]>,
@@ -92,13 +98,14 @@ impl Memory {
             undefined: Some(Undefined::all(padded)),
             ..Storage::new(vec![0; padded as usize])
         };
-        self.allocated += 1;
+        (self.allocated, self.last) = (self.allocated + 1, None);
         self.allocations[index] =
             Some(Allocation { origin, serial: self.allocated, size: bytes, storage, in_use: None });
         Some(Region::Tensor(index as u16).pointer() as u64)
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), String> {
+        self.last = None;
         match allocation(address, self.allocations.len()) {
             Some((index, 0)) if self.allocations[usize::from(index)].take().is_some() => Ok(()),
             _ => Err("frees an address that no allocation starts at, or frees it twice".into()),
@@ -145,6 +152,7 @@ impl Memory {
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), String> {
+        self.last = None;
         let count = self.allocations.len();
         self.has_tables |=
             bytes.len() <= TABLE_BYTES && words(bytes).any(|it| allocation(it, count).is_some());
@@ -207,7 +215,7 @@ impl Memory {
         &mut self,
         built: &Built,
         (kernel, arguments): (&Signature, &[Vec<u8>]),
-        Configuration { grid, threads, tiling_key, auto_sync }: Configuration,
+        configuration @ Configuration { grid, threads, tiling_key, auto_sync }: Configuration,
         chip: &Chip,
         options: &Options,
     ) -> Result<Run, Error> {
@@ -227,7 +235,9 @@ impl Memory {
             tiling_key,
             auto_sync,
         };
-        let lowered = match built.lower(&request, chip) {
+        let call = (symbol.clone(), arguments.to_vec(), configuration);
+        let kept = self.last.take().filter(|(last, _)| *last == call);
+        let lowered = match kept.map_or_else(|| built.lower(&request, chip), |(_, it)| Ok(it)) {
             Err(Error::Unsupported(what)) => return Ok(Run::unsupported(&kernel.name, chip, what)),
             lowered => lowered?,
         };
@@ -257,6 +267,7 @@ impl Memory {
                 found.in_use = Some((kernel.name.clone(), name.to_owned()));
             }
         }
+        self.last = Some((call, lowered));
         Ok(run)
     }
 }

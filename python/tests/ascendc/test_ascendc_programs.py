@@ -175,3 +175,23 @@ def test_a_pointer_of_the_hosts_is_named(run, tmp_path):
     )
     done = run("k.asc")
     assert done.status == 1 and "`sum` points into the host's memory" in done.text, done.text
+
+
+def test_a_repeated_launch_sees_the_tiling_that_the_host_has_changed(run, tmp_path):
+    (tmp_path / "k.asc").write_text(
+        """#include "acl/acl.h"
+        #include "kernel_operator.h"
+        using namespace AscendC;
+        __global__ __vector__ void k(__gm__ int* bytes) {
+            TPipe pipe; TBuf<> row; pipe.InitBuffer(row, *bytes); Duplicate(row.Get<float>(), 1.f, 64);
+        }
+        int main() {
+            int* tiling;
+            aclrtMalloc((void**)&tiling, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+            for (int bytes : {256, 128}) {
+                aclrtMemcpy(tiling, 4, &bytes, 4, ACL_MEMCPY_HOST_TO_DEVICE);
+                k<<<1>>>(tiling), k<<<1>>>(tiling), aclrtSynchronizeDevice();
+            }
+        }"""
+    )
+    assert [[it["code"] for it in one["findings"]] for one in run("k.asc").runs] == [[], [], ["out-of-bounds"]]
