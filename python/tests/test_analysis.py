@@ -121,7 +121,7 @@ def test_a_mechanism_that_no_measurement_exercises_widens_the_range(tmp_path):
     assert unmeasured["time_us_range"][1] == pytest.approx(1.6 * unmeasured["time_us"])
     assert measured["time_us_range"][1] < 1.5 * measured["time_us"]
     summary = command("run", tmp_path / "k.tile", "--chip", "trn3").stdout
-    assert "matrix products, which no measured kernel exercises" in summary
+    assert "matrix products, which limits no measured kernel of this kind" in summary
 
 
 def test_a_warm_launch_reads_from_l2_and_replays_so(tmp_path):

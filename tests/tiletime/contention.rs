@@ -66,3 +66,15 @@ fn atomic_stores_to_one_line_take_a_turn_for_each_request() {
     assert!((4000.0..4500.0).contains(&stores(512, ", dtype = f32, atomic = add")));
     assert!(stores(512, "") < 500.0);
 }
+
+#[test]
+fn an_atomic_store_fetches_what_it_adds_to() {
+    let chip = Chip::load("ascend910b1").unwrap();
+    let cold = |copy: &str| {
+        let body = format!("for i in 0..16 {{ let at = 16384 * (16 * block + i); {copy} }}");
+        cycles(&chip, false, &format!("tensor x: f32[640 * 16384]; blocks 40; vector {{ {body} }}"))
+    };
+    let load = cold("copy UB, x[at], 65536");
+    assert!(cold("copy x[at], UB, 65536, dtype = f32, atomic = add") > 0.95 * load);
+    assert!(cold("copy x[at], UB, 65536") < 0.8 * load);
+}

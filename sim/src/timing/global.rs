@@ -220,7 +220,7 @@ impl Shared<'_> {
     fn burst(&mut self, time: Ticks, core: usize, progress: &mut Progress) -> Ticks {
         let (transfer, traffic) = (&progress.transfer, progress.traffic);
         let share = |bytes: u64| bytes as f64 / progress.bursts as f64;
-        let read = if transfer.writes { 0 } else { traffic.direct };
+        let read = if transfer.reads() { traffic.direct } else { 0 };
         let written = traffic.direct + traffic.written_back - read;
         let mixed = read > 0 || self.hbm.reads_until > time;
         let slowdown = self.global.mixed_write_slowdown.filter(|_| mixed).unwrap_or(1.0);

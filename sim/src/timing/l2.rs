@@ -211,7 +211,8 @@ impl Tags {
 
     pub(super) fn access(&mut self, transfer: &Transfer) -> Traffic {
         if transfer.bypass_l2 {
-            return Traffic { direct: transfer.bytes, written_back: 0, missed: 1.0 };
+            let written_back = if transfer.is_atomic { transfer.bytes } else { 0 };
+            return Traffic { direct: transfer.bytes, written_back, missed: 1.0 };
         }
         let (offset, run) = (transfer.offset, transfer.pattern.run_bytes());
         let shape = match transfer.pattern.dims() {
@@ -235,7 +236,7 @@ impl Tags {
         };
         self.held += misses;
         let written_back = self.settle(moved) << self.sector_shift;
-        let fetched = if transfer.writes { 0 } else { misses };
+        let fetched = if transfer.reads() { misses } else { 0 };
         let missed = fetched as f64 / touches.max(1) as f64;
         Traffic { direct: fetched << self.sector_shift, written_back, missed }
     }

@@ -90,6 +90,11 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
+    /// Whether it needs what global memory holds, as an atomic store does too.
+    pub(super) fn reads(&self) -> bool {
+        !self.writes || self.is_atomic
+    }
+
     /// Reads of so many bytes from HBM, at addresses that are not known.
     pub fn past_l2(cost: Cost, bytes: u64) -> Transfer {
         let (requests, storage, offset, writes, is_atomic) = Default::default();

@@ -96,7 +96,7 @@ impl Run {
         let ([low, high], widest) = self.time_us_range.zip(self.uncertainty.first())?;
         let cause = match widest.measured {
             true => "",
-            false => ", which no measured kernel exercises",
+            false => ", which limits no measured kernel of this kind",
         };
         let label = widest.mechanism.label();
         Some(format!(
