@@ -65,33 +65,6 @@ void asc_copy_ub2gm_align(T* dst, __ubuf__ T* src, uint16_t rows, uint32_t bytes
               {at(dst), Space::Gm, cacheMode == 4}, located(src));
 }
 
-enum class asc_load_l2_cache_mode : uint8_t {
-    NORMAL_FIRST_VICTIM,
-    NORMAL_LAST_VICTIM,
-    NORMAL_PERSISTENT,
-    NOTALLOC_KEEP = 4,
-    NOTALLOC_CLEAN,
-    NOTALLOC_DROP,
-};
-enum class asc_store_l2_cache_mode : uint8_t {
-    NORMAL_FIRST_VICTIM,
-    NORMAL_LAST_VICTIM,
-    NORMAL_PERSISTENT,
-    NOTALLOC_CLEAN = 4,
-};
-template <class T>
-void asc_copy_gm2ub_align(__ubuf__ T* dst, const T* src, uint16_t rows, uint32_t bytes, uint8_t left, uint8_t right,
-                          bool padsWithValue, asc_load_l2_cache_mode mode, uint64_t srcStride, uint32_t dstStride) {
-    // Every mode that allocates no line skips L2.
-    const uint8_t cacheMode = mode >= asc_load_l2_cache_mode::NOTALLOC_KEEP ? 4 : 0;
-    asc_copy_gm2ub_align(dst, src, rows, bytes, left, right, padsWithValue, cacheMode, srcStride, dstStride);
-}
-template <class T>
-void asc_copy_ub2gm_align(T* dst, __ubuf__ T* src, uint16_t rows, uint32_t bytes, asc_store_l2_cache_mode mode,
-                          uint64_t dstStride, uint32_t srcStride) {
-    asc_copy_ub2gm_align(dst, src, rows, bytes, uint8_t(mode), dstStride, srcStride);
-}
-
 TILETIME_FORWARDS(asc_mmad, mad)
 TILETIME_FORWARDS(asc_copy_l12bt, copy_cbuf_to_bt)
 TILETIME_FORWARDS(asc_copy_l12fb, copy_cbuf_to_fbuf)
