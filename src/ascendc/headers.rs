@@ -131,7 +131,8 @@ const ALIASES: &[(&str, &str)] = &[
     ),
     (
         "tiletime/tiling/platform.h",
-        "tiling/platform/platform_ascendc.h utils/tiling/platform/platform_ascendc.h",
+        "platform/platform_ascendc.h tiling/platform/platform_ascendc.h \
+         utils/tiling/platform/platform_ascendc.h",
     ),
     ("tiletime/simt/math.h", "simt_api/asc_simt.h"),
     (
@@ -140,6 +141,7 @@ const ALIASES: &[(&str, &str)] = &[
          lib/matrix/matmul/tiling.h lib/matmul/tiling.h adv_api/kernel_api.h",
     ),
     ("tiling/tiling_api.h", "adv_api/tiling_api.h lib/matmul/matmul_tiling.h"),
+    ("tensor_api/tensor.h", "include/tensor_api/tensor.h"),
     ("opdev/fp16_t.h", "opdev/bfloat16.h"),
     ("securec.h", "toolchain/slog.h"),
 ];

@@ -136,6 +136,9 @@ impl Host<'_> {
                     .into()
             }
             Some((_, Some(6))) => "the program aborted in its host code (SIGABRT)".into(),
+            Some((_, Some(13))) => {
+                "the program's output was closed while it wrote to it (SIGPIPE)".into()
+            }
             Some((_, signal)) => {
                 format!("the program crashed in its host code, with signal {}", signal.unwrap_or(0))
             }

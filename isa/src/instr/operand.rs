@@ -195,7 +195,7 @@ impl std::fmt::Display for BadOperand {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if matches!(self.field.kind, OperandKind::Pointer) && self.raw == 0 {
             let name = self.field.name;
-            return write!(f, "`{name}` is null, as a tensor is that was never given memory");
+            return write!(f, "`{name}` is null, as in a tensor that was never given memory");
         }
         write!(f, "`{}` is {}, but must be ", self.field.name, self.raw)?;
         match self.field.kind {

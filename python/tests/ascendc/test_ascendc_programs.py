@@ -195,3 +195,29 @@ def test_a_repeated_launch_sees_the_tiling_that_the_host_has_changed(run, tmp_pa
         }"""
     )
     assert [[it["code"] for it in one["findings"]] for one in run("k.asc").runs] == [[], [], ["out-of-bounds"]]
+
+
+def test_the_spellings_of_the_vendors_samples(run, tmp_path):
+    (tmp_path / "k.asc").write_text(
+        """#include "acl/acl.h"
+        #include "kernel_operator.h"
+        #include "platform/platform_ascendc.h"
+        #include "include/tensor_api/tensor.h"
+        using namespace AscendC;
+        __simd_vf__ inline void accumulate(__ubuf__ float* out) {
+            Reg::RegTensor<float> sum, three;
+            Reg::MaskReg all = Reg::CreateMask<float>();
+            Reg::Duplicate(sum, 2.f), Reg::Duplicate(three, 3.f);
+            Reg::Mula(sum, three, three, all);
+            Reg::StoreAlign(out, sum, all);
+        }
+        __global__ __vector__ void k() {
+            TPipe pipe; TBuf<> row; pipe.InitBuffer(row, 256);
+            accumulate((__ubuf__ float*)row.Get<float>().GetPhyAddr());
+            PipeBarrier<PIPE_ALL>();
+            printf("sum %d\\n", int(row.Get<float>().GetValue(63)));
+        }
+        int main() { k<<<1>>>(), aclrtSynchronizeDevice(); }"""
+    )
+    done = run("k.asc", "--chip", "ascend950pr")
+    assert done.status == 0 and "sum 11" in done.text, done.text

@@ -99,6 +99,10 @@ void MulAddDst(U& dst, U& a, U& b, const MaskReg& mask) {
     tt::simd<LaneOf<T, U>>("vfma", under(mask, mode), dst, a, b, dst);
 }
 template <class T = DefaultType, TILETIME_MODE, class U>
+void Mula(U& dst, U& a, U& b, const MaskReg& mask) {
+    MulAddDst<T, mode>(dst, a, b, mask);
+}
+template <class T = DefaultType, TILETIME_MODE, class U>
 void MulDstAdd(U& dst, U& a, U& b, const MaskReg& mask) {
     tt::simd<LaneOf<T, U>>("vfma", under(mask, mode), dst, dst, a, b);
 }
