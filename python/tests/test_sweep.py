@@ -68,6 +68,8 @@ def test_a_dask_cluster_runs_a_sweep_and_survives_a_crash():
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         table = tiletime.sweep(on_worker, {"tile": [4096, 65536]}, executor=client.get_executor(pure=False))
         crashed = tiletime.sweep(on_worker, {"tile": ["crash"]}, executor=client.get_executor(pure=False))
+        # Dask cannot close a cluster while it restarts the worker that crashed.
+        client.wait_for_workers(1, timeout=60)
     assert [row.cycles for row in table] == [alone(4096), alone(65536)]
     assert [row.status for row in crashed] == ["crashed"]
 
