@@ -95,12 +95,11 @@ class _Arrays:
         storage, array = tensor.storage, self.arrays[tensor.storage]
         if tensor.dtype != storage.dtype:
             array = array.reshape(-1).view(_arrays.empty((0,), host_name(tensor.dtype), array).dtype)
-        if tensor.strides == dense_strides(tensor.shape):
-            if tensor.offset or tensor.shape != tuple(array.shape):
-                array = array.reshape(-1)[tensor.offset :][: math.prod(tensor.shape)].reshape(tensor.shape)
-        else:
+        if tensor.strides != dense_strides(tensor.shape):
             steps = np.ix_(*(stride * np.arange(count) for stride, count in tensor.get_pattern()))
             array = array.reshape(-1)[sum(steps, np.array(tensor.offset))]
+        elif tensor.offset or tensor.shape != tuple(array.shape):
+            array = array.reshape(-1)[tensor.offset :][: math.prod(tensor.shape)].reshape(tensor.shape)
         return sys.modules["jax"].numpy.asarray(array) if _is_jax_array(self.like) else array
 
     def by_name(self) -> dict[str, Storage]:

@@ -41,11 +41,16 @@ impl<'a> Port<'a, '_> {
         self.plan.options.checks
     }
 
-    /// The address that `pointer` means on this core.
+    /// The address that `pointer` means on this core, if any.
+    #[inline(always)]
+    pub fn address(&self, pointer: u64) -> Option<Address> {
+        self.plan.regions.on_core(self.plan.pipes[self.actor.pipe].sub).resolve(pointer as i64)
+    }
+
+    /// The same for a pointer that must have one.
     #[inline(always)]
     pub fn resolve(&mut self, pointer: u64, site: SiteId) -> Result<Address, Halt> {
-        let sub = self.plan.pipes[self.actor.pipe].sub;
-        self.plan.regions.on_core(sub).resolve(pointer as i64).ok_or_else(|| {
+        self.address(pointer).ok_or_else(|| {
             let message =
                 format!("{pointer:#x} is used as a pointer, but points into no tensor or buffer");
             self.fail(Code::OutOfBounds, message, site)

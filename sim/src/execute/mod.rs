@@ -44,7 +44,7 @@ use crate::checks::Log;
 use crate::plan::SharedPlan;
 use crate::scalar::ScalarState;
 use crate::timing::{Follower, Streams};
-use crate::world::{CoreSpec, Place};
+use crate::world::BySlot;
 
 /// Registers execution's state, and returns the systems of one round.
 fn build<F: Family>(world: &mut World) -> Schedule {
@@ -185,13 +185,13 @@ fn end_round(
         watcher.estimate(&|| {
             // The resident blocks take turns, so the first stands for all. A replay runs no code.
             let first = residents.blocks.first().filter(|_| plan.recording.is_none());
-            let is_first = |place: &Place| first.is_some_and(|it| it.slot == place.slot as usize);
-            let mut units: Vec<_> = cores.iter().filter(|(place, _)| is_first(place)).collect();
-            units.sort_by_key(|(place, _)| place.index);
-            let share = |((_, unit), core): (&(_, &ScalarState), &CoreSpec)| {
-                plan.codes[core.code].share_done(&unit.frame)
-            };
-            let shares = units.iter().zip(&plan.cores).map(share);
+            let mut slots = BySlot::new(cores.iter());
+            let units: Option<Vec<_>> =
+                first.and_then(|it| std::iter::repeat_with(|| slots.take()).nth(it.slot));
+            let codes = plan.cores.iter().map(|core| &plan.codes[core.code]);
+            let shares = codes
+                .zip(units.into_iter().flatten())
+                .map(|(code, unit)| code.share_done(&unit.frame));
             let share = shares.reduce(f64::min).unwrap_or(0.0);
             (f64::from(ended) + share * residents.blocks.len() as f64)
                 / f64::from(plan.blocks.max(1))

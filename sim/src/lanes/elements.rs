@@ -7,14 +7,9 @@ use super::specialised;
 
 /// Pointers further apart than this lie in different regions.
 pub const MAX_STRIDE: u64 = 1 << 32;
-/// So few elements, as a gather's runs have, are not worth the host's vector units.
-const FEW: usize = 4;
 
 /// Appends the `count` elements that lie `stride` apart in `bytes`.
 pub fn read(dtype: DType, bytes: &[u8], stride: usize, count: usize, out: &mut Vec<u64>) {
-    if count <= FEW {
-        return out.extend((0..count).map(|at| num::load(dtype, &bytes[at * stride..], 0)));
-    }
     let first = out.len();
     out.resize(first + count, 0);
     let out = &mut out[first..];
@@ -63,10 +58,6 @@ pub fn evenly_spaced(pointers: &[u64], stride: u64) -> usize {
     const CHUNK: usize = 16;
     let differs = |(earlier, later): (&u64, &u64)| later.wrapping_sub(*earlier) ^ stride;
     let pairs = |from: usize| pointers[from..].iter().zip(&pointers[from + 1..]);
-    let first = pairs(0).take(FEW).take_while(|&pair| differs(pair) == 0).count();
-    if first < FEW {
-        return 1 + first;
-    }
     // Whole chunks are compared without a branch, so that the host does several at once.
     let chunks = pointers.as_chunks::<CHUNK>().0.iter().zip(pointers[1..].as_chunks::<CHUNK>().0);
     let even = CHUNK

@@ -45,6 +45,20 @@ pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
     to.chunks_mut(2048).zip(from.chunks(2048)).for_each(|(to, from)| to.copy_from_slice(from));
 }
 
+/// Calls `copy` with `len`, as a constant if it is that of an element or a short row: a call of `memcpy` would take longer.
+#[inline(always)]
+pub fn with_constant_length(len: usize, copy: impl FnOnce(usize)) {
+    match len {
+        2 => copy(2),
+        4 => copy(4),
+        8 => copy(8),
+        16 => copy(16),
+        32 => copy(32),
+        64 => copy(64),
+        _ => copy(len),
+    }
+}
+
 /// What an atomic update makes of two elements. A NaN wins a maximum or minimum, and +0 is above -0.
 pub fn combine(op: tiletime_isa::BinaryOp, dtype: DType, old: u64, new: u64) -> u64 {
     use tiletime_isa::BinaryOp::{Max, Min};

@@ -2,7 +2,7 @@
 
 use tiletime_isa::instr::AccessKind;
 use tiletime_isa::recording::ScalarAccess;
-use tiletime_isa::{Address, Caching, Code as Fault, Named, Resolver, SiteId, VectorKind};
+use tiletime_isa::{Address, Caching, Code as Fault, Named, SiteId, VectorKind};
 
 use super::{Action, Batches, Call, Feed, Operands, ScalarState, effects, is_number};
 use crate::checks::{Halt, Port, Streaks, no_registers, operands};
@@ -222,10 +222,8 @@ fn plain_access(
     else {
         return None;
     };
-    let plan = port.plan;
-    let at =
-        plan.regions.on_core(plan.pipes[port.actor.pipe].sub).resolve(frame.get(pointer) as i64)?;
-    (plan.scalar_reaches[at.space.index()] && frame.taints(pointer) == 0).then_some(())?;
+    let at = port.address(frame.get(pointer))?;
+    (port.plan.scalar_reaches[at.space.index()] && frame.taints(pointer) == 0).then_some(())?;
     let kind = match *effect {
         Effect::Load { dst, .. } => {
             frame.set(dst, port.load_plain(dtype, at)?);

@@ -6,6 +6,7 @@ use tiletime_isa::{Address, Named, PARTITION_PITCH, Pattern, Region, Space, Tens
 
 use super::{Contents, Memory, Packing, rectangle};
 use crate::lanes::taint::GARBAGE;
+use crate::lanes::with_constant_length;
 
 /// The most copies of one kind of memory in a block.
 const MAX_COPIES: usize = 4;
@@ -36,19 +37,6 @@ pub(crate) trait Memories {
         for (row, bytes) in (0..).zip(rows.chunks_exact(len)) {
             self.write(at.offset(row * stride))[..len].copy_from_slice(bytes);
         }
-    }
-}
-
-/// Calls `copy` with `len`, as a constant if it is one of a short row: a call of `memcpy` would take longer than that.
-#[inline(always)]
-fn with_row_length(len: usize, mut copy: impl FnMut(usize)) {
-    match len {
-        4 => copy(4),
-        8 => copy(8),
-        16 => copy(16),
-        32 => copy(32),
-        64 => copy(64),
-        _ => copy(len),
     }
 }
 
@@ -185,9 +173,17 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
 
     /// Where `span` bytes from `at` lie, if they are all inside their memory or tensor.
     #[inline(always)]
-    pub fn locate(&mut self, at: Address, span: u64) -> Option<Location> {
+    fn find(&self, at: Address, span: u64) -> Option<Location> {
         let (memory, base, limit) = self.window(at)?;
-        let end = u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
+        u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
+        Some(Location { memory, offset: base + at.at as u64 })
+    }
+
+    /// The same for bytes that are used, and so count toward the peak.
+    #[inline(always)]
+    pub fn locate(&mut self, at: Address, span: u64) -> Option<Location> {
+        let location @ Location { memory, .. } = self.find(at, span)?;
+        let end = at.at as u64 + span;
         if let Held::Exclusive(Contents::OnChip { peak, .. }) = &mut self.memories[memory].contents
         {
             let used = if at.space.is_partitioned() {
@@ -197,7 +193,7 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
             };
             *peak = used.max(*peak);
         }
-        Some(Location { memory, offset: base + at.at as u64 })
+        Some(location)
     }
 
     /// Where `span` bytes from `at` lie, if they are all inside the allocation of their tensor.
@@ -227,10 +223,9 @@ impl<'w, Shadow> MemoryView<'w, Shadow> {
 
     /// The `span` bytes from `at` on, for an access that may yet not happen, and so does not count toward the peak.
     pub fn look_ahead(&mut self, at: Address, span: u64) -> Option<&[u8]> {
-        let (memory, base, limit) = self.window(at).filter(|_| !at.space.is_partitioned())?;
-        u64::try_from(at.at).ok()?.checked_add(span).filter(|&end| end <= limit)?;
-        let offset = base + at.at as u64;
-        self.commit(Location { memory, offset }, &Pattern::run(span));
+        let location @ Location { memory, offset } =
+            self.find(at, span).filter(|_| !at.space.is_partitioned())?;
+        self.commit(location, &Pattern::run(span));
         self.memories[memory].contents.get().bytes().get(offset as usize..)?.get(..span as usize)
     }
 
@@ -309,7 +304,7 @@ impl<Shadow> Memories for MemoryView<'_, Shadow> {
         let (memory, offset) = self.reserved(at);
         let contents = self.memories[memory].contents.get();
         let (from, packing) = (contents.bytes(), contents.packing());
-        with_row_length(
+        with_constant_length(
             len,
             #[inline(always)]
             |len| {
@@ -325,7 +320,7 @@ impl<Shadow> Memories for MemoryView<'_, Shadow> {
         let (memory, offset) = self.reserved(at);
         let contents = &mut self.memories[memory].contents;
         let (packing, to) = (contents.get().packing(), contents.write(0));
-        with_row_length(
+        with_constant_length(
             len,
             #[inline(always)]
             |len| {

@@ -138,9 +138,7 @@ impl Draft {
     }
 
     pub fn reads(&mut self, at: Address, len: usize) {
-        let bytes = at.at as u64..at.at as u64 + len as u64;
-        self.written.grow(bytes.end, false);
-        self.extend(at, len, self.written.any(bytes.clone()));
+        let bytes = self.extend(at, len, false);
         for new in self.written.runs(bytes, false) {
             // No finding names the line of an input that is defined.
             let (at, site) = (Address { at: new.start as i64, ..at }, SiteId(0));
@@ -163,9 +161,11 @@ impl Draft {
     }
 
     /// Extends a buffer's extent to an access, and returns the bytes of that.
-    fn extend(&mut self, at: Address, len: usize, is_changed: bool) -> Range<u64> {
+    fn extend(&mut self, at: Address, len: usize, writes: bool) -> Range<u64> {
         let (bytes, region) = (at.at as u64..at.at as u64 + len as u64, at.region);
         let blocks = bytes.start / BLOCK_BYTES..bytes.end.div_ceil(BLOCK_BYTES);
+        self.written.grow(bytes.end, false);
+        let is_changed = writes || self.written.any(bytes.clone());
         match self.extents.iter_mut().find(|(known, ..)| *known == region) {
             Some((_, all, any_changed)) => {
                 *all = all.start.min(blocks.start)..all.end.max(blocks.end);
@@ -173,7 +173,6 @@ impl Draft {
             }
             None => self.extents.push((region, blocks, is_changed)),
         }
-        self.written.grow(bytes.end, false);
         bytes
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tiletime_isa::instr::{Access, AccessKind};
 use tiletime_isa::recording::ScalarAccess;
-use tiletime_isa::{Address, Caching, Named, Pattern, Resolver, Space, num};
+use tiletime_isa::{Address, Caching, Named, Pattern, Space, num};
 
 use crate::checks::{Port, Streaks, lone_access};
 use crate::code::threads::{Lanes, Threads};
@@ -120,11 +120,10 @@ impl Accesses {
                 pointers.iter().fold((first, first), |(low, high), &it| (low.min(it), high.max(it)))
             }
         };
-        let plan = port.plan;
-        let resolve =
-            |pointer| plan.regions.on_core(plan.pipes[port.actor.pipe].sub).resolve(pointer as i64);
-        let low = resolve(lowest_pointer).filter(|low| plan.scalar_reaches[low.space.index()])?;
-        resolve(highest).filter(|high| high.region == low.region)?;
+        let low = port
+            .address(lowest_pointer)
+            .filter(|low| port.plan.scalar_reaches[low.space.index()])?;
+        port.address(highest).filter(|high| high.region == low.region)?;
         let span = highest.checked_sub(lowest_pointer)? + dtype.bytes_for(1);
         let pointers = append(&mut self.pointers, pointers);
         let stored = if is_store { lanes.active(data, active, &mut self.spare) } else { &[] };

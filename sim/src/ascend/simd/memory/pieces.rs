@@ -82,9 +82,10 @@ impl Executor<'_, '_, '_> {
     ) -> Option<Vector> {
         let width = lanes::width(operation.code.dtype);
         let (lane, indices) = (width.max(2), &self.registers.vectors[operation.args[1] as usize]);
-        let enabled = || (0..BYTES / lane).filter(move |&at| bytes.has_any(at, lane));
         let mut offsets = ArrayVec::<u64, { BYTES / 2 }>::new();
-        offsets.extend(enabled().map(|at| (arrange::index(indices, lane, at) * width) as u64));
+        offsets.extend(
+            bytes.enabled(lane).map(|at| (arrange::index(indices, lane, at) * width) as u64),
+        );
         let (low, high) = (*offsets.iter().min()?, *offsets.iter().max()?);
         let (lowest, span) = (target.offset(low as i64), (high - low) as usize + width);
         let is_sound = (target.at.at as usize).is_multiple_of(width)
@@ -92,15 +93,16 @@ impl Executor<'_, '_, '_> {
             && (!self.tracks || self.is_sound(lowest.at, span));
         is_sound.then_some(())?;
         let (memory, mut loaded) = (self.port.memories.read(lowest.at), Vector::ZERO);
-        for (at, offset) in enabled().zip(&offsets) {
-            let (from, to) = (&memory[(offset - low) as usize..], &mut loaded.0[at * lane..]);
-            // A copy of a constant length needs no call.
-            match width {
-                2 => to[..2].copy_from_slice(&from[..2]),
-                4 => to[..4].copy_from_slice(&from[..4]),
-                _ => to[..width].copy_from_slice(&from[..width]),
-            }
-        }
+        lanes::with_constant_length(
+            width,
+            #[inline(always)]
+            |width| {
+                for (at, offset) in bytes.enabled(lane).zip(&offsets) {
+                    let element = &memory[(offset - low) as usize..][..width];
+                    loaded.0[at * lane..][..width].copy_from_slice(element);
+                }
+            },
+        );
         offsets
             .iter()
             .for_each(|&offset| self.record(target.offset(offset as i64), Shape::Scattered(width)));

@@ -53,12 +53,11 @@ pub fn compress(op: &VectorCompress, ub: &mut Ub<'_>, kept: &mut Vec<u8>) {
     let (width, src) = (width(op.dtype), &ub.bytes[op.src.at as usize..]);
     kept.clear();
     let places = kept_places(op, &ub.bytes[op.bits.map_or(0, |bits| bits.at as usize)..]);
-    // A copy of a constant length needs no call.
-    match width {
-        2 => places.for_each(|at| kept.extend_from_slice(&src[at..][..2])),
-        4 => places.for_each(|at| kept.extend_from_slice(&src[at..][..4])),
-        _ => places.for_each(|at| kept.extend_from_slice(&src[at..][..width])),
-    }
+    crate::lanes::with_constant_length(
+        width,
+        #[inline(always)]
+        |width| places.for_each(|at| kept.extend_from_slice(&src[at..][..width])),
+    );
     if !kept.is_empty() {
         ub.bytes[op.dst.at as usize..][..kept.len()].copy_from_slice(kept);
     }
